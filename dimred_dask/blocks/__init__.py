@@ -1,0 +1,1 @@
+"""Where data lives: matrix views, passes over their blocks, iteration state, the cluster."""

@@ -1,0 +1,70 @@
+"""From the arrays that users hold to matrix views."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import dask.array as da
+import numpy as np
+import zarr
+from scipy import sparse
+
+from dimred_dask.blocks.layout import chunk_shape, suits_passes
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.scratch import Temporary
+from dimred_dask.blocks.sources import SparseZarr, ZarrSource
+from dimred_dask.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class _ScratchCopy(ZarrSource):
+    owner: Temporary
+
+
+def is_streamed(X: Any) -> bool:
+    """Whether `X` is read block by block instead of being held in memory."""
+    return isinstance(X, da.Array | zarr.Array | SparseZarr)
+
+
+def as_matrix(X: Any) -> Matrix:
+    """View a NumPy, SciPy sparse, Dask or Zarr array.
+
+    A Dask array is computed once into scratch storage, so that a solver's passes do not repeat its
+    graph. So is a Zarr array whose chunks cut across our blocks.
+    """
+    if not is_streamed(X):
+        X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+    if X.ndim != 2 or X.dtype.kind not in "biuf":
+        raise InputError(
+            f"The data must be a 2-D array of real numbers, not {X.ndim}-D of type {X.dtype}."
+        )
+    if not is_streamed(X):
+        return Matrix.holding(X)
+    if isinstance(X, SparseZarr):
+        return Matrix.of(X)
+    if isinstance(X, zarr.Array) and suits_passes(X.shape, X.chunks):  # type: ignore[arg-type]
+        return Matrix.of(ZarrSource(X))
+    return Matrix.of(_copy_to_scratch(as_dask_array(X)))
+
+
+def as_dask_array(X: da.Array | zarr.Array | SparseZarr) -> da.Array:
+    """Return a streamed array as a lazy, dense Dask array of known shape."""
+    if isinstance(X, zarr.Array):
+        return da.from_zarr(X)
+    if isinstance(X, SparseZarr):
+        return da.from_array(
+            X, chunk_shape(X.shape), name=False, getitem=_read_dense, meta=np.ndarray
+        )
+    return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def _read_dense(X: SparseZarr, index: tuple[slice, slice]) -> np.ndarray:
+    return Matrix.of(X).take(*index).read().astype(X.dtype, copy=False)
+
+
+def _copy_to_scratch(X: da.Array) -> ZarrSource:
+    owner, chunks = Temporary(), chunk_shape(X.shape)
+    array = zarr.create_array(
+        str(owner.path), shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None
+    )
+    da.store(X.rechunk(chunks), array, lock=False)  # Equal chunks give each one a single writer.
+    return _ScratchCopy(array, owner)

@@ -1,0 +1,123 @@
+"""The connection to Dask, and how much memory is at hand."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+import dask
+from dask.system import CPU_COUNT
+from dask.utils import parse_bytes
+
+from dimred_dask.errors import InputError
+
+if TYPE_CHECKING:
+    from distributed import Client
+
+_MIN_WORKER_BYTES = 512 * 2**20
+_LOCAL_SETTINGS = {
+    # Dask's default returns freed memory to the system at once, which makes every NumPy temporary
+    # several times slower.
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 * 2**20,
+    "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 * 2**20,
+    "distributed.admin.large-graph-warning-threshold": "1GB",
+    "distributed.worker.profile.enabled": False,
+    "logging.distributed": "error",
+}
+
+
+@contextmanager
+def connect(
+    scheduler: str | None = None, workers: int | None = None, memory_limit: str | None = None
+) -> Iterator["Client"]:
+    """Connect to a scheduler, or else start a cluster on loopback with one thread a worker."""
+    from distributed import Client, LocalCluster
+
+    if scheduler is not None:
+        try:
+            client = Client(scheduler)
+        except (OSError, ValueError) as error:
+            raise InputError(
+                f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check --scheduler."
+            ) from error
+        with client:
+            yield client
+        return
+    with (
+        dask.config.set(_LOCAL_SETTINGS),
+        _environment_restored(),
+        LocalCluster(
+            n_workers=workers or CPU_COUNT,
+            threads_per_worker=1,
+            memory_limit=parse_memory_limit(memory_limit) if memory_limit else "auto",
+            # All three are needed to keep every port, the dashboard's too, on loopback.
+            host="127.0.0.1",
+            protocol="tcp",
+            dashboard_address="127.0.0.1:0",
+            silence_logs=logging.ERROR,
+        ) as cluster,
+        Client(cluster) as client,
+    ):
+        yield client
+
+
+def parse_memory_limit(text: str) -> int:
+    """Read a worker's memory limit, such as `2GiB`."""
+    try:
+        limit = parse_bytes(text)
+    except ValueError:
+        limit = 0
+    if limit < _MIN_WORKER_BYTES:
+        raise InputError(f"The memory limit {text!r} must be a size of 512MiB or more, like 2GiB.")
+    return limit
+
+
+def current_client() -> "Client | None":
+    """The client that this process has opened, if any. Inside a task there is none."""
+    if "distributed" not in sys.modules:
+        return None
+    from distributed import default_client
+    from distributed.worker import thread_state
+
+    if getattr(thread_state, "execution_state", None) is not None:
+        return None
+    try:
+        return default_client()
+    except ValueError:
+        return None
+
+
+def machine_memory() -> int:
+    """The bytes that this process may use, with a container's limit taken into account."""
+    from distributed.system import MEMORY_LIMIT
+
+    return MEMORY_LIMIT
+
+
+def task_memory() -> int:
+    """The bytes that one task may use: the smallest worker's limit, shared among its threads."""
+    client = current_client()
+    workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
+    limits = [w["memory_limit"] // w["nthreads"] for w in workers if w["memory_limit"]]
+    return min(limits, default=machine_memory())
+
+
+def task_slots() -> int:
+    """How many tasks run at once."""
+    client = current_client()
+    return max(1, sum(client.nthreads().values())) if client else 1
+
+
+@contextmanager
+def _environment_restored() -> Iterator[None]:
+    """Undo the one-thread BLAS variables that starting a worker leaves in our environment."""
+    before = dict(os.environ)
+    try:
+        yield
+    finally:
+        for name in dask.config.get("distributed.nanny.pre-spawn-environ"):
+            os.environ.pop(name, None)
+            if name in before:
+                os.environ[name] = before[name]

@@ -1,0 +1,48 @@
+"""Run independent jobs in a loop or as Dask tasks, and add up their results in a fixed order."""
+
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+from typing import Any, TypeVar
+
+import dask
+
+T = TypeVar("T")
+
+_FAN_IN = 8
+
+
+def add(a: Any, b: Any) -> Any:
+    """Merge two partial results: tuples field by field, anything else by its own `+`.
+
+    So arrays are summed, lists are joined, and moments are pooled.
+    """
+    if isinstance(a, tuple):
+        return tuple(add(x, y) for x, y in zip(a, b, strict=True))
+    return a + b
+
+
+def run_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> list[T]:
+    """Return each job's result. Unless `here`, Dask runs them, on the current client if any."""
+    if here:
+        return [job() for job in jobs]
+    return list(dask.compute(*map(_task, jobs)))
+
+
+def add_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> T:
+    """Return the merged results of the jobs. Workers merge, so the caller receives just one."""
+    if here:
+        return reduce(add, (job() for job in jobs))
+    level = [_task(job) for job in jobs]
+    while len(level) > 1:
+        groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
+        level = [dask.delayed(_merge, pure=False)(*group) for group in groups]
+    return level[0].compute()
+
+
+def _merge(*results: Any) -> Any:
+    return reduce(add, results)
+
+
+def _task(job: Callable[[], Any]) -> Any:
+    # Not pure: a job may read iteration state, which the next pass rewrites under the same name.
+    return dask.delayed(partial(job), pure=False, traverse=False)()

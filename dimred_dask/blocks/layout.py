@@ -1,0 +1,77 @@
+"""How a matrix is cut into blocks, and its blocks into tasks.
+
+Both follow from shapes alone, never from the cluster, so sums are formed in the same order on any
+number of workers.
+"""
+
+from itertools import pairwise
+
+import dask
+import numpy as np
+
+from dimred_dask.blocks.sources import Index
+
+ROWS, COLUMNS = 0, 1
+
+# A block may grow to this many times the usual size, to match a chunk or to keep BLAS busy.
+_STRETCH = 8
+_BLOCKS_PER_TASK = 32
+_MIN_TASKS = 8
+
+
+def block_bytes() -> int:
+    """The usual size of a float64 block; the Dask setting `dimred.block-bytes` overrides it."""
+    return int(dask.config.get("dimred.block-bytes", 8 * 2**20))
+
+
+def is_tall(shape: tuple[int, ...]) -> bool:
+    """Whether data of this shape is reduced over row blocks; if not, over column blocks."""
+    return shape[0] >= shape[1]
+
+
+def block_length(width: int) -> int:
+    """How many lines of `width` values make a block."""
+    usual = block_bytes() / (8 * max(width, 1))
+    # Merging a width x width product costs more than forming it from a much shorter block.
+    return max(1, int(min(max(usual, width), _STRETCH * usual)))
+
+
+def chunk_shape(shape: tuple[int, int]) -> tuple[int, int]:
+    """The Zarr chunks that suit our passes: whole rows if tall, whole columns if wide."""
+    n_rows, n_columns = shape
+    if is_tall(shape):
+        return max(1, min(n_rows, block_length(n_columns))), max(1, n_columns)
+    return max(1, n_rows), min(n_columns, block_length(n_rows))
+
+
+def suits_passes(shape: tuple[int, int], chunks: tuple[int, ...]) -> bool:
+    """Whether passes over an array chunked like this would read each chunk once."""
+    axis = ROWS if is_tall(shape) else COLUMNS
+    return min(chunks[axis], shape[axis]) <= _STRETCH * block_length(shape[1 - axis])
+
+
+def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.ndarray:
+    """Cut the positions of `index` into blocks, at chunk boundaries where they are near enough."""
+    size, length = len(index), block_length(width)
+    if chunk_edges is None or size <= length:
+        return np.array([*range(0, max(size, 1), length), size])
+    if isinstance(index, range):
+        cuts = np.unique(np.clip(chunk_edges - index.start, 0, size))
+    else:
+        cuts = np.flatnonzero(np.diff(np.searchsorted(chunk_edges, index, side="right"))) + 1
+    cuts = np.append(cuts, size)
+    edges = [0]
+    while edges[-1] < size:
+        start = edges[-1]
+        following = np.searchsorted(cuts, start, side="right")
+        last_within = np.searchsorted(cuts, start + length, side="right") - 1
+        stop = cuts[max(following, last_within)]
+        edges.append(stop if stop - start <= _STRETCH * length else start + length)
+    return np.array(edges)
+
+
+def spans(n_blocks: int) -> list[range]:
+    """Group consecutive blocks into tasks: enough to share out, each worth its overhead."""
+    n_tasks = min(n_blocks, max(_MIN_TASKS, -(-n_blocks // _BLOCKS_PER_TASK)))
+    cuts = [n_blocks * task // n_tasks for task in range(n_tasks + 1)]
+    return [range(start, stop) for start, stop in pairwise(cuts)]

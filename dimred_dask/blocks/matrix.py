@@ -1,0 +1,194 @@
+"""The matrix view: the one object through which methods see data."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+from typing import Any, Self, TypeVar
+
+import numpy as np
+from scipy import sparse
+
+from dimred_dask.blocks.execution import add, add_jobs, run_jobs
+from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, is_tall, spans
+from dimred_dask.blocks.sources import Block, Index, MemorySource, Source, selector
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Entrywise:
+    """A map `func(values, *by_row, *by_column)` of single entries.
+
+    Each entry sees only its own row's and column's parameters, so the map gives the same result on
+    row blocks, on column blocks and on any subset. `func` must not change its arguments.
+    """
+
+    func: Callable[..., np.ndarray]
+    by_row: tuple[np.ndarray, ...] = ()
+    by_column: tuple[np.ndarray, ...] = ()
+    keeps_zeros: bool = False
+
+    def take(self, rows: Any, columns: Any) -> Self:
+        by_row = tuple(values[rows] for values in self.by_row)
+        return replace(self, by_row=by_row, by_column=tuple(v[columns] for v in self.by_column))
+
+    def __call__(self, block: Block) -> Block:
+        if sparse.issparse(block) and self.keeps_zeros:
+            by_row = (np.repeat(values, np.diff(block.indptr)) for values in self.by_row)
+            data = self.func(block.data, *by_row, *(v[block.indices] for v in self.by_column))
+            return sparse.csr_array((data, block.indices, block.indptr), shape=block.shape)
+        return self.func(_dense(block), *(v[:, None] for v in self.by_row), *self.by_column)
+
+
+@dataclass(frozen=True, eq=False)
+class Matrix:
+    """Some rows and columns of a source, seen through entrywise steps, in float64.
+
+    A view holds no copy of the data. In memory its passes are loops; otherwise they are Dask tasks
+    that each read a span of blocks. Functions given to a pass must leave their block unchanged.
+    """
+
+    source: Source
+    rows: Index
+    columns: Index
+    steps: tuple[Entrywise, ...] = ()
+
+    @classmethod
+    def of(cls, source: Source) -> Self:
+        """View the whole of a source."""
+        return cls(source, range(source.shape[0]), range(source.shape[1]))
+
+    @classmethod
+    def holding(cls, array: Block) -> Self:
+        """View an array in memory."""
+        return cls.of(MemorySource(array))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.columns)
+
+    @property
+    def nbytes(self) -> int:
+        return 8 * len(self.rows) * len(self.columns)
+
+    @property
+    def in_memory(self) -> bool:
+        return self.source.in_memory
+
+    @property
+    def tall(self) -> bool:
+        return is_tall(self.shape)
+
+    @property
+    def long_axis(self) -> int:
+        return ROWS if self.tall else COLUMNS
+
+    def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> Self:
+        """View some of this view's rows and columns, each given as a slice or as positions."""
+        steps = tuple(step.take(rows, columns) for step in self.steps)
+        return type(self)(self.source, _pick(self.rows, rows), _pick(self.columns, columns), steps)
+
+    def then(self, step: Entrywise) -> Self:
+        """View this view's entries through one more step."""
+        return replace(self, steps=(*self.steps, step))
+
+    def minus(self, mean: np.ndarray) -> Self:
+        """View the rows with `mean` subtracted."""
+        return self.then(Entrywise(np.subtract, by_column=(mean,)))
+
+    def read(self, *, keep_sparse: bool = False) -> Block:
+        """Read the whole view in this process."""
+        block = self.source.read(self.rows, self.columns).astype(np.float64, copy=False)
+        for step in self.steps:
+            block = step(block)
+        return block if keep_sparse else _dense(block)
+
+    def edges(self, axis: int, *, keep_sparse: bool = False) -> np.ndarray:
+        """Where the blocks of a pass along `axis` start, and where the last one ends."""
+        width = self.shape[1 - axis]
+        density = self.source.density
+        if keep_sparse and density is not None and all(s.keeps_zeros for s in self.steps):
+            width = int(width * density)
+        return block_edges((self.rows, self.columns)[axis], self.source.chunk_edges(axis), width)
+
+    def reduce(
+        self,
+        axis: int,
+        func: Callable[..., T],
+        *aligned: Any,
+        keep_sparse: bool = False,
+        edges: np.ndarray | None = None,
+    ) -> T:
+        """Merge `func(block, *aligned)` over the blocks along `axis`, in order, with `add`.
+
+        Each of `aligned` has one item per row (or column), and is sliced to match the block.
+        """
+        if edges is None:
+            edges = self.edges(axis, keep_sparse=keep_sparse)
+        jobs = []
+        for span in spans(len(edges) - 1):
+            cuts = edges[span.start : span.stop + 1]
+            part, sliced = self._cut(axis, cuts[0], cuts[-1], aligned)
+            jobs.append(partial(part._reduce_here, axis, func, sliced, cuts - cuts[0], keep_sparse))
+        return add_jobs(jobs, here=self.in_memory)
+
+    def reduce_rows(self, func: Callable[..., T], *aligned: Any) -> T:
+        """Merge `func` over blocks of whole rows."""
+        return self.reduce(ROWS, func, *aligned)
+
+    def reduce_columns(self, func: Callable[..., T], *aligned: Any) -> T:
+        """Merge `func` over blocks of whole columns."""
+        return self.reduce(COLUMNS, func, *aligned)
+
+    def map(
+        self, axis: int, func: Callable[..., np.ndarray], *aligned: Any, keep_sparse: bool = False
+    ) -> np.ndarray:
+        """Stack `func`'s results, which have one item per row (or column) of their block."""
+        parts = self.reduce(axis, partial(_listed, func), *aligned, keep_sparse=keep_sparse)
+        return parts[0] if len(parts) == 1 else np.concatenate(parts)
+
+    def collect(self) -> np.ndarray:
+        """Bring the whole view into memory by a pass."""
+        if self.in_memory:
+            return self.read()
+        if self.tall:
+            return self.map(ROWS, np.asarray)
+        return np.hstack(self.reduce_columns(partial(_listed, np.asarray)))
+
+    def run(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Run jobs that read parts of this view, where its passes would run."""
+        return run_jobs(jobs, here=self.in_memory)
+
+    def add_up(self, jobs: Sequence[Callable[[], T]]) -> T:
+        """Like `run`, but return the merged results."""
+        return add_jobs(jobs, here=self.in_memory)
+
+    def _cut(self, axis: int, start: int, stop: int, aligned: Sequence[Any]) -> tuple[Self, list]:
+        part = slice(int(start), int(stop))
+        view = self.take(rows=part) if axis == ROWS else self.take(columns=part)
+        return view, [values[part] for values in aligned]
+
+    def _reduce_here(
+        self, axis: int, func: Callable, aligned: list, edges: np.ndarray, keep_sparse: bool
+    ) -> Any:
+        total = None
+        for start, stop in pairwise(edges):
+            view, sliced = self._cut(axis, start, stop, aligned)
+            result = func(view.read(keep_sparse=keep_sparse), *sliced)
+            total = result if total is None else add(total, result)
+        return total
+
+
+def _pick(index: Index, chosen: Any) -> Index:
+    if isinstance(index, range) and not isinstance(chosen, slice):
+        return chosen + index.start
+    return index[selector(chosen)]
+
+
+def _dense(block: Block) -> np.ndarray:
+    return block.toarray() if sparse.issparse(block) else block
+
+
+def _listed(func: Callable[..., T], *args: Any) -> list[T]:
+    return [func(*args)]

@@ -1,0 +1,55 @@
+"""Where intermediate arrays go. Every worker must see the place."""
+
+import tempfile
+import uuid
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+import dask
+from upath import UPath
+
+from dimred_dask.blocks.folders import locate, remove
+
+_workspace: ContextVar[UPath | None] = ContextVar("workspace", default=None)
+
+
+@contextmanager
+def workspace(folder: UPath) -> Iterator[None]:
+    """Keep intermediate arrays in `folder`, and let iterations resume from what it holds.
+
+    The caller owns the folder alone, and names it after the data and rows that it is for.
+    """
+    remove(folder / "temporary")  # what a killed process left
+    token = _workspace.set(folder)
+    try:
+        yield
+    finally:
+        _workspace.reset(token)
+
+
+def checkpoint_folder(key: str) -> UPath | None:
+    """A folder that outlives this process; None outside a workspace."""
+    folder = _workspace.get()
+    return None if folder is None else folder / "checkpoints" / key
+
+
+class Temporary:
+    """A fresh folder, deleted once the process that made it holds no reference to this object.
+
+    Outside a workspace it lies under Dask's `temporary-directory` setting.
+    """
+
+    def __init__(self) -> None:
+        folder = _workspace.get()
+        if folder is None:
+            parent = locate(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
+        else:
+            parent = folder / "temporary"
+        self.path = parent / f"dimred-{uuid.uuid4().hex}"
+        weakref.finalize(self, remove, self.path)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {}  # A worker's copy owns nothing.

@@ -1,0 +1,128 @@
+"""The arrays that a matrix view reads from: in memory, dense in Zarr, or sparse in Zarr."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+import zarr
+from scipy import sparse
+
+Index = range | np.ndarray
+Block = Any  # a NumPy array, or a SciPy CSR array
+
+
+class Source(Protocol):
+    """A picklable 2-D array that gives any of its rows and columns on request."""
+
+    in_memory: ClassVar[bool]
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def density(self) -> float | None:
+        """The share of entries that are stored, or None if blocks are dense."""
+
+    def chunk_edges(self, axis: int) -> np.ndarray | None:
+        """The positions along an axis where a read is cheapest to start; None if any will do."""
+
+    def read(self, rows: Index, columns: Index) -> Block: ...
+
+
+def selector(index: Index) -> slice | np.ndarray:
+    """Turn a range into a slice, which NumPy and Zarr serve without gathering."""
+    return slice(index.start, index.stop) if isinstance(index, range) else index
+
+
+@dataclass(frozen=True, eq=False)
+class MemorySource:
+    """A NumPy array or a SciPy CSR array."""
+
+    array: Block
+    in_memory: ClassVar[bool] = True
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape
+
+    @property
+    def density(self) -> float | None:
+        cells = max(self.shape[0] * self.shape[1], 1)
+        return self.array.nnz / cells if sparse.issparse(self.array) else None
+
+    def chunk_edges(self, axis: int) -> None:
+        return None
+
+    def read(self, rows: Index, columns: Index) -> Block:
+        if isinstance(columns, range):
+            return self.array[selector(rows), selector(columns)]
+        if isinstance(rows, range):
+            return self.array[selector(rows), columns]
+        return self.array[np.ix_(rows, columns)]
+
+
+@dataclass(frozen=True, eq=False)
+class ZarrSource:
+    """A dense Zarr array."""
+
+    array: zarr.Array
+    in_memory: ClassVar[bool] = False
+    density: ClassVar[None] = None
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape[0], self.array.shape[1]
+
+    def chunk_edges(self, axis: int) -> np.ndarray:
+        return np.arange(0, self.shape[axis], self.array.chunks[axis])
+
+    def read(self, rows: Index, columns: Index) -> np.ndarray:
+        if isinstance(rows, range) and isinstance(columns, range):
+            return np.asarray(self.array[selector(rows), selector(columns)])
+        return np.asarray(self.array.oindex[selector(rows), selector(columns)])
+
+
+@dataclass(frozen=True, eq=False)
+class SparseZarr:
+    """A CSR matrix as three 1-D Zarr arrays, the layout that AnnData uses.
+
+    It is the `X` of a sparse dataset store, so it can also be sliced by rows as an array is.
+    """
+
+    data: zarr.Array
+    indices: zarr.Array
+    indptr: zarr.Array
+    shape: tuple[int, int]
+    in_memory: ClassVar[bool] = False
+    ndim: ClassVar[int] = 2
+    _ROWS_AT_ONCE: ClassVar[int] = 2048
+
+    @property
+    def dtype(self) -> np.dtype:
+        return self.data.dtype
+
+    @property
+    def density(self) -> float:
+        return self.data.shape[0] / max(self.shape[0] * self.shape[1], 1)
+
+    def chunk_edges(self, axis: int) -> np.ndarray | None:
+        return None if axis == 0 else np.zeros(1, dtype=int)
+
+    def __getitem__(self, rows: slice) -> sparse.csr_array:
+        return self.read(range(self.shape[0])[rows], range(self.shape[1]))
+
+    def read(self, rows: Index, columns: Index) -> sparse.csr_array:
+        rows = np.asarray(rows, dtype=int)
+        if not len(rows):
+            return sparse.csr_array((0, len(columns)), dtype=self.dtype)
+        runs = np.split(rows, np.flatnonzero(np.diff(rows // self._ROWS_AT_ONCE)) + 1)
+        return sparse.vstack([self._read_nearby(run, columns) for run in runs], format="csr")
+
+    def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
+        first, stop = rows.min(), rows.max() + 1
+        indptr = np.asarray(self.indptr[first : stop + 1])
+        stored = slice(indptr[0], indptr[-1])
+        parts = (self.data[stored], self.indices[stored], indptr - indptr[0])
+        block = sparse.csr_array(parts, shape=(stop - first, self.shape[1]))[rows - first]
+        whole = isinstance(columns, range) and len(columns) == self.shape[1]
+        return block if whole else block[:, selector(columns)]

@@ -1,0 +1,155 @@
+"""Per-block state that an iterative solver keeps between passes."""
+
+import io
+import logging
+import shutil
+import uuid
+from collections.abc import Callable
+from dataclasses import fields
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+import xxhash
+import zarr
+from upath import UPath
+
+from dimred_dask.blocks.buffers import Blocking, MemoryBuffer, ZarrBuffer
+from dimred_dask.blocks.folders import is_local, remove, write_atomically
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.scratch import Temporary, checkpoint_folder
+from dimred_dask.errors import InputError
+
+T = TypeVar("T")
+Buffer = MemoryBuffer | ZarrBuffer
+
+logger = logging.getLogger(__name__)
+
+
+def digest(*parts: object) -> str:
+    """A short name for arrays and plain values, by content."""
+    hasher = xxhash.xxh3_128()
+    for part in parts:
+        is_array = isinstance(part, np.ndarray) and part.dtype != object
+        hasher.update(np.ascontiguousarray(part).tobytes() if is_array else repr(part).encode())
+        hasher.update(b"\0")
+    return hasher.hexdigest()[:24]
+
+
+class BlockState:
+    """An array with `width` values for each row (or column) of a matrix; zeros at first.
+
+    On Zarr a pass reads one buffer and writes another, and they swap only when the pass has ended.
+    Dask may run a task twice, so an update in place would give wrong numbers with no error.
+
+    With a `key` (whatever determines the iterates), and inside a workspace, `commit` and `restore`
+    carry a solver across a crash. Use it as a context manager: success deletes the checkpoint.
+    """
+
+    def __init__(self, matrix: Matrix, axis: int, width: int, *, key: tuple | None = None) -> None:
+        self.matrix = matrix
+        self.blocking = Blocking(axis, matrix.edges(axis), width)
+        self.current: Buffer | None = None
+        self._buffers: list[Buffer] = []
+        self._folder: UPath | None = None
+        if key is not None and not matrix.in_memory:
+            self._folder = checkpoint_folder(digest(self.blocking.edges, width, *key))
+
+    def __enter__(self) -> "BlockState":
+        return self
+
+    def __exit__(self, error_type: type | None, *_: object) -> None:
+        if error_type is None and self._folder is not None:
+            remove(self._folder)
+
+    def advance(self, func: Callable[..., tuple[np.ndarray, T]], *aligned: Any) -> T:
+        """Run `func(block, state, *aligned) -> (new state, result)`, and merge the results."""
+        target = self._spare_buffer()
+        result = self._pass(func, aligned, target)
+        self.current = target
+        return result
+
+    def inspect(self, func: Callable[..., T], *aligned: Any) -> T:
+        """Merge `func(block, state, *aligned)` over the blocks, leaving the state as it is."""
+        return self._pass(func, aligned, None)
+
+    def commit(self, iterate: Any) -> None:
+        """Record a dataclass of arrays and numbers, with the state that belongs to it.
+
+        The buffer named by a checkpoint is overwritten by the second pass after it, so a solver
+        with a key commits after every `advance`.
+        """
+        if self._folder is None:
+            return
+        assert isinstance(self.current, ZarrBuffer)
+        content = io.BytesIO()
+        values = {field.name: getattr(iterate, field.name) for field in fields(iterate)}
+        np.savez(content, _buffer=str(self.current.array.attrs["name"]), **values)
+        write_atomically(self._folder / "checkpoint.npz", content.getvalue())
+
+    def restore(self, kind: type[T]) -> T | None:
+        """Go back to the last commit of an earlier process, if there is one."""
+        if self._folder is None or not (self._folder / "checkpoint.npz").exists():
+            return None
+        saved = dict(np.load(io.BytesIO((self._folder / "checkpoint.npz").read_bytes())))
+        name = saved.pop("_buffer").item()
+        self.current = ZarrBuffer(
+            self.blocking, zarr.open_array(str(self._folder / name), mode="r")
+        )
+        for entry in self._folder.iterdir():
+            if entry.name not in (name, "checkpoint.npz"):
+                remove(entry)
+        logger.info("Resuming from the last finished iteration.")
+        return kind(
+            **{key: value.item() if value.ndim == 0 else value for key, value in saved.items()}
+        )
+
+    def _spare_buffer(self) -> Buffer:
+        if self.matrix.in_memory:
+            return self.current or MemoryBuffer(self.blocking)  # A loop runs each block once.
+        if len(self._buffers) < 2:
+            self._buffers.append(new_zarr_buffer(self.blocking, self._folder))
+        return next(buffer for buffer in self._buffers if buffer is not self.current)
+
+    def _pass(self, func: Callable, aligned: tuple, target: Buffer | None) -> Any:
+        visit = partial(_visit, func, self.blocking, self.current, target)
+        edges = self.blocking.edges
+        return self.matrix.reduce(
+            self.blocking.axis, visit, range(edges[-1]), *aligned, edges=edges
+        )
+
+
+def new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuffer:
+    """Create a buffer in `folder`, or else in a temporary one, if the disk has room for it."""
+    owner = None
+    if folder is None:
+        owner = Temporary()
+        folder = owner.path
+    # A fresh name for each attempt: a task of a dead process may still write to the old ones.
+    name = uuid.uuid4().hex
+    buffer = ZarrBuffer.create(folder / name, blocking, owner)
+    buffer.array.attrs["name"] = name
+    if is_local(folder) and (free := shutil.disk_usage(folder.path).free) < buffer.array.nbytes:
+        raise InputError(
+            f"A working array needs {buffer.array.nbytes / 2**30:.1f} GiB in {folder}, but only "
+            f"{free / 2**30:.1f} GiB are free. Free some space, or write to a larger disk."
+        )
+    return buffer
+
+
+def _visit(
+    func: Callable,
+    blocking: Blocking,
+    source: Buffer | None,
+    target: Buffer | None,
+    block: np.ndarray,
+    positions: range,
+    *aligned: Any,
+) -> Any:
+    number = int(np.searchsorted(blocking.edges, positions.start))
+    state = np.zeros(blocking.block_shape(number)) if source is None else source.get(number)
+    result = func(block, state, *aligned)
+    if target is not None:
+        new_state, result = result
+        target.put(number, new_state)
+    return result

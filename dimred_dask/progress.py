@@ -1,0 +1,25 @@
+"""How long loops say how far they are, without knowing who is watching."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Watcher = Callable[[str, int, int], None]
+
+_watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
+
+
+@contextmanager
+def watching(watcher: Watcher) -> Iterator[None]:
+    """Call `watcher(label, done, total)` for all progress made in this context."""
+    token = _watchers.set((*_watchers.get(), watcher))
+    try:
+        yield
+    finally:
+        _watchers.reset(token)
+
+
+def report_progress(label: str, done: int, total: int) -> None:
+    """Tell the watchers, if any."""
+    for watcher in _watchers.get():
+        watcher(label, done, total)

@@ -1,0 +1,1 @@
+"""Prefect tasks: the named steps of a flow. Internal."""
