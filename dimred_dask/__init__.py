@@ -11,7 +11,8 @@ __version__ = "0.1.0"
 
 _PUBLIC = {
     "errors": "InputError DimredWarning",
-    "data": "Dataset read",
+    "data.dataset": "Dataset",
+    "data.reading": "read",
     "kernels.neighbors": "nearest_neighbors",
     "methods": (
         "METHODS PCA LDA RSSDAIE RSLDA SSDA SDA L1LDA DAGDA SLDA DAGDNE DNE LPP NPE UDP SFLFDA "

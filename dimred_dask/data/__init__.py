@@ -1,0 +1,1 @@
+"""Input and output: readers, the dataset store, preprocessing, and files of predictions."""

@@ -1,0 +1,95 @@
+"""From a path and options to a data set: read the file, join its sheets, settle its features."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from upath import UPath
+
+from dimred_dask.blocks.folders import Location
+from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.dataset import Dataset, Origin
+from dimred_dask.data.features import settle_features
+from dimred_dask.data.files import existing, reading
+from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
+from dimred_dask.data.formats.registry import reader_for
+from dimred_dask.data.names import as_categories
+from dimred_dask.data.options import ReadOptions
+from dimred_dask.data.samples import annotate
+from dimred_dask.data.sheets import read_sheet
+from dimred_dask.data.tables.columns import ID_LIKE, TEXT
+from dimred_dask.data.tables.table import no_values
+from dimred_dask.errors import InputError, listing
+
+Names = Sequence[str] | np.ndarray
+
+
+def is_sample(location: Location) -> bool:
+    """Whether this names bundled data, not a file."""
+    return str(location).startswith(SAMPLE_PREFIX)
+
+
+def open_input(
+    location: Location, options: ReadOptions, known_features: Names | None = None
+) -> Contents:
+    """Read all but the numbers of an input, and those too if its format leaves no choice."""
+    path = UPath(str(location), protocol="") if is_sample(location) else existing(location)
+    request = Request(
+        path,
+        options,
+        read_sheet(options.labels) if options.labels else None,
+        read_sheet(options.memberships) if options.memberships else None,
+        None if known_features is None else np.asarray(known_features, dtype=object),
+    )
+    with reading(path):
+        contents = (read_sample if is_sample(location) else reader_for(path))(request)
+    if options.samples_in not in (None, contents.samples_in):
+        raise InputError(
+            f"{path} has its samples in {contents.samples_in}, as its format "
+            f"({contents.format}) requires. Leave out --samples-in."
+        )
+    if 0 not in contents.values.shape:
+        contents = settle_features(annotate(contents, request), request)
+    if 0 in contents.values.shape:
+        raise no_values(path)
+    notes = (*contents.notes, *_column_notes(contents))
+    return replace(contents, notes=tuple(dict.fromkeys(notes)))
+
+
+def as_dataset(contents: Contents, X: Any) -> Dataset:
+    """Describe the numbers `X` by all else that `contents` holds."""
+    roles = {
+        role: as_categories(contents.columns[name])
+        for role, name in contents.roles.items()
+        if role != "id"
+    }
+    labels = roles.get("label")
+    if contents.memberships is not None and contents.membership_classes is not None:
+        shares, classes = contents.memberships, np.array([*contents.membership_classes, None])
+        labels = classes[np.where(shares.any(axis=1), shares.argmax(axis=1), -1)]
+    return Dataset(
+        X,
+        labels,
+        contents.memberships,
+        contents.membership_classes,
+        roles.get("group"),
+        roles.get("fold"),
+        contents.sample_ids,
+        contents.feature_names,
+        contents.image_shape,
+        contents.image_order,
+        contents.notes,
+        Origin(
+            contents.format,
+            contents.samples_in,
+            contents.roles,
+            contents.left_out,
+            tuple(name for name in contents.columns if name != contents.roles.get("id")),
+        ),
+    )
+
+
+def _column_notes(contents: Contents) -> list[str]:
+    unasked = [name for name, why in contents.left_out.items() if why in (TEXT, ID_LIKE)]
+    return [f"Left out the columns of text or ids: {listing(unasked)}."] if unasked else []

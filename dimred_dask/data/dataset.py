@@ -1,0 +1,57 @@
+"""A data set as the rest of the library sees it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Origin:
+    """How a file was understood."""
+
+    format: str = "array"
+    samples_in: str = "rows"
+    roles: dict[str, str] = field(default_factory=dict)  # id, label, group, fold: their columns
+    left_out: dict[str, str] = field(default_factory=dict)  # column: why it is not a feature
+    columns: tuple[str, ...] = ()  # all that describe the samples, and so could hold labels
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """Samples, their features, and what is known about each.
+
+    Attributes
+    ----------
+    X : array of shape (n_samples, n_features)
+        A NumPy array, a SciPy CSR array, or a dense or sparse array in Zarr. NaN is missing.
+    labels : object array of shape (n_samples,) or None
+        Class names as text, None for an unlabelled sample. With memberships, the largest share.
+    memberships : array of shape (n_samples, n_classes) or None
+        Class shares that sum to 1. A row of zeros is an unlabelled sample.
+    membership_classes : tuple of str or None
+        The class of each column of `memberships`.
+    groups, folds, sample_ids : object arrays of shape (n_samples,) or None
+        Text for every sample.
+    feature_names : object array of shape (n_features,) or None
+        Distinct names.
+    image_shape : (height, width) or None
+        With `image_order`, `X[i].reshape(image_shape, order=image_order)` is an upright image.
+    notes : tuple of str
+        What the user should know about how the input was read.
+    origin : Origin
+        The format, and the part that each column played.
+    """
+
+    X: Any
+    labels: np.ndarray | None = None
+    memberships: np.ndarray | None = None
+    membership_classes: tuple[str, ...] | None = None
+    groups: np.ndarray | None = None
+    folds: np.ndarray | None = None
+    sample_ids: np.ndarray | None = None
+    feature_names: np.ndarray | None = None
+    image_shape: tuple[int, int] | None = None
+    image_order: Literal["C", "F"] = "C"
+    notes: tuple[str, ...] = ()
+    origin: Origin = field(default_factory=Origin)

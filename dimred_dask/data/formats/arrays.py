@@ -1,0 +1,96 @@
+"""Bare arrays: `.npy`, Zarr, and the data sets that come with scikit-learn."""
+
+import shutil
+import tempfile
+import weakref
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import zarr
+from upath import UPath
+
+from dimred_dask.blocks.folders import is_local, locate
+from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.files import open_file, reading
+from dimred_dask.data.formats.hierarchies import sparse_transposed
+from dimred_dask.data.names import as_names, as_text
+from dimred_dask.data.values import Values, values_of
+from dimred_dask.errors import InputError, unknown
+
+SAMPLE_PREFIX = "sample:"
+SAMPLES = ("breast_cancer", "digits", "iris", "wine")
+
+
+class _Npy:
+    """A `.npy` file, mapped afresh for each read so that its pages do not pile up."""
+
+    def __init__(self, path: UPath) -> None:
+        self.path = path
+        array = self._mapped()
+        self.shape, self.dtype = array.shape, array.dtype
+
+    def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
+        rows, columns = window
+        array = self._mapped()[rows]
+        return np.array(array.reshape(len(array), -1)[:, columns])
+
+    def _mapped(self) -> np.ndarray:
+        with reading(self.path):
+            return np.load(self.path.path, mmap_mode="r")
+
+
+def read_npy(request: Request) -> Contents:
+    """Read a matrix, or a stack of images."""
+    path = request.path
+    if is_local(path) and path.suffix.lower() == ".npy":
+        contents = array_contents("NumPy .npy", _Npy(path), request)
+        return replace(contents, values=replace(contents.values, portable=True))
+    folder = tempfile.mkdtemp()
+    copy = locate(folder) / path.name
+    with open_file(path) as source, copy.open("wb") as target:
+        shutil.copyfileobj(source, target)
+    array = _Npy(copy)
+    weakref.finalize(array, shutil.rmtree, folder)
+    return array_contents("NumPy .npy", array, request)
+
+
+def read_zarr(request: Request) -> Contents:
+    """Open a 2-D Zarr array where it is."""
+    return array_contents("Zarr array", zarr.open_array(str(request.path), mode="r"), request)
+
+
+def read_sample(request: Request) -> Contents:
+    """Load one of scikit-learn's bundled sets of real data."""
+    from sklearn import datasets
+
+    name = request.path.name.removeprefix(SAMPLE_PREFIX).lower()
+    if name not in SAMPLES:
+        raise unknown("sample data set", name, SAMPLES)
+    bundle = getattr(datasets, f"load_{name}")()
+    return Contents(
+        "sample data set",
+        values_of(bundle.data),
+        feature_names=as_names(bundle.feature_names),
+        columns={"label": as_text(bundle.target_names[bundle.target])},
+        image_shape=bundle.images.shape[1:] if "images" in bundle else None,
+    )
+
+
+def array_contents(format: str, array: Any, request: Request, usually_in: str = "rows") -> Contents:
+    """Check an array without names, and turn it as the user asks."""
+    shape, image_shape = array.shape, None
+    stack = len(shape) == 3 and isinstance(array, np.ndarray | _Npy) and "MATLAB" not in format
+    if (len(shape) != 2 and not stack) or array.dtype.kind not in "biuf":
+        raise InputError(
+            f"{request.path} holds an array of shape {shape} and type {array.dtype}. Save a 2-D "
+            "array of real numbers, with a row for each sample."
+        )
+    if stack:
+        image_shape, shape = shape[1:], (shape[0], shape[1] * shape[2])
+        array = array.reshape(shape) if isinstance(array, np.ndarray) else array
+    values = array if isinstance(array, Values) else replace(values_of(array), shape=shape)
+    samples_in = "rows" if stack else request.options.samples_in or usually_in
+    if samples_in == "columns":
+        values = values.transposed() if values.indptr is None else sparse_transposed(values)
+    return Contents(format, values, samples_in, image_shape=image_shape)

@@ -1,0 +1,70 @@
+"""Matrices inside HDF5 files and Zarr groups, which any worker can open for itself."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import zarr
+from scipy import sparse
+from upath import UPath
+
+from dimred_dask.blocks.folders import is_local
+from dimred_dask.data.files import reading
+from dimred_dask.data.spill import compressed_rows, spill_entries
+from dimred_dask.data.values import Values, number_type, some_columns
+
+CSR_PARTS = ("data", "indices", "indptr")
+
+
+@contextmanager
+def open_hierarchy(path: UPath) -> Iterator[Any]:
+    """Open a folder as a Zarr group, or a file as HDF5."""
+    with reading(path), ExitStack() as stack:
+        if path.is_dir():
+            yield zarr.open_group(str(path), mode="r")
+            return
+        import h5py
+
+        file = path.path if is_local(path) else stack.enter_context(path.open("rb"))
+        yield stack.enter_context(h5py.File(file, "r"))
+
+
+def dense_values(path: UPath, key: str, node: Any) -> Values:
+    """View the 2-D array `node`, which is kept under `key`."""
+    fetch = partial(_fetch_dense, path, key)
+    return Values(node.shape, number_type(node.dtype), fetch, portable=True)
+
+
+def compressed_values(
+    path: UPath, key: str, node: Any, shape: tuple[int, int], parts: tuple[str, ...] = CSR_PARTS
+) -> Values:
+    """View a group of data, indices and indptr as a CSR matrix."""
+    fetch = partial(_fetch_compressed, path, [f"{key}/{part}" for part in parts], shape[1])
+    indptr = np.asarray(node[parts[2]][:], dtype=np.int64)
+    return Values(shape, number_type(node[parts[0]].dtype), fetch, indptr, portable=True)
+
+
+def sparse_transposed(values: Values) -> Values:
+    """Swap the axes of a sparse matrix, a block at a time."""
+    shape = values.shape[::-1]
+
+    def parts() -> Iterator[sparse.coo_array]:
+        for rows, _ in values.windows():
+            block = values.read(rows).tocoo()
+            yield sparse.coo_array((block.data, (block.col, block.row + rows.start)), shape)
+
+    return spill_entries(parts(), shape, values.dtype)
+
+
+def _fetch_dense(path: UPath, key: str, rows: slice, columns: slice) -> np.ndarray:
+    with open_hierarchy(path) as root:
+        return root[key][rows, columns]
+
+
+def _fetch_compressed(
+    path: UPath, keys: list[str], width: int, rows: slice, columns: slice
+) -> sparse.csr_array:
+    with open_hierarchy(path) as root:
+        return some_columns(compressed_rows([root[key] for key in keys], rows, width), columns)

@@ -1,0 +1,88 @@
+"""The layout of our dataset store, for reading it and for writing all but its numbers."""
+
+import io
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import zarr
+from upath import UPath
+
+from dimred_dask.blocks.folders import mark, require
+from dimred_dask.blocks.sources import SparseZarr
+from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.formats.hierarchies import CSR_PARTS
+from dimred_dask.data.values import values_of
+
+KIND = "dataset"
+MATRIX = "X"
+_IDS, _COLUMNS = "sample_ids.parquet", "samples.parquet"
+_FEATURES, _MEMBERSHIPS = "features.parquet", "memberships.parquet"
+PARTS = (MATRIX, _IDS, _COLUMNS, _FEATURES, _MEMBERSHIPS)
+
+
+def read_store(request: Request) -> Contents:
+    """Open a finished store. Its numbers stay in Zarr."""
+    folder = request.path
+    manifest = require(folder, KIND)
+    tables = {name: _read_columns(folder / name) for name in manifest["tables"]}
+    shares = tables.get(_MEMBERSHIPS)
+    return Contents(
+        "dataset store",
+        values_of(_open_matrix(folder / MATRIX, manifest)),
+        request.options.samples_in or "rows",  # The option may be left over from the ingest.
+        sample_ids=_names(tables.get(_IDS)),
+        feature_names=_names(tables.get(_FEATURES)),
+        columns=tables.get(_COLUMNS, {}),
+        roles=manifest["roles"],
+        left_out=manifest["left_out"],
+        memberships=np.column_stack(list(shares.values())) if shares else None,
+        membership_classes=tuple(shares) if shares else None,
+        image_shape=tuple(manifest["image_shape"]) if manifest["image_shape"] else None,
+        image_order=manifest["image_order"],
+        notes=tuple(manifest["notes"]),
+    )
+
+
+def finish_store(folder: UPath, contents: Contents) -> None:
+    """Write what is known about samples and features, then the manifest that completes it all."""
+    tables: dict[str, dict[str, Any]] = {_COLUMNS: contents.columns}
+    for name, names in ((_IDS, contents.sample_ids), (_FEATURES, contents.feature_names)):
+        tables[name] = {} if names is None else {"name": pa.array(names, pa.string())}
+    if contents.memberships is not None and contents.membership_classes is not None:
+        shares = zip(contents.membership_classes, contents.memberships.T, strict=True)
+        tables[_MEMBERSHIPS] = dict(shares)
+    tables = {name: columns for name, columns in tables.items() if columns}
+    for name, columns in tables.items():
+        with (folder / name).open("wb") as file:
+            pq.write_table(pa.table(columns), file)
+    mark(
+        folder,
+        KIND,
+        complete=True,
+        shape=contents.values.shape,
+        sparse=contents.values.indptr is not None,
+        tables=list(tables),
+        roles=contents.roles,
+        left_out=contents.left_out,
+        image_shape=contents.image_shape,
+        image_order=contents.image_order,
+        notes=contents.notes,
+    )
+
+
+def _open_matrix(path: UPath, manifest: dict[str, Any]) -> zarr.Array | SparseZarr:
+    if not manifest["sparse"]:
+        return zarr.open_array(str(path), mode="r")
+    data, indices, indptr = (zarr.open_array(str(path / part), mode="r") for part in CSR_PARTS)
+    return SparseZarr(data, indices, indptr, tuple(manifest["shape"]))
+
+
+def _read_columns(path: UPath) -> dict[str, pa.Array]:
+    table = pq.ParquetFile(io.BytesIO(path.read_bytes())).read()
+    return {name: table[name].combine_chunks() for name in table.column_names}
+
+
+def _names(columns: dict[str, pa.Array] | None) -> np.ndarray | None:
+    return None if columns is None else columns["name"].to_numpy(zero_copy_only=False)

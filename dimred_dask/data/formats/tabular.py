@@ -1,0 +1,118 @@
+"""Data in a table: delimited text, workbooks, Parquet and ARFF."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.names import LABEL_NAMES, as_names, find_column, require_column
+from dimred_dask.data.tables.columnar import arff_table, parquet_table
+from dimred_dask.data.tables.columns import EMPTY, Plan, plan_columns
+from dimred_dask.data.tables.delimited import text_grid
+from dimred_dask.data.tables.grid import as_table
+from dimred_dask.data.tables.orientation import Axes, samples_in
+from dimred_dask.data.tables.parsing import Parsed, parse
+from dimred_dask.data.tables.table import Table
+from dimred_dask.data.tables.workbook import workbook_grid
+from dimred_dask.errors import InputError, listing
+
+
+def read_delimited(request: Request) -> Contents:
+    """Read text with any usual separator."""
+    return read_table(as_table(text_grid(request.path), header=request.options.header), request)
+
+
+def read_workbook(request: Request) -> Contents:
+    """Read one sheet of a workbook."""
+    grid = workbook_grid(request.path, request.options.matrix, numeric=True)
+    return read_table(as_table(grid, header=request.options.header), request)
+
+
+def read_parquet(request: Request) -> Contents:
+    """Read a Parquet file."""
+    return read_table(parquet_table(request.path), request)
+
+
+def read_arff(request: Request) -> Contents:
+    """Read Weka's format, whose rows are always samples."""
+    table, label = arff_table(request.path)
+    label = request.options.label_column if request.options.label_column is not None else label
+    options = request.options.model_copy(update={"samples_in": "rows", "label_column": label})
+    contents = read_table(table, replace(request, options=options))
+    if request.options.label_column is None and label is not None:
+        return replace(contents, roles=contents.roles | {"label": str(label)})
+    return contents
+
+
+def read_table(table: Table, request: Request) -> Contents:
+    """Parse an open table, and turn it so that its samples are in rows."""
+    plan = plan_columns(table, request)
+    parsed = parse(table, plan, _text_rows(table, plan, request))
+    headings = table.headings
+    ids = None if plan.ids is None else as_names(parsed.text_columns[plan.ids])
+    names = np.array(table.names, dtype=object)[plan.numeric] if table.names else None
+    heading = "" if plan.ids is None else headings[plan.ids]
+    axes = Axes(
+        parsed.values.shape, ids, names, heading, bool(plan.described), bool(parsed.text_rows)
+    )
+    left_out = {headings[at]: why for at, why in plan.left_out.items() if why != EMPTY}
+    contents = Contents(table.format, parsed.values, left_out=left_out, notes=table.notes)
+    if samples_in(axes, request) == "columns":
+        left_out |= {headings[at]: "describes features, not samples" for at in plan.described}
+        return replace(
+            contents,
+            values=parsed.values.transposed(),
+            samples_in="columns",
+            sample_ids=names,
+            feature_names=ids,
+            columns=parsed.text_rows,
+            header=tuple(headings),
+        )
+    _refuse_text_rows(table, parsed)
+    columns = {headings[at]: text for at, text in sorted(parsed.text_columns.items())}
+    _refuse_repeated_headings(table, plan)
+    return replace(
+        contents,
+        sample_ids=ids,
+        feature_names=names,
+        columns=columns,
+        header=tuple(headings),
+        roles={"id": heading} if heading else {},
+    )
+
+
+def _text_rows(table: Table, plan: Plan, request: Request) -> list[str]:
+    """With samples in columns, labels and groups are rows: the names that those may have."""
+    options, headings = request.options, table.headings
+    named = [options.label_column, options.group_column, options.fold_column]
+    by_position = request.sheet is None or request.sheet.is_list
+    if (
+        options.samples_in == "rows"
+        or plan.ids is None
+        or (plan.described and not options.samples_in)
+    ):
+        for wanted in named if by_position else ():  # now, and not after minutes of parsing
+            if wanted is not None:
+                require_column(wanted, headings, table.path)
+        return []
+    dropped = options.drop_columns if options.samples_in == "columns" else []
+    absent = [n for n in (*named, *dropped) if n is not None and find_column(n, headings) is None]
+    return [*LABEL_NAMES, *map(str, absent)]
+
+
+def _refuse_text_rows(table: Table, parsed: Parsed) -> None:
+    if parsed.text_rows:
+        raise InputError(
+            f"{table.path} has a row called {listing(parsed.text_rows)}, though its rows seem to "
+            "be samples. Pass --samples-in rows or --samples-in columns."
+        )
+
+
+def _refuse_repeated_headings(table: Table, plan: Plan) -> None:
+    headings = table.headings
+    for position in plan.described:
+        if headings.count(headings[position]) > 1:
+            raise InputError(
+                f"{table.path} has several columns called {headings[position]!r}. Rename or "
+                "delete all but one."
+            )

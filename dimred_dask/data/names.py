@@ -1,0 +1,160 @@
+"""Names as people type them: of columns, samples and classes."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from dimred_dask.data.options import Column
+from dimred_dask.errors import InputError, listing, unknown
+
+LABEL_NAMES = ("label", "class")
+
+# Not "n/a" or "None", which are the names of control groups in published studies.
+_NO_LABEL = pa.array(["", "?", "NA", "NaN", "nan", "#N/A", "<NA>"])
+_SAMPLE_ID = re.compile(
+    r"(sample|subject|patient|specimen|barcode)s?(id|name|no|number|code)?"
+    r"|(cell|mouse|animal|donor|case|image)(id|name|barcode)"
+)
+_FEATURE_ID = re.compile(
+    r"(ensembl|entrez)?(gene|probe|probeset|feature|transcript|protein)s?(id|name|symbol)?"
+    r"|(ensembl|entrez)(id)?|symbol|idref"
+)
+_OTHER_ID = re.compile(r"(.*[ _.-])?id|unnamed: 0|__index_level_\d+__")
+
+
+def as_text(values: Any) -> pa.Array:
+    """Write values of any type as trimmed text, with "" where one is missing."""
+    if not isinstance(values, pa.Array | pa.ChunkedArray):
+        series = pd.Series(values)
+        if series.dtype == object:  # which may mix types, as Arrow does not
+            series = series.map(lambda v: v if isinstance(v, bytes) else str(v), na_action="ignore")
+        values = pa.array(series, from_pandas=True)
+    if isinstance(values, pa.ChunkedArray):
+        values = values.combine_chunks()
+    if pa.types.is_floating(values.type):
+        values = _whole_if_possible(values)
+    return pc.utf8_trim_whitespace(values.cast(pa.string()).fill_null(""))
+
+
+def as_names(values: Any) -> np.ndarray:
+    """Write values as an object array of text, with accents in one encoding."""
+    return _composed(as_text(values)).to_numpy(zero_copy_only=False)
+
+
+def as_categories(text: pa.Array) -> np.ndarray:
+    """Turn text into labels that share their `str` objects, with None where there is no label."""
+    encoded = text.dictionary_encode()
+    names = pc.replace_substring_regex(_composed(encoded.dictionary), r"\s+", " ")
+    names = pc.replace_substring_regex(names, r"^(-?\d+)[.,]0+$", r"\1")
+    names = pc.if_else(pc.is_in(names, _NO_LABEL), pa.scalar(None, pa.string()), names)
+    return names.to_numpy(zero_copy_only=False)[encoded.indices.to_numpy()]
+
+
+def settle_spellings(labels: np.ndarray, rule: str, where: str) -> np.ndarray:
+    """Apply `rule` to labels such as `Tumour` and `tumour.`: a slip, or classes like Aa and AA."""
+    if rule == "keep":
+        return labels
+    counts = Counter(labels)
+    usual: dict[str, str] = {}
+    renamed = {}
+    for name in (name for name, _ in counts.most_common() if name is not None):
+        renamed[name] = usual.setdefault(folded(name).rstrip("."), name)
+        if renamed[name] != name and rule == "error":
+            raise InputError(
+                f"{where} has both {renamed[name]!r} ({counts[renamed[name]]:,} samples) and "
+                f"{name!r} ({counts[name]:,}). Spell them alike, or pass --similar-labels merge "
+                "if they are the same, or --similar-labels keep if they are not."
+            )
+    if len(usual) == len(renamed):
+        return labels
+    return np.array([renamed.get(name) for name in labels], dtype=object)
+
+
+def folded(name: str) -> str:
+    """The form in which names that differ only in case, width or padding are equal."""
+    return unicodedata.normalize("NFKC", name).strip().casefold()
+
+
+def positions_of(wanted: Sequence[str] | np.ndarray, names: Sequence[str] | np.ndarray) -> Any:
+    """Where each wanted name is first found, or -1; in another case, if that leaves no doubt."""
+    sought, known = pa.array(wanted, pa.string()), pa.array(names, pa.string())
+    found = pc.index_in(sought, known)
+    if found.null_count:
+        loose = [pc.utf8_lower(array) for array in (sought, known)]
+        if all(len(a.unique()) == len(b.unique()) for a, b in zip(loose, (sought, known))):  # noqa: B905
+            found = pc.index_in(*loose)
+    return found.fill_null(-1).to_numpy()
+
+
+def find_column(wanted: Column, names: Sequence[str], *, by_position: bool = True) -> int | None:
+    """Find a column by its name, or else by its position from 0."""
+    if isinstance(wanted, str):
+        if wanted in names:
+            return names.index(wanted)
+        key = folded(wanted)
+        found = next((at for at, name in enumerate(names) if folded(name) == key), None)
+        if found is not None or not key.isdecimal():
+            return found
+    return int(wanted) if by_position and 0 <= int(wanted) < len(names) else None
+
+
+def require_column(wanted: Column, names: Sequence[str], where: object) -> int:
+    """Like `find_column`, but say what there is to choose from."""
+    found = find_column(wanted, names)
+    if found is None:
+        problem = unknown("column", str(wanted), names)
+        counting = " Positions count from 0." if str(wanted).isdecimal() else ""
+        raise InputError(f"{where}: {problem}{counting}")
+    return found
+
+
+def default_label_column(names: Sequence[str], where: object) -> str | None:
+    """The column called label or class, if there is one."""
+    found = [name for name in names if folded(name) in LABEL_NAMES]
+    if len(found) > 1:
+        raise InputError(
+            f"{where} has the columns {listing(found)}. Say which one holds the labels with "
+            "--label-column."
+        )
+    return found[0] if found else None
+
+
+def names_samples(heading: str) -> bool:
+    """Whether a heading, such as `Sample ID`, announces sample ids."""
+    return _SAMPLE_ID.fullmatch(_letters(heading)) is not None
+
+
+def names_features(heading: str) -> bool:
+    """Whether a heading, such as `gene_id`, announces feature names."""
+    return _FEATURE_ID.fullmatch(_letters(heading)) is not None
+
+
+def names_ids(heading: str) -> bool:
+    """Whether a heading announces ids of any kind."""
+    other = _OTHER_ID.fullmatch(heading.lower()) is not None
+    return other or names_samples(heading) or names_features(heading)
+
+
+def _letters(heading: str) -> str:
+    return re.sub(r"[ _.#-]", "", heading.lower())
+
+
+def _composed(text: pa.Array) -> pa.Array:
+    if pc.all(pc.string_is_ascii(text)).as_py() is not False:
+        return text
+    return pa.array([unicodedata.normalize("NFC", name) for name in text.to_pylist()], pa.string())
+
+
+def _whole_if_possible(numbers: pa.Array) -> pa.Array:
+    """Arrow writes large floats with an exponent, which would spoil an id."""
+    try:
+        return numbers.cast(pa.int64())
+    except pa.ArrowInvalid:
+        return numbers

@@ -1,0 +1,95 @@
+"""The settings that say how an input is read."""
+
+import os
+import re
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, field_validator
+
+from dimred_dask.errors import InputError
+
+MAX_IMAGE_PIXELS = 2048 * 2048
+
+Column = str | int
+
+
+def parse_image_shape(text: str) -> tuple[int, int]:
+    """Read `HEIGHTxWIDTH`."""
+    match = re.fullmatch(r"\s*(\d+)\s*[x\N{MULTIPLICATION SIGN},*]\s*(\d+)\s*", text, re.IGNORECASE)
+    if match is None or not 0 < int(match[1]) * int(match[2]) <= MAX_IMAGE_PIXELS:
+        raise InputError(
+            f"The image shape {text!r} must be a height and a width, like 32x32, of 1 to "
+            f"{MAX_IMAGE_PIXELS:,} pixels in all."
+        )
+    return int(match[1]), int(match[2])
+
+
+class ReadOptions(BaseModel):
+    """How to read an input. A column is a name, in any letter case, or a position from 0."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    labels: str | None = Field(
+        default=None, description="A sample sheet, a CLS file, or a file with one label a line."
+    )
+    label_column: Column | None = Field(
+        default=None,
+        description="The column of class labels; by default the one called label or class.",
+    )
+    group_column: Column | None = Field(
+        default=None,
+        description="The column, such as patient, whose samples must stay in one fold.",
+    )
+    id_column: Column | None = Field(default=None, description="The column of sample ids.")
+    fold_column: Column | None = Field(
+        default=None, description="The column that assigns each sample to a fold."
+    )
+    drop_columns: Annotated[
+        list[Column], Field(description="Columns or features to leave out.")
+    ] = []
+    samples_in: Literal["rows", "columns"] | None = Field(
+        default=None, description="Whether the samples are the file's rows or its columns."
+    )
+    header: bool = Field(
+        default=True, description="Whether a table starts with a row of column names."
+    )
+    memberships: str | None = Field(
+        default=None,
+        description="A table of each sample's class shares, with a column for each class.",
+    )
+    matrix: str | None = Field(
+        default=None,
+        description="Which Excel sheet, AnnData layer, or MATLAB or .npz variable to read.",
+    )
+    duplicate_features: Literal["error", "sum", "mean", "max"] = Field(
+        default="error", description="What to do with features that share a name."
+    )
+    image_shape: str | None = Field(
+        default=None,
+        description="Height and width, like 32x32: marks rows as images, or resizes images.",
+    )
+    decimal: Literal[".", ","] | None = Field(
+        default=None, description="The decimal mark, for a table whose numbers leave it in doubt."
+    )
+    similar_labels: Literal["error", "merge", "keep"] = Field(
+        default="error",
+        description="What to do with labels that differ only in case or a final period.",
+    )
+
+    @field_validator("labels", "memberships", mode="before")
+    @classmethod
+    def _path_as_text(cls, value: Any) -> Any:
+        return str(value) if isinstance(value, os.PathLike) or hasattr(value, "fs") else value
+
+    @field_validator("drop_columns", mode="before")
+    @classmethod
+    def _one_column_as_list(cls, value: Any) -> Any:
+        return [value] if isinstance(value, str | int) else value
+
+    @field_validator("image_shape", mode="before")
+    @classmethod
+    def _canonical_shape(cls, value: Any) -> str | None:
+        if value is None:
+            return None
+        text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+        return "{}x{}".format(*parse_image_shape(text))

@@ -1,0 +1,224 @@
+"""Applying a model to new data: matching its features, and writing what it predicts."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+import zarr
+from upath import UPath
+
+from dimred_dask.blocks.folders import Location, is_local, locate, remove
+from dimred_dask.blocks.layout import block_length
+from dimred_dask.data.assembly import Names, is_sample
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.files import holds, open_file
+from dimred_dask.data.formats.single_cell import read_frame
+from dimred_dask.data.names import positions_of
+from dimred_dask.errors import InputError, listing
+
+_FORMULA = r"\s*[=+\-@]|[\t\r]"
+_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+
+Batches = Iterable[pd.DataFrame]
+
+
+def align_features(
+    needed_names: Names | None,
+    needed_positions: np.ndarray,
+    n_trained_features: int,
+    dataset: Dataset,
+) -> np.ndarray:
+    """Return the data set's column for each feature that a model needs."""
+    names, n_features = dataset.feature_names, dataset.X.shape[1]
+    if needed_names is None or names is None:
+        if n_features != n_trained_features:
+            nameless = "the training data" if needed_names is None else "the new data"
+            raise InputError(
+                f"The model was trained on {n_trained_features:,} features, but the new data has "
+                f"{n_features:,}, and {nameless} has no feature names to match them by. Give the "
+                "same features in the same order."
+            )
+        return np.asarray(needed_positions, dtype=int)
+    columns = positions_of(needed_names, names)
+    missing = np.asarray(needed_names, dtype=object)[columns < 0]
+    if len(missing):
+        raise InputError(
+            f"The new data lacks {len(missing):,} of the {len(columns):,} features that the model "
+            f"needs: {listing(missing, 20)}. Its own are {listing(names, 3)}. Add the missing "
+            "ones, or train the model again without them."
+        )
+    return columns.astype(int)
+
+
+def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
+    """Write a table as UTF-8 CSV, in which no text can act as a spreadsheet formula."""
+    safe = frame.copy(deep=False)
+    for position, dtype in enumerate(frame.dtypes):
+        if not pd.api.types.is_numeric_dtype(dtype):
+            safe.isetitem(position, _defused(frame.iloc[:, position]))
+    safe.columns = pd.Index(_defused(frame.columns.to_series()))
+    return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
+
+
+def check_output(out: Location, data_path: Location, *, overwrite: bool) -> None:
+    """Refuse an output that cannot or must not be written, before any work is done."""
+    target, source = locate(out), None if is_sample(data_path) else locate(data_path)
+    kind = target.suffix.lower()
+    if kind not in (*_WRITERS, ".h5ad"):
+        raise InputError(f"Cannot write {target}. End --out in .csv, .parquet, .zarr or .h5ad.")
+    if source is not None and holds(target, source):
+        raise InputError(f"Writing to {target} would replace the input. Choose another --out.")
+    if kind == ".h5ad" and (source is None or source.suffix.lower() != ".h5ad"):
+        raise InputError(
+            f"{target} would be a copy of the input with the results added, but {data_path} is "
+            "not an .h5ad file. End --out in .csv, .parquet or .zarr."
+        )
+    if target.is_dir() and not (kind == ".zarr" and _holds_predictions(target)):
+        raise InputError(f"{target} is a folder with other contents. Choose another --out.")
+    if target.exists() and not overwrite:
+        raise InputError(
+            f"{target} exists. Pass --overwrite to replace it, or choose another --out."
+        )
+    if is_local(target):
+        parent = next(folder for folder in target.parents if folder.exists())
+        if not (parent.is_dir() and os.access(parent.path, os.W_OK)):
+            raise InputError(f"Cannot write into {parent}. Choose another --out.")
+
+
+def write_predictions(
+    out: Location, data_path: Location, batches: Batches, *, n_embedding_columns: int
+) -> None:
+    """Stream batches to `out`, which appears only when it is whole.
+
+    Each batch has the columns `sample`, any predictions, and then the embedding.
+    """
+    target = locate(out)
+    kind = target.suffix.lower()
+    with _published(target) as draft:
+        if kind == ".h5ad":
+            with open_file(locate(data_path)) as source, draft.open("wb") as copy:
+                shutil.copyfileobj(source, copy)
+            _add_to_h5ad(draft, batches, n_embedding_columns)
+        else:
+            _WRITERS[kind](draft, batches, n_embedding_columns)
+
+
+def _defused(column: pd.Series) -> pd.Series:
+    """Put an apostrophe, which spreadsheets take as a mark of text, before a formula."""
+    text = column.astype(object).astype(str)
+    risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
+    # Python's writer does not quote a lone carriage return, which would start a new row.
+    text = text.mask(risky, "'" + text).str.replace(r"\r\n?", "\n", regex=True)
+    return text.mask(column.isna(), "")
+
+
+@contextmanager
+def _published(target: UPath) -> Iterator[Path]:
+    """Give a local path to write, and move the result to `target` if no error is raised."""
+    beside = target.parent.path if is_local(target) else None
+    if beside is not None:
+        os.makedirs(beside, exist_ok=True)
+    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as folder:
+        draft = Path(folder) / target.name
+        yield draft
+        if draft.is_dir():
+            remove(target)
+        if beside is not None:
+            os.replace(draft, target.path)
+            return
+        # Deepest first: the root's metadata, which makes a Zarr group open, must come last.
+        files = [draft] if draft.is_file() else [f for f in draft.rglob("*") if f.is_file()]
+        for file in sorted(files, key=lambda file: -len(file.parts)):
+            name = target.joinpath(*file.relative_to(draft).parts)
+            target.fs.put_file(str(file), name.path)
+
+
+def _holds_predictions(folder: UPath) -> bool:
+    try:
+        return "dimred_predictions" in zarr.open_group(str(folder), mode="r").attrs
+    except (OSError, ValueError):
+        return False
+
+
+def _write_csv(draft: Path, batches: Batches, n_embedding_columns: int) -> None:
+    with draft.open("wb") as file:
+        for number, batch in enumerate(batches):
+            file.write(csv_bytes(batch, header=number == 0))
+
+
+def _write_parquet(draft: Path, batches: Batches, n_embedding_columns: int) -> None:
+    tables = (pa.Table.from_pandas(batch, preserve_index=False) for batch in batches)
+    first = next(tables)
+    with pq.ParquetWriter(draft, first.schema) as writer:
+        for table in chain([first], tables):
+            writer.write_table(table)
+
+
+def _write_zarr(draft: Path, batches: Batches, n_embedding_columns: int) -> None:
+    group = zarr.create_group(str(draft))
+    for batch in batches:
+        described, embedding = _split(batch, n_embedding_columns)
+        shares = described.filter(regex="^probability_")
+        parts = {name: described[name] for name in described.columns.difference(shares.columns)}
+        parts |= {"probabilities": shares, "embedding": embedding}
+        for name, part in parts.items():
+            if not part.empty:
+                _append(group, name, part)
+    group.attrs["dimred_predictions"] = 1
+
+
+def _append(group: zarr.Group, name: str, part: pd.Series | pd.DataFrame) -> None:
+    values = part.to_numpy()
+    if values.dtype == object:
+        values = values.astype(np.dtypes.StringDType())
+    if name not in group:
+        width = values.shape[1:]
+        names = {"columns": list(map(str, part.columns))} if width else None
+        chunks = (min(block_length(width[0] if width else 1), 2**16), *width)
+        group.create_array(
+            name, shape=(0, *width), chunks=chunks, dtype=values.dtype, attributes=names
+        )
+    group.get_array(name).append(values)
+
+
+def _add_to_h5ad(draft: Path, batches: Batches, n_embedding_columns: int) -> None:
+    import anndata
+    import h5py
+
+    with h5py.File(draft, "r+") as root:
+        obs, obsm = read_frame(root["obs"]), root.require_group("obsm")
+        obsm.pop("X_dimred", None)
+        array = obsm.create_dataset("X_dimred", (len(obs), n_embedding_columns), dtype=np.float64)
+        array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
+        parts, done = [], 0
+        for batch in batches:
+            described, embedding = _split(batch, n_embedding_columns)
+            array[done : done + len(batch)] = embedding.to_numpy()
+            parts.append(described.drop(columns="sample"))
+            done += len(batch)
+        for name, column in pd.concat(parts).items():
+            is_text = not pd.api.types.is_float_dtype(column)
+            # HDF5 would take the slash in a class such as C57BL/6J for a subgroup.
+            key = f"dimred_{name}".replace("/", "_")
+            obs[key] = pd.Categorical(column) if is_text else column.to_numpy()
+        anndata.io.write_elem(root, "obs", obs)
+
+
+def _split(batch: pd.DataFrame, n_embedding_columns: int) -> tuple[pd.DataFrame, pd.DataFrame]:
+    cut = batch.shape[1] - n_embedding_columns
+    return batch.iloc[:, :cut], batch.iloc[:, cut:]
+
+
+_WRITERS: dict[str, Callable[[Path, Batches, int], None]] = {
+    ".csv": _write_csv,
+    ".parquet": _write_parquet,
+    ".zarr": _write_zarr,
+}

@@ -1,0 +1,143 @@
+"""Reading any input into a `Dataset`, and saying what was understood."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import ValidationError
+
+from dimred_dask.blocks.cluster import machine_memory
+from dimred_dask.blocks.folders import Location
+from dimred_dask.data.assembly import Names, as_dataset, open_input
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.options import Column, ReadOptions
+from dimred_dask.data.spill import in_threads
+from dimred_dask.data.values import Values, Window
+from dimred_dask.errors import InputError
+
+
+def read(
+    path: Location,
+    *,
+    labels: Location | None = None,
+    label_column: Column | None = None,
+    group_column: Column | None = None,
+    id_column: Column | None = None,
+    fold_column: Column | None = None,
+    drop_columns: Sequence[Column] = (),
+    samples_in: Literal["rows", "columns"] | None = None,
+    header: bool = True,
+    memberships: Location | None = None,
+    matrix: str | None = None,
+    duplicate_features: Literal["error", "sum", "mean", "max"] = "error",
+    image_shape: str | tuple[int, int] | None = None,
+    decimal: Literal[".", ","] | None = None,
+    similar_labels: Literal["error", "merge", "keep"] = "error",
+) -> Dataset:
+    """Read a data file, with its labels, into samples by features.
+
+    A column is given by its name, in any letter case, or by its position from 0. A Zarr array or
+    a dataset store stays where it is; any other input is loaded into memory, sparse if it was.
+
+    Parameters
+    ----------
+    path : path or URL
+        Delimited text, a workbook, Parquet, ARFF, a GEO series matrix, GCT, AnnData, 10x output,
+        `.mat`, `.npy`, `.npz`, Zarr, a folder of images, a dataset store, or `sample:NAME`.
+    labels : path or URL, optional
+        A sample sheet, joined by id; or a CLS file or a list of labels, paired by position.
+    label_column : str or int, optional
+        Where the classes are. By default, the column called label or class.
+    group_column, id_column, fold_column : str or int, optional
+        Where each sample's group (such as its patient), id and fold are.
+    drop_columns : sequence of str or int
+        Columns or features to leave out.
+    samples_in : {"rows", "columns"}, optional
+        Needed only where neither the format nor the ids show it.
+    header : bool
+        Whether a table starts with column names.
+    memberships : path or URL, optional
+        A table with a column of shares for each class.
+    matrix : str, optional
+        Which Excel sheet, AnnData layer, or MATLAB or `.npz` variable holds the numbers.
+    duplicate_features : {"error", "sum", "mean", "max"}
+        How features that share a name are combined.
+    image_shape : str or (height, width), optional
+        Marks the rows as images, such as "32x32", or resizes the images of a folder.
+    decimal : {".", ","}, optional
+        The decimal mark, where numbers such as 1,250 leave it in doubt.
+    similar_labels : {"error", "merge", "keep"}
+        How labels that differ only in letter case or a final period are treated.
+
+    Returns
+    -------
+    Dataset
+
+    Raises
+    ------
+    InputError
+        If the input cannot be used. The message names the file, the place and the fix.
+    """
+    settings = {name: value for name, value in locals().items() if name != "path"}
+    try:
+        options = ReadOptions(**settings)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        raise InputError(f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}") from None
+    return read_with(path, options)
+
+
+def read_with(
+    path: Location, options: ReadOptions, *, known_features: Names | None = None
+) -> Dataset:
+    """Do what `read` does. A model's `known_features` can show which way round a table is."""
+    contents = open_input(path, options, known_features)
+    values = contents.values
+    if values.stored is not None:
+        return as_dataset(contents, values.stored)
+    if values.nbytes > machine_memory() / 2:
+        raise InputError(
+            f"{path} would take {values.nbytes / 2**30:.1f} GiB, over half of this machine's "
+            "memory. Convert it with `dimred ingest`, and read the store."
+        )
+    return as_dataset(contents, values.read())
+
+
+def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
+    """Say what was understood of an input, in terms that JSON can hold."""
+    contents = open_input(path, options)
+    data, values = as_dataset(contents, None), contents.values
+    counts = Counter(() if data.labels is None else data.labels)
+    n_unlabelled = values.shape[0] if data.labels is None else counts.pop(None, 0)
+    roles = data.origin.roles
+    return {
+        "format": data.origin.format,
+        "n_samples": values.shape[0],
+        "n_features": values.shape[1],
+        "orientation": f"samples_in_{data.origin.samples_in}",
+        "sparse": values.indptr is not None,
+        "n_missing": _count_missing(values),
+        "class_counts": None if data.labels is None else dict(counts),
+        "n_unlabelled": n_unlabelled,
+        "n_groups": None if data.groups is None else len(set(data.groups)),
+        **{f"{role}_column": roles.get(role) for role in ("label", "id", "group", "fold")},
+        "other_columns": [name for name in data.origin.columns if name not in roles.values()],
+        "first_samples": _first(data.sample_ids),
+        "first_features": _first(data.feature_names),
+        "image_shape": list(data.image_shape) if data.image_shape else None,
+        "left_out": data.origin.left_out,
+        "notes": list(data.notes),
+    }
+
+
+def _first(names: np.ndarray | None) -> list[str] | None:
+    return None if names is None else names[:3].tolist()
+
+
+def _count_missing(values: Values) -> int:
+    def count(window: Window) -> int:
+        block = values.read(*window)
+        return int(np.isnan(block if values.indptr is None else block.data).sum())
+
+    return sum(in_threads(count, values.windows())) if values.dtype.kind == "f" else 0

@@ -1,0 +1,116 @@
+"""Inputs that can only be read from start to end are parsed once, into a temporary file.
+
+Their shape is known only at the end, and the store's chunks follow from the shape.
+"""
+
+import tempfile
+import threading
+import weakref
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, TypeVar
+
+import numpy as np
+from dask.system import CPU_COUNT
+from scipy import sparse
+
+from dimred_dask.data.values import Values, some_columns
+
+S = TypeVar("S")
+T = TypeVar("T")
+
+# Each thread holds a block in several forms at once, so their number bounds the memory.
+_THREADS = min(CPU_COUNT, 4)
+
+
+def in_threads(func: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
+    """Map in order, a few items ahead. Arrow, Pillow and Zarr work outside Python's lock."""
+    pending: deque[Future[T]] = deque()
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for item in items:
+            pending.append(pool.submit(func, item))
+            if len(pending) > _THREADS:
+                yield pending.popleft().result()
+        while pending:
+            yield pending.popleft().result()
+
+
+class Spill:
+    """A nameless file of arrays, which vanishes with this object or with the process."""
+
+    def __init__(self) -> None:
+        self._file = tempfile.TemporaryFile()  # noqa: SIM115
+        weakref.finalize(self, self._file.close)
+        self._lock = threading.Lock()
+        self.size = 0
+
+    def append(self, array: np.ndarray) -> "Spilled":
+        """Write an array after the earlier ones."""
+        start = self.size
+        self._file.write(np.ascontiguousarray(array).reshape(-1).data)
+        self._file.flush()
+        self.size += array.nbytes
+        return Spilled(self, start, array.shape, array.dtype)
+
+    def mapped(self, start: int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+        """View a part of the file."""
+        if 0 in shape:
+            return np.empty(shape, dtype)
+        with self._lock:  # Mapping moves the file's position, which threads share.
+            return np.memmap(self._file, dtype, "r", start, shape)
+
+
+@dataclass(frozen=True, eq=False)
+class Spilled:
+    """An array in a spill. It is mapped afresh for each read, so its pages do not pile up."""
+
+    spill: Spill
+    start: int
+    shape: tuple[int, ...]
+    dtype: np.dtype
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        return np.array(self.spill.mapped(self.start, self.shape, self.dtype)[index])
+
+
+def spill_rows(blocks: Iterable[np.ndarray], width: int, dtype: Any = np.float64) -> Spilled:
+    """Stack dense blocks of rows."""
+    spill = Spill()
+    height = sum(spill.append(block.astype(dtype, copy=False)).shape[0] for block in blocks)
+    return Spilled(spill, 0, (height, width), np.dtype(dtype))
+
+
+def spill_entries(parts: Iterable[sparse.coo_array], shape: tuple[int, int], dtype: Any) -> Values:
+    """Add up sparse matrices of one shape, whose entries come in any order."""
+    spill, pieces = Spill(), []
+    indptr = np.zeros(shape[0] + 1, dtype=np.int64)
+    for part in parts:
+        piece = part.tocsr()
+        pieces.append([spill.append(array) for array in (piece.data, piece.indices, piece.indptr)])
+        indptr += piece.indptr
+    return Values(shape, np.dtype(dtype), partial(_sum_pieces, pieces, shape), indptr).recounted()
+
+
+def compressed_rows(arrays: Iterable[Any], rows: slice, width: int) -> sparse.csr_array:
+    """Read some rows of a CSR matrix whose data, indices and indptr are on disk."""
+    data, indices, indptr = arrays
+    starts = np.asarray(indptr[rows.start : rows.stop + 1], dtype=np.int64)
+    stored = slice(starts[0], starts[-1])
+    offsets = (starts - starts[0]).astype(np.int32 if starts[-1] - starts[0] < 2**31 else np.int64)
+    block = sparse.csr_array((data[stored], indices[stored], offsets), (len(starts) - 1, width))
+    block.check_format()  # SciPy's routines trust the indices, and crash on a damaged file.
+    return block
+
+
+def _sum_pieces(
+    pieces: list[list[Spilled]], shape: tuple[int, int], rows: slice, columns: slice
+) -> sparse.csr_array:
+    blocks = [compressed_rows(piece, rows, shape[1]) for piece in pieces]
+    empty = sparse.csr_array((rows.stop - rows.start, shape[1]), dtype=np.uint8)
+    blocks = [block for block in blocks if block.nnz] or [empty]
+    while len(blocks) > 1:  # In pairs, so that no entry is copied once for every piece.
+        blocks = [*blocks[2:], blocks[0] + blocks[1]]
+    return some_columns(blocks[0], columns)

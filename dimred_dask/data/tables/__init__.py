@@ -1,0 +1,1 @@
+"""Tables as people save them: where the header is, and which columns hold the numbers."""

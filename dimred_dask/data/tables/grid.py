@@ -1,0 +1,181 @@
+"""From rows of text cells to a table: titles above it, its header, empty and ragged rows."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from upath import UPath
+
+from dimred_dask.data.names import as_names
+from dimred_dask.data.tables.numerals import looks_numeric
+from dimred_dask.data.tables.table import Cells, Table, check_width, no_values
+from dimred_dask.errors import InputError
+
+_HEAD_ROWS = 1000
+_HEAD_CELLS = 200_000
+_MIN_HEAD_ROWS = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Rows of any length, each with its line number."""
+
+    cells: pa.ListArray
+    lines: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.lines)
+
+    def __getitem__(self, part: slice) -> "Rows":
+        return Rows(self.cells[part], self.lines[part])
+
+    @property
+    def lengths(self) -> np.ndarray:
+        return np.diff(self.cells.offsets.to_numpy())
+
+    def row(self, position: int) -> pa.Array:
+        """One row's cells, trimmed."""
+        return pc.utf8_trim_whitespace(self.cells[position].values)
+
+    def filled(self) -> "Rows":
+        """Leave out the rows in which every cell is empty."""
+        if _filled(pc.list_element(self.cells, 0)).all():
+            return self
+        keep = _filled(pc.binary_join(self.cells, ""))
+        return Rows(self.cells.filter(keep), self.lines[keep])
+
+
+@dataclass(frozen=True, eq=False)
+class Grid:
+    """A file's rows before any of them is understood."""
+
+    path: UPath
+    format: str
+    blocks: Iterator[Rows]
+    unit: str = "line"
+    decimal: str | None = None
+    separator: str | None = None
+    notes: tuple[str, ...] = ()
+
+
+def rows_of(cells: list[list[str]], lines: np.ndarray) -> Rows:
+    """Gather rows from a parser that gives lists."""
+    return Rows(pa.array([row or [""] for row in cells], pa.list_(pa.string())), lines)
+
+
+def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
+    """Find the table in a grid. With `pad`, a row may stop short of the last columns."""
+    blocks = (block.filled() for block in grid.blocks)
+    start = _first_rows(grid.path, blocks)
+    top = start[: _head_length(start.lengths)]
+    first = _first_of_table(top, header)
+    notes = [_skipped_note(grid, top[:first])] if first else []
+    below = top[first + header :]
+    if not len(below):
+        raise no_values(grid.path)
+    names = _names(top.row(first), below) if header else None
+    width = len(names) if names else int(top.lengths[first])
+    needed = 0 if pad else _extent(pa.array(names) if names else top.row(first))
+    head = _rectangle(grid, width, needed, below)
+    rest = chain([start[first + header :]], blocks)
+    batches = (_rectangle(grid, width, needed, rows) for rows in rest if len(rows))
+    return Table(
+        grid.path,
+        grid.format,
+        names,
+        width,
+        head,
+        batches,
+        unit=grid.unit,
+        decimal=grid.decimal,
+        separator=grid.separator,
+        notes=(*grid.notes, *notes),
+    )
+
+
+def _first_rows(path: UPath, blocks: Iterator[Rows]) -> Rows:
+    taken: list[Rows] = []
+    for block in blocks:
+        check_width(path, int(block.lengths.max(initial=0)))
+        taken.append(block)
+        lengths = np.concatenate([rows.lengths for rows in taken])
+        if _head_length(lengths) < len(lengths):
+            break
+    if not sum(map(len, taken)):
+        raise no_values(path)
+    cells = pa.concat_arrays([rows.cells for rows in taken])
+    return Rows(cells, np.concatenate([rows.lines for rows in taken]))
+
+
+def _head_length(lengths: np.ndarray) -> int:
+    affordable = int(np.searchsorted(np.cumsum(lengths), _HEAD_CELLS))
+    return min(_HEAD_ROWS, max(affordable, _MIN_HEAD_ROWS))
+
+
+def _first_of_table(top: Rows, header: bool) -> int:
+    """Skip titles, comments and export details: they are narrower than the rows below them."""
+    lower = [top.row(position) for position in range(len(top) // 2, len(top))]
+    extent = int(np.median([_extent(row) for row in lower]) + 0.5)
+    filled = np.median([_filled(row).sum() for row in lower])
+    for position, (row, following) in enumerate(pairwise(map(top.row, range(len(top))))):
+        comment = row[0].as_py().startswith("#")
+        if not header:
+            if not comment and (looks_numeric(row).any() or _filled(row).sum() >= min(extent, 2)):
+                return position
+        elif _filled(row).sum() >= filled / 2:
+            reaches = _extent(row) >= extent
+            # R leaves the column of row names out of the header.
+            may_head = len(row) >= len(following) - 1 and _extent(row) >= extent - 1
+            if (reaches and not comment) or (may_head and _is_data(following)):
+                return position
+    return 0 if header else len(top) - 1
+
+
+def _names(row: pa.Array, below: Rows) -> list[str]:
+    names = as_names(row).tolist()
+    longer = below.lengths == len(names) + 1
+    if longer.all() and any(_extent(below.row(at)) > len(names) for at in range(len(below))):
+        return ["", *names]
+    return names
+
+
+def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
+    """Give every row `width` cells, if that only adds or removes empty ones."""
+    lengths = rows.lengths
+    if (lengths == width).all():
+        return Cells(rows.cells.flatten(), width, rows.lines)
+    surplus = pc.binary_join(pc.list_slice(rows.cells, width, max(lengths.max(), width + 1)), "")
+    wrong = _filled(surplus) | (lengths < needed)
+    if wrong.any():
+        at = int(wrong.argmax())
+        raise InputError(
+            f"{grid.path}, {grid.unit} {rows.lines[at]} (starting {rows.row(at)[0].as_py()[:40]!r})"
+            f" has {lengths[at]:,} cells, but the table has {width:,} columns. Complete or delete "
+            "the row, and put quotes around any cell that contains the separator."
+        )
+    fixed = pc.list_slice(rows.cells, 0, width, return_fixed_size_list=True)
+    return Cells(fixed.flatten().fill_null(""), width, rows.lines)
+
+
+def _skipped_note(grid: Grid, skipped: Rows) -> str:
+    text = " ".join(skipped.row(0)[:5].to_pylist()).strip()[:60]
+    return (
+        f"{grid.path.name}: skipped what stands above the table, up to {grid.unit} "
+        f"{skipped.lines[-1]} ({text!r})."
+    )
+
+
+def _is_data(row: pa.Array) -> bool:
+    return not row[0].as_py().startswith("#") and bool(looks_numeric(row).any())
+
+
+def _filled(cells: pa.Array) -> np.ndarray:
+    return pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy(zero_copy_only=False)
+
+
+def _extent(row: pa.Array) -> int:
+    """The number of cells up to the last one that is filled."""
+    return int(np.flatnonzero(_filled(row)).max(initial=-1)) + 1
