@@ -1,4 +1,6 @@
 import os
+from contextlib import ExitStack
+from contextvars import copy_context
 from pathlib import Path
 
 import pytest
@@ -22,10 +24,13 @@ def shared_data():
 @pytest.fixture(scope="session")
 def scheduler_address():
     """A real cluster of two worker processes, which no test uses unless it asks for `client`."""
-    with connect(workers=2, memory_limit="2GiB") as first:
-        cluster = first.cluster
-        first.close()
-        yield cluster.scheduler_address
+    # An entered client stays current in its context even when closed, so it gets its own.
+    context, stack = copy_context(), ExitStack()
+    first = context.run(stack.enter_context, connect(workers=2, memory_limit="2GiB"))
+    cluster = first.cluster
+    first.close()
+    yield cluster.scheduler_address
+    context.run(stack.close)
 
 
 @pytest.fixture
