@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
-from dimred_dask.data.options import ReadOptions
+from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.data.sheets import Sheet
 from dimred_dask.data.values import Values
 
@@ -21,6 +21,26 @@ class Request:
     sheet: Sheet | None = None
     shares: Sheet | None = None  # the memberships file
     known_features: np.ndarray | None = None
+
+    @property
+    def has_sample_sheet(self) -> bool:
+        """Whether the labels come in a table, to whose columns the options then refer."""
+        return self.sheet is not None and not self.sheet.is_list
+
+    @property
+    def roles(self) -> dict[str, Column]:
+        """The columns that the user chose for labels, groups and folds."""
+        options = self.options
+        # A list of labels has no columns to choose from.
+        label = None if self.sheet is not None and self.sheet.is_list else options.label_column
+        chosen = {"label": label, "group": options.group_column, "fold": options.fold_column}
+        return {role: column for role, column in chosen.items() if column is not None}
+
+    def listed_ids(self) -> np.ndarray | None:
+        """All that could be sample ids in the sheet and in the memberships file."""
+        sheets = [sheet for sheet in (self.sheet, self.shares) if sheet is not None]
+        columns = [sheet.ids(name) for sheet in sheets for name in sheet.id_candidates()]
+        return np.concatenate(columns) if columns else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,3 +61,4 @@ class Contents:
     image_shape: tuple[int, int] | None = None
     image_order: Literal["C", "F"] = "C"
     notes: tuple[str, ...] = ()
+    checked: bool = False  # whether the columns in `roles` passed our checks before being saved

@@ -15,6 +15,7 @@ from dimred_dask.data.options import Column
 from dimred_dask.errors import InputError, listing, unknown
 
 LABEL_NAMES = ("label", "class")
+_SAMPLES_SHOWN = 8
 
 # Not "n/a" or "None", which are the names of control groups in published studies.
 _NO_LABEL = pa.array(["", "?", "NA", "NaN", "nan", "#N/A", "<NA>"])
@@ -52,6 +53,11 @@ def as_categories(text: pa.Array) -> np.ndarray:
     """Turn text into labels that share their `str` objects, with None where there is no label."""
     encoded = text.dictionary_encode()
     names = pc.replace_substring_regex(_composed(encoded.dictionary), r"\s+", " ")
+    # numpy.savetxt writes the class 1 as 1.000000000000000000e+00.
+    scientific = pc.match_substring_regex(names, r"^-?\d\.\d+[eE][-+]\d\d$")
+    names = pc.replace_with_mask(
+        names, scientific, as_text(names.filter(scientific).cast("float64"))
+    )
     names = pc.replace_substring_regex(names, r"^(-?\d+)[.,]0+$", r"\1")
     names = pc.if_else(pc.is_in(names, _NO_LABEL), pa.scalar(None, pa.string()), names)
     return names.to_numpy(zero_copy_only=False)[encoded.indices.to_numpy()]
@@ -68,13 +74,22 @@ def settle_spellings(labels: np.ndarray, rule: str, where: str) -> np.ndarray:
         renamed[name] = usual.setdefault(folded(name).rstrip("."), name)
         if renamed[name] != name and rule == "error":
             raise InputError(
-                f"{where} has both {renamed[name]!r} ({counts[renamed[name]]:,} samples) and "
-                f"{name!r} ({counts[name]:,}). Spell them alike, or pass --similar-labels merge "
+                f"{where} has both {renamed[name]!r} (in {counts[renamed[name]]:,} samples) and "
+                f"{name!r} (in {counts[name]:,}). Spell them alike, or pass --similar-labels merge "
                 "if they are the same, or --similar-labels keep if they are not."
             )
     if len(usual) == len(renamed):
         return labels
     return np.array([renamed.get(name) for name in labels], dtype=object)
+
+
+def some_samples(ids: np.ndarray | None, rows: np.ndarray) -> str:
+    """Name the first few of these samples for a message, by id or else by number."""
+    shown = rows[:_SAMPLES_SHOWN]
+    names = ", ".join(str(row + 1) if ids is None else repr(ids[row]) for row in shown)
+    rest = f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else ""
+    counting = " (counting from 1)" if ids is None else ""
+    return f"{'samples' if len(rows) > 1 else 'sample'} {names}{rest}{counting}"
 
 
 def folded(name: str) -> str:
@@ -87,9 +102,9 @@ def positions_of(wanted: Sequence[str] | np.ndarray, names: Sequence[str] | np.n
     sought, known = pa.array(wanted, pa.string()), pa.array(names, pa.string())
     found = pc.index_in(sought, known)
     if found.null_count:
-        loose = [pc.utf8_lower(array) for array in (sought, known)]
-        if all(len(a.unique()) == len(b.unique()) for a, b in zip(loose, (sought, known))):  # noqa: B905
-            found = pc.index_in(*loose)
+        loose_sought, loose_known = pc.utf8_lower(sought), pc.utf8_lower(known)
+        if _n_distinct(loose_sought, loose_known) == _n_distinct(sought, known):
+            found = pc.index_in(loose_sought, loose_known)
     return found.fill_null(-1).to_numpy()
 
 
@@ -140,6 +155,10 @@ def names_ids(heading: str) -> bool:
     """Whether a heading announces ids of any kind."""
     other = _OTHER_ID.fullmatch(heading.lower()) is not None
     return other or names_samples(heading) or names_features(heading)
+
+
+def _n_distinct(*arrays: pa.Array) -> list[int]:
+    return [len(array.unique()) for array in arrays]
 
 
 def _letters(heading: str) -> str:

@@ -1,5 +1,6 @@
 """Applying a model to new data: matching its features, and writing what it predicts."""
 
+import math
 import os
 import shutil
 import tempfile
@@ -179,14 +180,14 @@ def _append(group: zarr.Group, name: str, part: pd.Series | pd.DataFrame) -> Non
     values = part.to_numpy()
     if values.dtype == object:
         values = values.astype(np.dtypes.StringDType())
-    if name not in group:
+    array = group.get(name)
+    if not isinstance(array, zarr.Array):
         width = values.shape[1:]
-        names = {"columns": list(map(str, part.columns))} if width else None
-        chunks = (min(block_length(width[0] if width else 1), 2**16), *width)
-        group.create_array(
-            name, shape=(0, *width), chunks=chunks, dtype=values.dtype, attributes=names
-        )
-    group.get_array(name).append(values)
+        chunks = (min(block_length(math.prod(width)), 2**16), *width)
+        array = group.create_array(name, shape=(0, *width), chunks=chunks, dtype=values.dtype)
+        if width:
+            array.attrs["columns"] = list(map(str, part.columns))
+    array.append(values)
 
 
 def _add_to_h5ad(draft: Path, batches: Batches, n_embedding_columns: int) -> None:

@@ -80,7 +80,7 @@ def _from_grid(grid: Grid) -> Sheet:
 
 def _from_table(table: Table) -> Sheet:
     batches = list(table.batches)
-    columns = {}
+    columns: dict[str, pa.Array] = {}
     repeated = [name for name, count in Counter(table.headings).items() if count > 1]
     for position, name in enumerate(table.headings):
         text = pa.concat_arrays([batch.text(np.array([position])) for batch in batches])

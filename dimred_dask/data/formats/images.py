@@ -47,7 +47,7 @@ def _image_names(path: UPath) -> tuple[UPath, list[str], list[str]]:
     if not images:
         raise InputError(
             f"{path} is a folder, but not one of images, a 10x matrix, Zarr data or a dataset "
-            f"store. Give the path of the data file itself{f' ({listing(names)})' if names else ''}."
+            f"store. It holds {listing(names) or 'nothing'}. Give the path of the data file itself."
         )
     return path, images, [name for name in names if not name.lower().endswith(EXTENSIONS)]
 

@@ -14,6 +14,7 @@ from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.formats.hierarchies import CSR_PARTS
 from dimred_dask.data.values import values_of
+from dimred_dask.errors import InputError
 
 KIND = "dataset"
 MATRIX = "X"
@@ -42,6 +43,7 @@ def read_store(request: Request) -> Contents:
         image_shape=tuple(manifest["image_shape"]) if manifest["image_shape"] else None,
         image_order=manifest["image_order"],
         notes=tuple(manifest["notes"]),
+        checked=True,
     )
 
 
@@ -74,9 +76,18 @@ def finish_store(folder: UPath, contents: Contents) -> None:
 
 def _open_matrix(path: UPath, manifest: dict[str, Any]) -> zarr.Array | SparseZarr:
     if not manifest["sparse"]:
-        return zarr.open_array(str(path), mode="r")
-    data, indices, indptr = (zarr.open_array(str(path / part), mode="r") for part in CSR_PARTS)
+        return _open_whole(path)
+    data, indices, indptr = (_open_whole(path / part) for part in CSR_PARTS)
     return SparseZarr(data, indices, indptr, tuple(manifest["shape"]))
+
+
+def _open_whole(path: UPath) -> zarr.Array:
+    """We write every chunk, so one that is absent was lost, and Zarr would read it as zeros."""
+    array = zarr.open_array(str(path), mode="r")
+    path.fs.invalidate_cache()
+    if len(path.fs.find((path / "c").path)) < array.nchunks:
+        raise InputError(f"{path} lacks some of its chunks. Copy the store again, or ingest again.")
+    return array
 
 
 def _read_columns(path: UPath) -> dict[str, pa.Array]:

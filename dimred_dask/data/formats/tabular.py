@@ -36,12 +36,12 @@ def read_parquet(request: Request) -> Contents:
 def read_arff(request: Request) -> Contents:
     """Read Weka's format, whose rows are always samples."""
     table, label = arff_table(request.path)
-    label = request.options.label_column if request.options.label_column is not None else label
-    options = request.options.model_copy(update={"samples_in": "rows", "label_column": label})
+    options = request.options.model_copy(update={"samples_in": "rows"})
+    roles = {}
+    if options.label_column is None and label is not None:
+        options.label_column = roles["label"] = label
     contents = read_table(table, replace(request, options=options))
-    if request.options.label_column is None and label is not None:
-        return replace(contents, roles=contents.roles | {"label": str(label)})
-    return contents
+    return replace(contents, roles=contents.roles | roles)
 
 
 def read_table(table: Table, request: Request) -> Contents:
@@ -83,21 +83,15 @@ def read_table(table: Table, request: Request) -> Contents:
 
 def _text_rows(table: Table, plan: Plan, request: Request) -> list[str]:
     """With samples in columns, labels and groups are rows: the names that those may have."""
-    options, headings = request.options, table.headings
-    named = [options.label_column, options.group_column, options.fold_column]
-    by_position = request.sheet is None or request.sheet.is_list
-    if (
-        options.samples_in == "rows"
-        or plan.ids is None
-        or (plan.described and not options.samples_in)
-    ):
-        for wanted in named if by_position else ():  # now, and not after minutes of parsing
-            if wanted is not None:
-                require_column(wanted, headings, table.path)
+    options, headings, named = request.options, table.headings, list(request.roles.values())
+    if options.samples_in == "columns":
+        named += options.drop_columns
+    elif options.samples_in == "rows" or plan.ids is None or plan.described:
+        # A mistyped name is refused now, and not after minutes of parsing.
+        for wanted in () if request.has_sample_sheet else named:
+            require_column(wanted, headings, table.path)
         return []
-    dropped = options.drop_columns if options.samples_in == "columns" else []
-    absent = [n for n in (*named, *dropped) if n is not None and find_column(n, headings) is None]
-    return [*LABEL_NAMES, *map(str, absent)]
+    return [*LABEL_NAMES, *(str(name) for name in named if find_column(name, headings) is None)]
 
 
 def _refuse_text_rows(table: Table, parsed: Parsed) -> None:

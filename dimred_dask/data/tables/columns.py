@@ -1,21 +1,21 @@
 """Which of a table's columns hold ids, labels and numbers, judged from its first rows."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
 
 from dimred_dask.data.contents import Request
 from dimred_dask.data.names import (
     LABEL_NAMES,
+    as_names,
     find_column,
     folded,
     names_ids,
     names_samples,
+    positions_of,
     require_column,
 )
-from dimred_dask.data.options import Column
+from dimred_dask.data.tables.header import check_header
 from dimred_dask.data.tables.numerals import (
     decimal_mark,
     doubtful_points,
@@ -30,7 +30,8 @@ ID_LIKE = "named like an id"
 EMPTY = "has no name and no values"
 DROPPED = "named in --drop-columns"
 
-_SPECTRUM_LENGTH = 10
+# Gene symbols repeat now and then; categories, such as sex, do so all the time.
+_DISTINCT_SHARE_OF_IDS = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,23 +47,16 @@ class Plan:
 
 def plan_columns(table: Table, request: Request) -> Plan:
     """Give every column a part, or a reason why it has none."""
-    options, headings = request.options, table.headings
-    cells = table.head.text(np.arange(table.width))
-    numbers = looks_numeric(cells).reshape(-1, table.width)
-    words = ~numbers & ~is_missing(cells).reshape(-1, table.width)
-    dropped = {find_column(wanted, headings) for wanted in options.drop_columns}
-    left_out = {position: DROPPED for position in dropped if position is not None}
-    described = [at for at in _described(table, request) if at not in left_out]
-    id_like = [at for at, name in enumerate(table.names or ()) if names_ids(name)]
-    taken = {*described, *left_out}
-    ids = _id_column(table, request, [at for at in id_like if at not in taken], taken, words)
-    reasons = dict.fromkeys(np.flatnonzero(words.any(0) & ~numbers.any(0)).tolist(), TEXT)
-    reasons |= dict.fromkeys(id_like, ID_LIKE)
-    for position, name in enumerate(table.names or [""] * table.width):
-        if not name and not (numbers[:, position].any() or words[:, position].any()):
-            if table.names or position == table.width - 1:
-                reasons[position] = EMPTY
-    left_out = {at: why for at, why in reasons.items() if at != ids and at not in taken} | left_out
+    headings = table.headings
+    found = (find_column(wanted, headings) for wanted in request.options.drop_columns)
+    dropped = {position: DROPPED for position in found if position is not None}
+    described = [at for at in _described(table, request) if at not in dropped]
+    taken = {*described, *dropped}
+    unfit = {at: why for at, why in _unfit_columns(table).items() if at not in taken}
+    ids = _chosen_ids(table, request)
+    if ids is None:
+        ids = _likely_ids(table, request, unfit, taken)
+    left_out = {at: why for at, why in sorted((unfit | dropped).items()) if at != ids}
     numeric = np.setdiff1d(np.arange(table.width), [*taken, *left_out, -1 if ids is None else ids])
     if not len(numeric):
         raise InputError(
@@ -71,92 +65,81 @@ def plan_columns(table: Table, request: Request) -> Plan:
             "sample sheet."
         )
     if table.names:
-        _check_header(table, request, numeric)
-    mark = options.decimal or table.decimal or _decimal(table, numeric)
-    return Plan(numeric, ids, described, dict(sorted(left_out.items())), mark)
-
-
-def _finder(table: Table, request: Request) -> Callable[[Column | None], int | None]:
-    """Beside a sample sheet, a position means the sheet's column, and a name means either's."""
-    headings = table.headings
-    own = request.sheet is None or request.sheet.is_list
-    return lambda name: None if name is None else find_column(name, headings, by_position=own)
+        check_header(table, request, numeric)
+    mark = request.options.decimal or table.decimal or _decimal(table, numeric)
+    return Plan(numeric, ids, described, left_out, mark)
 
 
 def _described(table: Table, request: Request) -> list[int]:
-    options, find = request.options, _finder(table, request)
-    named = map(find, (options.label_column, options.group_column, options.fold_column))
-    usual = [at for at, name in enumerate(table.names or ()) if folded(name) in LABEL_NAMES]
-    return sorted({*usual, *(position for position in named if position is not None)})
+    """The columns of labels, groups and folds. One called label is never a feature."""
+    headings = table.headings
+    named = {
+        find_column(wanted, headings, by_position=not request.has_sample_sheet)
+        for wanted in request.roles.values()
+    }
+    usual = {at for at, name in enumerate(headings) if folded(name) in LABEL_NAMES}
+    return sorted(position for position in named | usual if position is not None)
 
 
-def _id_column(
-    table: Table, request: Request, id_like: list[int], taken: set[int], words: np.ndarray
-) -> int | None:
+def _unfit_columns(table: Table) -> dict[int, str]:
+    """The columns that are no features. One with any number is, so its bad cells get refused."""
+    cells = table.head.text(np.arange(table.width))
+    has_numbers = looks_numeric(cells).reshape(-1, table.width).any(axis=0)
+    is_empty = is_missing(cells).reshape(-1, table.width).all(axis=0)
+    unfit = dict.fromkeys(np.flatnonzero(~has_numbers & ~is_empty).tolist(), TEXT)
+    # Without a header, only the last column can be the trace of a separator that ends each line.
+    names = table.names or [*table.headings[:-1], ""]
+    unfit |= {at: EMPTY for at in np.flatnonzero(is_empty).tolist() if not names[at]}
+    return unfit | {at: ID_LIKE for at, name in enumerate(names) if names_ids(name)}
+
+
+def _chosen_ids(table: Table, request: Request) -> int | None:
+    """Beside a sample sheet, a position means the sheet's column, and a name means either's."""
     wanted = request.options.id_column
-    if wanted is not None and (request.sheet is None or request.sheet.is_list):
-        return require_column(wanted, table.headings, table.path)
-    named = _finder(table, request)(wanted)
-    if named is not None:
-        return named
-    names = table.names or ["?"] * table.width
-    first = table.head.text(np.array([0]))
-    distinct = len(first.unique())
-    # Gene symbols repeat now and then; categories, such as sex, do so all the time.
-    own_names = words[:, 0].mean() > 0.5 and distinct > 0.6 * len(first)
-    unnamed = not names[0] and distinct == len(first) and not is_missing(first).any()
-    if 0 not in taken and (unnamed or own_names):
-        id_like = [*id_like, 0] if unnamed else [0, *id_like]
-    return next((at for at in id_like if names_samples(names[at])), id_like[0] if id_like else None)
+    if wanted is None:
+        return None
+    if request.has_sample_sheet:
+        return find_column(wanted, table.headings, by_position=False)
+    return require_column(wanted, table.headings, table.path)
 
 
-def _check_header(table: Table, request: Request, numeric: np.ndarray) -> None:
-    """Refuse a header that leaves a feature unnamed, or that is really the first sample."""
-    names = np.array(table.names, dtype=object)
-    if not table.sure_header:
-        _check_not_data(table, request, names, numeric)
-    unnamed = numeric[names[numeric] == ""]
-    if len(unnamed):
-        raise InputError(
-            f"{table.path}: column {unnamed[0]} (counting from 0) has values but no name. Name it "
-            f"in the header, or pass --drop-columns {unnamed[0]}."
-        )
+def _likely_ids(
+    table: Table, request: Request, unfit: dict[int, str], taken: set[int]
+) -> int | None:
+    """A column that the sheet knows, or else one that is named like ids or stands first."""
+    headings, listed = table.headings, request.listed_ids()
+    candidates = [at for at, why in unfit.items() if why == ID_LIKE]
+    candidates.sort(key=lambda at: not names_samples(headings[at]))
+    if 0 not in taken and _first_holds_ids(table, request):
+        candidates.insert(sum(names_samples(headings[at]) for at in candidates), 0)
+    if listed is not None:
+        for position in (*candidates, *unfit):
+            cells = as_names(table.head.text(np.array([position])))
+            if _mostly_distinct(cells[positions_of(cells, listed) >= 0], cells):
+                return position
+    return candidates[0] if candidates else None
 
 
-def _check_not_data(table: Table, request: Request, names: np.ndarray, numeric: np.ndarray) -> None:
-    cells = pa.array(names[numeric], pa.string())
-    if not (looks_numeric(cells) | is_missing(cells)).all():
-        return
-    options = request.options
-    chosen = (options.label_column, options.id_column, options.group_column, options.fold_column)
-    expected = {*LABEL_NAMES, *(folded(name) for name in chosen if isinstance(name, str))}
-    others = np.delete(names, numeric)
-    if any(names_ids(n) or (folded(n) in expected and not n.isdecimal()) for n in others):
-        return
-    if (not names[0] and numeric[0] > 0) or _counts_up(names[numeric]):
-        return
-    raise InputError(
-        f"{table.path} starts with numbers ({listing(names[numeric], 3)}) where column names "
-        "should be. If it has no header, pass --no-header. If these are names, call the label "
-        "column 'label', or the column of ids 'id'."
-    )
+def _first_holds_ids(table: Table, request: Request) -> bool:
+    cells = table.head.text(np.array([0]))
+    filled = ~is_missing(cells)
+    sheet_headings = list(request.sheet.columns)[:1] if request.sheet else []
+    # pandas and R write no name above their index.
+    if not table.names or folded(table.names[0]) not in ("", *map(folded, sheet_headings)):
+        filled &= ~looks_numeric(cells)
+    names = as_names(cells)
+    return _mostly_distinct(names[filled], names)
 
 
-def _counts_up(names: np.ndarray) -> bool:
-    """Whether names are pandas' 0, 1, 2..., or rise as wavelengths do."""
-    try:
-        numbers = names.astype(float)
-    except ValueError:
-        return False
-    rising = len(names) >= _SPECTRUM_LENGTH and bool((np.diff(numbers) > 0).all())
-    return rising or names.tolist() == [str(position) for position in range(len(names))]
+def _mostly_distinct(some: np.ndarray, names: np.ndarray) -> bool:
+    return len(set(some)) > _DISTINCT_SHARE_OF_IDS * len(names)
 
 
 def _decimal(table: Table, numeric: np.ndarray) -> str | None:
     cells = table.head.text(numeric)
     mark = decimal_mark(cells)
-    if mark is None and table.separator == ";":
-        # Semicolons come from places where 1.250 is a whole number, as its neighbours are here.
+    if mark is None and table.separator != ",":
+        # Among whole numbers, and with no 0.25 or 1.5 in sight, 1.250 may well be a count.
         doubtful = doubtful_points(cells).reshape(-1, len(numeric))
         whole = looks_numeric(cells).reshape(doubtful.shape) & ~doubtful
         mixed = doubtful & whole.any(axis=0)

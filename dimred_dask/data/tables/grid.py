@@ -119,19 +119,22 @@ def _first_of_table(top: Rows, header: bool) -> int:
     """Skip titles, comments and export details: they are narrower than the rows below them."""
     lower = [top.row(position) for position in range(len(top) // 2, len(top))]
     extent = int(np.median([_extent(row) for row in lower]) + 0.5)
-    filled = np.median([_filled(row).sum() for row in lower])
+    n_filled = np.median([_filled(row).sum() for row in lower])
     for position, (row, following) in enumerate(pairwise(map(top.row, range(len(top))))):
-        comment = row[0].as_py().startswith("#")
-        if not header:
-            if not comment and (looks_numeric(row).any() or _filled(row).sum() >= min(extent, 2)):
-                return position
-        elif _filled(row).sum() >= filled / 2:
-            reaches = _extent(row) >= extent
-            # R leaves the column of row names out of the header.
-            may_head = len(row) >= len(following) - 1 and _extent(row) >= extent - 1
-            if (reaches and not comment) or (may_head and _is_data(following)):
-                return position
+        if header and _filled(row).sum() >= n_filled / 2 and _is_header(row, following, extent):
+            return position
+        if not header and (_is_data(row) or (_extent(row) >= extent and not _is_comment(row))):
+            return position
     return 0 if header else len(top) - 1
+
+
+def _is_header(row: pa.Array, following: pa.Array, extent: int) -> bool:
+    # R leaves the column of row names out of the header.
+    if _is_data(following) and _extent(row) >= extent - 1 and len(row) >= len(following) - 1:
+        return True
+    # A row that groups the columns, with merged cells, has gaps where the true header has none.
+    groups = not _filled(row)[1:extent].all() and _filled(following)[:extent].all()
+    return _extent(row) >= extent and not (groups or _is_comment(row))
 
 
 def _names(row: pa.Array, below: Rows) -> list[str]:
@@ -153,8 +156,8 @@ def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
         at = int(wrong.argmax())
         raise InputError(
             f"{grid.path}, {grid.unit} {rows.lines[at]} (starting {rows.row(at)[0].as_py()[:40]!r})"
-            f" has {lengths[at]:,} cells, but the table has {width:,} columns. Complete or delete "
-            "the row, and put quotes around any cell that contains the separator."
+            f": the table has {width:,} columns, but this row has {lengths[at]:,}. Complete or "
+            "delete the row, and put quotes around any cell that contains the separator."
         )
     fixed = pc.list_slice(rows.cells, 0, width, return_fixed_size_list=True)
     return Cells(fixed.flatten().fill_null(""), width, rows.lines)
@@ -168,8 +171,12 @@ def _skipped_note(grid: Grid, skipped: Rows) -> str:
     )
 
 
+def _is_comment(row: pa.Array) -> bool:
+    return row[0].as_py().startswith("#")
+
+
 def _is_data(row: pa.Array) -> bool:
-    return not row[0].as_py().startswith("#") and bool(looks_numeric(row).any())
+    return not _is_comment(row) and bool(looks_numeric(row).any())
 
 
 def _filled(cells: pa.Array) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-MISSING = pa.array(
+_MISSING = pa.array(
     ["", "?", "NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "null", "NULL", "None"]
 )
 
@@ -16,7 +16,6 @@ _NUMERIC_LOOKING = (
     r"(?i)^[-+(<>~\p{Sc}\x{2212}\x{2013} ]*"
     r"([.,]?\p{Nd}[\p{Nd}.,'\pZ]*(e[-+]?\d+)?|inf|infinity)[-)%\p{Sc}\pZ]*$"
 )
-_IN_DOUBT = r"^[-+]?[1-9]\d{{0,2}}[{}]\d{{3}}$"
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{0}'\pZ]\d{{3}})+([{1}]\d*)?$"
 _OTHER_MARK = {".": ",", ",": "."}
 
@@ -52,7 +51,7 @@ def looks_numeric(cells: pa.Array) -> np.ndarray:
 
 def is_missing(cells: pa.Array) -> np.ndarray:
     """Which trimmed cells stand for a missing value."""
-    return pc.is_in(cells, MISSING).to_numpy(zero_copy_only=False)
+    return pc.is_in(cells, _MISSING).to_numpy(zero_copy_only=False)
 
 
 def decimal_mark(cells: pa.Array) -> str | None:
@@ -68,7 +67,7 @@ def decimal_mark(cells: pa.Array) -> str | None:
 
 def doubtful_points(cells: pa.Array) -> np.ndarray:
     """Which cells, like 1.250, are a thousand times larger if the decimal mark is a comma."""
-    return matches(cells, _IN_DOUBT.format("."))
+    return matches(cells, r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
 
 
 def to_numbers(cells: pa.Array, mark: str | None) -> np.ndarray:
@@ -87,7 +86,7 @@ def _parse(cells: pa.Array, mark: str | None) -> np.ndarray:
         with suppress(pa.ArrowInvalid):
             return _cast(cells)
     written = pc.utf8_trim_whitespace(cells)
-    text = pc.if_else(pc.is_in(written, MISSING), "nan", written)
+    text = pc.if_else(pc.is_in(written, _MISSING), "nan", written)
     if mark != "," or not pc.any(pc.match_substring(text, ".")).as_py():
         with suppress(pa.ArrowInvalid):
             return _cast(pc.replace_substring(text, ",", ".") if mark == "," else text)

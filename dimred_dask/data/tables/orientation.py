@@ -25,7 +25,7 @@ def samples_in(axes: Axes, request: Request) -> str:
     """Take the strongest evidence that points one way, or ask."""
     if request.options.samples_in:
         return request.options.samples_in
-    for evidence in (_by_labels, _by_known_features, _by_sheet_ids, _by_heading, _by_label_count):
+    for evidence in (_by_known_features, _by_sheet_ids, _by_labels, _by_heading, _by_label_count):
         for_rows, for_columns = evidence(axes, request)
         if for_rows != for_columns:
             return "rows" if for_rows > for_columns else "columns"
@@ -45,17 +45,8 @@ def _by_known_features(axes: Axes, request: Request) -> tuple[int, int]:
 
 def _by_sheet_ids(axes: Axes, request: Request) -> tuple[float, float]:
     """Compare shares, not counts: genes numbered 1, 2, 3... match any numbered samples."""
-    ids = [
-        sheet.ids(name)
-        for sheet in (request.sheet, request.shares)
-        if sheet is not None
-        for name in sheet.id_candidates()
-    ]
-    rows, columns = (
-        max((_shared(names, column) / length for column in ids), default=0.0)
-        for names, length in zip((axes.row_ids, axes.column_names), axes.shape, strict=True)
-    )
-    return rows, columns
+    listed, (n_rows, n_columns) = request.listed_ids(), axes.shape
+    return _shared(axes.row_ids, listed) / n_rows, _shared(axes.column_names, listed) / n_columns
 
 
 def _by_heading(axes: Axes, request: Request) -> tuple[int, int]:

@@ -43,7 +43,7 @@ def workbook_grid(path: UPath, wanted: str | None, *, numeric: bool) -> Grid:
 def _sheet_with_table(path: UPath, sheets: dict[str, Any], numeric: bool) -> str:
     tables = [name for name, sheet in sheets.items() if sheet.height > 1 and sheet.width > 1]
     if numeric and len(tables) > 1:
-        tables = [name for name in tables if _mostly_numbers(sheets[name])] or tables
+        tables = [name for name in tables if _holds_numbers(sheets[name])] or tables
         if len(tables) > 1:
             raise InputError(
                 f"{path} has tables in the sheets {listing(tables)}. Choose one with --matrix."
@@ -51,9 +51,9 @@ def _sheet_with_table(path: UPath, sheets: dict[str, Any], numeric: bool) -> str
     return tables[0] if tables else max(sheets, key=lambda name: sheets[name].height)
 
 
-def _mostly_numbers(sheet: Any) -> bool:
-    cells = [cell for row in sheet.to_python(nrows=50)[1:] for cell in row if cell != ""]
-    return 2 * sum(type(cell) in (int, float) for cell in cells) >= len(cells)
+def _holds_numbers(sheet: Any) -> bool:
+    rows = [row for row in sheet.to_python(nrows=50) if any(row)]
+    return 2 * sum(any(type(cell) in (int, float) for cell in row) for row in rows) >= len(rows)
 
 
 def _without_left_margin(rows: list[list[Any]]) -> list[list[Any]]:
