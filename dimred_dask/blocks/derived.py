@@ -2,34 +2,17 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from dimred_dask.blocks.layout import COLUMNS, ROWS, block_bytes
+from dimred_dask.blocks.layout import COLUMNS, ROWS, is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.state import BlockState
 
-_SMALL_BLOCKS = 8
 
-
-def is_small(n_rows: int, n_columns: int) -> bool:
-    """Whether a result of this shape is held in memory wherever its source lives."""
-    return 8 * n_rows * n_columns <= _SMALL_BLOCKS * block_bytes()
-
-
-def derive(matrix: Matrix, axis: int, width: int, func: Callable, *aligned: Any) -> Matrix:
-    """Replace each block by `func(block, *aligned)`, which has `width` values per line."""
-    state = BlockState(matrix, axis, width)
-    state.advance(partial(_replace, func), *aligned)
-    return state_as_matrix(state)
-
-
-def state_as_matrix(state: BlockState) -> Matrix:
-    """View the present values of a block state."""
-    assert state.current is not None
-    view = Matrix.of(state.current.as_source())
-    return Matrix.holding(view.collect()) if is_small(*view.shape) else view
+def derive(matrix: Matrix, axis: int, width: int, func: Callable) -> Matrix:
+    """Replace each block by `func(block)`, which has `width` values for each row (or column)."""
+    return BlockState(matrix, axis, 0).derive(width, partial(_stateless, func))
 
 
 def materialize(matrix: Matrix) -> Matrix:
@@ -44,8 +27,17 @@ def materialize(matrix: Matrix) -> Matrix:
     return derive(matrix, matrix.long_axis, min(matrix.shape), np.asarray)
 
 
+def times_vector(matrix: Matrix, vector: np.ndarray) -> np.ndarray:
+    """Return `matrix @ vector`."""
+    if _at_hand(matrix):
+        return matrix.read() @ vector
+    return times(matrix, vector[:, None]).collect()[:, 0]
+
+
 def times(matrix: Matrix, right: np.ndarray) -> Matrix:
     """Return `matrix @ right`, for a `right` with few columns."""
+    if _at_hand(matrix):
+        return Matrix.holding(matrix.read() @ right)
     if not matrix.tall:
         return Matrix.holding(matrix.reduce_columns(np.matmul, right))
     product = partial(_times, right)
@@ -56,13 +48,19 @@ def times(matrix: Matrix, right: np.ndarray) -> Matrix:
 
 def transposed_times(matrix: Matrix, right: np.ndarray) -> np.ndarray:
     """Return `matrix.T @ right`, for a `right` with few columns."""
+    if _at_hand(matrix):
+        return matrix.read().T @ right
     if matrix.tall:
         return matrix.reduce_rows(_transposed_times, right)
     return matrix.map(COLUMNS, partial(_transposed_times, right=right))
 
 
-def _replace(func: Callable, block: np.ndarray, _: np.ndarray, *aligned: Any) -> tuple:
-    return func(block, *aligned), 0
+def _at_hand(matrix: Matrix) -> bool:
+    return matrix.in_memory and is_small(*matrix.shape)
+
+
+def _stateless(func: Callable, block: np.ndarray, _: np.ndarray) -> np.ndarray:
+    return func(block)
 
 
 def _times(right: np.ndarray, block: np.ndarray) -> np.ndarray:

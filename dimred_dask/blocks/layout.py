@@ -29,6 +29,11 @@ def is_tall(shape: tuple[int, ...]) -> bool:
     return shape[0] >= shape[1]
 
 
+def is_small(n_rows: int, n_columns: int) -> bool:
+    """Whether a result of this shape is held in memory wherever its source lives."""
+    return 8 * n_rows * n_columns <= _STRETCH * block_bytes()
+
+
 def block_length(width: int) -> int:
     """How many lines of `width` values make a block."""
     usual = block_bytes() / (8 * max(width, 1))

@@ -1,6 +1,6 @@
 """The matrix view: the one object through which methods see data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -155,6 +155,11 @@ class Matrix:
         if self.tall:
             return self.map(ROWS, np.asarray)
         return np.hstack(self.reduce_columns(partial(_listed, np.asarray)))
+
+    def row_blocks(self) -> Iterator[tuple[int, np.ndarray]]:
+        """Read the row blocks one by one in this process, each with its first row's position."""
+        for start, stop in pairwise(self.edges(ROWS).tolist()):
+            yield start, self.take(slice(start, stop)).read()
 
     def run(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that read parts of this view, where its passes would run."""

@@ -5,7 +5,7 @@ import logging
 import shutil
 import uuid
 from collections.abc import Callable
-from dataclasses import fields
+from dataclasses import fields, replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,6 +16,7 @@ from upath import UPath
 
 from dimred_dask.blocks.buffers import Blocking, MemoryBuffer, ZarrBuffer
 from dimred_dask.blocks.folders import is_local, remove, write_atomically
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, checkpoint_folder
 from dimred_dask.errors import InputError
@@ -50,6 +51,7 @@ class BlockState:
         self.matrix = matrix
         self.blocking = Blocking(axis, matrix.edges(axis), width)
         self.current: Buffer | None = None
+        self._previous: Buffer | None = None
         self._buffers: list[Buffer] = []
         self._folder: UPath | None = None
         if key is not None and not matrix.in_memory:
@@ -63,15 +65,30 @@ class BlockState:
             remove(self._folder)
 
     def advance(self, func: Callable[..., tuple[np.ndarray, T]], *aligned: Any) -> T:
-        """Run `func(block, state, *aligned) -> (new state, result)`, and merge the results."""
+        """Run `func(block, state, *aligned) -> (new state, result)`, and merge the results.
+
+        `func` may change `state` in place, unless the solver needs `undo`.
+        """
         target = self._spare_buffer()
         result = self._pass(func, aligned, target)
-        self.current = target
+        self._previous, self.current = self.current, target
         return result
+
+    def undo(self) -> None:
+        """Go back to the state before the last `advance`."""
+        self.current = self._previous
 
     def inspect(self, func: Callable[..., T], *aligned: Any) -> T:
         """Merge `func(block, state, *aligned)` over the blocks, leaving the state as it is."""
         return self._pass(func, aligned, None)
+
+    def derive(self, width: int, func: Callable[..., np.ndarray], *aligned: Any) -> Matrix:
+        """Return the matrix whose blocks are `func(block, state, *aligned)`, `width` across."""
+        blocking = replace(self.blocking, width=width)
+        target = MemoryBuffer(blocking) if self.matrix.in_memory else _new_zarr_buffer(blocking)
+        self._pass(partial(_without_result, func), aligned, target)
+        view = Matrix.of(target.as_source())
+        return Matrix.holding(view.collect()) if is_small(*view.shape) else view
 
     def commit(self, iterate: Any) -> None:
         """Record a dataclass of arrays and numbers, with the state that belongs to it.
@@ -106,9 +123,10 @@ class BlockState:
 
     def _spare_buffer(self) -> Buffer:
         if self.matrix.in_memory:
-            return self.current or MemoryBuffer(self.blocking)  # A loop runs each block once.
+            self._previous = None  # frees its blocks before new ones are made
+            return MemoryBuffer(self.blocking)
         if len(self._buffers) < 2:
-            self._buffers.append(new_zarr_buffer(self.blocking, self._folder))
+            self._buffers.append(_new_zarr_buffer(self.blocking, self._folder))
         return next(buffer for buffer in self._buffers if buffer is not self.current)
 
     def _pass(self, func: Callable, aligned: tuple, target: Buffer | None) -> Any:
@@ -119,7 +137,7 @@ class BlockState:
         )
 
 
-def new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuffer:
+def _new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuffer:
     """Create a buffer in `folder`, or else in a temporary one, if the disk has room for it."""
     owner = None
     if folder is None:
@@ -153,3 +171,7 @@ def _visit(
         new_state, result = result
         target.put(number, new_state)
     return result
+
+
+def _without_result(func: Callable, *args: Any) -> tuple[np.ndarray, int]:
+    return func(*args), 0

@@ -1,0 +1,1 @@
+"""Numerical building blocks that several methods share. Each exists once."""

@@ -1,0 +1,115 @@
+"""Symmetric eigenproblems: the rank rule, the sign rule and the one generalised solver."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dimred_dask.errors import InputError
+
+RANK_CUT = 1e-10
+
+
+@dataclass(frozen=True, eq=False)
+class Spectrum:
+    """Eigenvalues, largest first, with their vectors as columns."""
+
+    values: np.ndarray
+    vectors: np.ndarray
+
+
+def descending(symmetric: np.ndarray) -> Spectrum:
+    """All eigenpairs of a symmetric matrix."""
+    values, vectors = np.linalg.eigh(symmetric)
+    return Spectrum(values[::-1], np.ascontiguousarray(vectors[:, ::-1]))
+
+
+def significant(scatter: np.ndarray, cut: float = RANK_CUT) -> Spectrum:
+    """The eigenpairs of a semi-definite matrix with values above `cut` times the largest."""
+    diagonal = scatter.diagonal()
+    if np.abs(scatter - np.diag(diagonal)).max() <= 1e-13 * diagonal.min():
+        # Principal scores have a diagonal scatter, and every wide fit starts from them.
+        order = np.argsort(-diagonal, kind="stable")
+        spectrum = Spectrum(diagonal[order], np.eye(len(scatter))[:, order])
+    else:
+        spectrum = descending(scatter)
+    if spectrum.values[0] <= 0:
+        raise InputError(
+            "The samples do not differ: every feature is constant over the rows that this method "
+            "compares. Check the data, or raise n_neighbors if it has many duplicate rows."
+        )
+    rank = np.count_nonzero(spectrum.values > cut * spectrum.values[0])
+    return Spectrum(spectrum.values[:rank], np.ascontiguousarray(spectrum.vectors[:, :rank]))
+
+
+def fix_signs(directions: np.ndarray) -> np.ndarray:
+    """Flip each column so that its entry of largest magnitude is positive; on a tie, the first.
+
+    Magnitudes within rounding of each other count as tied, or the blocking could pick the sign.
+    """
+    sizes = np.abs(directions)
+    leaders = (sizes >= (1 - 1e-9) * sizes.max(axis=0)).argmax(axis=0)
+    return directions * np.where(directions[leaders, np.arange(len(leaders))] < 0, -1.0, 1.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Pencil:
+    """The problem `numerator w = value (denominator + ridge I) w`, for w in the span of the data.
+
+    It is kept in an orthonormal basis that makes the denominator diagonal, so that every ridge
+    shares this one decomposition.
+    """
+
+    basis: np.ndarray  # (m, rank)
+    numerator: np.ndarray  # (rank, rank), or if `factored` some F with F'F the numerator
+    denominator: np.ndarray  # (rank,)
+    factored: bool
+
+    @classmethod
+    def of(
+        cls,
+        numerator: np.ndarray,
+        denominator: np.ndarray | None,
+        span: Spectrum,
+        *,
+        factored: bool = False,
+    ) -> Self:
+        """Restrict a problem to `span`. No denominator means the matrix that gave `span`."""
+        basis, diagonal = span.vectors, span.values
+        if denominator is not None:
+            inner = descending(basis.T @ denominator @ basis)
+            basis, diagonal = basis @ inner.vectors, inner.values
+            if diagonal.sum() <= 1e-12 * span.values.sum():
+                diagonal = np.zeros(len(diagonal))
+        restricted = numerator @ basis if factored else basis.T @ numerator @ basis
+        return cls(basis, restricted, diagonal, factored)
+
+    @property
+    def rank(self) -> int:
+        return self.basis.shape[1]
+
+    def solve(self, reg: float, n_directions: int) -> Spectrum:
+        """Return all values, largest first, and the leading vectors, with w' C w = 1.
+
+        C is the denominator plus `reg` times its mean eigenvalue. It is the identity if `reg` is
+        infinite or the denominator vanishes.
+        """
+        scale = self._ridged(reg) ** -0.5
+        if self.factored:
+            _, singular, right = np.linalg.svd(self.numerator * scale, full_matrices=False)
+            whitened = Spectrum(singular**2, right.T)
+        else:
+            whitened = descending(scale[:, None] * self.numerator * scale)
+        vectors = self.basis @ (scale[:, None] * whitened.vectors[:, :n_directions])
+        return Spectrum(whitened.values, vectors)
+
+    def _ridged(self, reg: float) -> np.ndarray:
+        if reg == np.inf or not self.denominator.any():
+            return np.ones(self.rank)
+        diagonal = self.denominator + reg * self.denominator.mean()
+        if diagonal.min() <= RANK_CUT * diagonal.max():
+            raise InputError(
+                f"The within-class scatter is singular at a regularisation of {reg:g}, as it is "
+                "when there are more features than samples. Raise reg (for sflfda, beta)."
+            )
+        return diagonal

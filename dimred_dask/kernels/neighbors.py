@@ -1,0 +1,183 @@
+"""Exact nearest neighbours: same-class, other-class and plain lists from one sweep."""
+
+from dataclasses import dataclass
+from functools import cached_property, partial
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import InputError
+from dimred_dask.kernels.compiled import compiled
+from dimred_dask.kernels.cost import announce_quadratic, sweep_seconds
+from dimred_dask.kernels.moments import column_moments, gram_matrix
+from dimred_dask.kernels.neighbor_lists import OTHER, SAME, Lists, offer, squared_distance
+from dimred_dask.kernels.neighbor_tiles import Band, compare_bands
+from dimred_dask.kernels.pairs import row_bands
+from dimred_dask.progress import report_progress
+
+_MIN_TASKS_PER_ROUND = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors:
+    """Each row's nearest rows within its class and outside it."""
+
+    lists: Lists  # (n, 2, k)
+
+    @property
+    def same(self) -> Lists:
+        return self.lists[:, SAME]
+
+    @property
+    def other(self) -> Lists:
+        return self.lists[:, OTHER]
+
+    @cached_property
+    def plain(self) -> Lists:
+        """The nearest rows of any class."""
+        merged = self.same.copy()
+        merged.absorb(self.other)
+        return merged
+
+
+def nearest_neighbors(X: Any, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
+    """Find each row's nearest other rows, exactly.
+
+    Time grows with the square of the number of rows. Memory does not, unless there are more
+    columns than rows.
+
+    Parameters
+    ----------
+    X : array of shape (n_samples, n_features)
+        NumPy, pandas, SciPy sparse, Dask or Zarr. The last two use the current Dask client.
+    n_neighbors : int
+
+    Returns
+    -------
+    indices, squared_distances : arrays of shape (n_samples, n_neighbors)
+        Nearest first; equal distances go to the lower row number. A row is left out of its own
+        list by number, so its duplicates are ordinary neighbours. A list with too few candidates
+        is padded with -1 and infinity.
+    """
+    if not isinstance(n_neighbors, Integral) or n_neighbors < 1:
+        raise InputError(f"n_neighbors={n_neighbors!r}, but it must be a whole number from 1 up.")
+    matrix = as_matrix(X)
+    if 0 in matrix.shape:
+        raise InputError(f"X has shape {matrix.shape} and so holds no values.")
+    mean = column_moments(matrix).mean
+    if matrix.tall:
+        lists = sweep(matrix, None, n_neighbors).plain
+    else:
+        lists = screen_by_gram(matrix, gram_matrix(matrix.minus(mean)), None, n_neighbors).plain
+    return lists.indices, lists.distances
+
+
+def sweep(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> Neighbors:
+    """Compare each pair of row bands once, with no n x n matrix. The values must be finite.
+
+    Bands meet themselves first. Later rounds are handed the lists so far, whose k-th distances let
+    the screen discard nearly every pair.
+    """
+    n_rows = matrix.shape[0]
+    announce_quadratic("The neighbour search", n_rows, sweep_seconds(*matrix.shape))
+    classes = _class_codes(classes, n_rows)
+    lists, bands = Lists.empty(n_rows, 2, n_neighbors), row_bands(matrix)
+
+    def describe(part: slice) -> tuple:
+        return matrix.take(part), classes[part], part.start, lists[part]
+
+    rounds = _rounds(bands)
+    for done, meetings in enumerate(rounds, 1):
+        jobs = [partial(_meet, *map(describe, meeting)) for meeting in meetings]
+        for meeting, improved in zip(meetings, matrix.run(jobs), strict=True):
+            for part, new in zip(meeting, improved, strict=True):
+                lists[part].absorb(new)
+        report_progress("neighbour search", done, len(rounds))
+    return Neighbors(lists)
+
+
+def screen_by_gram(
+    matrix: Matrix, gram: np.ndarray, classes: np.ndarray | None, n_neighbors: int
+) -> Neighbors:
+    """The route for wide data: the centred Gram matrix names candidates, and one pass checks them.
+
+    Distances come from the original columns, since rounding in the Gram matrix reorders exact ties.
+    """
+    n_rows, n_columns = matrix.shape
+    classes = _class_codes(classes, n_rows)
+    norms = np.add.outer(gram.diagonal(), gram.diagonal())
+    estimate, slack = norms - 2 * gram, 4 * (n_columns + 4) * np.finfo(float).eps * norms
+    np.fill_diagonal(estimate, np.inf)
+    same, last = np.equal.outer(classes, classes), min(n_neighbors, n_rows) - 1
+    candidates = np.zeros((n_rows, n_rows), dtype=bool)
+    for allowed in (same, ~same):
+        upper = np.partition(np.where(allowed, estimate + slack, np.inf), last, axis=1)[:, [last]]
+        candidates |= allowed & (estimate - slack <= upper)
+    pairs = np.argwhere(np.triu(candidates | candidates.T, 1)).copy()
+    lists = Lists.empty(n_rows, 2, n_neighbors)
+    distances = matrix.reduce_columns(partial(_block_distances, pairs))
+    _offer_pairs(lists.indices, lists.distances, classes, pairs, distances)
+    return Neighbors(lists)
+
+
+def nearest_in_gallery(queries: np.ndarray, gallery: np.ndarray, n_neighbors: int) -> Lists:
+    """Each query's nearest gallery rows, by the same rules."""
+    asking = Band(
+        np.ascontiguousarray(queries),
+        _class_codes(None, len(queries)),
+        0,
+        Lists.empty(len(queries), 2, n_neighbors),
+    )
+    known = Band(
+        np.ascontiguousarray(gallery), _class_codes(None, len(gallery)), 0, Lists.empty(0, 2, 1)
+    )
+    compare_bands(asking, known, both_ways=False)
+    return asking.lists[:, SAME]
+
+
+def _class_codes(classes: np.ndarray | None, n_rows: int) -> np.ndarray:
+    return np.zeros(n_rows, np.int32) if classes is None else classes.astype(np.int32)
+
+
+def _rounds(bands: list[slice]) -> list[list[tuple[slice, ...]]]:
+    pairs = [
+        (a, b) for gap in range(1, len(bands)) for a, b in zip(bands, bands[gap:], strict=False)
+    ]
+    size = max(_MIN_TASKS_PER_ROUND, 2 * len(bands))
+    alone: list[tuple[slice, ...]] = [(band,) for band in bands]
+    return [alone, *(list(pairs[start : start + size]) for start in range(0, len(pairs), size))]
+
+
+def _meet(*described: tuple) -> list[Lists]:
+    bands = [
+        Band(np.ascontiguousarray(view.read()), classes, start, lists.copy())
+        for view, classes, start, lists in described
+    ]
+    compare_bands(bands[0], bands[-1])
+    return [band.lists for band in bands]
+
+
+def _block_distances(pairs: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return _pair_distances(np.ascontiguousarray(block), pairs)
+
+
+@compiled
+def _pair_distances(block: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    distances = np.empty(len(pairs))
+    for p in range(len(pairs)):
+        distances[p] = squared_distance(block[pairs[p, 0]], block[pairs[p, 1]])
+    return distances
+
+
+@compiled
+def _offer_pairs(
+    indices: np.ndarray, kept: np.ndarray, classes: np.ndarray, pairs: np.ndarray, new: np.ndarray
+) -> None:
+    for p in range(len(pairs)):
+        i, j = pairs[p, 0], pairs[p, 1]
+        kind = SAME if classes[i] == classes[j] else OTHER
+        offer(indices[i, kind], kept[i, kind], j, new[p])
+        offer(indices[j, kind], kept[j, kind], i, new[p])

@@ -1,0 +1,45 @@
+"""Sums along rows or columns, by whichever pass suits the matrix's shape."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.blocks.layout import COLUMNS, ROWS
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.sources import Block
+
+
+def column_totals(matrix: Matrix, func: Callable[..., np.ndarray], *by_row: Any) -> np.ndarray:
+    """Add up `func(block, *by_row)`, which has one item per column, over all rows."""
+    if matrix.tall:
+        return matrix.reduce(ROWS, func, *by_row)
+    return matrix.map(COLUMNS, partial(_call, func, by_row))
+
+
+def row_totals(matrix: Matrix, func: Callable[[Block], np.ndarray]) -> np.ndarray:
+    """Add up `func(block)`, which has one item per row, over all columns. Blocks may be sparse."""
+    if matrix.tall or matrix.source.density is not None:
+        return matrix.map(ROWS, func, keep_sparse=True)
+    return matrix.reduce(COLUMNS, func)
+
+
+def row_norms(matrix: Matrix) -> np.ndarray:
+    """The Euclidean length of each row."""
+    return np.sqrt(row_totals(matrix, _row_squares))
+
+
+def reciprocal(values: np.ndarray) -> np.ndarray:
+    """Return 1 / values, with 0 where a value is 0."""
+    return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values != 0)
+
+
+def _row_squares(block: Block) -> np.ndarray:
+    if isinstance(block, np.ndarray):
+        return np.einsum("ij,ij->i", block, block)
+    return (block * block).sum(axis=1)
+
+
+def _call(func: Callable, args: tuple, block: np.ndarray) -> np.ndarray:
+    return func(block, *args)

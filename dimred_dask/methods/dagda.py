@@ -1,0 +1,168 @@
+"""DAG-DA and its relatives: pull same-class neighbours together, push other-class ones apart."""
+
+from typing import ClassVar
+
+import numpy as np
+
+from dimred_dask.kernels.eigen import Pencil, significant
+from dimred_dask.kernels.graphs import Graph, edge_scatter
+from dimred_dask.methods.base import Grid, Projector, paper_dimensions, projection_from
+from dimred_dask.methods.results import Projection, dimension_within_rank
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import coordinates, labelled, neighbors
+from dimred_dask.methods.training import TrainingSet, stage
+
+
+class GraphProjector(Projector):
+    """A projection from the scatter of a neighbour graph."""
+
+    n_neighbors: int
+
+    def _cost(self, size: Size) -> Cost:
+        scatter = 2 * self.n_neighbors * size.with_features(size.short).product
+        return Cost(size.product + size.eigen + size.sweep, scatter + 2 * size.eigen + size.scan)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        return super()._quick_grid(size) | {"n_neighbors": [3, 7]}
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return {"n_components": paper_dimensions(size), "n_neighbors": [1, 3, 5, 7]}
+
+
+class _TwoGraphs(GraphProjector):
+    _supervised = True
+    _double: ClassVar[bool]
+
+    def _project(self, data: TrainingSet, t: float, sigma: float, reg: float) -> Projection:
+        data = labelled(data)
+        pencil = _pencil(data, self._double, self.n_neighbors, t, sigma)
+        width = dimension_within_rank(self.n_components, data.n_classes - 1, pencil.rank)
+        return projection_from(data, pencil.solve(reg, width))
+
+
+class _Weighted(_TwoGraphs):
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        n_neighbors: int = 3,
+        t: float = 1.0,
+        sigma: float = 1.0,
+        reg: float = 0.1,
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.t = t
+        self.sigma = sigma
+        self.reg = reg
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        return self._project(data, self.t, self.sigma, self.reg)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        return super()._quick_grid(size) | {"reg": [0.1, 1.0]}
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        widths = [0.25, 1.0, 4.0]
+        ridges = [0.01, 0.1, 1.0, np.inf]
+        return super()._paper_grid(size) | {"t": widths, "sigma": widths, "reg": ridges}
+
+
+class _Unweighted(_TwoGraphs):
+    def __init__(self, *, n_components: int | None = None, n_neighbors: int = 3) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        return self._project(data, np.inf, np.inf, np.inf)
+
+
+class DAGDA(_Weighted):
+    """Double adjacent graph-based discriminant analysis.
+
+    Joins each row to its nearest rows of the same class, and of other classes. With SL and SN the
+    heat-weighted scatters of those two graphs, it solves (SN - SL) w = value (SL + SN + g I) w.
+    The neighbour search is exact, and quadratic in the number of rows. Source: Luo, Zhang, Xue and
+    Li (2018); the weights are our reading of that paper, and the ridge g is ours.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default classes - 1; it may be more.
+    n_neighbors : int, default 3
+        Equal distances go to the lower row number. A small class gives what neighbours it has.
+    t, sigma : float, default 1
+        The widths of the same-class and other-class weights, as multiples of the mean squared
+        edge length. inf gives weights of 1.
+    reg : float, default 0.1
+        g as a multiple of the mean eigenvalue of SL + SN. inf gives orthonormal directions.
+    """
+
+    _citation = "Luo, Zhang, Xue and Li (2018), Journal of Data Acquisition and Processing 33(3)"
+    _double = True
+
+
+class SLDA(_Weighted):
+    """`DAGDA` with a single neighbour graph, split into same-class and other-class edges.
+
+    Source: Lou et al. (2012), as the DAG-DA paper describes it; `reg=0` is the published form.
+    """
+
+    _citation = "Lou et al. (2012), as described by Luo, Zhang, Xue and Li (2018)"
+    _double = False
+
+
+class DAGDNE(_Unweighted):
+    """`DAGDA` with weights of 1 and orthonormal directions. Source: Ding and Zhang (2015)."""
+
+    _citation = "Ding and Zhang (2015), double adjacency graphs-based DNE"
+    _double = True
+
+
+class DNE(_Unweighted):
+    """Discriminant neighbourhood embedding: `SLDA` with weights of 1 and orthonormal directions.
+
+    Source: Zhang et al. (2006).
+    """
+
+    _citation = "Zhang et al. (2006), discriminant neighborhood embedding"
+    _double = False
+
+
+@stage
+def plain_graph(data: TrainingSet, n_neighbors: int) -> Graph:
+    """The graph that joins each row to its nearest rows of any class."""
+    return Graph.of(neighbors(data, n_neighbors).plain.first(n_neighbors))
+
+
+@stage
+def _graphs(data: TrainingSet, double: bool, n_neighbors: int) -> tuple[Graph, Graph]:
+    """The same-class edges and the other-class edges."""
+    if double:
+        lists = neighbors(data, n_neighbors)
+        return Graph.of(lists.same.first(n_neighbors)), Graph.of(lists.other.first(n_neighbors))
+    graph = plain_graph(data, n_neighbors)
+    same = data.y[graph.heads] == data.y[graph.tails]
+    return graph.where(same), graph.where(~same)
+
+
+@stage
+def _scatter(
+    data: TrainingSet, double: bool, n_neighbors: int, side: int, width: float
+) -> np.ndarray:
+    graphs = _graphs(data, double, n_neighbors)
+    typical = float(np.concatenate([graph.distances for graph in graphs]).mean())
+    return edge_scatter(
+        coordinates(data).data.matrix, graphs[side], graphs[side].heat(width * typical)
+    )
+
+
+@stage
+def _pencil(data: TrainingSet, double: bool, n_neighbors: int, t: float, sigma: float) -> Pencil:
+    same = _scatter(data, double, n_neighbors, 0, t)
+    other = _scatter(data, double, n_neighbors, 1, sigma)
+    return Pencil.of(other - same, None, significant(same + other))

@@ -1,0 +1,72 @@
+"""From the arguments of an estimator's `fit` and `transform` to views and class codes."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from dimred_dask.blocks.arrays import is_streamed
+from dimred_dask.errors import InputError
+
+
+def checked_array(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
+    """Validate `X` as scikit-learn does, without reading an array that is streamed."""
+    if not is_streamed(X):
+        least = 2 if reset else 1
+        return validate_data(
+            estimator, X, accept_sparse="csr", reset=reset, ensure_min_samples=least
+        )
+    if X.ndim != 2 or 0 in X.shape:
+        raise InputError(f"X must be a 2-D array with values in it, but its shape is {X.shape}.")
+    return validate_data(estimator, X, reset=reset, skip_check_array=True)
+
+
+def encode_labels(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
+    """Return each row's class code (-1 for None or NaN), and the sorted classes."""
+    y = column_or_1d(np.asarray(y), warn=True)
+    if len(y) != n_samples:
+        raise InputError(f"There are {len(y):,} labels for {n_samples:,} samples; give one each.")
+    codes, classes = pd.factorize(y, sort=True)
+    if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
+        raise InputError("Unknown label type: y is continuous, and classes are needed.")
+    return codes.astype(np.int32), classes
+
+
+def encode_targets(
+    n_samples: int, y: Any, memberships: Any = None, labelled: Any = None
+) -> tuple[np.ndarray | None, np.ndarray | None]:
+    """Return class codes and class shares. With shares, a row's code is its largest share."""
+    mask = np.ones(n_samples, dtype=bool) if labelled is None else np.asarray(labelled)
+    if mask.dtype != bool or mask.shape != (n_samples,):
+        raise InputError(
+            f"labelled must be {n_samples:,} booleans, not {mask.dtype} of shape {mask.shape}."
+        )
+    if memberships is not None:
+        shares = _checked_shares(memberships, mask)
+        return np.where(shares.any(axis=1), shares.argmax(axis=1), -1).astype(np.int32), shares
+    if y is None:
+        return None, None
+    codes = encode_labels(y, n_samples)[0]
+    codes[~mask] = -1
+    return codes, None
+
+
+def _checked_shares(memberships: Any, mask: np.ndarray) -> np.ndarray:
+    shares = np.asarray(memberships, dtype=np.float64)
+    if shares.ndim != 2 or len(shares) != len(mask):
+        raise InputError(
+            f"memberships has shape {shares.shape}; it needs a row for each of the {len(mask):,} "
+            "samples and a column for each class."
+        )
+    shares = np.where(mask[:, None], shares, 0.0)
+    sums = shares.sum(axis=1)
+    valid = (shares >= 0).all(axis=1) & ((sums == 0) | (np.abs(sums - 1) <= 1e-6))
+    if not valid.all():
+        row = int(valid.argmin())
+        raise InputError(
+            f"Row {row} of memberships is {shares[row].tolist()}, which sums to {sums[row]:g}. "
+            "Shares must not be negative and must sum to 1, or all be 0 for an unlabelled sample."
+        )
+    return shares

@@ -1,0 +1,154 @@
+"""The Laplacian score, and SRCFS, which averages it over random subspaces."""
+
+from functools import partial
+
+import numpy as np
+
+from dimred_dask.blocks.derived import materialize
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Entrywise, Matrix
+from dimred_dask.kernels.graphs import Graph, edge_energy, weighted_squares
+from dimred_dask.kernels.totals import column_totals, reciprocal, row_norms
+from dimred_dask.methods.base import Grid, Selector
+from dimred_dask.methods.dagda import plain_graph
+from dimred_dask.methods.results import Scores
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import column_spread, neighbors
+from dimred_dask.methods.training import TrainingSet, stage
+
+
+class LaplacianScore(Selector):
+    """Keep the features that vary least between neighbours. Source: He, Cai and Niyogi (2005).
+
+    A feature f scores sum_edges w (f_i - f_j)^2 / sum_i degree_i (f_i - weighted mean)^2.
+    `scores_` holds its negative, and -inf for a constant feature.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+    n_neighbors : int, default 5
+    metric : {"euclidean", "cosine"}, default "euclidean"
+        Heat weights as wide as the mean neighbour distance; or neighbours by angle, with weight 1.
+    """
+
+    _citation = "He, Cai and Niyogi (2005), Laplacian score for feature selection"
+    _if_flat = "Raise n_neighbors."
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        n_neighbors: int = 5,
+        metric: str = "euclidean",
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.n_neighbors = n_neighbors
+        self.metric = metric
+
+    def _score(self, data: TrainingSet) -> Scores:
+        return Scores(-_laplacian_scores(data, self.n_neighbors, self.metric))
+
+    def _cost(self, size: Size) -> Cost:
+        return Cost(size.sweep, 6 * size.scan)
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return super()._paper_grid(size) | {"metric": ["euclidean", "cosine"]}
+
+
+class SRCFS(Selector):
+    """Multi-subspace randomisation and collaboration. Source: Huang, Cai and Wang (2019).
+
+    Cuts the shuffled features into subspaces, takes each subspace's Laplacian scores on its own
+    neighbour graph, and averages over several shuffles. `scores_` holds the negative.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+    n_neighbors : int, default 5
+    n_subspaces : int, default 20
+    n_partitions : int, default 10
+        The number of shuffles. Tall data needs a neighbour search for every subspace of each.
+    random_state : int, default 0
+    """
+
+    _citation = "Huang, Cai and Wang (2019), multi-subspace randomization and collaboration"
+    _if_flat = "Lower n_subspaces, or raise n_neighbors."
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        n_neighbors: int = 5,
+        n_subspaces: int = 20,
+        n_partitions: int = 10,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.n_neighbors = n_neighbors
+        self.n_subspaces = n_subspaces
+        self.n_partitions = n_partitions
+        self.random_state = random_state
+
+    def _score(self, data: TrainingSet) -> Scores:
+        n_rows, n_columns = data.shape
+        length = -(-n_columns // self.n_subspaces)
+        seed = np.random.SeedSequence(self.random_state).entropy
+        runs = [
+            np.sort(shuffled[start : start + length])
+            for number in range(self.n_partitions)
+            for shuffled in [np.random.default_rng([seed, number]).permutation(n_columns)]  # type: ignore[list-item]
+            for start in range(0, n_columns, length)
+        ]
+        # A small subspace is one job; a large one spreads its own passes over the cluster.
+        small = is_small(n_rows, length)
+        views = (data.matrix.take(columns=run) for run in runs)
+        jobs = [partial(_subspace_scores, view, self.n_neighbors, small) for view in views]
+        parts = data.matrix.run(jobs) if small else [job() for job in jobs]
+        total = np.bincount(np.concatenate(runs), np.concatenate(parts))
+        return Scores(-total / self.n_partitions)
+
+    def _cost(self, size: Size) -> Cost:
+        part = size.with_features(-(-size.n_features // self.n_subspaces))
+        n_runs = self.n_partitions * min(self.n_subspaces, size.n_features)
+        return Cost(0, n_runs * (part.sweep + 8 * part.scan))
+
+
+@stage
+def heat_graph(data: TrainingSet, n_neighbors: int) -> tuple[Graph, np.ndarray]:
+    """The neighbour graph with weights exp(-d2 / (2 t^2)), t the mean distance to a neighbour."""
+    listed = neighbors(data, n_neighbors).plain.distances[:, :n_neighbors]
+    graph = plain_graph(data, n_neighbors)
+    return graph, graph.heat(2 * np.sqrt(listed[np.isfinite(listed)]).mean() ** 2)
+
+
+def unit_rows(matrix: Matrix, norms: np.ndarray) -> Matrix:
+    """View the rows scaled to length 1; a row of zeros stays as it is."""
+    return matrix.then(Entrywise(np.multiply, by_row=(reciprocal(norms),), keeps_zeros=True))
+
+
+def smoothness(energy: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    """Return energy / spread, with +inf, the worst, for a feature that has no spread."""
+    return np.divide(energy, spread, out=np.full(len(spread), np.inf), where=spread > 0)
+
+
+def _laplacian_scores(data: TrainingSet, n_neighbors: int, metric: str) -> np.ndarray:
+    if metric == "cosine":
+        directions = data.with_matrix(unit_rows(data.matrix, row_norms(data.matrix)))
+        graph = plain_graph(directions, n_neighbors)
+        weights = graph.heat(np.inf)
+    else:
+        graph, weights = heat_graph(data, n_neighbors)
+    degrees = graph.degrees(weights, data.shape[0])
+    centred = data.matrix.minus(column_spread(data).mean)
+    sums, squares = column_totals(centred, _weighted_sums, degrees).T
+    return smoothness(edge_energy(data.matrix, graph, weights), squares - sums**2 / degrees.sum())
+
+
+def _weighted_sums(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.column_stack([weights @ block, weighted_squares(block, weights)])
+
+
+def _subspace_scores(view: Matrix, n_neighbors: int, small: bool) -> np.ndarray:
+    with TrainingSet.of(Matrix.holding(view.read()) if small else materialize(view)) as data:
+        return _laplacian_scores(data, n_neighbors, "euclidean")

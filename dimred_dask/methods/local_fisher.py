@@ -1,0 +1,91 @@
+"""The local Fisher scatters of LFDA and SFL-FDA, over l labelled rows with class shares U.
+
+With s_i a row's distance to its k-th neighbour, n_m the class sizes and entrywise products:
+
+    A = exp(-d2 / (s_i s_j)),   P = U U',   Q = U diag(1 / n_m) U'
+    Sw = scatter(A Q),          Sb = scatter((1 - P + A P) / l - A Q)
+
+where scatter(H) sums H_ij (x_i - x_j)(x_i - x_j)' over pairs. A is formed one tile at a time.
+"""
+
+from functools import partial
+
+import numpy as np
+
+from dimred_dask.blocks.derived import transposed_times
+from dimred_dask.kernels.cost import announce_quadratic, tile_seconds
+from dimred_dask.kernels.moments import weighted_scatter
+from dimred_dask.kernels.neighbor_lists import Lists
+from dimred_dask.kernels.pairs import Tile, pair_jobs, squared_distances
+from dimred_dask.kernels.sampling import rows_by_class
+from dimred_dask.kernels.totals import reciprocal
+from dimred_dask.methods.stages import centred, class_moments
+from dimred_dask.methods.subclasses import class_views
+from dimred_dask.methods.training import TrainingSet
+
+
+def local_scales(lists: Lists, n_neighbors: int) -> np.ndarray:
+    """The distance to the k-th neighbour; to the farthest if there are fewer, and 0 if none."""
+    distances = lists.distances[:, :n_neighbors]
+    return np.sqrt(np.where(np.isfinite(distances), distances, 0).max(axis=1))
+
+
+def local_fisher_scatters(data: TrainingSet, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Return Sw / l and Sb / l."""
+    n_rows, inverse = data.shape[0], reciprocal(scales)
+    moments = class_moments(data)
+    if data.memberships is None:
+        within, near = _crisp_sums(data, inverse)
+        sizes = np.bincount(data.y)
+        sums, overlap = sizes[:, None] * (moments.means - moments.mean), sizes[data.y]
+    else:
+        U, sizes = data.memberships, data.memberships.sum(axis=0)
+        announce_quadratic("The fuzzy affinity", n_rows, tile_seconds(*data.shape))
+        within, near = data.matrix.add_up(
+            pair_jobs(data.matrix, partial(_soft_tile, sizes), inverse, U)
+        )
+        sums, overlap = transposed_times(centred(data), U).T, U @ sizes
+    alike = centred(data).reduce_rows(weighted_scatter, overlap) - sums.T @ sums  # scatter(P)
+    between = moments.total + (near - alike) / n_rows - within
+    return within / n_rows, between / n_rows
+
+
+def _crisp_sums(data: TrainingSet, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """scatter(A Q) and scatter(A P). With one class a row, only pairs inside a class count."""
+    members = rows_by_class(data.y)
+    seconds = sum(tile_seconds(len(rows), data.shape[1]) for rows in members)
+    announce_quadratic("The affinity in the largest class", max(map(len, members)), seconds)
+    jobs = [
+        job
+        for rows, view in zip(members, class_views(data.matrix, members), strict=True)
+        for job in pair_jobs(view, partial(_crisp_tile, len(rows)), inverse[rows])
+    ]
+    return data.matrix.add_up(jobs)
+
+
+def _crisp_tile(size: int, a: Tile, b: Tile) -> tuple[np.ndarray, np.ndarray]:
+    scatter = _tile_scatter(a, b, _affinity(a, b))
+    return scatter / size, scatter
+
+
+def _soft_tile(sizes: np.ndarray, a: Tile, b: Tile) -> tuple[np.ndarray, np.ndarray]:
+    A, U_a, U_b = _affinity(a, b), a.aligned[1], b.aligned[1]
+    return _tile_scatter(a, b, A * (U_a / sizes @ U_b.T)), _tile_scatter(a, b, A * (U_a @ U_b.T))
+
+
+def _affinity(a: Tile, b: Tile) -> np.ndarray:
+    inverse = np.outer(a.aligned[0], b.aligned[0])
+    affinity = np.exp(-squared_distances(a.rows, b.rows) * inverse) * (inverse > 0)
+    if a is b:
+        np.fill_diagonal(affinity, 0)
+    return affinity
+
+
+def _tile_scatter(a: Tile, b: Tile, weights: np.ndarray) -> np.ndarray:
+    """scatter(weights) over the tile's pairs, each once."""
+    centre = a.rows.mean(axis=0)
+    A, B = a.rows - centre, b.rows - centre
+    half = A.T @ (weights.sum(axis=1)[:, None] * A - weights @ B)
+    if a is not b:
+        half += B.T @ (weights.sum(axis=0)[:, None] * B - weights.T @ A)
+    return (half + half.T) / 2

@@ -1,0 +1,138 @@
+"""Unsupervised projections that keep neighbours close: LPP, NPE and UDP."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dimred_dask.kernels.eigen import Pencil, significant
+from dimred_dask.kernels.graphs import Graph, edge_scatter, reduce_differences
+from dimred_dask.kernels.moments import weighted_scatter
+from dimred_dask.methods.base import Grid, projection_from
+from dimred_dask.methods.dagda import GraphProjector, plain_graph
+from dimred_dask.methods.results import Projection, dimension_within_rank
+from dimred_dask.methods.sizes import Size
+from dimred_dask.methods.stages import centred, class_moments, coordinates, neighbors, principal
+from dimred_dask.methods.training import TrainingSet, stage
+
+T = TypeVar("T")
+
+
+class _Local(GraphProjector):
+    def __init__(
+        self, *, n_components: int | None = None, n_neighbors: int = 3, reg: float = 0.1
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.reg = reg
+
+    def _pencil(self, data: TrainingSet) -> Pencil:
+        raise NotImplementedError
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        pencil = self._pencil(data)
+        width = dimension_within_rank(self.n_components, 10, pencil.rank)
+        return projection_from(data, pencil.solve(self.reg, width))
+
+
+class LPP(_Local):
+    """Locality preserving projections. Source: He and Niyogi (2003).
+
+    With SL the heat-weighted scatter of the neighbour graph and T the scatter of the rows weighted
+    by their degrees, it solves (T - SL) w = value (T + g I) w.
+
+    Parameters
+    ----------
+    n_components : int, default 10 or the rank
+    n_neighbors, t, reg
+        As for `DAGDA`.
+    """
+
+    _citation = "He and Niyogi (2003), Locality preserving projections"
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        n_neighbors: int = 3,
+        t: float = 1.0,
+        reg: float = 0.1,
+    ) -> None:
+        super().__init__(n_components=n_components, n_neighbors=n_neighbors, reg=reg)
+        self.t = t
+
+    def _pencil(self, data: TrainingSet) -> Pencil:
+        return _lpp_pencil(data, self.n_neighbors, self.t)
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return super()._paper_grid(size) | {"t": [0.25, 1.0, 4.0]}
+
+
+class NPE(_Local):
+    """Neighbourhood preserving embedding. Source: He et al. (2005).
+
+    Rebuilds each row from its neighbours with weights that sum to 1. With R the residuals and St
+    the total scatter, it solves (St - R'R) w = value (St + g I) w. Parameters are as for `LPP`.
+    """
+
+    _citation = "He et al. (2005), Neighborhood preserving embedding"
+
+    def _pencil(self, data: TrainingSet) -> Pencil:
+        return _npe_pencil(data, self.n_neighbors)
+
+
+class UDP(_Local):
+    """Unsupervised discriminant projection. Source: Yang et al. (2007).
+
+    With SL the scatter of mutual neighbours and St the total scatter, it solves
+    (n St - SL) w = value (SL + g I) w. Parameters are as for `LPP`.
+    """
+
+    _citation = "Yang et al. (2007), unsupervised discriminant projection"
+
+    def _pencil(self, data: TrainingSet) -> Pencil:
+        return _udp_pencil(data, self.n_neighbors)
+
+
+def patch_neighbors(data: TrainingSet, n_neighbors: int) -> np.ndarray:
+    """Each row's nearest rows, without padding."""
+    return neighbors(data, n_neighbors).plain.indices[:, : min(n_neighbors, data.shape[0] - 1)]
+
+
+def reduce_patches(data: TrainingSet, n_neighbors: int, func: Callable[[Any], T]) -> T:
+    """Merge `func` over (rows, k, D) differences from each row to its neighbours."""
+    heads, tails = np.arange(data.shape[0])[:, None], patch_neighbors(data, n_neighbors)
+    return reduce_differences(coordinates(data).data.matrix, heads, tails, func)
+
+
+@stage
+def _lpp_pencil(data: TrainingSet, n_neighbors: int, t: float) -> Pencil:
+    space, graph = coordinates(data).data, plain_graph(data, n_neighbors)
+    weights = graph.heat(t * float(graph.distances.mean()))
+    total = centred(space).reduce_rows(weighted_scatter, graph.degrees(weights, data.shape[0]))
+    return Pencil.of(total - edge_scatter(space.matrix, graph, weights), None, significant(total))
+
+
+@stage
+def _npe_pencil(data: TrainingSet, n_neighbors: int) -> Pencil:
+    space = coordinates(data).data
+    residual = reduce_patches(data, n_neighbors, _residual_scatter)
+    return Pencil.of(class_moments(space).total - residual, None, principal(space))
+
+
+def _residual_scatter(differences: np.ndarray) -> np.ndarray:
+    local = differences @ differences.mT
+    trace = np.trace(local, axis1=1, axis2=2)
+    local += np.where(trace > 0, 1e-3 * trace, 1.0)[:, None, None] * np.eye(local.shape[1])
+    weights = np.linalg.solve(local, np.ones(local.shape[1]))
+    residuals = np.einsum("ik,ikj->ij", weights / weights.sum(axis=1)[:, None], differences)
+    return residuals.T @ residuals
+
+
+@stage
+def _udp_pencil(data: TrainingSet, n_neighbors: int) -> Pencil:
+    space = coordinates(data).data
+    graph = Graph.of(neighbors(data, n_neighbors).plain.first(n_neighbors), mutual=True)
+    local = edge_scatter(space.matrix, graph, graph.heat(np.inf))
+    return Pencil.of(data.shape[0] * class_moments(space).total - local, local, principal(space))

@@ -1,0 +1,87 @@
+"""What a fit leaves behind: a projection or a ranking. Both are plain arrays, ready to be saved."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+
+from dimred_dask.blocks.derived import materialize, times
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Projection:
+    """The map x -> (x - mean) @ components.T.
+
+    Each entry of `details` becomes a fitted attribute of the estimator, and each note a warning.
+    """
+
+    mean: np.ndarray
+    components: np.ndarray  # (d, D)
+    details: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def width(self) -> int:
+        return len(self.components)
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        return times(matrix.minus(self.mean), self.components.T)
+
+    def first(self, width: int) -> Self:
+        return replace(self, components=self.components[:width])
+
+
+@dataclass(frozen=True, eq=False)
+class Ranking:
+    """Features in order of merit, of which the first `width` are kept."""
+
+    scores: np.ndarray  # (D,), larger is better
+    order: np.ndarray  # (D,) columns, best first
+    width: int
+    details: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+    @property
+    def kept(self) -> np.ndarray:
+        """The chosen columns in their original order."""
+        return np.sort(self.order[: self.width])
+
+    def apply(self, matrix: Matrix) -> Matrix:
+        return materialize(matrix.take(columns=self.kept))
+
+    def first(self, width: int) -> Self:
+        return replace(self, width=width)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """A selector's verdict on each feature, before any are chosen."""
+
+    values: np.ndarray  # larger is better
+    details: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+def iteration_details(history: np.ndarray, names: str, converged: bool) -> dict[str, Any]:
+    """The fitted attributes of an iterative solver, from its (n_iter, n_names) record."""
+    table = np.rec.fromarrays(history.T, names=names).view(np.ndarray)
+    return {"n_iter": len(table), "converged": bool(converged), "history": table}
+
+
+def dimension(requested: int | None, default: int, available: int, why: str) -> int:
+    """Settle `n_components`. `why` names what limits it, as in "3 classes give"."""
+    if requested is None:
+        return min(default, available)
+    if requested > available:
+        raise InputError(
+            f"n_components={requested}, but {why} at most {available} direction(s); "
+            f"ask for {available} or fewer."
+        )
+    return requested
+
+
+def dimension_within_rank(requested: int | None, default: int, rank: int) -> int:
+    """Settle `n_components` for a method that can use every direction in which rows differ."""
+    return dimension(requested, default, rank, "the training rows span")

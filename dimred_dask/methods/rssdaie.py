@@ -1,0 +1,230 @@
+"""RSSDAIE, and RSLDA, which is the same model without subclasses."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.kernels.cost import FLOPS
+from dimred_dask.kernels.eigen import descending, fix_signs
+from dimred_dask.methods import admm
+from dimred_dask.methods.base import Grid, Projector, paper_dimensions
+from dimred_dask.methods.results import Projection, dimension_within_rank, iteration_details
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import (
+    centred,
+    class_moments,
+    coordinates,
+    gram,
+    labelled,
+    mean,
+    principal,
+)
+from dimred_dask.methods.subclasses import (
+    Partition,
+    find_subclasses,
+    size_entropy,
+    subclass_scatters,
+)
+from dimred_dask.methods.training import TrainingSet, stage
+
+_PAPER_PENALTIES = [1e-4, 1e-3, 1e-2, 0.1, 1.0]
+
+
+class _RowSparse(Projector):
+    _supervised = True
+    _nested = False
+    lambda1: float
+    lambda2: float
+    between_weight: float
+    init: str
+    max_iter: int
+    tol: float
+
+    def _project(self, data: TrainingSet, partition: Partition, variant: int) -> Projection:
+        default = max(10, data.n_classes - 1)
+        width = dimension_within_rank(self.n_components, default, len(principal(data).values))
+        model = partition, variant, self.between_weight
+        solver = self.lambda1, self.lambda2, self.init, self.max_iter, self.tol
+        return _row_sparse_projection(data, model, width, *solver)
+
+    def _cost(self, size: Size) -> Cost:
+        thin = 10 * size.n_samples * size.n_features * self._width(size) / FLOPS
+        step = 2 * size.product + 2 * size.scan + thin + 2 * size.short**3 / FLOPS + 4e-4
+        # Tall data usually converges early; wide data runs to the limit.
+        n_steps = self.max_iter if size.n_samples < 10 * size.n_features else min(self.max_iter, 50)
+        return Cost(3 * size.product + size.eigen, n_steps * step)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        least = max(1, size.n_classes - 1)
+        return {"n_components": size.dimensions([max(5, least), max(10, least)])}
+
+    @classmethod
+    def _quick_variants(cls) -> list[dict[str, float]]:
+        # Faces want both penalties small and objects both large; unequal pairs can be ruinous.
+        return [{"lambda1": value, "lambda2": value} for value in (1e-4, 1e-2)]
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        penalties = {"lambda1": _PAPER_PENALTIES, "lambda2": _PAPER_PENALTIES}
+        return {"n_components": paper_dimensions(size), **penalties}
+
+
+class RSSDAIE(_RowSparse):
+    """Robust sparse subclass discriminant analysis based on information entropy.
+
+    Splits each class into subclasses, then minimises
+    tr(W'(Sw - between_weight Sb)W) + lambda1 sum_k |row k of W| + lambda2 sum |E|
+    subject to X = X W P' + E and P'P = I, by ADMM. Standardise tables, and scale images to unit
+    length, first. Source: Yang and Zhou (2024).
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 10, or classes - 1 if that is more. A smaller fit is not part of a larger one.
+    variant : {1, 2, 3}, default 3
+        Which scatters use the subclasses: between (1), within (2) or both (3).
+    max_subclasses : int, default 3
+        1 leaves classes whole.
+    lambda1, lambda2 : float, default 1e-4
+        The penalties on W's rows and on the error E.
+    between_weight : float, default 1e-4
+    init : {"pca", "scatter"}, default "pca"
+        Start from the principal axes, or as the paper does.
+    max_iter : int, default 100
+    tol : float, default 1e-4
+        Stop once the relative residual and the relative change of W are both below this.
+    max_ward_rows : int, default 5000
+        A larger class is clustered from a sample of this size, with a warning.
+    random_state : int, default 0
+        The seed of that sample.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        W's row norms: how much each feature is used.
+    subclass_labels_ : array of shape (n_labelled,)
+        Each labelled row's subclass within its class, numbered by first appearance.
+    subclass_sizes_, subclass_scores_ : list, one entry a class
+        The chosen sizes, and the criterion for each number of subclasses.
+    n_iter_, converged_, history_
+        `history_` has the fields objective, residual and change.
+    """
+
+    _citation = (
+        "Yang and Zhou (2024), Robust sparse subclass discriminant analysis based on information "
+        "entropy"
+    )
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        variant: int = 3,
+        max_subclasses: int = 3,
+        lambda1: float = 1e-4,
+        lambda2: float = 1e-4,
+        between_weight: float = 1e-4,
+        init: str = "pca",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+        max_ward_rows: int = 5000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.variant = variant
+        self.max_subclasses = max_subclasses
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
+        self.between_weight = between_weight
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+        self.max_ward_rows = max_ward_rows
+        self.random_state = random_state
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        data = labelled(data)
+        split = self.max_subclasses, self.max_ward_rows, self.random_state
+        search = find_subclasses(data, size_entropy, *split)
+        result = self._project(data, search.partition, self.variant)
+        return replace(result, details=result.details | search.details, notes=search.notes)
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return super()._paper_grid(size) | {"max_subclasses": [2, 3, 4, 5]}
+
+
+class RSLDA(_RowSparse):
+    """Robust sparse linear discriminant analysis: RSSDAIE's model with LDA's scatters.
+
+    The parameters and attributes are those of `RSSDAIE`, less the subclasses. Source: Wen et al.
+    (2019), as the RSSDAIE paper describes it. `L1LDA` is Li's method of the same name.
+    """
+
+    _citation = "Wen et al. (2019), IEEE Trans. Circuits and Systems for Video Technology 29(2)"
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        lambda1: float = 1e-4,
+        lambda2: float = 1e-4,
+        between_weight: float = 1e-4,
+        init: str = "pca",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+    ) -> None:
+        self.n_components = n_components
+        self.lambda1 = lambda1
+        self.lambda2 = lambda2
+        self.between_weight = between_weight
+        self.init = init
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        data = labelled(data)
+        return self._project(data, Partition.of(data.y, np.zeros_like(data.y)), variant=1)
+
+
+@stage
+def _row_sparse_projection(
+    data: TrainingSet,
+    model: tuple[Partition, int, float],
+    width: int,
+    lambda1: float,
+    lambda2: float,
+    init: str,
+    max_iter: int,
+    tol: float,
+) -> Projection:
+    space = coordinates(data)
+    axes = principal(space.data).vectors
+    if init == "scatter":
+        S = _scatter_difference(space.data, *model)
+        axes = axes @ descending(-axes.T @ S @ axes).vectors
+    if data.matrix.tall:
+        square, S = class_moments(data).total, _scatter_difference(data, *model)
+    else:
+        square, S = gram(data), _scatter_difference(_identity(data), *model)
+    problem = admm.Problem(centred(data), square, S, lambda1, lambda2)
+    last, converged = admm.solve(problem, space.lift(axes[:, :width]), max_iter, tol)
+    details = iteration_details(last.history, admm.HISTORY, converged)
+    details["scores"] = np.linalg.norm(last.W, axis=1)
+    return Projection(mean(data), fix_signs(last.W).T, details)
+
+
+@stage
+def _scatter_difference(
+    data: TrainingSet, partition: Partition, variant: int, between_weight: float
+) -> np.ndarray:
+    within, between = subclass_scatters(data, partition, variant)
+    return within - between_weight * between.T @ between
+
+
+@stage
+def _identity(data: TrainingSet) -> TrainingSet:
+    """The samples as unit vectors. Their scatter is the L for which S = X' L X."""
+    return data.with_matrix(Matrix.holding(np.eye(data.shape[0])))

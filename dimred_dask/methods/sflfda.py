@@ -1,0 +1,176 @@
+"""SFL-FDA, and LFDA, of which it is the semi-supervised and fuzzy form."""
+
+from dataclasses import replace
+from typing import ClassVar
+
+import numpy as np
+
+from dimred_dask.kernels.cost import tile_seconds
+from dimred_dask.kernels.eigen import Pencil, fix_signs
+from dimred_dask.methods.base import Grid, Projector, projection_from, quick_dimensions
+from dimred_dask.methods.lda import FuzzyProjector
+from dimred_dask.methods.local_fisher import local_fisher_scatters, local_scales
+from dimred_dask.methods.parameters import UNIT_INTERVAL, Rule
+from dimred_dask.methods.results import Projection, dimension_within_rank
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import class_moments, coordinates, labelled, neighbors, principal
+from dimred_dask.methods.training import TrainingSet, stage
+
+
+class SFLFDA(FuzzyProjector):
+    """Semi-supervised fuzzy local Fisher discriminant analysis: our reconstruction.
+
+    With Sb and Sw the local Fisher scatters of the labelled rows, C the covariance of all rows and
+    v its mean non-zero eigenvalue, it solves
+    ((1 - beta) Sb + beta C) w = value ((1 - beta) Sw + beta v I) w.
+    With crisp labels this is SELF (Sugiyama et al., 2010), with a beta free of units. Our copy of
+    the paper, by Yang, Deng and Li, ends before its model; we followed its introduction.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default classes - 1; it may be more.
+    n_neighbors : int, default 7
+        A row's affinities are scaled by the distance to this neighbour.
+    beta : float, default 0.03
+        From 0 (labels only) to 1 (PCA).
+    scale_from : {"labelled", "all"}, default "labelled"
+        Where that neighbour is sought. "all" is quadratic in the number of all rows.
+    scaling : {"plain", "weighted", "orthonormal"}, default "plain"
+        Keep the eigenvectors, weight them by the roots of their values, or orthonormalise them.
+    """
+
+    _citation = (
+        "Yang, Deng and Li, A semi-supervised fuzzy dimension reduction method (reconstructed); "
+        "Sugiyama et al. (2010), Machine Learning 78"
+    )
+    _rules: ClassVar[dict[str, Rule]] = {"beta": UNIT_INTERVAL}
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        n_neighbors: int = 7,
+        beta: float = 0.03,
+        scale_from: str = "labelled",
+        scaling: str = "plain",
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.beta = beta
+        self.scale_from = scale_from
+        self.scaling = scaling
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        pencil = _blended_pencil(data, self.n_neighbors, self.scale_from, self.beta)
+        width = dimension_within_rank(self.n_components, labelled(data).n_classes - 1, pencil.rank)
+        return _scaled(projection_from(data, pencil.solve(0, width)), self.scaling)
+
+    def _cost(self, size: Size) -> Cost:
+        return _local_cost(size)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        return {"n_components": quick_dimensions(size), "beta": [0.003, 0.03, 0.3]}
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        blends = [0.001, 0.01, 0.03, 0.1, 0.3, 0.5, 0.9]
+        return super()._paper_grid(size) | {"n_neighbors": [3, 5, 7], "beta": blends}
+
+
+class LFDA(Projector):
+    """Local Fisher discriminant analysis. Source: Sugiyama (2007).
+
+    LDA in which same-class pairs weigh less the further apart they are, so that a class may have
+    several modes. Time grows with the squares of the class sizes.
+
+    Parameters
+    ----------
+    n_components, scaling
+        As for `SFLFDA`.
+    n_neighbors : int, default 7
+        A row's affinities are scaled by the distance to this neighbour within its class.
+    reg : float, default 0.1
+        As for `LDA`.
+    """
+
+    _citation = "Sugiyama (2007), Journal of Machine Learning Research 8"
+    _supervised = True
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        n_neighbors: int = 7,
+        reg: float = 0.1,
+        scaling: str = "plain",
+    ) -> None:
+        self.n_components = n_components
+        self.n_neighbors = n_neighbors
+        self.reg = reg
+        self.scaling = scaling
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        data = labelled(data)
+        pencil = _lfda_pencil(data, self.n_neighbors)
+        width = dimension_within_rank(self.n_components, data.n_classes - 1, pencil.rank)
+        return _scaled(projection_from(data, pencil.solve(self.reg, width)), self.scaling)
+
+    def _cost(self, size: Size) -> Cost:
+        return _local_cost(size)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        return {"n_components": quick_dimensions(size), "reg": [0.1, 1.0]}
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return super()._paper_grid(size) | {"n_neighbors": [3, 5, 7]}
+
+
+@stage
+def _lfda_pencil(data: TrainingSet, n_neighbors: int) -> Pencil:
+    space = coordinates(data).data
+    scales = local_scales(neighbors(data, n_neighbors).same, n_neighbors)
+    crisp = TrainingSet(space.matrix, space.labels, None, space.cache)
+    within, between = local_fisher_scatters(
+        space if space.memberships is None else labelled(crisp), scales
+    )
+    return Pencil.of(between, within, principal(space))
+
+
+@stage
+def _labelled_scatters(
+    data: TrainingSet, n_neighbors: int, scale_from: str
+) -> tuple[np.ndarray, np.ndarray]:
+    space = labelled(coordinates(data).data)
+    among = labelled(data) if scale_from == "labelled" else data
+    scales = local_scales(neighbors(among, n_neighbors).plain, n_neighbors)
+    return local_fisher_scatters(space, scales[among.y >= 0])
+
+
+@stage
+def _blended_pencil(data: TrainingSet, n_neighbors: int, scale_from: str, beta: float) -> Pencil:
+    space = coordinates(data).data
+    covariance, span = class_moments(space).total / data.shape[0], principal(space)
+    within, between = _labelled_scatters(data, n_neighbors, scale_from)
+    ridge = covariance.trace() / len(span.values) * np.eye(len(covariance))
+    span = replace(span, values=span.values / data.shape[0])
+    return Pencil.of(
+        (1 - beta) * between + beta * covariance, (1 - beta) * within + beta * ridge, span
+    )
+
+
+def _scaled(result: Projection, scaling: str) -> Projection:
+    directions = result.components.T
+    if scaling == "weighted":
+        directions = directions * np.sqrt(np.maximum(result.details["eigenvalues"], 0))
+    elif scaling == "orthonormal":
+        directions = fix_signs(np.linalg.qr(directions)[0])
+    return replace(result, components=directions.T)
+
+
+def _local_cost(size: Size) -> Cost:
+    affinity = tile_seconds(size.n_samples, size.short) / size.n_classes
+    return Cost(3 * size.product + size.eigen + size.sweep + affinity, 3 * size.eigen + size.scan)

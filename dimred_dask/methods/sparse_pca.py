@@ -1,0 +1,193 @@
+"""SPCA, CSPCA and ISPCA: keep the features from which all the others can be rebuilt."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dimred_dask.blocks.derived import materialize
+from dimred_dask.kernels.eigen import significant
+from dimred_dask.methods import sparse_pca_solver as solver
+from dimred_dask.methods.base import Grid, Selector, feature_count, rank_features
+from dimred_dask.methods.results import Scores, iteration_details
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import centred, column_spread, gram, principal
+from dimred_dask.methods.training import TrainingSet, stage
+
+Penalty = float | str
+
+_AUTO_SHARE = 0.25
+_PAPER_PENALTIES = [1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4, 1e6]
+
+
+class _SelfRepresentation(Selector):
+    _if_flat = "Raise alpha, or leave it at 'auto'."
+    _penalties: tuple[str, ...]
+    max_iter: int
+
+    def _cost(self, size: Size) -> Cost:
+        step = 7 * size.product + size.eigen + 2 * size.scan
+        return Cost(size.product + size.eigen, self.max_iter * step * len(self._penalties) / 2)
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return super()._paper_grid(size) | dict.fromkeys(cls._penalties, _PAPER_PENALTIES)
+
+
+class SPCA(_SelfRepresentation):
+    """Sparse PCA by self-representation: `CSPCA` with `beta=0`."""
+
+    _citation = "Chang et al., convex sparse PCA, without its trace norm"
+    _penalties = ("alpha",)
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        alpha: Penalty = "auto",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.alpha = alpha
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _score(self, data: TrainingSet) -> Scores:
+        return _row_norms(data, "alpha", self.alpha, 0.0, self.max_iter, self.tol)
+
+
+class CSPCA(_SelfRepresentation):
+    """Convex sparse PCA. Source: Chang et al.; our update differs, because theirs stalls.
+
+    Minimises sum_i |x_i - x_i W| + alpha sum_j |row j of W| + beta (trace norm of W) for centred
+    data, and scores feature j by |row j of W|. Wide data never forms a features-by-features matrix.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+    alpha, beta : float or "auto", default "auto"
+        "auto" is a quarter of `alpha_max_`. Numbers are absolute.
+    max_iter : int, default 100
+    tol : float, default 1e-4
+        Stop once the scores change by less than this share.
+
+    Attributes
+    ----------
+    alpha_max_ : float
+        The alpha from which on the exact solution is 0.
+    n_iter_, converged_, history_
+        `history_` has the fields objective, which never rises, and change.
+    """
+
+    _citation = "Chang et al., Convex sparse PCA for unsupervised feature learning"
+    _penalties = ("alpha", "beta")
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        alpha: Penalty = "auto",
+        beta: Penalty = "auto",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.alpha = alpha
+        self.beta = beta
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _score(self, data: TrainingSet) -> Scores:
+        return _row_norms(data, "alpha", self.alpha, self.beta, self.max_iter, self.tol)
+
+
+class ISPCA(_SelfRepresentation):
+    """Improved sparse PCA: `SPCA` drops the weakest features, and `CSPCA` ranks the rest.
+
+    The dropped features follow in SPCA's order, with negative scores. Source: Fan, Li, Luo and Zhi.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+    first_alpha : float or "auto", default "auto"
+        SPCA's penalty.
+    keep : float, default 0.8
+        The share of features that reach CSPCA.
+    alpha, beta, max_iter, tol
+        As for `CSPCA`. The fitted attributes describe that second stage.
+    """
+
+    _citation = "Fan, Li, Luo and Zhi, feature selection by improved sparse PCA"
+    _penalties = ("first_alpha", "alpha", "beta")
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        first_alpha: Penalty = "auto",
+        alpha: Penalty = "auto",
+        beta: Penalty = "auto",
+        keep: float = 0.8,
+        max_iter: int = 100,
+        tol: float = 1e-4,
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.first_alpha = first_alpha
+        self.alpha = alpha
+        self.beta = beta
+        self.keep = keep
+        self.max_iter = max_iter
+        self.tol = tol
+
+    def _score(self, data: TrainingSet) -> Scores:
+        first = _row_norms(data, "first_alpha", self.first_alpha, 0.0, self.max_iter, self.tol)
+        order = rank_features(first.values, column_spread(data).within == 0)
+        kept = np.sort(order[: feature_count(float(self.keep), len(order))])
+        survivors = _columns(data, kept.tobytes())
+        second = _row_norms(survivors, "alpha", self.alpha, self.beta, self.max_iter, self.tol)
+        values = first.values - 2 * first.values.max()
+        values[kept] = second.values
+        return replace(second, values=values, notes=first.notes + second.notes)
+
+
+@stage
+def _columns(data: TrainingSet, kept: bytes) -> TrainingSet:
+    return data.with_matrix(
+        materialize(data.matrix.take(columns=np.frombuffer(kept, dtype=np.intp)))
+    )
+
+
+@stage
+def _problem(data: TrainingSet) -> tuple[solver.Problem, float]:
+    scores = None
+    if data.matrix.tall:
+        principal(data)  # refuses data without any variation
+    else:
+        spectrum = significant(gram(data), cut=1e-12)
+        scores = spectrum.vectors * np.sqrt(spectrum.values)
+    floor = solver.DELTA * np.sqrt(column_spread(data).within.sum() / data.shape[0])
+    problem = solver.Problem(centred(data), floor, scores)
+    return problem, solver.largest_useful_alpha(problem)
+
+
+@stage
+def _row_norms(
+    data: TrainingSet, name: str, alpha: Penalty, beta: Penalty, max_iter: int, tol: float
+) -> Scores:
+    problem, alpha_max = _problem(data)
+    alpha, beta = (_AUTO_SHARE * alpha_max if p == "auto" else float(p) for p in (alpha, beta))
+    norms, history, converged = solver.solve(problem, alpha, beta, max_iter, tol)
+    varying = column_spread(data).within > 0
+    notes: tuple[str, ...] = ()
+    if alpha >= alpha_max or norms.max() < 10 * solver.DELTA:
+        notes = (
+            f"At {name}={alpha:g}, beta={beta:g} the exact solution is 0 (alpha_max is "
+            f"{alpha_max:.4g}), and only the smoothing orders the features. Lower {name} or beta.",
+        )
+    elif varying.sum() > 1 and norms[varying].min() > 0.999:
+        notes = (
+            f"At {name}={alpha:g} every feature rebuilds itself, so all scores are near 1. "
+            f"Raise {name} toward alpha_max, {alpha_max:.4g}.",
+        )
+    details = iteration_details(history, solver.HISTORY, converged) | {"alpha_max": alpha_max}
+    return Scores(norms * varying, details, notes)

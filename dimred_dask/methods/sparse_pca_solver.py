@@ -1,0 +1,175 @@
+"""The reweighted solver of SPCA and CSPCA, for centred X:
+
+    minimise  sum_i |x_i - x_i W| + alpha sum_j |row j of W| + beta (sum of singular values of W).
+
+Each norm is smoothed to a_i, b_j or sigma_k, and each step minimises a quadratic upper bound, so
+the objective never rises. With S = X' diag(1 / a) X, and for each right singular vector q of W,
+
+    (S + diag(alpha / b) + (beta / f) I) v = S q + beta (1 / f - 1 / sigma) W q
+
+gives the new W q. f is sigma rounded down to a power of 4, so that directions share systems. The
+published update, which adds beta (W W')^(-1/2) to the matrix, freezes W near its start.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from dimred_dask.blocks.layout import COLUMNS
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.state import BlockState
+from dimred_dask.kernels.eigen import descending
+from dimred_dask.kernels.moments import weighted_gram, weighted_scatter
+from dimred_dask.kernels.totals import reciprocal
+from dimred_dask.progress import report_progress
+
+DELTA = 1e-4
+HISTORY = "objective,change"
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    X: Matrix
+    floor: float  # smooths a row's residual norm: DELTA times the RMS row length
+    scores: np.ndarray | None  # wide data only: T with T T' = X X'
+
+
+@dataclass(frozen=True, eq=False)
+class Step:
+    row_norms: np.ndarray  # of W
+    singular_values: np.ndarray
+    loss: float  # the sum of the smoothed residual norms
+
+
+def largest_useful_alpha(problem: Problem) -> float:
+    """The alpha from which on SPCA's W is 0."""
+    T = problem.scores
+    if T is None:
+        gradient = problem.X.reduce_rows(_direction_scatter)
+        return float(np.linalg.norm(gradient, axis=1).max())
+    directions = T * reciprocal(np.linalg.norm(T, axis=1))[:, None]
+    return float(problem.X.map(COLUMNS, partial(_lifted_norms, directions)).max())
+
+
+def solve(
+    problem: Problem, alpha: float, beta: float, max_iter: int, tol: float
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    """Return W's row norms, the history, and whether the norms settled."""
+    steps = (_tall_steps if problem.scores is None else _wide_steps)(problem, alpha, beta)
+    n_rows, n_columns = problem.X.shape
+    previous, history = np.zeros(n_columns), []
+    for step in steps:
+        penalty = alpha * _excess(step.row_norms) + beta * _excess(step.singular_values)
+        # Stop on the scores: at small penalties the objective is flat long before they settle.
+        change = np.linalg.norm(step.row_norms - previous) / np.linalg.norm(step.row_norms)
+        history.append([step.loss - n_rows * problem.floor + penalty, change])
+        previous = step.row_norms
+        report_progress("sparse PCA steps", len(history), max_iter)
+        if change < tol or len(history) == max_iter:
+            break
+    return previous, np.array(history), change < tol
+
+
+def _tall_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:
+    """One pass over row blocks a step."""
+    n_columns = problem.X.shape[1]
+    W, Q = np.zeros((n_columns, n_columns)), np.eye(n_columns)
+    b = sigma = f = np.ones(n_columns)
+    S, _ = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
+    while True:
+        system = descending(S + np.diag(alpha / b))
+        values = np.maximum(system.values, (alpha / b).min())  # rounding can push them lower
+        right = system.vectors.T @ (S @ Q + W @ Q * (beta * (1 / f - 1 / sigma)))
+        W = system.vectors @ (right / (values[:, None] + beta / f)) @ Q.T
+        row_norms, singular = np.linalg.norm(W, axis=1), np.zeros(0)
+        b = np.hypot(row_norms, DELTA)
+        if beta > 0:
+            singular, Q, sigma, f = _singular_weights(W.T @ W)
+        S, loss = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
+        yield Step(row_norms, singular, loss)
+
+
+def _reweighted_scatter(W: np.ndarray, floor: float, X: np.ndarray) -> tuple[np.ndarray, float]:
+    a = _smooth_norms(X - X @ W, floor)
+    return weighted_scatter(X, 1 / a), a.sum()
+
+
+def _wide_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:
+    """Two passes over column blocks a step. W = B V' with V orthonormal, and only B' is kept."""
+    assert problem.scores is not None
+    X, T = problem.X, problem.scores
+    n_rows, rank = T.shape
+    state, rotation = BlockState(X, COLUMNS, rank), np.eye(rank)
+    a, b, singular = _smooth_norms(T, problem.floor), np.ones(X.shape[1]), np.zeros(0)
+    sigma = f = np.ones(rank)
+    while True:
+        # Singular values come in order, so the directions that share an f are consecutive.
+        starts = [0, *(np.flatnonzero(np.diff(f)) + 1), rank]
+        groups = [(slice(i, j), beta / f[i]) for i, j in pairwise(starts)]
+        if beta > 0:
+            pull = (rotation * (beta * (1 / f - 1 / sigma))).T
+            grams, XH = state.advance(partial(_gather, groups, pull), alpha / b)
+        else:
+            grams, XH = [X.reduce_columns(weighted_gram, b / alpha)], np.zeros((n_rows, rank))
+        solved = [
+            np.linalg.solve(gram + np.diag(a), (T - XH)[:, part])
+            for gram, (part, _) in zip(grams, groups, strict=True)
+        ]
+        C = np.hstack(solved)
+        if beta > 0:
+            norms, cross = state.advance(partial(_lift, groups, C), alpha / b)
+            singular, rotation, sigma, f = _singular_weights(cross)
+            T, row_norms = T @ rotation, np.concatenate(norms)
+        else:
+            row_norms = X.map(COLUMNS, partial(_lifted_norms, C)) * b / alpha
+        a, b = _smooth_norms(a[:, None] * C, problem.floor), np.hypot(row_norms, DELTA)
+        yield Step(row_norms, singular, a.sum())
+
+
+def _gather(
+    groups: list, pull: np.ndarray, X: np.ndarray, Bt: np.ndarray, ridge: np.ndarray
+) -> tuple:
+    """Replace B' by H', the part of the new B' that the old one gives; sum X diag(p) X' and X H."""
+    Ht, grams = pull @ Bt, np.empty((len(groups), len(X), len(X)))
+    for number, (part, shift) in enumerate(groups):
+        p = 1 / (ridge + shift)
+        Ht[part] *= p
+        grams[number] = weighted_gram(X, p)
+    return Ht, (grams, X @ Ht.T)
+
+
+def _lift(groups: list, C: np.ndarray, X: np.ndarray, Ht: np.ndarray, ridge: np.ndarray) -> tuple:
+    """B = H + diag(p) X' C, with its row norms and B'B."""
+    Bt = C.T @ X
+    for part, shift in groups:
+        Bt[part] *= 1 / (ridge + shift)
+    Bt += Ht
+    return Bt, ([np.sqrt(np.einsum("ij,ij->j", Bt, Bt))], Bt @ Bt.T)
+
+
+def _singular_weights(cross: np.ndarray) -> tuple[np.ndarray, ...]:
+    """From W'W: W's singular values and right vectors, sigma and f."""
+    spectrum = descending(cross)
+    singular = np.sqrt(np.maximum(spectrum.values, 0))
+    sigma = np.hypot(singular, DELTA)
+    return singular, spectrum.vectors, sigma, DELTA * 4 ** np.floor(np.log2(sigma / DELTA) / 2)
+
+
+def _direction_scatter(X: np.ndarray) -> np.ndarray:
+    return weighted_scatter(X, reciprocal(np.linalg.norm(X, axis=1)))
+
+
+def _lifted_norms(right: np.ndarray, X: np.ndarray) -> np.ndarray:
+    lifted = right.T @ X
+    return np.sqrt(np.einsum("ij,ij->j", lifted, lifted))
+
+
+def _smooth_norms(rows: np.ndarray, floor: float) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", rows, rows) + floor**2)
+
+
+def _excess(norms: np.ndarray) -> float:
+    return (np.hypot(norms, DELTA) - DELTA).sum()

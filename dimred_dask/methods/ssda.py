@@ -1,0 +1,203 @@
+"""SSDA and SDA: LDA's solver on scatter matrices of subclasses."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import InputError
+from dimred_dask.kernels.cost import announce_quadratic, tile_seconds
+from dimred_dask.kernels.eigen import RANK_CUT, Pencil, significant
+from dimred_dask.kernels.pairs import Tile, pair_jobs, snap, squared_distances
+from dimred_dask.kernels.sampling import rows_by_class
+from dimred_dask.kernels.totals import row_norms
+from dimred_dask.methods.base import Grid, Projector, paper_dimensions, projection_from
+from dimred_dask.methods.results import Projection, dimension
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import coordinates, labelled, principal
+from dimred_dask.methods.subclasses import (
+    Partition,
+    class_views,
+    find_subclasses,
+    negative_separation,
+    subclass_moments,
+    subclass_scatters,
+)
+from dimred_dask.methods.training import TrainingSet, stage
+
+
+class _SubclassDiscriminant(Projector):
+    _supervised = True
+    reg: float
+
+    def _project(self, data: TrainingSet, pencil: Pencil) -> Projection:
+        squares = np.linalg.svd(pencil.numerator, compute_uv=False) ** 2
+        rank = int(np.count_nonzero(squares > RANK_CUT * squares[0]))
+        if rank == 0:
+            raise InputError("All subclasses have the same mean, so no direction separates them.")
+        width = dimension(self.n_components, rank, rank, "the subclass means span")
+        return projection_from(data, pencil.solve(self.reg, width))
+
+
+class SSDA(_SubclassDiscriminant):
+    """Separability-oriented subclass discriminant analysis.
+
+    Cuts each class's Ward tree where the subclass means lie furthest from the class mean, and
+    solves LDA's problem on `RSSDAIE`'s scatters. Source: Wan, Wang, Guo and Wei (2018).
+
+    Parameters
+    ----------
+    n_components : int, optional
+        At most, and by default, the rank of the between matrix.
+    variant, max_subclasses, max_ward_rows, random_state
+        As for `RSSDAIE`, which also describes the `subclass_` attributes.
+    reg : float, default 1e-3
+        As for `LDA`.
+    """
+
+    _citation = "Wan, Wang, Guo and Wei (2018), IEEE Trans. PAMI 40(2)"
+
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        variant: int = 3,
+        max_subclasses: int = 3,
+        reg: float = 1e-3,
+        max_ward_rows: int = 5000,
+        random_state: int | None = 0,
+    ) -> None:
+        self.n_components = n_components
+        self.variant = variant
+        self.max_subclasses = max_subclasses
+        self.reg = reg
+        self.max_ward_rows = max_ward_rows
+        self.random_state = random_state
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        data = labelled(data)
+        split = self.max_subclasses, self.max_ward_rows, self.random_state
+        search = find_subclasses(data, negative_separation, *split)
+        pencil = _ssda_pencil(coordinates(data).data, search.partition, self.variant)
+        result = self._project(data, pencil)
+        notes = result.notes + search.notes
+        return replace(result, details=result.details | search.details, notes=notes)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        return {"max_subclasses": [2, 3], "reg": [1e-3, 0.1, 1.0]}
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        widths = paper_dimensions(size, 5 * size.n_classes - 1)
+        return {"n_components": widths, "max_subclasses": [2, 3, 4, 5]}
+
+
+class SDA(_SubclassDiscriminant):
+    """Subclass discriminant analysis.
+
+    Orders each class from one of its two most distant rows to the other and cuts it into equal
+    runs, then sets the scatter between subclasses of different classes against the total scatter.
+    Finding those rows is quadratic in the class's size. Source: Zhu and Martinez (2006).
+
+    Parameters
+    ----------
+    n_components : int, optional
+        At most, and by default, the rank of the between matrix.
+    n_subclasses : int, default 2
+    reg : float, default 1e-3
+        As for `LDA`.
+    """
+
+    _citation = "Zhu and Martinez (2006), IEEE Trans. PAMI 28(8)"
+
+    def __init__(
+        self, *, n_components: int | None = None, n_subclasses: int = 2, reg: float = 1e-3
+    ) -> None:
+        self.n_components = n_components
+        self.n_subclasses = n_subclasses
+        self.reg = reg
+
+    def _solve(self, data: TrainingSet) -> Projection:
+        data = labelled(data)
+        return self._project(data, _sda_pencil(coordinates(data).data, self.n_subclasses))
+
+    def _cost(self, size: Size) -> Cost:
+        ordering = tile_seconds(size.n_samples, size.short) / size.n_classes
+        return Cost(size.product + 2 * size.eigen + ordering, size.product + size.eigen)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        return {"n_subclasses": [2, 3], "reg": [1e-3, 0.1, 1.0]}
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        widths = paper_dimensions(size, 5 * size.n_classes - 1)
+        return {"n_components": widths, "n_subclasses": [1, 2, 3, 4, 5]}
+
+
+@stage
+def _ssda_pencil(data: TrainingSet, partition: Partition, variant: int) -> Pencil:
+    within, between = subclass_scatters(data, partition, variant)
+    return Pencil.of(between, within, principal(data), factored=True)
+
+
+@stage
+def _sda_pencil(data: TrainingSet, n_subclasses: int) -> Pencil:
+    within_class = np.zeros(data.shape[0], dtype=np.int32)
+    for rows in _ordered_classes(data):
+        for number, run in enumerate(np.array_split(rows, min(n_subclasses, len(rows)))):
+            within_class[run] = number
+    partition = Partition.of(data.y, within_class)
+    moments = subclass_moments(data, partition)
+    shares = moments.counts / moments.count
+    weights = np.outer(shares, shares) * np.not_equal.outer(partition.parents, partition.parents)
+    # The weighted sum over pairs of means is M' Laplacian M, so a root of the Laplacian factors it.
+    laplacian = significant(np.diag(weights.sum(axis=1)) - weights, cut=1e-14)
+    between = (laplacian.vectors * np.sqrt(laplacian.values)).T @ (moments.means - moments.mean)
+    span = principal(data)
+    return Pencil.of(
+        between, None, replace(span, values=span.values / moments.count), factored=True
+    )
+
+
+@stage
+def _ordered_classes(data: TrainingSet) -> list[np.ndarray]:
+    principal(data)  # refuses values that are not finite
+    members = rows_by_class(data.y)
+    seconds = sum(tile_seconds(len(rows), data.shape[1]) for rows in members) / 3
+    announce_quadratic("SDA's ordering of its largest class", max(map(len, members)), seconds)
+    views = class_views(data.matrix, members)
+    return [rows[_order_class(view)] for rows, view in zip(members, views, strict=True)]
+
+
+def _order_class(view: Matrix) -> np.ndarray:
+    """Grow a list from each end of the class's diameter, taking turns, and join the two."""
+    n_rows = view.shape[0]
+    if n_rows == 1:
+        return np.zeros(1, dtype=int)
+    candidates = view.add_up(pair_jobs(view, _farthest_in_tile))
+    longest = max(distance for distance, _ in candidates)
+    ends = min(pair for distance, pair in candidates if distance >= (1 - 1e-11) * longest)
+    nearest_first = partial(_nearest_first, view, longest)
+    queues, lists = [iter(nearest_first(end)) for end in ends], [[end] for end in ends]
+    used = set(ends)
+    for turn in range(n_rows - 2):
+        row = next(row for row in queues[turn % 2] if row not in used)
+        lists[turn % 2].append(row)
+        used.add(row)
+    return np.array(lists[0] + lists[1][::-1])
+
+
+def _nearest_first(view: Matrix, longest: float, row: int) -> list[int]:
+    distances = row_norms(view.minus(view.take(slice(row, row + 1)).read()[0])) ** 2
+    return np.argsort(snap(distances, longest), kind="stable").tolist()
+
+
+def _farthest_in_tile(a: Tile, b: Tile) -> list[tuple[float, tuple[int, int]]]:
+    distances = squared_distances(a.rows, b.rows)
+    if a is b:
+        distances[np.tril_indices(len(distances))] = -1.0
+    i, j = np.unravel_index((distances >= (1 - 1e-11) * distances.max()).argmax(), distances.shape)
+    return [(float(distances[i, j]), (a.start + int(i), b.start + int(j)))]

@@ -1,0 +1,1 @@
+"""Every method as its plain dense formulas, sharing no code with the library."""
