@@ -11,6 +11,7 @@ from dimred_dask.blocks.sources import Block
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.names import find_column, require_column
 from dimred_dask.data.options import parse_image_shape
+from dimred_dask.data.tables.columns import DROPPED
 from dimred_dask.data.values import ALL, Values
 from dimred_dask.errors import InputError, listing
 
@@ -52,7 +53,7 @@ def _drop(contents: Contents, request: Request) -> Contents:
         contents,
         values=_regrouped(contents.values, targets, "sum"),
         feature_names=None if names is None else names[keep],
-        left_out=contents.left_out | dict.fromkeys(map(str, dropped), "named in --drop-columns"),
+        left_out=contents.left_out | dict.fromkeys(map(str, dropped), DROPPED),
         image_shape=None,
     )
 

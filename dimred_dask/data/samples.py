@@ -121,14 +121,11 @@ def _checked(contents: Contents, role: str, request: Request) -> Contents:
     values = as_categories(contents.columns[name])
     values = settle_spellings(values, request.options.similar_labels, where)
     empty, notes = np.flatnonzero(np.equal(values, np.array(None))), contents.notes
+    samples = some_samples(contents.sample_ids, empty)
     if len(empty) and role != "label":
-        raise InputError(
-            f"{where} gives no {role} for {some_samples(contents.sample_ids, empty)}. Give every sample "
-            f"a {role}."
-        )
+        raise InputError(f"{where} gives no {role} for {samples}. Give every sample a {role}.")
     if len(empty) and contents.memberships is None:
-        count = f"{len(empty):,} of {len(values):,}"
-        notes = (*notes, f"No label for {some_samples(contents.sample_ids, empty)} ({count}).")
+        notes = (*notes, f"No label for {len(empty):,} of {len(values):,}: {samples}.")
     columns = contents.columns | {name: pa.array(values, pa.string()).fill_null("")}
     return replace(contents, columns=columns, notes=notes)
 

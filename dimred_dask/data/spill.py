@@ -17,13 +17,17 @@ import numpy as np
 from dask.system import CPU_COUNT
 from scipy import sparse
 
-from dimred_dask.data.values import Values, some_columns
+from dimred_dask.data.values import ALL, Values, some_columns
 
 S = TypeVar("S")
 T = TypeVar("T")
 
 # Each thread holds a block in several forms at once, so their number bounds the memory.
 _THREADS = min(CPU_COUNT, 4)
+_STRIP_BYTES = 32 * 2**20
+
+# Every read visits every piece of a sparse matrix, so pieces are several blocks large.
+BLOCKS_PER_PIECE = 6
 
 
 def in_threads(func: Callable[[S], T], items: Iterable[S]) -> Iterator[T]:
@@ -65,7 +69,7 @@ class Spill:
 
 @dataclass(frozen=True, eq=False)
 class Spilled:
-    """An array in a spill. It is mapped afresh for each read, so its pages do not pile up."""
+    """An array in a spill."""
 
     spill: Spill
     start: int
@@ -73,7 +77,25 @@ class Spilled:
     dtype: np.dtype
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        return np.array(self.spill.mapped(self.start, self.shape, self.dtype)[index])
+        return read_mapped(partial(self.spill.mapped, self.start, self.shape, self.dtype), index)
+
+
+def read_mapped(mapped: Callable[[], np.ndarray], index: Any) -> np.ndarray:
+    """Copy a window out of a file, which is mapped afresh for each strip of the window.
+
+    Pages count as this process's memory while they are mapped, and a narrow window of a wide
+    matrix touches pages all over the file.
+    """
+    view = mapped()[index]
+    if view.flags.c_contiguous:
+        return np.array(view)
+    axis = int(np.argmax(view.strides))
+    step = max(1, _STRIP_BYTES // max(view.strides[axis], 1))
+    window = np.empty(view.shape, view.dtype)
+    for start in range(0, view.shape[axis], step):
+        strip = (*[ALL] * axis, slice(start, start + step))
+        window[strip] = mapped()[index][strip]
+    return window
 
 
 def spill_rows(blocks: Iterable[np.ndarray], width: int, dtype: Any = np.float64) -> Spilled:

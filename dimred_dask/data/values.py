@@ -14,6 +14,7 @@ from dimred_dask.blocks.layout import block_bytes, chunk_shape
 from dimred_dask.blocks.sources import Block, SparseZarr
 
 ALL = slice(None)
+_BLOCKS_PER_COUNT = 4
 
 Window = tuple[slice, slice]
 Fetch = Callable[[slice, slice], Block]
@@ -41,10 +42,11 @@ class Values:
             return self.shape[0] * self.shape[1] * self.dtype.itemsize
         return int(self.indptr[-1]) * (self.dtype.itemsize + 4)
 
-    def windows(self) -> Iterator[Window]:
-        """Cover the matrix with windows of a block's size. If dense, they are a store's chunks."""
+    def windows(self, n_blocks: int = 1) -> Iterator[Window]:
+        """Cover the matrix with a store's chunks or, if sparse, with rows of about `n_blocks`."""
         if self.indptr is not None:
-            cuts = np.searchsorted(self.indptr, range(0, self.indptr[-1], entries_per_block()))
+            starts = range(0, self.indptr[-1], n_blocks * entries_per_block())
+            cuts = np.searchsorted(self.indptr, starts)
             edges = np.unique([0, *cuts, self.shape[0]]).tolist()
             yield from ((slice(start, stop), ALL) for start, stop in pairwise(edges))
             return
@@ -60,7 +62,7 @@ class Values:
 
     def recounted(self) -> "Values":
         """Correct `indptr` by a pass, where it only bounded the entries that `fetch` gives."""
-        counts = [np.diff(self.read(*window).indptr) for window in self.windows()]
+        counts = [np.diff(self.read(*window).indptr) for window in self.windows(_BLOCKS_PER_COUNT)]
         return replace(self, indptr=np.cumsum(np.concatenate([[0], *counts])))
 
 

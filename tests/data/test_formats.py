@@ -15,6 +15,7 @@ from PIL import Image
 from scipy import sparse
 
 from dimred_dask import InputError, read
+from dimred_dask.data import spill
 from dimred_dask.data.formats import images
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -223,6 +224,14 @@ def test_bare_arrays_either_way_round(tmp_path):
     for name in ("a.npy", "a.npz", "a.zarr"):
         assert_array_equal(dense(read(tmp_path / name).X), COUNTS)
         assert_array_equal(dense(read(tmp_path / name, samples_in="columns").X), COUNTS.T)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+def test_window_of_a_file_is_read_whole_in_strips(order, tmp_path, monkeypatch):
+    monkeypatch.setattr(spill, "_STRIP_BYTES", 250)
+    np.save(tmp_path / "a.npy", COUNTS.copy(order))
+    window = spill.read_mapped(lambda: np.load(tmp_path / "a.npy", "r"), np.s_[3:29, 2:9])
+    assert_array_equal(window, COUNTS[3:29, 2:9])
 
 
 def test_stack_of_images_in_npy(tmp_path):

@@ -180,7 +180,7 @@ def test_describe_gives_every_column_left_out_with_its_reason(write):
 @pytest.mark.parametrize("option", ["label_column", "group_column", "id_column", "drop_columns"])
 def test_mistyped_column_gets_a_suggestion(option, write):
     with pytest.raises(InputError, match=r"Unknown column 'G22'\. Did you mean 'G2'"):
-        read(write(CLEAN), **{option: "G22"})
+        read(write(CLEAN.replace("label", "state")), **{option: "G22"})
 
 
 @pytest.mark.parametrize("labels", ["Class,ill,well,ill", "label,0,1,0"])

@@ -15,6 +15,7 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import open_file, reading
 from dimred_dask.data.formats.hierarchies import sparse_transposed
 from dimred_dask.data.names import as_names, as_text
+from dimred_dask.data.spill import read_mapped
 from dimred_dask.data.values import Values, values_of
 from dimred_dask.errors import InputError, unknown
 
@@ -23,7 +24,7 @@ SAMPLES = ("breast_cancer", "digits", "iris", "wine")
 
 
 class _Npy:
-    """A `.npy` file, mapped afresh for each read so that its pages do not pile up."""
+    """A `.npy` file, in which each image of a stack is read as a row."""
 
     def __init__(self, path: UPath) -> None:
         self.path = path
@@ -32,8 +33,10 @@ class _Npy:
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         rows, columns = window
-        array = self._mapped()[rows]
-        return np.array(array.reshape(len(array), -1)[:, columns])
+        if len(self.shape) == 2:
+            return read_mapped(self._mapped, window)
+        images = read_mapped(self._mapped, rows)
+        return images.reshape(len(images), -1)[:, columns]
 
     def _mapped(self) -> np.ndarray:
         with reading(self.path):

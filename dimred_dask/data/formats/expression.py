@@ -14,6 +14,7 @@ from dimred_dask.data.files import open_text
 from dimred_dask.data.formats.tabular import read_table
 from dimred_dask.data.names import as_text
 from dimred_dask.data.options import ReadOptions
+from dimred_dask.data.tables.columns import OF_FEATURES
 from dimred_dask.data.tables.delimited import Text, split_blocks, text_blocks
 from dimred_dask.data.tables.grid import Grid, as_table
 from dimred_dask.errors import InputError
@@ -73,7 +74,7 @@ def _genes_in_rows(
         decimal=request.options.decimal,
     )
     contents = read_table(table, Request(request.path, options))
-    left_out = contents.left_out | dict.fromkeys(fields, "describes features, not samples")
+    left_out = contents.left_out | dict.fromkeys(fields, OF_FEATURES)
     return replace(contents, left_out=left_out, header=())
 
 

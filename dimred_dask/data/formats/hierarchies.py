@@ -12,7 +12,7 @@ from upath import UPath
 
 from dimred_dask.blocks.folders import is_local
 from dimred_dask.data.files import reading
-from dimred_dask.data.spill import compressed_rows, spill_entries
+from dimred_dask.data.spill import BLOCKS_PER_PIECE, compressed_rows, spill_entries
 from dimred_dask.data.values import Values, number_type, some_columns
 
 CSR_PARTS = ("data", "indices", "indptr")
@@ -51,7 +51,7 @@ def sparse_transposed(values: Values) -> Values:
     shape = values.shape[::-1]
 
     def parts() -> Iterator[sparse.coo_array]:
-        for rows, _ in values.windows():
+        for rows, _ in values.windows(BLOCKS_PER_PIECE):
             block = values.read(rows).tocoo()
             yield sparse.coo_array((block.data, (block.col, block.row + rows.start)), shape)
 

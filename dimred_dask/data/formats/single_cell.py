@@ -22,7 +22,7 @@ from dimred_dask.data.formats.hierarchies import (
     sparse_transposed,
 )
 from dimred_dask.data.names import as_names, as_text, find_column
-from dimred_dask.data.spill import spill_entries
+from dimred_dask.data.spill import BLOCKS_PER_PIECE, spill_entries
 from dimred_dask.data.values import Values
 from dimred_dask.errors import InputError, listing, unknown
 
@@ -132,8 +132,8 @@ def _entries(
 ) -> Iterator[sparse.coo_array]:
     """SciPy's reader holds every entry at once, so Arrow streams them."""
     types = {"gene": pa.int32(), "cell": pa.int32(), "value": pa.from_numpy_dtype(dtype)}
-    size = max(2 * block_bytes(), 2**12)
-    layout = pyarrow.csv.ReadOptions(column_names=list(types), block_size=size)
+    size = BLOCKS_PER_PIECE * block_bytes()  # A line is about as long as a number.
+    layout = pyarrow.csv.ReadOptions(column_names=list(types))
     count = 0
     with open_file(path) as file:
         for _ in range(skipped):

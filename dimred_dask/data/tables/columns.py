@@ -28,6 +28,7 @@ from dimred_dask.errors import InputError, listing
 TEXT = "holds text, not numbers"
 ID_LIKE = "named like an id"
 EMPTY = "has no name and no values"
+OF_FEATURES = "describes features, not samples"
 DROPPED = "named in --drop-columns"
 
 # Gene symbols repeat now and then; categories, such as sex, do so all the time.
