@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or the settings cannot be used. The message names the cause and the fix."""
 
 
+class NoSpaceError(OSError):
+    """The disk cannot hold a working array. Unlike bad input, this can pass."""
+
+
 class DimredWarning(UserWarning):
     """A result is valid, but approximate or less informative than it looks."""
 

@@ -1,5 +1,6 @@
-"""How long loops say how far they are, without knowing who is watching."""
+"""How a job says how far it is and what it noticed, without knowing who is watching."""
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -23,3 +24,10 @@ def report_progress(label: str, done: int, total: int) -> None:
     """Tell the watchers, if any."""
     for watcher in _watchers.get():
         watcher(label, done, total)
+
+
+def tell(notes: list[str], *new: str) -> None:
+    """Log remarks for the user now, and keep them for the result."""
+    for note in new:
+        logging.getLogger("dimred_dask").warning(note)
+    notes += new

@@ -1,1 +1,24 @@
-"""Prefect flows."""
+"""The Prefect flows, and the models of their parameters.
+
+The names in `__all__` are public; every submodule is internal. They are imported on first use, so
+that the command line starts without Prefect.
+"""
+
+from importlib import import_module
+from typing import Any
+
+import dimred_tasks  # noqa: F401  Sets Prefect's defaults before anything imports it.
+
+_HOMES = {
+    **dict.fromkeys(["search", "fit", "apply", "ingest"], "dimred_flows.jobs"),
+    **dict.fromkeys(
+        ["Cluster", "Fitting", "Application", "Ingestion"], "dimred_dask.study.settings"
+    ),
+}
+__all__ = sorted(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

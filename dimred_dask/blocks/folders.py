@@ -69,21 +69,27 @@ def claim(folder: UPath, kind: str) -> None:
     A new folder is marked unfinished. An earlier one keeps its manifest: call `mark` before
     changing what that manifest describes.
     """
-    manifest = manifest_of(folder)
-    if manifest is not None and manifest["kind"] == kind:
-        _check_format(folder, manifest)
+    require_claimable(folder, kind)
+    if manifest_of(folder) is not None:
         return
-    if folder.is_file():
-        raise InputError(f"{folder} is a file. Give --out a new or empty folder.")
-    if folder.is_dir() and any(True for _ in folder.iterdir()):
-        raise InputError(
-            f"{folder} is not empty and is not a dimred {kind} folder, so nothing was written. "
-            "Give --out a new or empty folder."
-        )
     try:
         mark(folder, kind, complete=False)
     except (PermissionError, NotADirectoryError, FileExistsError, FileNotFoundError) as error:
         raise InputError(f"Cannot write to {folder}: {error}. Choose another --out.") from error
+
+
+def require_claimable(folder: UPath, kind: str) -> None:
+    """Refuse what `claim` would, without writing."""
+    manifest = manifest_of(folder)
+    if manifest is not None and manifest["kind"] == kind:
+        _check_format(folder, manifest)
+    elif folder.is_file():
+        raise InputError(f"{folder} is a file. Give --out a new or empty folder.")
+    elif folder.is_dir() and any(True for _ in folder.iterdir()):
+        raise InputError(
+            f"{folder} is not empty and is not a dimred {kind} folder, so nothing was written. "
+            "Give --out a new or empty folder."
+        )
 
 
 def mark(folder: UPath, kind: str, *, complete: bool, **fields: Any) -> None:

@@ -39,17 +39,23 @@ def checkpoint_folder(key: str) -> UPath | None:
 class Temporary:
     """A fresh folder, deleted once the process that made it holds no reference to this object.
 
-    Outside a workspace it lies under Dask's `temporary-directory` setting.
+    By default it lies in the workspace, or else under Dask's `temporary-directory` setting. As a
+    context manager it gives its path, and is deleted on leaving.
     """
 
-    def __init__(self) -> None:
-        folder = _workspace.get()
-        if folder is None:
-            parent = locate(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
-        else:
+    def __init__(self, parent: UPath | None = None) -> None:
+        if parent is None and (folder := _workspace.get()) is not None:
             parent = folder / "temporary"
-        self.path = parent / f"dimred-{uuid.uuid4().hex}"
-        weakref.finalize(self, remove, self.path)
+        if parent is None:
+            parent = locate(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
+        self.path = parent / f".dimred-{uuid.uuid4().hex}"
+        self._delete = weakref.finalize(self, remove, self.path)
+
+    def __enter__(self) -> UPath:
+        return self.path
+
+    def __exit__(self, *_: object) -> None:
+        self._delete()
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # A worker's copy owns nothing.

@@ -19,7 +19,7 @@ from dimred_dask.blocks.folders import is_local, remove, write_atomically
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, checkpoint_folder
-from dimred_dask.errors import InputError
+from dimred_dask.errors import NoSpaceError
 
 T = TypeVar("T")
 Buffer = MemoryBuffer | ZarrBuffer
@@ -148,7 +148,7 @@ def _new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuf
     buffer = ZarrBuffer.create(folder / name, blocking, owner)
     buffer.array.attrs["name"] = name
     if is_local(folder) and (free := shutil.disk_usage(folder.path).free) < buffer.array.nbytes:
-        raise InputError(
+        raise NoSpaceError(
             f"A working array needs {buffer.array.nbytes / 2**30:.1f} GiB in {folder}, but only "
             f"{free / 2**30:.1f} GiB are free. Free some space, or write to a larger disk."
         )

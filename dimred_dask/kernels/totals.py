@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dimred_dask.blocks.layout import COLUMNS, ROWS
-from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.blocks.sources import Block
 
 
@@ -28,6 +28,11 @@ def row_totals(matrix: Matrix, func: Callable[[Block], np.ndarray]) -> np.ndarra
 def row_norms(matrix: Matrix) -> np.ndarray:
     """The Euclidean length of each row."""
     return np.sqrt(row_totals(matrix, _row_squares))
+
+
+def unit_rows(matrix: Matrix, norms: np.ndarray) -> Matrix:
+    """View the rows scaled to length 1; a row of zeros stays as it is."""
+    return matrix.then(Entrywise(np.multiply, by_row=(reciprocal(norms),), keeps_zeros=True))
 
 
 def reciprocal(values: np.ndarray) -> np.ndarray:

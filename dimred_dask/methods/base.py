@@ -68,7 +68,7 @@ class Method(BaseEstimator):
         self.route_ = "tall" if data.matrix.tall else "wide"
         for name, value in result.details.items():
             setattr(self, f"{name}_", value)
-        for note in result.notes:
+        for note in result.warnings:
             warnings.warn(note, DimredWarning, stacklevel=3)
         return self
 
@@ -222,14 +222,8 @@ def rank_features(scores: np.ndarray, constant: np.ndarray) -> np.ndarray:
 def projection_from(data: TrainingSet, solution: Spectrum) -> Projection:
     """Lift eigenvectors found in `coordinates(data)`, and fix their signs."""
     directions = fix_signs(coordinates(data).lift(solution.vectors))
-    width, values = directions.shape[1], solution.values
-    notes: tuple[str, ...] = ()
-    if width < len(values) and values[width - 1] - values[width] < 1e-6 * np.abs(values).max():
-        notes = (
-            f"Directions {width} and {width + 1} have equal eigenvalues, so the choice between "
-            "them is arbitrary. Change n_components, or raise reg.",
-        )
-    return Projection(mean(data), directions.T, {"eigenvalues": values[:width]}, notes)
+    details = {"eigenvalues": solution.values[: directions.shape[1]]}
+    return Projection(mean(data), directions.T, details, spectrum=solution.values)
 
 
 def quick_dimensions(size: Size, limit: int | None = None) -> list[int]:

@@ -6,9 +6,9 @@ import numpy as np
 
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
-from dimred_dask.blocks.matrix import Entrywise, Matrix
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.graphs import Graph, edge_energy, weighted_squares
-from dimred_dask.kernels.totals import column_totals, reciprocal, row_norms
+from dimred_dask.kernels.totals import column_totals, row_norms, unit_rows
 from dimred_dask.methods.base import Grid, Selector
 from dimred_dask.methods.dagda import plain_graph
 from dimred_dask.methods.results import Scores
@@ -120,11 +120,6 @@ def heat_graph(data: TrainingSet, n_neighbors: int) -> tuple[Graph, np.ndarray]:
     listed = neighbors(data, n_neighbors).plain.distances[:, :n_neighbors]
     graph = plain_graph(data, n_neighbors)
     return graph, graph.heat(2 * np.sqrt(listed[np.isfinite(listed)]).mean() ** 2)
-
-
-def unit_rows(matrix: Matrix, norms: np.ndarray) -> Matrix:
-    """View the rows scaled to length 1; a row of zeros stays as it is."""
-    return matrix.then(Entrywise(np.multiply, by_row=(reciprocal(norms),), keeps_zeros=True))
 
 
 def smoothness(energy: np.ndarray, spread: np.ndarray) -> np.ndarray:

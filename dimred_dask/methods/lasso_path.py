@@ -66,7 +66,7 @@ def _knots(X: Matrix, y: np.ndarray) -> Iterator[Knot]:
 
 
 def _grow(cholesky: np.ndarray, columns: np.ndarray, column: np.ndarray) -> np.ndarray | None:
-    """The Cholesky factor of the active Gram matrix with one more column; None if it is dependent."""
+    """The Cholesky factor of the active Gram matrix with one more column, unless dependent."""
     size, square = len(columns), column @ column
     grown = np.zeros((size + 1, size + 1))
     if size:

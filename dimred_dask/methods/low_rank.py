@@ -118,6 +118,11 @@ class LowRankScore(Selector):
         return Cost(size.product + size.eigen, 100 * one_round + scoring)
 
     @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        sampled: Grid = {"n_sampled_rows": [2000]} if size.n_samples > 20_000 else {}
+        return super()._quick_grid(size) | sampled
+
+    @classmethod
     def _paper_grid(cls, size: Size) -> Grid:
         return cls._quick_grid(size) | {"error_weight": [0.1, 0.2, 0.4, 0.8, 1.6, 3.2]}
 

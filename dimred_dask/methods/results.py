@@ -21,10 +21,24 @@ class Projection:
     components: np.ndarray  # (d, D)
     details: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    spectrum: np.ndarray | None = None  # all eigenvalues, if the components are eigenvectors
 
     @property
     def width(self) -> int:
         return len(self.components)
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        values, width = self.spectrum, self.width
+        if values is None or width >= len(values):
+            return self.notes
+        if values[width - 1] - values[width] >= 1e-6 * np.abs(values).max():
+            return self.notes
+        tie = (
+            f"Directions {width} and {width + 1} have equal eigenvalues, so the choice between "
+            "them is arbitrary. Change n_components, or raise reg."
+        )
+        return (*self.notes, tie)
 
     def apply(self, matrix: Matrix) -> Matrix:
         return times(matrix.minus(self.mean), self.components.T)
@@ -42,6 +56,10 @@ class Ranking:
     width: int
     details: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self.notes
 
     @property
     def kept(self) -> np.ndarray:

@@ -7,9 +7,9 @@ from scipy.optimize import nnls
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.cost import announce_quadratic, tile_seconds
-from dimred_dask.kernels.totals import row_norms
+from dimred_dask.kernels.totals import row_norms, unit_rows
 from dimred_dask.methods.base import Selector
-from dimred_dask.methods.laplacian import smoothness, unit_rows
+from dimred_dask.methods.laplacian import smoothness
 from dimred_dask.methods.results import Scores
 from dimred_dask.methods.row_space import row_space
 from dimred_dask.methods.sizes import Cost, Size

@@ -81,8 +81,7 @@ class SSDA(_SubclassDiscriminant):
         search = find_subclasses(data, negative_separation, *split)
         pencil = _ssda_pencil(coordinates(data).data, search.partition, self.variant)
         result = self._project(data, pencil)
-        notes = result.notes + search.notes
-        return replace(result, details=result.details | search.details, notes=notes)
+        return replace(result, details=result.details | search.details, notes=search.notes)
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:

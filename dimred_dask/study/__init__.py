@@ -1,0 +1,1 @@
+"""Searches, fits and models: the whole job, without Prefect."""

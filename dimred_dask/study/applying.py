@@ -1,0 +1,95 @@
+"""Label and reduce new samples with a saved model."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.blocks.folders import locate
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.scratch import Temporary, workspace
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.output import check_output, write_predictions
+from dimred_dask.data.preprocess import KeepColumns
+from dimred_dask.data.store import stage
+from dimred_dask.methods.results import Projection, Ranking
+from dimred_dask.progress import tell
+from dimred_dask.study.classifiers import Predictions, predict_all
+from dimred_dask.study.features import surviving_columns
+from dimred_dask.study.model import Extent, Model, load_model, reduce_samples
+from dimred_dask.study.settings import Application
+
+_FAR = 2  # times the distance from the centre to the farthest training sample
+
+
+@dataclass(frozen=True)
+class Applied:
+    out: str
+    n_samples: int
+    class_counts: dict[str, int]
+    notes: list[str]
+
+
+def apply_model(settings: Application) -> Applied:
+    """Stream the input through the model into the output file."""
+    settings = settings.anchored()
+    check_output(settings.out, settings.data, overwrite=settings.overwrite)
+    model, out = load_model(settings.model), locate(settings.out)
+    # Workers can see the place of the output, and perhaps no other.
+    with Temporary(out.parent) as scratch, workspace(scratch):
+        data = stage(settings.data, scratch / "data", settings, known_features=model.feature_names)
+        Z = reduce_samples(model, data, settings.data)
+        predictions = None if model._classifier is None else predict_all(model._classifier, Z)
+        n_far = Z.reduce_rows(partial(_count_far, model._extent))
+        batches = _batches(model, data, Z, predictions)
+        write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])
+    notes: list[str] = []
+    tell(notes, *data.notes)
+    if n_far:
+        tell(
+            notes,
+            f"{n_far:,} of {Z.shape[0]:,} samples lie far outside the training range, so their "
+            "results mean little. Check that they have the same scale, such as log values.",
+        )
+    counts = [] if predictions is None else np.bincount(predictions[0]).tolist()
+    by_class = {name: count for name, count in zip(model.classes, counts, strict=False) if count}
+    return Applied(str(out), Z.shape[0], by_class, notes)
+
+
+def sample_names(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Ids, or else row positions from 0."""
+    return rows if data.sample_ids is None else data.sample_ids[rows]
+
+
+def _count_far(extent: Extent, block: np.ndarray) -> int:
+    distances = np.linalg.norm(block - extent.centre, axis=1)
+    return int(np.count_nonzero(distances > _FAR * extent.radius))
+
+
+def _batches(
+    model: Model, data: Dataset, Z: Matrix, predictions: Predictions | None
+) -> Iterator[pd.DataFrame]:
+    classes, names = np.array(model.classes, dtype=object), _output_names(model, Z.shape[1])
+    for start, block in Z.row_blocks():
+        rows = np.arange(start, start + len(block))
+        columns = {"sample": sample_names(data, rows)}
+        if predictions is not None:
+            codes, probabilities = predictions
+            columns["predicted"] = classes[codes[rows]]
+            if probabilities is not None:
+                columns |= {
+                    f"probability_{c}": p
+                    for c, p in zip(classes, probabilities[rows].T, strict=True)
+                }
+        free = [f"feature_{name}" if name in columns else name for name in names]
+        yield pd.concat([pd.DataFrame(columns), pd.DataFrame(block, columns=free)], axis=1)
+
+
+def _output_names(model: Model, width: int) -> list[str]:
+    if any(isinstance(step, Projection) for step in model._steps):
+        return [f"component_{number}" for number in range(1, width + 1)]
+    selections = [step for step in model._steps if isinstance(step, Ranking | KeepColumns)]
+    kept = surviving_columns(selections, model.n_features)
+    return [f"feature_{i}" if model.feature_names is None else model.feature_names[i] for i in kept]

@@ -1,0 +1,143 @@
+"""The commands and their flags. A flag that is not given is absent, and so overrides nothing."""
+
+from argparse import SUPPRESS, ArgumentParser
+from typing import Any, Literal, get_args, get_origin
+
+from dimred_dask import __version__
+from dimred_dask.data.options import ReadOptions
+
+_DATA = "a table, matrix file, folder, store or URL; or sample:digits, sample:iris and so on"
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(
+        prog="dimred",
+        description="Find the dimension reduction or feature selection that works on your data.",
+        epilog="Try: dimred search sample:digits",
+    )
+    parser.add_argument("--version", action="version", version=f"dimred-dask {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    def command(name: str, summary: str, module: str = "jobs") -> ArgumentParser:
+        sub = commands.add_parser(
+            name, help=summary, description=summary, argument_default=SUPPRESS, allow_abbrev=False
+        )
+        sub.set_defaults(handler=f"dimred_flows.cli.{module}:{name}")
+        return sub
+
+    _search(command("search", "compare methods and settings; write a report and a model"))
+    _fit(command("fit", "fit one method on all samples, and save the model"))
+    _apply(command("apply", "label and reduce new samples with a saved model"))
+    _ingest(command("ingest", "convert an input to a Zarr dataset store"))
+    _info(command("info", "show what is read from an input, and how", "lookups"))
+    command("methods", "list the methods with their parameters and grids", "lookups").add_argument(
+        "names", nargs="*", default=[], metavar="NAME", help="show just these"
+    )
+    return parser
+
+
+def _search(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", nargs="?", metavar="DATA", help=_DATA)
+    add("--study", metavar="FILE", help="a TOML file of settings, which flags override")
+    add("--methods", metavar="A,B", help="methods, or chains such as fisher+lda (default: ten)")
+    add("--grid", metavar="{quick,paper}", help="the grids to search (default: quick)")
+    add("--out", metavar="DIR", help="the run folder (default: dimred-run)")
+    add("--dry-run", action="store_true", help="print the number of fits, time and memory; stop")
+    add(
+        "--scoring",
+        help="balanced_accuracy (default), accuracy, roc_auc, kmeans_accuracy, kmeans_nmi",
+    )
+    add("--classifiers", metavar="A,B", help="of 1nn, knn, centroid and logistic")
+    _training(parser)
+    add = parser.add_argument_group("validation").add_argument
+    add("--outer", metavar="N", help="outer folds, which judge (default: 5)")
+    add("--inner", metavar="N", help="inner folds, which choose (default: 3; 1 is a single split)")
+    add("--repeats", metavar="N", help="reshuffles of the outer folds (default: 1)")
+    add("--seed", metavar="N", help="seeds the folds (default: 0)")
+    add("--holdout", metavar="SHARE", help="judge on this share alone, for very large data")
+    add("--permutations", metavar="N", help="repeat the search on shuffled labels, for a p-value")
+    add("--drop-small-classes", action="store_true", help="leave out classes of under 3 samples")
+    _input_and_cluster(parser)
+
+
+def _fit(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=_DATA)
+    add("--method", required=True, metavar="NAME", help="a method, or a chain such as fisher+lda")
+    add("--set", action="append", metavar="KEY=VALUE", help="a parameter; may be repeated")
+    add("--out", required=True, metavar="MODEL", help="the model's folder")
+    add("--classifier", help="1nn (default), knn, centroid or logistic")
+    _training(parser)
+    _input_and_cluster(parser)
+
+
+def _apply(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a model's folder, or the run folder that holds it")
+    add("data", metavar="DATA", help=_DATA)
+    add("--out", required=True, metavar="FILE", help="a .csv, .parquet, .zarr or .h5ad path")
+    add("--overwrite", action="store_true", help="replace that file if it exists")
+    _input_and_cluster(parser)
+
+
+def _ingest(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=_DATA)
+    parser.add_argument("--out", required=True, metavar="STORE", help="the store's folder")
+    _input_and_cluster(parser)
+
+
+def _info(parser: ArgumentParser) -> None:
+    parser.add_argument("data", metavar="DATA", help=_DATA)
+    parser.add_argument("--json", action="store_true", help="print JSON")
+    _input(parser)
+
+
+def _training(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--preprocess",
+        metavar="A,B",
+        help="steps of impute, log1p, log_cpm, top_variance:N, standardize and unit_rows; or none "
+        "(default: standardize, or unit_rows for images)",
+    )
+    parser.add_argument(
+        "--max-gallery", metavar="N", help="the most rows a classifier learns from (default: 20000)"
+    )
+
+
+def _input(parser: ArgumentParser) -> None:
+    """One flag for each of `read`'s keywords."""
+    add = parser.add_argument_group("reading the input").add_argument
+    for name, field in ReadOptions.model_fields.items():
+        flag, text = name.replace("_", "-"), field.description or ""
+        if field.annotation is bool:
+            add(
+                f"--no-{flag}",
+                dest=name,
+                action="store_false",
+                help="The table has no row of names.",
+            )
+        elif get_origin(field.annotation) is list:
+            add(f"--{flag}", action="extend", type=_between_commas, metavar="A,B", help=text)
+        elif choices := _choices(field.annotation):
+            add(f"--{flag}", type=str.lower, choices=choices, help=text)
+        else:
+            add(f"--{flag}", metavar=name.rpartition("_")[2].upper(), help=text)
+
+
+def _input_and_cluster(parser: ArgumentParser) -> None:
+    _input(parser)
+    add = parser.add_argument_group("where to run").add_argument
+    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler (default: start a local cluster)")
+    add("--workers", metavar="N", help="local worker processes (default: one a core)")
+    add("--memory-limit", metavar="SIZE", help="the memory of each local worker, such as 2GiB")
+    add("--no-tracking", action="store_true", help="skip Prefect, which saves some seconds")
+
+
+def _between_commas(text: str) -> list[str]:
+    return [part.strip() for part in text.split(",") if part.strip()]
+
+
+def _choices(annotation: Any) -> list[str]:
+    literals = [t for t in (annotation, *get_args(annotation)) if get_origin(t) is Literal]
+    return [choice for literal in literals for choice in get_args(literal)]

@@ -1,0 +1,115 @@
+"""The commands that do work: each turns flags into settings, runs the job, and says how it went."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+from dimred_dask.blocks.cluster import connect
+from dimred_dask.blocks.folders import locate, require_claimable
+from dimred_dask.data import store
+from dimred_dask.data.assembly import is_sample
+from dimred_dask.data.files import existing
+from dimred_dask.data.output import check_output
+from dimred_dask.errors import InputError
+from dimred_dask.study import applying, fitting, job
+from dimred_dask.study.model import load_model
+from dimred_dask.study.settings import (
+    Application,
+    Cluster,
+    Fitting,
+    Ingestion,
+    Job,
+    Study,
+    Validation,
+    explained,
+)
+from dimred_flows.cli import terminal
+
+Options = dict[str, Any]
+
+
+def search(options: Options) -> None:
+    run, dry = _Runner(options), options.pop("dry_run", False)
+    study = study_from(options)
+    require_claimable(locate(study.out), "run")
+    if dry:
+        terminal.show_forecast(run.untracked(job.forecast, study))
+    else:
+        terminal.show_summary(run("search", job.search, study), study.out)
+
+
+def fit(options: Options) -> None:
+    run, pairs = _Runner(options), [text.partition("=") for text in options.pop("set", [])]
+    for key, equals, _ in pairs:
+        if not equals:
+            raise InputError(f"--set {key} needs a value, as in --set n_components=5.")
+    with explained():
+        settings = Fitting(**options, params={key: value for key, _, value in pairs}).anchored()
+    require_claimable(locate(settings.out), "model")
+    run("fit", fitting.fit, settings)
+    terminal.show_model(load_model(settings.out), settings.out)
+
+
+def apply(options: Options) -> None:
+    run = _Runner(options)
+    with explained():
+        settings = Application(**options).anchored()
+    check_output(settings.out, settings.data, overwrite=settings.overwrite)
+    terminal.show_applied(run("apply", applying.apply_model, settings))
+
+
+def ingest(options: Options) -> None:
+    run = _Runner(options)
+    with explained():
+        settings = Ingestion(**options).anchored()
+    require_claimable(locate(settings.out), "dataset")
+    run("ingest", lambda given: store.ingest(given.data, given.out, given), settings)
+    terminal.show_store(settings.out)
+
+
+def study_from(options: Options) -> Study:
+    """The study file, if any, with the flags laid over it."""
+    given = {name: options.pop(name) for name in Validation.model_fields if name in options}
+    options["validation"] = given
+    if (file := options.pop("study", None)) is not None:
+        return Study.from_toml(file, **options).anchored()
+    with explained():
+        return Study(**options).anchored()
+
+
+class _Runner:
+    """Takes the flags that say where to run out of the options, and runs a job there."""
+
+    def __init__(self, options: Options) -> None:
+        self.tracking = not options.pop("no_tracking", False)
+        with explained():
+            self.cluster = Cluster(
+                **{k: options.pop(k) for k in Cluster.model_fields if k in options}
+            )
+
+    def __call__(self, flow: str, job: Callable[[Any], Any], settings: Job) -> Any:
+        return self._tracked(flow, settings) if self.tracking else self.untracked(job, settings)
+
+    def untracked(self, job: Callable[[Any], Any], settings: Job) -> Any:
+        _require_inputs(settings)
+        with terminal.live(), connect(**dict(self.cluster)):
+            return job(settings)
+
+    def _tracked(self, flow: str, settings: Job) -> Any:
+        _require_inputs(settings)
+        # The terminal has our own account of the run; Prefect's goes to its UI.
+        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+        with terminal.live():
+            import dimred_flows
+            from dimred_tasks.recording import wait_until_recorded
+
+            state = getattr(dimred_flows, flow)(settings, self.cluster, return_state=True)
+            wait_until_recorded(state.state_details.flow_run_id)
+            return state.result()
+
+
+def _require_inputs(settings: Job) -> None:
+    """Catch a mistyped path before a server and a cluster are started for it."""
+    for path in (settings.data, settings.labels, settings.memberships):
+        if path is not None and not is_sample(path):
+            existing(path)

@@ -1,0 +1,101 @@
+"""What a job shows in the terminal while it runs, and when it ends."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from dask.utils import format_bytes
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+
+from dimred_dask.blocks.folders import locate
+from dimred_dask.data.reading import read
+from dimred_dask.kernels.cost import duration
+from dimred_dask.progress import watching
+from dimred_dask.report import wording
+from dimred_dask.study.applying import Applied
+from dimred_dask.study.job import Forecast
+from dimred_dask.study.model import Model
+from dimred_flows.cli.console import ERR, say, say_table
+
+
+@contextmanager
+def live() -> Iterator[None]:
+    """Show the notes, and a progress bar for each loop; in a log, a line."""
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=ERR, transient=True, disable=not ERR.is_terminal)
+    known: dict[str, TaskID] = {}
+    starting = bars.add_task("starting", total=None)
+
+    def watch(label: str, done: int, total: int) -> None:
+        if label not in known:
+            bars.update(starting, visible=False)
+            known[label] = bars.add_task(label)
+            if bars.disable:
+                say(f"{label}: {total:,}", console=ERR)
+        bars.update(known[label], completed=done, total=total)
+
+    logger, handler = logging.getLogger("dimred_dask"), _NoteHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        with bars, watching(watch):
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}", style="yellow", console=ERR)
+
+
+def show_summary(summary: dict[str, Any], out: str) -> None:
+    brief = ("method", "score", "95% interval", "best setting")
+    say_table([{name: row[name] for name in brief} for row in wording.method_rows(summary)])
+    say("\n" + "\n".join(wording.verdict_sentences(summary)), style="bold")
+    counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
+    say(
+        f"\nFits:   {counts}\nReport: {locate(out) / 'report.html'}\nModel:  {locate(out) / 'model'}"
+    )
+
+
+def show_forecast(forecast: Forecast) -> None:
+    rows = [
+        {
+            "method": name,
+            "points": f"{count:,}",
+            "time on one core": duration(forecast.seconds[name]),
+        }
+        for name, count in forecast.n_points.items()
+    ]
+    say_table(rows)
+    wall = duration(sum(forecast.seconds.values()) / forecast.n_slots)
+    say(
+        f"\n{forecast.n_fits:,} fits. Estimated time: about {wall} on {forecast.n_slots} worker "
+        f"thread(s). Estimated memory: about {format_bytes(forecast.worker_bytes)} for each."
+    )
+
+
+def show_model(model: Model, out: str) -> None:
+    found = model.diagnostics
+    say(f"Fitted {model.method}: {model.n_features:,} features to {len(model._extent.centre):,}.")
+    if "n_iter" in found:
+        ending = "converged" if found["converged"] else "stopped at max_iter"
+        say(f"The solver {ending} after {found['n_iter']} iterations.")
+    if model._ranked is not None:
+        say(f"Ranking: {locate(out) / 'features.csv'}")
+    say(f"Model:   {out}")
+
+
+def show_applied(applied: Applied) -> None:
+    if applied.class_counts:
+        say_table([{"predicted": c, "samples": f"{n:,}"} for c, n in applied.class_counts.items()])
+    say(f"Wrote {applied.n_samples:,} samples to {applied.out}")
+
+
+def show_store(out: str) -> None:
+    data = read(out)
+    for note in data.notes:
+        say(f"note: {note}", style="yellow", console=ERR)
+    say("Wrote {:,} samples by {:,} features to {}".format(*data.X.shape, out))
