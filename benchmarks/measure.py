@@ -7,8 +7,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import psutil
 from threadpoolctl import threadpool_limits
+
+from dimred_dask import METHODS
+from dimred_dask.progress import watching
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,7 @@ class Usage:
 
     result: Any
     cpu: float  # seconds
+    cpu_self: float  # this process's share
     wall: float  # seconds
     peak_total: int  # resident bytes of all processes together
     peak_self: int  # resident bytes of this process
@@ -60,7 +65,7 @@ def _measure_once(func: Callable[[], Any]) -> Usage:
         sampler.done.set()
         sampler.join()
     own = time.process_time() - before - sampler.own_cpu
-    return Usage(result, own + sampler.children_cpu(), wall, *sampler.peaks)
+    return Usage(result, own + sampler.children_cpu(), own, wall, *sampler.peaks)
 
 
 class _Sampler(threading.Thread):
@@ -93,3 +98,35 @@ class _Sampler(threading.Thread):
         own = me.memory_info().rss
         total, own_peak, child_peak = self.peaks
         self.peaks = (max(total, own + sum(sizes)), max(own_peak, own), max(child_peak, *sizes))
+
+
+def per_iteration(func: Callable[[], Any], label: str = "") -> tuple[Any, float]:
+    """Call an iterative fit in this process; return its result and its median CPU time a step."""
+    stamps: list[float] = []
+
+    def stamp(reported: str, done: int, total: int) -> None:
+        if reported.startswith(label):
+            stamps.append(time.process_time())
+
+    with threadpool_limits(1), watching(stamp):
+        result = func()
+    return result, float(np.median(np.diff(stamps)))
+
+
+def cpu_ratio(work: str, peer_name: str, peer: Usage, ours: Usage, at_least: float | None) -> Row:
+    """The row for how many times less CPU time we take than a peer."""
+    measure = f"CPU time, {peer_name} over ours"
+    return Row(work, measure, peer.cpu / ours.cpu, at_least, detail=f"ours {ours}; theirs {peer}")
+
+
+def warm_up(client: Any) -> None:
+    """Have every worker import the library and load its compiled loops before any timing."""
+    client.run(_fit_something)
+    _fit_something()
+
+
+def _fit_something() -> None:
+    X, y = np.random.default_rng(0).normal(size=(40, 60)), np.arange(40) % 2
+    for data in (X, X[:, :5]):
+        for name in ("rssdaie", "dagda", "lowrank"):
+            METHODS[name]().fit(data, y)

@@ -66,5 +66,6 @@ def _copy_to_scratch(X: da.Array) -> ZarrSource:
     array = zarr.create_array(
         str(owner.path), shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None
     )
-    da.store(X.rechunk(chunks), array, lock=False)  # Equal chunks give each one a single writer.
+    # Equal chunks give each one a single writer.
+    da.store(X.rechunk(chunks), array, lock=False)  # type: ignore[arg-type]
     return _ScratchCopy(array, owner)

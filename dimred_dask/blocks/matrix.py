@@ -11,7 +11,7 @@ from scipy import sparse
 
 from dimred_dask.blocks.execution import add, add_jobs, run_jobs
 from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, is_tall, spans
-from dimred_dask.blocks.sources import Block, Index, MemorySource, Source, selector
+from dimred_dask.blocks.sources import Block, Index, MemorySource, Source
 
 T = TypeVar("T")
 
@@ -188,7 +188,7 @@ class Matrix:
 def _pick(index: Index, chosen: Any) -> Index:
     if isinstance(index, range) and not isinstance(chosen, slice):
         return chosen + index.start
-    return index[selector(chosen)]
+    return index[chosen]
 
 
 def _dense(block: Block) -> np.ndarray:

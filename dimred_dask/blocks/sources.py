@@ -1,5 +1,6 @@
 """The arrays that a matrix view reads from: in memory, dense in Zarr, or sparse in Zarr."""
 
+import socket
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -78,8 +79,8 @@ class ZarrSource:
 
     def read(self, rows: Index, columns: Index) -> np.ndarray:
         if isinstance(rows, range) and isinstance(columns, range):
-            return np.asarray(self.array[selector(rows), selector(columns)])
-        return np.asarray(self.array.oindex[selector(rows), selector(columns)])
+            return _seen(self.array, self.array[selector(rows), selector(columns)])
+        return _seen(self.array, self.array.oindex[selector(rows), selector(columns)])
 
 
 @dataclass(frozen=True, eq=False)
@@ -120,9 +121,20 @@ class SparseZarr:
 
     def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
         first, stop = rows.min(), rows.max() + 1
-        indptr = np.asarray(self.indptr[first : stop + 1])
+        indptr = _seen(self.indptr, self.indptr[first : stop + 1])
         stored = slice(indptr[0], indptr[-1])
         parts = (self.data[stored], self.indices[stored], indptr - indptr[0])
         block = sparse.csr_array(parts, shape=(stop - first, self.shape[1]))[rows - first]
         whole = isinstance(columns, range) and len(columns) == self.shape[1]
         return block if whole else block[:, selector(columns)]
+
+
+def _seen(array: zarr.Array, values: Any) -> np.ndarray:
+    """Zarr reads what is absent as zeros, as it all is for a worker that lacks the mount."""
+    values = np.asarray(values)
+    if values.size and not values.flat[0] and not values.any():
+        try:
+            zarr.open_array(array.store, path=array.path, mode="r")
+        except FileNotFoundError as error:
+            raise OSError(f"{socket.gethostname()} cannot see {array.store_path}") from error
+    return values

@@ -64,7 +64,7 @@ class BlockState:
         if error_type is None and self._folder is not None:
             remove(self._folder)
 
-    def advance(self, func: Callable[..., tuple[np.ndarray, T]], *aligned: Any) -> T:
+    def advance(self, func: Callable[..., tuple], *aligned: Any) -> Any:
         """Run `func(block, state, *aligned) -> (new state, result)`, and merge the results.
 
         `func` may change `state` in place, unless the solver needs `undo`.

@@ -68,11 +68,6 @@ def stage(
     return _in_place(path, options) or ingest(path, folder, options, known_features=known_features)
 
 
-def open_staged(path: Location, folder: Location, options: ReadOptions) -> Dataset:
-    """Open again what `stage` gave for the same arguments, without reading any numbers."""
-    return _in_place(path, options) or _open_store(locate(folder))
-
-
 def _in_place(path: Location, options: ReadOptions) -> Dataset | None:
     if is_sample(path):
         return None

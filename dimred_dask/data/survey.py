@@ -43,8 +43,8 @@ def survey(matrix: Matrix) -> Survey:
     axis = ROWS if matrix.source.density is not None else matrix.long_axis
     salts = np.random.default_rng(0).integers(0, 2**64, matrix.shape[1], np.uint64) | np.uint64(1)
     if axis == ROWS:
-        hashes, facts = matrix.reduce(axis, partial(_row_block, salts), keep_sparse=True)
-        hashes = np.concatenate(hashes)
+        parts, facts = matrix.reduce(axis, partial(_row_block, salts), keep_sparse=True)
+        hashes = np.concatenate(parts)
     else:
         hashes, facts = matrix.reduce(axis, _survey_block, salts)
     missing, low, high, whole = np.array(facts).T

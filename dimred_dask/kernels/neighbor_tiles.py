@@ -6,7 +6,7 @@ product gives it for a tile. Only pairs whose bound reaches a present k-th dista
 """
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,7 +71,7 @@ class _Screen:
         self.right = _augmented(b.rows, centre, -2 * scale, 1.0, shrunk * q_b, dtype)
         self.limits_a = self._limits(a, dtype)
         if not both_ways:
-            self.limits_b = np.full((2, len(b.rows)), -np.inf, dtype)
+            self.limits_b: np.ndarray = np.full((2, len(b.rows)), -np.inf, dtype)
         else:
             self.limits_b = self.limits_a if b is a else self._limits(b, dtype)
 
@@ -123,7 +123,7 @@ def _squared_norms(rows: np.ndarray, centre: np.ndarray) -> np.ndarray:
 
 
 @compiled
-def _limit(distance: float, unit: float) -> float:
+def _limit(distance: Any, unit: float) -> Any:
     """A k-th distance on the screen's scale, rounded up past float32's error and underflow."""
     return distance * unit * (1 + 1e-6) + 1e-35
 

@@ -142,13 +142,13 @@ def _class_codes(classes: np.ndarray | None, n_rows: int) -> np.ndarray:
     return np.zeros(n_rows, np.int32) if classes is None else classes.astype(np.int32)
 
 
-def _rounds(bands: list[slice]) -> list[list[tuple[slice, ...]]]:
+def _rounds(bands: list[slice]) -> list[list]:
     pairs = [
         (a, b) for gap in range(1, len(bands)) for a, b in zip(bands, bands[gap:], strict=False)
     ]
     size = max(_MIN_TASKS_PER_ROUND, 2 * len(bands))
-    alone: list[tuple[slice, ...]] = [(band,) for band in bands]
-    return [alone, *(list(pairs[start : start + size]) for start in range(0, len(pairs), size))]
+    alone = [(band,) for band in bands]
+    return [alone, *(pairs[start : start + size] for start in range(0, len(pairs), size))]
 
 
 def _meet(*described: tuple) -> list[Lists]:

@@ -37,7 +37,7 @@ def ward_tree(view: Matrix) -> WardTree:
     merges = np.empty((0, 4))
     if len(rows) > 1:
         merges = linkage(_condensed_distances(rows), "ward")
-    n_leaves = min(MAX_LEAVES, 1 + np.count_nonzero(merges[:, 2]))
+    n_leaves = min(MAX_LEAVES, 1 + int(np.count_nonzero(merges[:, 2])))
     merges[:, 2] = np.arange(len(merges))  # so that tied heights cut into exactly as many parts
     leaves = _cut(merges, n_leaves)
     membership = leaves == np.arange(n_leaves)[:, None]

@@ -168,13 +168,20 @@ def _wide_block(
 
 
 @compiled
+def _clip(value: float, limit: float) -> float:
+    # Comparisons vectorise; min and max, which must pass on a NaN, do not.
+    above = value if value > -limit else -limit
+    return above if above < limit else limit
+
+
+@compiled
 def _update(X: np.ndarray, fit: np.ndarray, T: np.ndarray, beta: float, limit: float) -> np.ndarray:
     """Overwrite T with its next value and `fit` with Y. Return |Y - old Y|^2 and sum |T - Y|."""
     moved = clipped = 0.0
     for i in range(len(X)):
-        old = min(max(T[i], -limit), limit)
+        old = _clip(T[i], limit)
         value = old + beta * (X[i] - fit[i])
-        new = min(max(value, -limit), limit)
+        new = _clip(value, limit)
         T[i], fit[i] = value, new
         moved += (new - old) ** 2
         clipped += abs(value - new)
@@ -188,7 +195,7 @@ def _target(
     """M = X - E + Y / beta."""
     M, to_error, to_multiplier = np.empty_like(X), 1 / written_with, 1 / beta
     for i in range(len(X)):
-        Y = min(max(T[i], -limit), limit)
+        Y = _clip(T[i], limit)
         M[i] = X[i] - (T[i] - Y) * to_error + Y * to_multiplier
     return M
 

@@ -103,7 +103,7 @@ class L1LDA(Projector):
             v = a + np.sign(a) / self.rho
             previous, w = w, z - u2 - np.clip(z - u2, -self.delta / self.rho, self.delta / self.rho)
             u1, u2 = a - v, u2 + w - z
-            changes[step] = np.linalg.norm(w - previous) / max(np.linalg.norm(w), 1e-300)
+            changes[step] = np.linalg.norm(w - previous) / (np.linalg.norm(w) or 1.0)
         return w, changes
 
     def _cost(self, size: Size) -> Cost:

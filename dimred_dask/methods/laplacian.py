@@ -93,13 +93,11 @@ class SRCFS(Selector):
     def _score(self, data: TrainingSet) -> Scores:
         n_rows, n_columns = data.shape
         length = -(-n_columns // self.n_subspaces)
-        seed = np.random.SeedSequence(self.random_state).entropy
-        runs = [
-            np.sort(shuffled[start : start + length])
-            for number in range(self.n_partitions)
-            for shuffled in [np.random.default_rng([seed, number]).permutation(n_columns)]  # type: ignore[list-item]
-            for start in range(0, n_columns, length)
-        ]
+        runs = []
+        for number in range(self.n_partitions):
+            seed = None if self.random_state is None else [self.random_state, number]
+            shuffled = np.random.default_rng(seed).permutation(n_columns)
+            runs += [np.sort(run) for run in np.split(shuffled, range(length, n_columns, length))]
         # A small subspace is one job; a large one spreads its own passes over the cluster.
         small = is_small(n_rows, length)
         views = (data.matrix.take(columns=run) for run in runs)

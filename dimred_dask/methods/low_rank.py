@@ -149,12 +149,12 @@ def _graph_energy(
 ) -> tuple[np.ndarray, np.ndarray, int]:
     """Sum C_ij (f_i - f_j)^2 over i in the sample and all j, for each feature f.
 
-    Also return the sample's sums of squares, and the number of links.
+    Also return the sample's sums of squares, and a count that is 0 only if nothing is linked.
     """
     if not X.tall:
         links = _links(U.read()[sample], U.read(), sample, threshold)
         energy, squares = X.map(COLUMNS, partial(_wide_energy, links, sample)).T
-        return energy, squares, np.count_nonzero(links)
+        return energy, squares, int(links.any())
     bands = row_bands(X)
     jobs = []
     for run in np.array_split(sample, -(-len(sample) // (bands[0].stop - bands[0].start))):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
+from numpy.lib.recfunctions import unstructured_to_structured
 
 from dimred_dask.blocks.derived import materialize, times
 from dimred_dask.blocks.matrix import Matrix
@@ -84,7 +85,7 @@ class Scores:
 
 def iteration_details(history: np.ndarray, names: str, converged: bool) -> dict[str, Any]:
     """The fitted attributes of an iterative solver, from its (n_iter, n_names) record."""
-    table = np.rec.fromarrays(history.T, names=names).view(np.ndarray)
+    table = unstructured_to_structured(history, names=names.split(","))
     return {"n_iter": len(table), "converged": bool(converged), "history": table}
 
 

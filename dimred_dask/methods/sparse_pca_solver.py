@@ -70,7 +70,7 @@ def solve(
         report_progress("sparse PCA steps", len(history), max_iter)
         if change < tol or len(history) == max_iter:
             break
-    return previous, np.array(history), change < tol
+    return previous, np.array(history), bool(change < tol)
 
 
 def _tall_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:

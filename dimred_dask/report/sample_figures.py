@@ -49,7 +49,8 @@ def embedding_plot(embedding: Embedding, classes: list[str]) -> Figure:
         axes.set(xlabel="direction 1", ylabel="direction 2")
     dots = [
         axes.scatter(
-            *points[embedding.labels == name].T,
+            points[embedding.labels == name, 0],
+            points[embedding.labels == name, 1],
             s=22 if len(points) < 500 else 9,
             color=colour,
             marker=_MARKERS[number // 20 % len(_MARKERS)],

@@ -174,8 +174,8 @@ def _given_parts(samples: Samples, in_use: np.ndarray, given: np.ndarray) -> lis
         split = pd.Series(codes).groupby(samples.groups[rows]).transform("nunique").to_numpy() > 1
         if split.any():
             raise InputError(
-                f"The fold column splits the group of sample {rows[split.argmax()]} (from 0) across "
-                "folds. Give each group one fold, or drop --fold-column."
+                f"The fold column splits the group of sample {rows[split.argmax()]} (from 0) "
+                "across folds. Give each group one fold, or drop --fold-column."
             )
     return [rows[members] for members in rows_by_class(codes)]
 

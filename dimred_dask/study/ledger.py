@@ -47,8 +47,11 @@ class Ledger:
                 saved = dict(np.load(io.BytesIO(file.read_bytes())))
             except (zipfile.BadZipFile, EOFError, ValueError):
                 continue  # cut short by a power loss; its units are computed again
-            for key, (*values, names) in json.loads(saved["rows"].tobytes()).items():
-                found[key] = Outcome(*values, arrays={n: saved[f"{key} {n}"] for n in names})
+            for key, (score, seconds, message, names) in json.loads(
+                saved["rows"].tobytes()
+            ).items():
+                arrays = {name: saved[f"{key} {name}"] for name in names}
+                found[key] = Outcome(score, seconds, message, arrays)
         return found
 
     def _folder_of(self, fold: Fold) -> UPath:

@@ -157,7 +157,7 @@ def _require_few_points(tables: dict[str, list[Table]], n_classifiers: int) -> N
 
 def _recipes(name: str, tables: list[Table], study: Study) -> list[Recipe]:
     classifiers = study.classifiers or []
-    chosen = [tuple(table.get("preprocess", study.preprocess)) for table in tables]
+    chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
     recipes = {}
     for table, preprocess in zip(tables, chosen, strict=True):
         axes = _axes(table)
@@ -179,7 +179,7 @@ def _classifiers(study: Study, size: Size) -> list[str]:
         return list(dict.fromkeys(study.classifiers))
     if study.scoring == "roc_auc" or size.n_samples > _MANY_ROWS:
         return ["logistic"]
-    return ["centroid", "1nn", "knn"]
+    return ["logistic", "knn"]
 
 
 def _why_not(recipes: list[Recipe], samples: Samples, seconds: float, lda_seconds: float) -> str:

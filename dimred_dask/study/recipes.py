@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, field
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any
 
 from dimred_dask.blocks.state import digest
@@ -72,9 +72,9 @@ class Recipe:
         return sizes
 
 
-@cache
 def defaults(method: type[Method]) -> dict[str, Any]:
-    return method().get_params()
+    """Each parameter's default. All are keyword-only."""
+    return method.__init__.__kwdefaults__ or {}
 
 
 def preprocessed_size(size: Size, preprocess: tuple[str, ...]) -> Size:

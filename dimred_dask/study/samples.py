@@ -30,7 +30,8 @@ class Samples:
 
     @classmethod
     def of(cls, data: Dataset) -> "Samples":
-        labels, classes = None, ()
+        labels = None
+        classes: tuple[str, ...] = ()
         if data.labels is not None:
             classes = data.membership_classes or tuple(
                 sorted(set(data.labels) - {None}, key=_natural)

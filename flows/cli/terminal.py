@@ -52,12 +52,14 @@ class _NoteHandler(logging.Handler):
 
 def show_summary(summary: dict[str, Any], out: str) -> None:
     brief = ("method", "score", "95% interval", "best setting")
-    say_table([{name: row[name] for name in brief} for row in wording.method_rows(summary)])
+    rows = wording.method_rows(summary)
+    say_table([{name: row[name] for name in brief} for row in rows])
+    if rows[0]["method"] != summary["best"]["method"]:
+        say("These scores only judge. The choice below was made on inner folds, so it can differ.")
     say("\n" + "\n".join(wording.verdict_sentences(summary)), style="bold")
     counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
-    say(
-        f"\nFits:   {counts}\nReport: {locate(out) / 'report.html'}\nModel:  {locate(out) / 'model'}"
-    )
+    folder = locate(out)
+    say(f"\nFits:   {counts}\nReport: {folder / 'report.html'}\nModel:  {folder / 'model'}")
 
 
 def show_forecast(forecast: Forecast) -> None:

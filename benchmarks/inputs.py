@@ -1,0 +1,47 @@
+"""The data that benchmarks run on: generated stores, and the public sets beside the project."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import zarr
+
+from dimred_dask import read
+from dimred_dask.blocks.layout import chunk_shape, is_tall
+
+DATA = Path(os.environ.get("DIMRED_DATA", Path(__file__).resolve().parents[2] / "shared" / "data"))
+
+
+def public(name: str) -> tuple[np.ndarray, np.ndarray]:
+    """A public set as float64, with its class codes."""
+    data = read(DATA / name)
+    return np.asarray(data.X, dtype=np.float64), np.unique(data.labels, return_inverse=True)[1]
+
+
+def classes(n_samples: int, n_features: int, n_classes: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    """Unit noise around class means."""
+    rng = np.random.default_rng(0)
+    y = rng.integers(n_classes, size=n_samples)
+    X = rng.standard_normal((n_samples, n_features))
+    X += 0.5 * rng.standard_normal((n_classes, n_features))[y]
+    return X, y
+
+
+def store(folder: str, shape: tuple[int, int], n_classes: int = 5) -> tuple[zarr.Array, np.ndarray]:
+    """Such data in a Zarr array, written chunk by chunk."""
+    rng, chunks = np.random.default_rng(0), chunk_shape(shape)
+    y = rng.integers(n_classes, size=shape[0])
+    means = 0.5 * rng.standard_normal((n_classes, shape[1]))
+    path = Path(folder) / "{}x{}.zarr".format(*shape)
+    X = zarr.create_array(path, shape=shape, chunks=chunks, dtype="float64", compressors=None)
+    for rows, columns in chunk_slices(X):
+        centres = means[y[rows], columns]
+        X[rows, columns] = centres + rng.standard_normal(centres.shape)
+    return X, y
+
+
+def chunk_slices(X: zarr.Array) -> list[tuple[slice, slice]]:
+    axis = 0 if is_tall(X.shape) else 1
+    length = X.chunks[axis]
+    parts = [slice(start, start + length) for start in range(0, X.shape[axis], length)]
+    return [(part, slice(None)) if axis == 0 else (slice(None), part) for part in parts]

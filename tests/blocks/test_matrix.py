@@ -1,0 +1,76 @@
+import dask
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.testing import assert_array_equal
+
+from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.blocks.derived import materialize
+from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, spans
+from dimred_dask.blocks.matrix import Entrywise
+from tests.samples import small_blocks, stored
+
+X = np.arange(101.0 * 7).reshape(101, 7)
+
+
+@given(st.sets(st.integers(0, 199), min_size=1), st.integers(1, 300), st.integers(8, 400))
+def test_blocks_cover_any_rows_once_and_stay_bounded(rows, chunk, block_bytes):
+    with dask.config.set({"dimred.block-bytes": block_bytes}):
+        edges = block_edges(np.array(sorted(rows)), np.arange(0, 200, chunk), width=1)
+    assert (edges[0], edges[-1]) == (0, len(rows))
+    assert 0 < np.diff(edges).min() <= np.diff(edges).max() <= block_bytes
+
+
+@given(st.integers(1, 5000))
+def test_spans_cover_all_blocks_in_order(n_blocks):
+    assert [block for span in spans(n_blocks) for block in span] == list(range(n_blocks))
+
+
+def test_the_blocks_of_a_fold_start_where_chunks_do(tmp_path):
+    rows = np.flatnonzero(np.arange(101) % 3)
+    with dask.config.set(small_blocks(X)):
+        edges = as_matrix(stored(X, tmp_path)).take(rows).edges(ROWS)
+    assert len(edges) > 5
+    assert all(rows[edge] // 10 != rows[edge - 1] // 10 for edge in edges[1:-1])
+
+
+@pytest.mark.parametrize("axis", [ROWS, COLUMNS])
+@pytest.mark.parametrize("where", ["memory", "zarr", "dask"])
+def test_a_view_with_steps_reads_alike_in_any_pass(axis, where, tmp_path):
+    source = {"memory": X, "zarr": stored(X, tmp_path), "dask": da.from_array(X, (8, 3))}[where]
+    rows, columns, factors = np.arange(3, 90, 2), np.array([5, 0, 3]), np.linspace(1, 2, 101)
+    with dask.config.set({"dimred.block-bytes": 32}):
+        view = as_matrix(source).then(Entrywise(np.multiply, by_row=(factors,))).minus(X[0])
+        view = view.take(rows, columns)
+        blocks, copy = view.reduce(axis, lambda block: [block]), materialize(view)
+        expected = (X * factors[:, None] - X[0])[np.ix_(rows, columns)]
+        assert len(blocks) > 1
+        assert_array_equal(np.concatenate(blocks, axis), expected)
+        assert_array_equal(copy.take(np.array([40, 2]), slice(1, 3)).read(), expected[[40, 2], 1:])
+
+
+def test_results_merge_in_block_order_on_a_cluster(tmp_path, client):
+    with dask.config.set(small_blocks(X, 1)):
+        firsts = as_matrix(stored(X, tmp_path, 1)).reduce_rows(lambda block: block[:, 0].tolist())
+    assert firsts == X[:, 0].tolist()
+
+
+def test_small_tasks_fill_shared_storage_chunks_exactly(client):
+    values = np.random.default_rng(0).normal(size=(100, 100))
+    with dask.config.set({"dimred.block-bytes": 2000}):
+        matrix = as_matrix(da.from_array(values, chunks=(2, 100)))
+    assert matrix.source.array.chunks == (20, 100)
+    assert_array_equal(matrix.read(), values)
+
+
+def test_a_badly_chunked_store_is_copied_once_and_the_copy_removed(tmp_path):
+    columns = zarr.create_array(tmp_path / "X", data=X, chunks=(101, 1))
+    with dask.config.set({"temporary-directory": tmp_path / "tmp", **small_blocks(X)}):
+        matrix = as_matrix(columns)
+        assert_array_equal(matrix.collect(), X)
+    assert len(list((tmp_path / "tmp").iterdir())) == 1
+    del matrix
+    assert list((tmp_path / "tmp").iterdir()) == []

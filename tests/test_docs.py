@@ -1,0 +1,42 @@
+"""The manual's examples run, and its links lead somewhere."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from dimred_dask import METHODS, Study
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+
+
+def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    exec("\n".join(blocks("docs/python.md", "python")), {})
+    assert "dagda__reg" in capsys.readouterr().out
+    assert (tmp_path / "wine-run" / "report.html").exists()
+
+
+def test_the_example_study_is_valid(tmp_path):
+    (tmp_path / "study.toml").write_text(blocks("docs/search.md", "toml")[0])
+    assert len(Study.from_toml(tmp_path / "study.toml").methods["dagda"]) == 2
+
+
+def test_every_parameter_is_on_its_methods_page():
+    pages = [page.read_text() for page in ROOT.glob("docs/methods/*.md")]
+    for name, method in METHODS.items():
+        words = [f"`{word}`" for word in method().get_params()]
+        assert any(
+            name in page.lower() and all(word in page for word in words) for page in pages
+        ), name
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    targets = re.findall(r"\]\(((?!https?:)[^)#]+)", page.read_text())
+    assert [target for target in targets if not (page.parent / target).exists()] == []
