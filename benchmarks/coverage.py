@@ -1,7 +1,7 @@
 """Does the 95% interval cover the saved model's score on fresh data?
 
 Each data set has 60 samples in two equal classes and 200 features, of which 10 are shifted between
-the classes by 0, 0.6 or 1.2 standard deviations.
+the classes by 0, 0.6 or 1.2 standard deviations. Each search tries 18 settings of four methods.
 """
 
 import tempfile
@@ -17,7 +17,12 @@ from dimred_dask.study.job import Search
 from dimred_dask.study.uncertainty import Judge
 
 _SHIFTS = {"no": 0.0, "weak": 0.6, "strong": 1.2}
-_METHODS = ["lda", "pca", "fisher+lda", "none"]
+_METHODS = {
+    "lda": {"reg": [0.1, 10.0]},
+    "pca": {"n_components": [2, 5, 20]},
+    "fisher+lda": {"n_features_to_select": [5, 20, 50]},
+    "none": {},
+}
 
 
 def run(tiny: bool) -> list[Row]:

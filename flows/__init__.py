@@ -11,6 +11,8 @@ import dimred_tasks  # noqa: F401  Sets Prefect's defaults before anything impor
 
 _HOMES = {
     **dict.fromkeys(["search", "fit", "apply", "ingest"], "dimred_flows.jobs"),
+    **dict.fromkeys(["scheduled_search", "scheduled_apply"], "dimred_flows.scheduled"),
+    "Inbox": "dimred_tasks.inbox",
     **dict.fromkeys(
         ["Cluster", "Fitting", "Application", "Ingestion"], "dimred_dask.study.settings"
     ),

@@ -1,23 +1,22 @@
-"""The flows. Each holds a Dask client, so that ending or cancelling it stops the cluster's work."""
+"""The flows that do one job each."""
 
 from typing import Any
 
 from prefect import flow
 
-from dimred_dask.blocks.cluster import connect
 from dimred_dask.study.applying import Applied
 from dimred_dask.study.fitting import Fit
 from dimred_dask.study.job import Search
 from dimred_dask.study.settings import Application, Cluster, Fitting, Ingestion, Study
+from dimred_flows.runs import DEFAULT_CLUSTER, checked_cluster, named_after_data, require_absolute
 from dimred_tasks import steps
 
-_LOCAL = Cluster()
 
-
-@flow(name="dimred search", persist_result=False)
-def search(study: Study, cluster: Cluster = _LOCAL) -> dict[str, Any]:
+@flow(name="dimred search", flow_run_name=named_after_data("search"), persist_result=False)
+def search(study: Study, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Compare methods by nested validation, write the run folder, and return its summary."""
-    with Search.holding(study) as run, connect(**dict(cluster)):
+    require_absolute(study)
+    with Search.holding(study) as run, checked_cluster(cluster, study.data, study.out):
         steps.read_data(run)
         steps.plan_search(run)
         steps.score_grid(run)
@@ -28,10 +27,11 @@ def search(study: Study, cluster: Cluster = _LOCAL) -> dict[str, Any]:
         return steps.write_run(run)
 
 
-@flow(name="dimred fit", persist_result=False)
-def fit(settings: Fitting, cluster: Cluster = _LOCAL) -> str:
+@flow(name="dimred fit", flow_run_name=named_after_data("fit"), persist_result=False)
+def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Fit one method on all samples, and return the saved model's folder."""
-    with Fit.holding(settings) as run, connect(**dict(cluster)):
+    require_absolute(settings)
+    with Fit.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.check_fit(run)
         steps.fit_model(run)
@@ -39,16 +39,18 @@ def fit(settings: Fitting, cluster: Cluster = _LOCAL) -> str:
         return str(run.folder)
 
 
-@flow(name="dimred apply", persist_result=False)
-def apply(settings: Application, cluster: Cluster = _LOCAL) -> Applied:
+@flow(name="dimred apply", flow_run_name=named_after_data("label"), persist_result=False)
+def apply(settings: Application, cluster: Cluster = DEFAULT_CLUSTER) -> Applied:
     """Label and reduce new samples with a saved model."""
-    with connect(**dict(cluster)):
+    require_absolute(settings)
+    with checked_cluster(cluster, settings.data, settings.out):
         return steps.apply_to_samples(settings)
 
 
-@flow(name="dimred ingest", persist_result=False)
-def ingest(settings: Ingestion, cluster: Cluster = _LOCAL) -> str:
+@flow(name="dimred ingest", flow_run_name=named_after_data("ingest"), persist_result=False)
+def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Convert an input to a dataset store, and return its folder."""
-    with connect(**dict(cluster)):
+    require_absolute(settings)
+    with checked_cluster(cluster, settings.data, settings.out):
         steps.write_store(settings)
     return settings.anchored().out

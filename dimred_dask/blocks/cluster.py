@@ -5,7 +5,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import dask
 from dask.system import CPU_COUNT
@@ -32,19 +32,36 @@ _LOCAL_SETTINGS = {
 def connect(
     scheduler: str | None = None, workers: int | None = None, memory_limit: str | None = None
 ) -> Iterator["Client"]:
-    """Connect to a scheduler, or else start a cluster on loopback with one thread a worker."""
+    """Connect to a scheduler, or else start a cluster on loopback with one thread a worker.
+
+    With no argument, DASK_SCHEDULER_ADDRESS, if it is set, names the scheduler.
+    """
+    from dimred_dask.blocks.faults import closed_if_deserted, cluster_faults
+
+    if not (scheduler or workers or memory_limit):
+        scheduler = dask.config.get("scheduler-address", None)
+    opened = _remote_client(scheduler) if scheduler else _local_client(workers, memory_limit)
+    with cluster_faults(), opened as client, closed_if_deserted(client):
+        yield client
+
+
+def _remote_client(scheduler: str) -> "Client":
+    from distributed import Client
+
+    try:
+        return Client(scheduler)
+    except (OSError, ValueError, TypeError, RuntimeError) as error:
+        # The last two are how Dask says that TLS is not set up, or is required.
+        raise InputError(
+            f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check --scheduler, and for "
+            "tls:// the certificates."
+        ) from error
+
+
+@contextmanager
+def _local_client(workers: int | None, memory_limit: str | None) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
 
-    if scheduler is not None:
-        try:
-            client = Client(scheduler)
-        except (OSError, ValueError) as error:
-            raise InputError(
-                f"Cannot reach a Dask scheduler at {scheduler}: {error}. Check --scheduler."
-            ) from error
-        with client:
-            yield client
-        return
     with (
         dask.config.set(_LOCAL_SETTINGS),
         _environment_restored(),
@@ -89,6 +106,14 @@ def current_client() -> "Client | None":
         return None
 
 
+def present_workers(client: "Client") -> dict[str, Any]:
+    """What the scheduler knows of each worker, by address, once there is one."""
+    while not (workers := client.scheduler_info(n_workers=-1).get("workers")):
+        logging.getLogger(__name__).info("Waiting for a Dask worker.")
+        client.submit(int, pure=False).result()  # A task also wakes a cluster that scales from 0.
+    return workers
+
+
 def machine_memory() -> int:
     """The bytes that this process may use, with a container's limit taken into account."""
     from distributed.system import MEMORY_LIMIT
@@ -99,7 +124,7 @@ def machine_memory() -> int:
 def task_memory() -> int:
     """The bytes that one task may use: the smallest worker's limit, shared among its threads."""
     client = current_client()
-    workers = client.scheduler_info(n_workers=-1)["workers"].values() if client else ()
+    workers = present_workers(client).values() if client else ()
     limits = [w["memory_limit"] // w["nthreads"] for w in workers if w["memory_limit"]]
     return min(limits, default=machine_memory())
 

@@ -150,4 +150,4 @@ def _run(jobs: list[Job], portable: bool) -> None:
             run_jobs(some, here=False)
         else:
             list(in_threads(operator.call, some))
-        report_progress("Writing the data to Zarr", start + len(some), len(jobs))
+        report_progress("reading the data", start + len(some), len(jobs))

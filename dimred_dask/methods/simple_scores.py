@@ -65,6 +65,8 @@ class FisherScore(_OnePass):
 class RandomSelection(_OnePass):
     """Keep features at random: the baseline that a selector has to beat.
 
+    Each fold of a study draws afresh, or the same features would look stable.
+
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
@@ -78,5 +80,6 @@ class RandomSelection(_OnePass):
         self.random_state = random_state
 
     def _score(self, data: TrainingSet) -> Scores:
-        draws = 1 - np.random.default_rng(self.random_state).random(data.shape[1])
+        seed = None if self.random_state is None else self.random_state + data.draw
+        draws = 1 - np.random.default_rng(seed).random(data.shape[1])
         return Scores(draws * (column_spread(data).within > 0))

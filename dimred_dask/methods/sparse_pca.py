@@ -16,6 +16,7 @@ from dimred_dask.methods.training import TrainingSet, stage
 Penalty = float | str
 
 _AUTO_SHARE = 0.25
+_QUICK_SECONDS = 1.5
 _PAPER_PENALTIES = [1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4, 1e6]
 
 
@@ -27,6 +28,12 @@ class _SelfRepresentation(Selector):
     def _cost(self, size: Size) -> Cost:
         step = 7 * size.product + size.eigen + 2 * size.scan
         return Cost(size.product + size.eigen, self.max_iter * step * len(self._penalties) / 2)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        # Later steps move the scores by about a thousandth each.
+        brief: Grid = {"max_iter": [30]} if cls()._cost(size).each > _QUICK_SECONDS else {}
+        return super()._quick_grid(size) | brief
 
     @classmethod
     def _paper_grid(cls, size: Size) -> Grid:

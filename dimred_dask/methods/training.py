@@ -7,7 +7,7 @@ whatever they have in common, while a plain `fit` runs the very same code once.
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
-from dataclasses import dataclass, field, is_dataclass
+from dataclasses import dataclass, field, is_dataclass, replace
 from functools import wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
@@ -56,6 +56,7 @@ class TrainingSet:
     labels: np.ndarray | None  # class codes from 0, and -1 for an unlabelled row
     memberships: np.ndarray | None  # (n, c) class shares, all 0 for an unlabelled row
     cache: StageCache = field(repr=False)
+    draw: int = 0  # differs between the folds of a study, so that a random choice does too
     identity: object = field(default_factory=object, repr=False)
 
     @classmethod
@@ -88,7 +89,7 @@ class TrainingSet:
 
     def with_matrix(self, matrix: Matrix) -> "TrainingSet":
         """The same samples, described by other features."""
-        return TrainingSet(matrix, self.labels, self.memberships, self.cache)
+        return replace(self, matrix=matrix, identity=object())
 
 
 def stage(

@@ -76,7 +76,8 @@ def feature_stability(features: pd.DataFrame) -> Figure | None:
         axes.set_yticks(
             range(len(top)), [short(feature, 16) for feature in top["feature"]], fontsize=8
         )
-        axes.set(title=str(name), xlim=(0, 1), xlabel="folds that chose it")
+        title = f"{name}, keeping about {table['frequency'].sum():,.0f}"
+        axes.set(title=title, xlim=(0, 1), xlabel="folds that chose it")
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     return figure
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from scipy.special import softmax
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
 
@@ -121,7 +122,10 @@ def _logistic(Z: np.ndarray, y: np.ndarray, n_classes: int, balanced: bool) -> S
     weights_of_classes = "balanced" if balanced else None
     # Newton steps take a quarter of L-BFGS's time on hundreds of columns.
     model = LogisticRegression(class_weight=weights_of_classes, solver="newton-cg", tol=1e-3)
-    with warnings.catch_warnings():
+    with (
+        warnings.catch_warnings(),
+        config_context(assume_finite=True, skip_parameter_validation=True),
+    ):
         warnings.simplefilter("ignore")  # about convergence, which its score will tell
         model.fit((Z - centre) / scale, y)
     weights, intercepts = np.zeros((Z.shape[1], n_classes)), np.full(n_classes, -np.inf)

@@ -10,7 +10,7 @@ from dimred_dask.study.classifiers import classifier_seconds
 from dimred_dask.study.recipes import Recipe
 from dimred_dask.study.samples import Samples
 
-_PROCESS_BYTES = 250 * 2**20  # Python with our libraries loaded
+_PROCESS_BYTES = 350 * 2**20  # Python with our libraries loaded
 
 
 @dataclass(frozen=True, eq=False)

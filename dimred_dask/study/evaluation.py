@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.sparse.linalg import ArpackError
@@ -30,6 +30,7 @@ class Scorer:
     scoring: str = "balanced_accuracy"
     max_gallery: int = 20_000
     seed: int = 0
+    redraw: bool = False  # whether a random selection differs from fold to fold
 
     def gallery(self, reduced: Reduced) -> tuple[np.ndarray, np.ndarray]:
         """The reduced training rows that a classifier learns from, and their class codes."""
@@ -60,7 +61,8 @@ def evaluate(
     """
     test = fold.test
     y, n_features = samples.y[test], samples.matrix.shape[1]
-    with samples.training_set(fold.train) as train:
+    draw = int(fold.key, 16) if scorer.redraw else 0
+    with replace(samples.training_set(fold.train), draw=draw) as train:
         chains = Chains(train, samples.matrix.take(test), recipes)
         for recipe in recipes:
             start = time.perf_counter()

@@ -105,7 +105,7 @@ class Search:
         self.splits = make_splits(samples, study.validation, data.folds)
         self.plan = make_plan(study, samples, self.splits, images=data.image_shape is not None)
         samples, found = surveyed(samples, data, self.plan.all_recipes, study.data)
-        scorer = Scorer(study.scoring, study.max_gallery, study.validation.seed)
+        scorer = Scorer(study.scoring, study.max_gallery, study.validation.seed, redraw=True)
         self.engine = Engine(samples, scorer, Ledger(self.work, samples, scorer))
         steps = [step for recipe in self.plan.all_recipes for step in recipe.preprocess]
         tell(self.notes, *self.splits.notes, *self.plan.notes)

@@ -6,6 +6,8 @@ from typing import Any, Literal, get_args, get_origin
 from dimred_dask import __version__
 from dimred_dask.data.options import ReadOptions
 
+PREFECT_PORT = 4200
+
 _DATA = "a table, matrix file, folder, store or URL; or sample:digits, sample:iris and so on"
 
 
@@ -33,6 +35,8 @@ def build_parser() -> ArgumentParser:
     command("methods", "list the methods with their parameters and grids", "lookups").add_argument(
         "names", nargs="*", default=[], metavar="NAME", help="show just these"
     )
+    _schedule(command("schedule", "run a study, or label new files, on a schedule", "scheduling"))
+    _up(command("up", "run a Prefect server, a Prefect worker and a Dask cluster", "services"))
     return parser
 
 
@@ -93,6 +97,26 @@ def _info(parser: ArgumentParser) -> None:
     _input(parser)
 
 
+def _schedule(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", metavar="STUDY", help="a study file; or with --inbox, a model's folder")
+    add("--cron", required=True, metavar="EXPRESSION", help='when to run: "0 2 * * *" is nightly')
+    add("--timezone", default="UTC", metavar="ZONE", help="such as Europe/Paris (default: UTC)")
+    add("--name", help="the schedule's name (default: that of the study file or inbox)")
+    add("--inbox", metavar="DIR", help="label the files that arrive in this folder")
+    add("--out", metavar="DIR", help="default: the study's out or STUDY-runs; or INBOX/labelled")
+    add("--settle-seconds", metavar="N", help="how long a new file must lie still (default: 60)")
+    _input(parser)
+    _cluster(parser, "the Prefect worker's DASK_SCHEDULER_ADDRESS")
+
+
+def _up(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--port", type=int, default=PREFECT_PORT, help="of the Prefect UI (default: %(default)s)"
+    )
+    _cluster(parser, "DASK_SCHEDULER_ADDRESS")
+
+
 def _training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--preprocess",
@@ -127,11 +151,18 @@ def _input(parser: ArgumentParser) -> None:
 
 def _input_and_cluster(parser: ArgumentParser) -> None:
     _input(parser)
+    _cluster(parser, "DASK_SCHEDULER_ADDRESS")
+    parser.add_argument(
+        "--no-tracking", action="store_true", help="skip Prefect, which saves some seconds"
+    )
+
+
+def _cluster(parser: ArgumentParser, variable: str) -> None:
     add = parser.add_argument_group("where to run").add_argument
-    add("--scheduler", metavar="ADDRESS", help="a Dask scheduler (default: start a local cluster)")
+    default = f"{variable}, or else a new local cluster"
+    add("--scheduler", metavar="ADDRESS", help=f"a Dask scheduler (default: {default})")
     add("--workers", metavar="N", help="local worker processes (default: one a core)")
     add("--memory-limit", metavar="SIZE", help="the memory of each local worker, such as 2GiB")
-    add("--no-tracking", action="store_true", help="skip Prefect, which saves some seconds")
 
 
 def _between_commas(text: str) -> list[str]:

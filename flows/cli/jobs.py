@@ -1,11 +1,11 @@
 """The commands that do work: each turns flags into settings, runs the job, and says how it went."""
 
-import os
 from collections.abc import Callable
 from typing import Any
 
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.blocks.folders import locate, require_claimable
+from dimred_dask.blocks.workers import check_workers
 from dimred_dask.data import store
 from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.files import existing
@@ -24,8 +24,10 @@ from dimred_dask.study.settings import (
     explained,
 )
 from dimred_flows.cli import terminal
+from dimred_flows.cli.server import prefect_in_terminal
 
 Options = dict[str, Any]
+Settings = Study | Fitting | Application | Ingestion
 
 
 def search(options: Options) -> None:
@@ -77,29 +79,32 @@ def study_from(options: Options) -> Study:
         return Study(**options).anchored()
 
 
+def cluster_from(options: Options) -> Cluster:
+    """Take the flags that name or size a cluster out of the options."""
+    with explained():
+        return Cluster(**{key: options.pop(key) for key in Cluster.model_fields if key in options})
+
+
 class _Runner:
     """Takes the flags that say where to run out of the options, and runs a job there."""
 
     def __init__(self, options: Options) -> None:
         self.tracking = not options.pop("no_tracking", False)
-        with explained():
-            self.cluster = Cluster(
-                **{k: options.pop(k) for k in Cluster.model_fields if k in options}
-            )
+        self.cluster = cluster_from(options)
 
-    def __call__(self, flow: str, job: Callable[[Any], Any], settings: Job) -> Any:
+    def __call__(self, flow: str, job: Callable[[Any], Any], settings: Settings) -> Any:
         return self._tracked(flow, settings) if self.tracking else self.untracked(job, settings)
 
-    def untracked(self, job: Callable[[Any], Any], settings: Job) -> Any:
-        _require_inputs(settings)
+    def untracked(self, job: Callable[[Any], Any], settings: Settings) -> Any:
+        require_inputs(settings)
         with terminal.live(), connect(**dict(self.cluster)):
+            check_workers(settings.data, settings.out)
             return job(settings)
 
-    def _tracked(self, flow: str, settings: Job) -> Any:
-        _require_inputs(settings)
-        # The terminal has our own account of the run; Prefect's goes to its UI.
-        os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-        with terminal.live():
+    def _tracked(self, flow: str, settings: Settings) -> Any:
+        require_inputs(settings)
+        advice = "Finished work is kept, and --no-tracking needs no server"
+        with terminal.live(), prefect_in_terminal(advice):
             import dimred_flows
             from dimred_tasks.recording import wait_until_recorded
 
@@ -108,7 +113,7 @@ class _Runner:
             return state.result()
 
 
-def _require_inputs(settings: Job) -> None:
+def require_inputs(settings: Job) -> None:
     """Catch a mistyped path before a server and a cluster are started for it."""
     for path in (settings.data, settings.labels, settings.memberships):
         if path is not None and not is_sample(path):

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from dask.utils import format_bytes
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
 from dimred_dask.blocks.folders import locate
@@ -32,7 +31,7 @@ def live() -> Iterator[None]:
             bars.update(starting, visible=False)
             known[label] = bars.add_task(label)
             if bars.disable:
-                say(f"{label}: {total:,}", console=ERR)
+                say(f"{label}...", console=ERR)
         bars.update(known[label], completed=done, total=total)
 
     logger, handler = logging.getLogger("dimred_dask"), _NoteHandler()
@@ -75,7 +74,7 @@ def show_forecast(forecast: Forecast) -> None:
     wall = duration(sum(forecast.seconds.values()) / forecast.n_slots)
     say(
         f"\n{forecast.n_fits:,} fits. Estimated time: about {wall} on {forecast.n_slots} worker "
-        f"thread(s). Estimated memory: about {format_bytes(forecast.worker_bytes)} for each."
+        f"thread(s). Estimated memory: about {forecast.worker_bytes / 2**30:.1f} GiB each."
     )
 
 

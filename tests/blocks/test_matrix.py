@@ -41,7 +41,7 @@ def test_the_blocks_of_a_fold_start_where_chunks_do(tmp_path):
 @pytest.mark.parametrize("where", ["memory", "zarr", "dask"])
 def test_a_view_with_steps_reads_alike_in_any_pass(axis, where, tmp_path):
     source = {"memory": X, "zarr": stored(X, tmp_path), "dask": da.from_array(X, (8, 3))}[where]
-    rows, columns, factors = np.arange(3, 90, 2), np.array([5, 0, 3]), np.linspace(1, 2, 101)
+    rows, columns, factors = np.arange(3, 90, 2), np.arange(9) * 5 % 7, np.linspace(1, 2, 101)
     with dask.config.set({"dimred.block-bytes": 32}):
         view = as_matrix(source).then(Entrywise(np.multiply, by_row=(factors,))).minus(X[0])
         view = view.take(rows, columns)

@@ -23,8 +23,7 @@ def test_a_search_leaves_a_clean_console_and_a_whole_record(tmp_path):
         )
 
     done = python("-m", "dimred_flows.cli", "search", "sample:wine", "--methods", "lda")
-    steps = {line.partition(":")[0] for line in done.stderr.splitlines()}
-    assert steps == {"Writing the data to Zarr", "inner folds", "outer folds"}
+    assert done.stderr == "reading the data...\ninner folds...\nouter folds...\n"
     assert "Use lda" in done.stdout
     recorded = python("-c", READ_BACK).stdout.splitlines()
     assert len(recorded) >= 7

@@ -9,13 +9,17 @@ from dimred_dask.study import job
 FILES = {
     "GSE285754_series_matrix.txt.gz": "--label-column strain",
     "gct/Leukemia_hgu95av2.gct": "--labels {}/gct/Leukemia.cls",
-    "rnaseq/pasilla_gene_counts.tsv": "--labels {}/rnaseq/samples.csv --label-column condition --preprocess log_cpm",
+    "rnaseq/pasilla_gene_counts.tsv": (
+        "--labels {}/rnaseq/samples.csv --label-column condition --preprocess log_cpm"
+    ),
     "dentate_gyrus_100.h5ad": "--label-column clusters --drop-small-classes",
     "ORL_32x32_v73.mat": "--image-shape 32x32",
     "ORL_32x32.mat": "--image-shape 32x32",
     "ionosphere.arff": "",
     "Data_Cortex_Nuclear.xlsx": "--preprocess impute,standardize",
-    "breast-cancer-wisconsin.data": "--no-header --label-column 10 --id-column 0 --preprocess impute",
+    "breast-cancer-wisconsin.data": (
+        "--no-header --label-column 10 --id-column 0 --preprocess impute"
+    ),
     "faces": "",
 }
 

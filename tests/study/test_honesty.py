@@ -125,3 +125,8 @@ def test_shuffles_respect_groups(paired):
     ).y
     assert (shuffled != labels).any()
     assert ((shuffled[:20] != shuffled[20:]) == paired).all()
+
+
+def test_random_features_do_not_look_stable(run, tmp_path):
+    run(*blobs(40, 200), methods={"random": {"n_features_to_select": 10}})
+    assert pd.read_csv(tmp_path / "run" / "features.csv")["frequency"].max() <= 0.6

@@ -1,0 +1,68 @@
+"""Run a Dask scheduler here, with workers as Slurm jobs that come and go with the work.
+
+Needs `pip install ".[slurm]"`, and the DASK_DISTRIBUTED__COMM__TLS__ variables of
+docs/operations.md. Queue, account and wall time are dask-jobqueue's own settings, such as
+DASK_JOBQUEUE__SLURM__QUEUE.
+"""
+
+import signal
+import socket
+import sys
+from argparse import ArgumentDefaultsHelpFormatter, ArgumentParser, Namespace
+from contextlib import suppress
+
+from dask_jobqueue import SLURMCluster
+from distributed import Security
+
+# Dask's default hands freed memory back at once, which slows every NumPy temporary.
+_PROLOGUE = ["export MALLOC_TRIM_THRESHOLD_=134217728 MALLOC_MMAP_THRESHOLD_=33554432"]
+# Status pages ask for no certificate, so they stay on each machine's loopback.
+_LOOPBACK = "127.0.0.1:0"
+
+
+def parse_arguments() -> Namespace:
+    parser = ArgumentParser(description=__doc__, formatter_class=ArgumentDefaultsHelpFormatter)
+    add = parser.add_argument
+    add("--jobs", type=int, default=4, help="the most Slurm jobs at once")
+    add("--cores", type=int, default=8, help="cores, and so workers, in each job")
+    add("--memory", default="32GiB", help="the memory of each job")
+    add("--host", default=socket.gethostname(), help="this machine, as compute nodes know it")
+    add("--port", type=int, default=8786, help="the scheduler's port")
+    return parser.parse_args()
+
+
+def start_cluster(arguments: Namespace, security: Security) -> SLURMCluster:
+    cluster = SLURMCluster(
+        cores=arguments.cores,
+        processes=arguments.cores,
+        memory=arguments.memory,
+        security=security,
+        job_script_prologue=_PROLOGUE,
+        worker_extra_args=["--dashboard-address", _LOOPBACK, "--no-dashboard"],
+        scheduler_options={
+            "host": arguments.host,
+            "port": arguments.port,
+            "dashboard_address": _LOOPBACK,
+        },
+    )
+    # Our tasks are short, so ask for jobs eagerly, and keep them through five idle minutes.
+    cluster.adapt(
+        maximum_jobs=arguments.jobs, target_duration="100ms", interval="1s", wait_count=300
+    )
+    return cluster
+
+
+def main() -> None:
+    arguments, security = parse_arguments(), Security(require_encryption=True)
+    if not (security.tls_ca_file and security.tls_scheduler_cert and security.tls_worker_cert):
+        sys.exit("Set the DASK_DISTRIBUTED__COMM__TLS__ variables; see docs/operations.md.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    with suppress(KeyboardInterrupt), start_cluster(arguments, security) as cluster:
+        print(f"{cluster.job_script()}\n# Dashboard: {cluster.dashboard_link}")
+        print(f"# Scheduler: {cluster.scheduler_address}", flush=True)
+        while True:
+            signal.pause()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""Make a broken cluster an error, and never an endless wait."""
+
+import threading
+import time
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+
+import dask
+from dask.utils import parse_timedelta
+from distributed import Client, KilledWorker
+from distributed.client import ClosedClientError
+from distributed.comm import CommClosedError
+from distributed.scheduler import NoWorkerError
+
+_LOOK_SECONDS = 1
+
+
+class ClusterError(OSError):
+    """The cluster failed. Unlike bad input, this can pass."""
+
+
+@contextmanager
+def cluster_faults() -> Iterator[None]:
+    """Turn Dask's many ways to say that the cluster failed into one error."""
+    try:
+        yield
+    except KilledWorker as error:
+        raise ClusterError(
+            f"One task killed several workers, the last at {error.last_worker.address}. Most often "
+            "they ran out of memory: give each more, or fewer threads"
+        ) from error
+    except (CancelledError, ClosedClientError, CommClosedError, NoWorkerError) as error:
+        raise ClusterError(
+            "Lost the Dask cluster: its scheduler went away, or it had no worker for "
+            f"{_worker_timeout():g} seconds"
+        ) from error
+
+
+@contextmanager
+def closed_if_deserted(client: Client) -> Iterator[None]:
+    """Close the client once its cluster has long had no worker. Dask would wait for ever."""
+    ended, timeout = threading.Event(), _worker_timeout()
+
+    def watch() -> None:
+        seen = time.monotonic()
+        while not ended.wait(_LOOK_SECONDS):
+            # The client may close under us; whoever uses it then gets the error.
+            with suppress(Exception):
+                if client.scheduler_info(n_workers=0)["n_workers"]:
+                    seen = time.monotonic()
+            if time.monotonic() - seen > timeout:
+                client.close()
+                return
+
+    threading.Thread(target=watch, name="dimred-watchdog", daemon=True).start()
+    try:
+        yield
+    finally:
+        ended.set()
+
+
+def _worker_timeout() -> float:
+    return parse_timedelta(dask.config.get("dimred.worker-timeout", "10 minutes"))

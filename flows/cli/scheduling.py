@@ -1,0 +1,105 @@
+"""`dimred schedule`."""
+
+import re
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from upath import UPath
+
+from dimred_dask.blocks.folders import locate, require_claimable
+from dimred_dask.errors import InputError
+from dimred_dask.study.settings import Cluster, Study, explained
+from dimred_flows.cli.arguments import PREFECT_PORT
+from dimred_flows.cli.console import say
+from dimred_flows.cli.jobs import Options, cluster_from, require_inputs
+from dimred_flows.cli.server import prefect_in_terminal
+from dimred_tasks.inbox import Inbox, checked_folder
+from dimred_tasks.series import LATEST
+
+if TYPE_CHECKING:
+    from prefect.client.schemas.schedules import CronSchedule
+
+Parameters = dict[str, Any]
+
+
+def schedule(options: Options) -> None:
+    """Schedule a study or, with --inbox, the labelling of new files."""
+    cron, timezone, name = (options.pop(key, None) for key in ("cron", "timezone", "name"))
+    cluster, source = cluster_from(options), locate(options.pop("study"))
+    plan: Callable = _labelling if "inbox" in options else _searching
+    flow, default_name, parameters = plan(source, options)
+    with prefect_in_terminal("Start one with `dimred up`, or set PREFECT_API_URL"):
+        when = _cron_schedule(cron, timezone)
+        _register(flow, name or default_name, when, parameters, cluster, replace=name is not None)
+
+
+def _searching(file: UPath, options: Options) -> tuple[str, str, Parameters]:
+    if extra := sorted(options.keys() - {"out"}):
+        flag = extra[0].replace("_", "-")
+        raise InputError(f"--{flag} goes with --inbox. A study's settings belong in its file.")
+    study = Study.from_toml(file, **options)
+    require_inputs(study.anchored())
+    has_out = "out" in study.model_fields_set
+    out = locate(study.out) if has_out else file.with_name(f"{file.stem}-runs")
+    require_claimable(out, "run")
+    return "scheduled_search", file.stem, {"study_file": str(file), "out": str(out)}
+
+
+def _labelling(model: UPath, options: Options) -> tuple[str, str, Parameters]:
+    folder = locate(options.pop("inbox"))
+    given = {"data": folder, "model": model, "out": folder / "labelled"} | options
+    with explained():
+        inbox = Inbox.model_validate(given).anchored()
+    checked_folder(inbox)
+    if model.name != LATEST and not model.is_dir():
+        raise InputError(f"With --inbox, give a model's folder; {model} is not one.")
+    return "scheduled_apply", folder.name, {"settings": inbox.model_dump(exclude_none=True)}
+
+
+def _cron_schedule(cron: str, timezone: str) -> "CronSchedule":
+    from prefect.client.schemas.schedules import CronSchedule
+
+    try:
+        return CronSchedule(cron=cron, timezone=timezone)
+    except ValueError as error:
+        raise InputError(
+            f"Cannot schedule {cron!r} in the time zone {timezone!r}. Give minute, hour, day, "
+            'month and weekday, as in --cron "0 2 * * *", and a zone such as Europe/Paris.'
+        ) from error
+
+
+def _register(
+    flow_name: str,
+    name: str,
+    when: "CronSchedule",
+    parameters: Parameters,
+    cluster: Cluster,
+    *,
+    replace: bool,
+) -> None:
+    from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
+
+    from dimred_flows import deployments, scheduled
+
+    flow, name = getattr(scheduled, flow_name), re.sub(r"[^\w-]+", "-", name)
+    # Never the embedded server, which would be gone long before the first run.
+    url = PREFECT_API_URL.value() or f"http://127.0.0.1:{PREFECT_PORT}/api"
+    with temporary_settings({PREFECT_API_URL: url}):
+        if not deployments.has_pool():
+            raise InputError(
+                f"The Prefect server at {url} has no worker for our flows. Start one with "
+                f"`prefect worker start --pool {deployments.POOL} --type process`."
+            )
+        earlier = deployments.parameters_of(flow, name)
+        if earlier and not replace and _source(earlier) != _source(parameters):
+            raise InputError(f"The schedule {name} is for {_source(earlier)}. Give a --name.")
+        parameters = parameters | {"cluster": cluster.model_dump(exclude_none=True)}
+        created = deployments.register_schedule(flow, name, when, parameters)
+        ui = get_current_settings().ui_url or url.removesuffix("/api")
+    say(f"Scheduled {name} at {when.cron} ({when.timezone}).")
+    say(f"Results: {parameters.get('settings', parameters)['out']}")
+    say(f"Watch:   {ui}/deployments/deployment/{created}")
+
+
+def _source(parameters: Parameters) -> str:
+    return parameters.get("study_file") or parameters["settings"]["data"]

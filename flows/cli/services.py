@@ -1,0 +1,133 @@
+"""`dimred up`: a Prefect server, a Prefect worker and a Dask cluster, all on loopback."""
+
+import logging
+import os
+import shlex
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx
+import psutil
+
+from dimred_dask.blocks.cluster import connect
+from dimred_dask.errors import InputError
+from dimred_flows.cli.console import ERR, say
+from dimred_flows.cli.jobs import Options, cluster_from
+from dimred_flows.cli.server import prefect_in_terminal
+
+_START_SECONDS, _STOP_SECONDS = 180, 20
+
+
+@dataclass(frozen=True)
+class _Service:
+    name: str
+    process: subprocess.Popen
+    log: Path
+
+    def require_alive(self) -> None:
+        if self.process.poll() is not None:
+            raise ChildProcessError(f"The Prefect {self.name} stopped. Its log is {self.log}")
+
+    def wait_until(self, ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while not ready():
+            self.require_alive()
+            if time.monotonic() > deadline:
+                raise TimeoutError(f"The Prefect {self.name} did not start. Its log is {self.log}")
+            time.sleep(0.3)
+
+
+def up(options: Options) -> None:
+    """Run the services until Ctrl-C, a request to end, or the death of one of them."""
+    cluster, port = cluster_from(options), options["port"]
+    _require_free(port)
+    os.environ["PREFECT_API_URL"] = api = f"http://127.0.0.1:{port}/api"
+    # Taken now: the children must inherit neither our silence nor the workers' one BLAS thread.
+    environment = dict(os.environ)
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, signal.default_int_handler)
+    say("Starting. The first time takes about half a minute.", console=ERR)
+    with suppress(KeyboardInterrupt), prefect_in_terminal("See its log"), ExitStack() as stack:
+        from dimred_flows import deployments
+
+        listening = ["--host", "127.0.0.1", "--port", str(port)]
+        server = stack.enter_context(_prefect("server", listening, environment))
+        client = stack.enter_context(connect(**dict(cluster)))
+        server.wait_until(lambda: _answers(f"{api}/health"))
+        addresses = {"PREFECT_API_URL": api, "DASK_SCHEDULER_ADDRESS": client.scheduler.address}
+        pool = ["--pool", deployments.POOL, "--type", "process"]
+        worker = stack.enter_context(_prefect("worker", pool, environment | addresses))
+        worker.wait_until(deployments.has_pool)
+        deployments.register_on_demand()
+        _show(api.removesuffix("/api"), client.dashboard_link, server.log.parent, addresses)
+        # Ctrl-C reaches Dask's workers too, and their end is no news.
+        stack.callback(logging.disable)
+        while True:
+            server.require_alive()
+            worker.require_alive()
+            time.sleep(1)
+    say("Stopped.", console=ERR)
+
+
+def _show(ui: str, dashboard: str, logs: Path, addresses: dict[str, str]) -> None:
+    exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in addresses.items())
+    say(f"Prefect UI:     {ui}\nDask dashboard: {dashboard}\nLogs:           {logs}")
+    say(f"\nTo use them from another terminal:\n  export {exports}\n\nCtrl-C stops them all.")
+
+
+def _require_free(port: int) -> None:
+    try:
+        socket.create_server(("127.0.0.1", port)).close()
+    except (OSError, OverflowError) as error:
+        raise InputError(f"Cannot listen on port {port}: {error}. Give another --port.") from error
+
+
+def _answers(url: str) -> bool:
+    try:
+        return httpx.get(url, trust_env=False).is_success
+    except httpx.TransportError:
+        return False
+
+
+@contextmanager
+def _prefect(name: str, arguments: list[str], environment: dict[str, str]) -> Iterator[_Service]:
+    """Run `prefect NAME start` in a session of its own, so that we choose the order of stopping."""
+    from prefect.settings import get_current_settings
+
+    home = get_current_settings().home
+    log = home / "logs" / f"{name}.log"
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with log.open("ab") as output:
+        process = subprocess.Popen(
+            [sys.executable, "-m", "prefect", name, "start", *arguments],
+            # The UI is unpacked into the installed package by default, which may be read-only.
+            env={"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")} | environment,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            start_new_session=True,
+        )
+    try:
+        yield _Service(name, process, log)
+    finally:
+        _stop(process.pid)
+
+
+def _stop(pid: int) -> None:
+    """End a process and its descendants, such as runs in progress; by force if they linger."""
+    family: list[psutil.Process] = []
+    with suppress(psutil.NoSuchProcess):
+        parent = psutil.Process(pid)
+        family = [parent, *parent.children(recursive=True)]
+    for end in (psutil.Process.terminate, psutil.Process.kill):
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                end(member)
+        family = psutil.wait_procs(family, _STOP_SECONDS)[1]

@@ -1,0 +1,61 @@
+"""Register our flows with a Prefect server, from the installed package alone."""
+
+from typing import Any
+from uuid import UUID
+
+from prefect import Flow, get_client
+from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.client.schemas.schedules import CronSchedule
+from prefect.deployments.runner import RunnerDeployment
+from prefect.exceptions import ObjectNotFound
+from prefect.types.entrypoint import EntrypointType
+
+from dimred_flows import jobs
+
+POOL = "dimred"
+ON_DEMAND = "on-demand"
+
+# A run that is due while the last is still going is skipped: waiting ones could pile up for ever.
+_ONE_AT_A_TIME = ConcurrencyLimitConfig(
+    limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
+)
+
+
+def has_pool() -> bool:
+    """Whether a Prefect worker has ever started for our flows, which creates their pool."""
+    with get_client(sync_client=True) as client:
+        try:
+            client.read_work_pool(POOL)
+        except ObjectNotFound:
+            return False
+    return True
+
+
+def register_on_demand() -> None:
+    """The deployments of deploy/prefect.yaml, which are started from the UI's form."""
+    for flow in (jobs.search, jobs.fit, jobs.apply, jobs.ingest):
+        _register(flow, ON_DEMAND)
+
+
+def register_schedule(
+    flow: Flow, name: str, schedule: CronSchedule, parameters: dict[str, Any]
+) -> UUID:
+    """Create the deployment of this name, or replace its schedule and parameters."""
+    return _register(
+        flow, name, schedules=[schedule], parameters=parameters, concurrency_limit=_ONE_AT_A_TIME
+    )
+
+
+def parameters_of(flow: Flow, name: str) -> dict[str, Any] | None:
+    with get_client(sync_client=True) as client:
+        try:
+            return client.read_deployment_by_name(f"{flow.name}/{name}").parameters
+        except ObjectNotFound:
+            return None
+
+
+def _register(flow: Flow, name: str, **options: Any) -> UUID:
+    deployment = RunnerDeployment.from_flow(
+        flow, name, work_pool_name=POOL, entrypoint_type=EntrypointType.MODULE_PATH, **options
+    )
+    return deployment.apply()  # type: ignore[return-value]

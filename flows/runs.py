@@ -1,0 +1,46 @@
+"""What all flows share: their names in the UI, and their hold on a cluster."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+from prefect.runtime import deployment, flow_run
+
+from dimred_dask.blocks.cluster import connect
+from dimred_dask.errors import InputError
+from dimred_dask.study.settings import Application, Cluster, Fitting, Ingestion, Study
+from dimred_tasks import steps
+from dimred_tasks.inbox import Inbox
+
+DEFAULT_CLUSTER = Cluster()
+
+
+def named_after_data(verb: str) -> Callable[[], str]:
+    """Name a run after the input of its first parameter, as in "search expression.tsv"."""
+
+    def name() -> str:
+        settings = flow_run.parameters.get("study") or flow_run.parameters["settings"]
+        return f"{verb} {last_part(settings.data)}"
+
+    return name
+
+
+def named_after_schedule() -> str:
+    return f"{deployment.name or 'scheduled'} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
+
+
+def last_part(path: str) -> str:
+    return path.rstrip("/").rpartition("/")[2]
+
+
+def require_absolute(settings: Study | Fitting | Application | Ingestion | Inbox) -> None:
+    """A deployed run works in a temporary folder, where a result would be lost."""
+    if deployment.id is not None and settings.anchored("/a") != settings.anchored("/b"):
+        raise InputError("A deployed run needs absolute paths or URLs, for its output too.")
+
+
+@contextmanager
+def checked_cluster(cluster: Cluster, data: str, out: str) -> Iterator[None]:
+    """Hold a Dask client, so that ending or cancelling the flow stops the cluster's work."""
+    with connect(**dict(cluster)):
+        steps.check_workers(data, out)
+        yield

@@ -1,0 +1,62 @@
+"""The flows that `dimred schedule` runs again and again."""
+
+from typing import Annotated, Any
+
+from prefect import flow, get_run_logger
+from pydantic import Field
+
+from dimred_dask.errors import InputError, listing
+from dimred_dask.study.applying import Applied
+from dimred_dask.study.settings import Application, Cluster, Study
+from dimred_flows.jobs import search
+from dimred_flows.runs import (
+    DEFAULT_CLUSTER,
+    checked_cluster,
+    last_part,
+    named_after_schedule,
+    require_absolute,
+)
+from dimred_tasks import steps
+from dimred_tasks.inbox import Inbox, arrivals
+from dimred_tasks.series import next_run
+
+
+@flow(name="dimred scheduled search", flow_run_name=named_after_schedule, persist_result=False)
+def scheduled_search(
+    study_file: Annotated[str, Field(description="The study's TOML file, read afresh each run.")],
+    out: Annotated[str, Field(description="The folder that gets runs/, work/ and latest.")],
+    cluster: Cluster = DEFAULT_CLUSTER,
+) -> dict[str, Any]:
+    """Run a study into a new folder, reusing earlier runs' fits, and point `latest` at it."""
+    study = Study.from_toml(study_file, out=out)
+    require_absolute(study)
+    with next_run(study.anchored()) as this_run:
+        # Not a subflow: the steps and artifacts belong on the page of the run that was scheduled.
+        return search.fn(this_run, cluster)
+
+
+@flow(name="dimred scheduled apply", flow_run_name=named_after_schedule, persist_result=False)
+def scheduled_apply(settings: Inbox, cluster: Cluster = DEFAULT_CLUSTER) -> list[Applied]:
+    """Label the files that have newly arrived in a folder. A bad file holds up no other."""
+    require_absolute(settings)
+    jobs = arrivals(settings.anchored())
+    get_run_logger().info("%d new file(s) in %s", len(jobs), settings.data)
+    if not jobs:
+        return []
+    with checked_cluster(cluster, settings.data, settings.out):
+        results = {last_part(job.data): _labelled(job) for job in jobs}
+    if refused := [name for name, applied in results.items() if applied is None]:
+        raise InputError(f"Could not label {listing(refused)}. The log says why.")
+    return [applied for applied in results.values() if applied is not None]
+
+
+def _labelled(job: Application) -> Applied | None:
+    # A function, since Prefect would read braces in a plain name as fields.
+    named = steps.apply_to_samples.with_options(
+        task_run_name=lambda: f"label {last_part(job.data)}"
+    )
+    try:
+        return named(job)
+    except InputError as error:
+        get_run_logger().error("%s", error)
+        return None

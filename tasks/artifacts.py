@@ -1,0 +1,96 @@
+"""What a run shows in the Prefect UI. The UI reads Markdown, so users' text is escaped first."""
+
+import re
+from typing import Any
+
+import pandas as pd
+from prefect.artifacts import (
+    create_link_artifact,
+    create_markdown_artifact,
+    create_table_artifact,
+)
+from upath import UPath
+
+from dimred_dask.blocks.cluster import current_client
+from dimred_dask.report import sample_figures, search_figures, wording
+from dimred_dask.study.applying import Applied
+from dimred_dask.study.model import Model
+from dimred_tasks.recording import if_the_server_answers
+
+_TOP_FEATURES = 10
+_PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
+
+
+@if_the_server_answers()
+def show_dashboard() -> None:
+    if (client := current_client()) is not None:
+        create_link_artifact(client.dashboard_link, "Dask dashboard", key="dask-dashboard")
+
+
+@if_the_server_answers()
+def show_search(summary: wording.Summary, folder: UPath) -> None:
+    """The verdict, the table of methods, the top features and the main figures."""
+    features, predictions = _table(folder / "features.csv"), _table(folder / "predictions.csv")
+    fits = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
+    _show_text(
+        "verdict",
+        " ".join(wording.verdict_sentences(summary)),
+        *(f"Note: {note}" for note in summary["notes"]),
+        f"Fits: {fits}. Report: {folder / 'report.html'}",
+    )
+    _show_table("methods", wording.method_rows(summary))
+    _show_features(features)
+    classes = sorted({*predictions["label"], *predictions["predicted"]})
+    figures = {
+        "Scores by method": search_figures.method_intervals(summary),
+        "Confusion matrix": sample_figures.confusion(predictions, classes),
+        "Stability of the top features": sample_figures.feature_stability(features),
+    }
+    sections = [f"### {title}\n\n![{title}]({url})" for title, url in figures.items() if url]
+    create_markdown_artifact("\n\n".join(sections), key="figures")
+
+
+@if_the_server_answers()
+def show_model(model: Model, folder: UPath) -> None:
+    settings = wording.settings_text(model.params) or "default settings"
+    _show_text("model", f"Fitted {model.method} with {settings}.", f"Model: {folder}")
+    if (folder / "features.csv").exists():
+        _show_features(_table(folder / "features.csv"))
+    if url := search_figures.convergence({model.method: model.diagnostics}):
+        create_markdown_artifact(f"![Convergence]({url})", key="convergence")
+
+
+@if_the_server_answers()
+def show_applied(applied: Applied) -> None:
+    counts = [f"{name}: {count:,}" for name, count in applied.class_counts.items()]
+    written = f"Wrote {applied.n_samples:,} samples to {applied.out}"
+    _show_text("predictions", written, "; ".join(counts), *applied.notes)
+
+
+def _table(path: UPath) -> pd.DataFrame:
+    text = dict.fromkeys(["method", "feature", "label", "predicted"], str)
+    with path.open("rb") as file:
+        return pd.read_csv(file, dtype=text, keep_default_na=False)
+
+
+def _show_features(features: pd.DataFrame) -> None:
+    if not features.empty:
+        top = features.groupby("method", sort=False).head(_TOP_FEATURES)
+        _show_table("top-features", top.to_dict("records"))
+
+
+def _show_text(key: str, *paragraphs: str) -> None:
+    create_markdown_artifact("\n\n".join(map(_escaped, paragraphs)), key=key)
+
+
+def _show_table(key: str, rows: list[dict[Any, Any]]) -> None:
+    columns = [name for name in rows[0] if any(row[name] != "" for row in rows)]
+    create_table_artifact([{name: _cell(row[name]) for name in columns} for row in rows], key=key)
+
+
+def _cell(value: object) -> str:
+    return f"{value:.3g}" if isinstance(value, float) else str(value)
+
+
+def _escaped(text: str) -> str:
+    return _PUNCTUATION.sub(r"\\\g<0>", " ".join(text.split()))

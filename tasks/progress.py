@@ -1,0 +1,53 @@
+"""The library's progress, as Prefect's progress artifacts."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import copy_context
+from typing import Any
+
+from prefect.artifacts import create_progress_artifact, update_progress_artifact
+
+from dimred_dask.progress import watching
+from dimred_tasks.recording import if_the_server_answers
+
+_UPDATE_SECONDS, _LAST_UPDATE_SECONDS = 2, 10
+
+
+@contextmanager
+def progress_bars() -> Iterator[None]:
+    """Show a bar for each loop. A thread sends them, so a slow server never holds up the work."""
+    bars = _Bars()
+    sender = threading.Thread(target=copy_context().run, args=[bars.send_until_ended], daemon=True)
+    sender.start()
+    try:
+        with watching(bars.note):
+            yield
+    finally:
+        bars.ended.set()
+        sender.join(_LAST_UPDATE_SECONDS)
+
+
+class _Bars:
+    def __init__(self) -> None:
+        self.ended = threading.Event()
+        self._unsent: dict[str, tuple[int, int]] = {}
+        self._artifacts: dict[str, Any] = {}
+
+    def note(self, label: str, done: int, total: int) -> None:
+        self._unsent[label] = done, total
+
+    def send_until_ended(self) -> None:
+        last = False
+        while not last:
+            last = self.ended.wait(_UPDATE_SECONDS)
+            for label in list(self._unsent):
+                with if_the_server_answers():
+                    self._send(label, *self._unsent.pop(label))
+
+    def _send(self, label: str, done: int, total: int) -> None:
+        percent, text = 100 * done / total if total else 100.0, f"{label}: {done:,} of {total:,}"
+        if label in self._artifacts:
+            update_progress_artifact(self._artifacts[label], percent, text)
+        else:
+            self._artifacts[label] = create_progress_artifact(percent, description=text)

@@ -1,0 +1,67 @@
+"""What every step has in common: its logs and progress reach the UI, and faults are retried."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import wraps
+from typing import Any
+
+from prefect import State, task
+from prefect.cache_policies import NO_CACHE
+from prefect.logging.handlers import APILogHandler
+from prefect.settings import get_current_settings
+
+from dimred_dask.blocks.cluster import current_client
+from dimred_dask.blocks.faults import cluster_faults
+from dimred_tasks.progress import progress_bars
+from dimred_tasks.recording import count_task_run
+
+_RETRY_SECONDS = [5.0, 20.0, 60.0]
+
+logger = logging.getLogger("dimred_dask")
+
+
+def step(name: str) -> Callable[[Callable], Any]:
+    """Make a function a Prefect task. It must be safe to call again after it failed."""
+    delays: Any = get_current_settings().tasks.default_retry_delay_seconds or _RETRY_SECONDS
+
+    def decorate(function: Callable) -> Any:
+        @wraps(function)
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            count_task_run()
+            with _logged_to_prefect(), progress_bars(), cluster_faults():
+                return function(*args, **kwargs)
+
+        return task(
+            name=name,
+            task_run_name=name,
+            # Resuming is the library's business, so Prefect caches and stores nothing.
+            cache_policy=NO_CACHE,
+            persist_result=False,
+            retries=len(_RETRY_SECONDS),
+            retry_delay_seconds=delays,
+            retry_condition_fn=_worth_retrying,
+        )(watched)
+
+    return decorate
+
+
+def _worth_retrying(task: Any, task_run: Any, state: State) -> bool:
+    """Storage and clusters recover. Bad input does not, nor does a client that has given up."""
+    client = current_client()
+    if not isinstance(state.data, OSError) or client is None or client.status == "closed":
+        return False
+    logger.warning("Trying to %s again, after this: %s", task.name, state.data)
+    return True
+
+
+@contextmanager
+def _logged_to_prefect() -> Iterator[None]:
+    handler, level = APILogHandler(), logger.level
+    logger.addHandler(handler)
+    logger.setLevel(level or logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+        logger.setLevel(level)

@@ -1,0 +1,97 @@
+"""The files of deploy/ that no other test runs, and `dimred up`."""
+
+import os
+import re
+import signal
+
+import httpx
+import psutil
+import pytest
+
+from tests.operations.harness import (
+    DEPLOY,
+    compose_config,
+    compose_secrets,
+    compose_services,
+    failure,
+    finish,
+    free_port,
+    listening,
+    until,
+)
+
+
+def printed_until(process, text):
+    until(lambda: text in process.log.read_text() or process.poll() is not None, text)
+    assert process.poll() is None, process.log.read_text()
+    return process.log.read_text()
+
+
+@pytest.mark.parametrize(
+    "secret", ["DIMRED_AUTH_STRING", "DIMRED_POSTGRES_PASSWORD", "DIMRED_CERTIFICATES"]
+)
+def test_compose_has_no_default_secret(secret, tmp_path):
+    refusal = compose_config(compose_secrets(tmp_path) | {secret: ""})
+    assert refusal.returncode != 0
+    assert secret in refusal.stderr
+
+
+def test_compose_publishes_ports_on_loopback_only(tmp_path):
+    ports = [port for s in compose_services(tmp_path).values() for port in s.get("ports", [])]
+    assert ports
+    assert all("127.0.0.1" in str(port) for port in ports)
+
+
+def test_the_slurm_job_script_starts_a_worker_that_does_the_work(processes):
+    pytest.importorskip("dask_jobqueue")
+    command = ("python", DEPLOY / "slurm.py", "--host", "127.0.0.1", "--port", free_port())
+    assert "TLS" in processes.run(*command, status=1)
+
+    processes.run(DEPLOY / "make-certificates.sh", "certificates")
+    settings = compose_services(processes.folder)["dask-scheduler"]["environment"]
+    # With no job allowed, nothing is submitted; the shell runs what Slurm would have.
+    scheduler = processes.start(*command, "--jobs=0", "--cores=1", "--memory=2GiB", env=settings)
+    printed = printed_until(scheduler, "# Scheduler: tls://")
+    assert "#SBATCH --cpus-per-task=1" in printed
+    (processes.folder / "job.sh").write_text(printed[printed.index("#!") :])
+    job = processes.start("bash", "job.sh", env=settings)
+    fit = ("fit", "sample:iris", "--method", "lda", "--out", "model", "--no-tracking")
+    processes.run("dimred", *fit, "--scheduler", printed.split()[-1], env=settings)
+    assert listening(job) == listening(scheduler) == {"127.0.0.1"}
+    scheduler.terminate()
+    finish(scheduler)
+
+
+def test_up_serves_the_deployments_on_loopback_until_ctrl_c(processes):
+    port = free_port()
+    up = processes.start(
+        *("dimred", "up", "--port", port, "--workers", 1),
+        # A shell's background job, as this test run may be, would inherit an ignored Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
+    printed = printed_until(up, "Ctrl-C stops")
+    ui, dashboard = re.findall(r"(?:UI|dashboard): +(\S+)", printed)
+    with httpx.Client(trust_env=False, follow_redirects=True, timeout=60) as web:
+        assert web.get(ui).is_success
+        assert web.get(dashboard).is_success
+        served = {
+            (d["name"], d["entrypoint"]) for d in web.post(f"{ui}/api/deployments/filter").json()
+        }
+    in_file = re.findall(
+        r"- name: (\S+)\s+entrypoint: (\S+)", (DEPLOY / "prefect.yaml").read_text()
+    )
+    assert served == set(in_file)
+    assert listening(up) == {"127.0.0.1"}
+    assert "another --port" in failure(processes.run("dimred", "up", "--port", port, status=2))
+
+    children = up.children(recursive=True)
+    os.killpg(up.pid, signal.SIGINT)
+    assert finish(up) == printed + "Stopped.\n"
+    until(lambda: not any(map(is_running, children)), "every service to stop")
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -1,0 +1,50 @@
+"""What a schedule does to its folders, without a server."""
+
+import os
+import time
+
+import pytest
+from upath import UPath
+
+from dimred_dask import InputError, Study
+from dimred_tasks.inbox import Inbox, arrivals
+from dimred_tasks.series import next_run
+
+
+def test_runs_of_one_study_exclude_each_other(tmp_path):
+    study = Study(data="sample:iris", out=tmp_path)
+    with next_run(study), pytest.raises(InputError, match="Another run"), next_run(study):
+        pass
+
+
+def test_only_success_moves_latest_and_no_copy_of_the_data_stays(tmp_path):
+    def run(error=None):
+        with next_run(Study(data="sample:iris", out=tmp_path)) as study:
+            (UPath(study.out) / "work" / "data").mkdir(parents=True)
+            if error:
+                raise error
+        return study.out
+
+    first = run()
+    time.sleep(1)  # Runs are named by the second.
+    with pytest.raises(OSError, match="full"):
+        run(OSError("The disk is full."))
+    assert str((tmp_path / "latest").resolve()) == first
+    assert [list(folder.iterdir()) for folder in (tmp_path / "runs").iterdir()] == [[], []]
+
+
+def test_arrivals_are_whole_files_without_a_newer_result(tmp_path):
+    ages = {"new.csv": 100, "copying.csv": 0, ".hidden.csv": 100, "next.csv.part": 100}
+    ages |= {"done.csv": 300, "out/done.csv.labels.csv": 200}
+    ages |= {"changed.csv": 100, "out/changed.csv.labels.csv": 200}
+    (tmp_path / "out").mkdir()
+    for name, age in ages.items():
+        (tmp_path / name).write_text("a\n1\n")
+        os.utime(tmp_path / name, (time.time() - age,) * 2)
+    inbox = Inbox(data=tmp_path, model="model", out=tmp_path / "out", id_column="id")
+    assert [(UPath(job.out).name, job.id_column) for job in arrivals(inbox)] == [
+        ("changed.csv.labels.csv", "id"),
+        ("new.csv.labels.csv", "id"),
+    ]
+    with pytest.raises(InputError, match="would pass for new files"):
+        arrivals(inbox.model_copy(update={"out": str(tmp_path)}))
