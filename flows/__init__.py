@@ -10,9 +10,10 @@ from typing import Any
 import dimred_tasks  # noqa: F401  Sets Prefect's defaults before anything imports it.
 
 _HOMES = {
-    **dict.fromkeys(["search", "fit", "apply", "ingest"], "dimred_flows.jobs"),
+    **dict.fromkeys(["search", "fit", "apply", "ingest", "replicate"], "dimred_flows.jobs"),
     **dict.fromkeys(["scheduled_search", "scheduled_apply"], "dimred_flows.scheduled"),
     "Inbox": "dimred_tasks.inbox",
+    "Replication": "dimred_dask.replication.settings",
     **dict.fromkeys(
         ["Cluster", "Fitting", "Application", "Ingestion"], "dimred_dask.study.settings"
     ),

@@ -4,6 +4,8 @@ from typing import Any
 
 from prefect import flow
 
+from dimred_dask.replication.job import Replicate
+from dimred_dask.replication.settings import Replication
 from dimred_dask.study.applying import Applied
 from dimred_dask.study.fitting import Fit
 from dimred_dask.study.job import Search
@@ -54,3 +56,15 @@ def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     with checked_cluster(cluster, settings.data, settings.out):
         steps.write_store(settings)
     return settings.anchored().out
+
+
+@flow(name="dimred replicate", flow_run_name="replicate {settings.paper}", persist_result=False)
+def replicate(settings: Replication, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
+    """Run a paper's experiments, write their report and tables, and return the summary."""
+    require_absolute(settings)  # type: ignore[arg-type]
+    with Replicate.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
+        steps.read_data(run)
+        steps.run_experiments(run)
+        if run.paper.probes:
+            steps.run_probes(run)
+        return steps.write_replication(run)

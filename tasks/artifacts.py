@@ -12,6 +12,7 @@ from prefect.artifacts import (
 from upath import UPath
 
 from dimred_dask.blocks.cluster import current_client
+from dimred_dask.replication import wording as replication
 from dimred_dask.report import sample_figures, search_figures, wording
 from dimred_dask.study.applying import Applied
 from dimred_dask.study.model import Model
@@ -65,6 +66,20 @@ def show_applied(applied: Applied) -> None:
     counts = [f"{name}: {count:,}" for name, count in applied.class_counts.items()]
     written = f"Wrote {applied.n_samples:,} samples to {applied.out}"
     _show_text("predictions", written, "; ".join(counts), *applied.notes)
+
+
+@if_the_server_answers()
+def show_replication(summary: replication.Found, folder: UPath) -> None:
+    """The claims of every table, each with its verdicts."""
+    notes = [f"Note: {note}" for note in summary["notes"]]
+    _show_text("replication", *notes, f"Report: {folder / 'report.html'}")
+    claims = [
+        {"table": table["title"]} | row
+        for table in summary["tables"]
+        for row in replication.claim_rows(table)
+    ]
+    if claims:
+        _show_table("claims", claims)
 
 
 def _table(path: UPath) -> pd.DataFrame:

@@ -8,6 +8,7 @@ from typing import Any
 
 from dimred_dask.blocks import workers
 from dimred_dask.data import store
+from dimred_dask.replication.job import Replicate
 from dimred_dask.study.applying import Applied, apply_model
 from dimred_dask.study.fitting import Fit
 from dimred_dask.study.job import Search
@@ -23,7 +24,7 @@ def check_workers(data: str, out: str) -> None:
 
 
 @step("read the data")
-def read_data(run: Search | Fit) -> None:
+def read_data(run: Search | Fit | Replicate) -> None:
     run.read()
 
 
@@ -84,3 +85,20 @@ def apply_to_samples(settings: Application) -> Applied:
 @step("write the store")
 def write_store(settings: Ingestion) -> None:
     store.ingest(settings.data, settings.out, settings)
+
+
+@step("run the experiments")
+def run_experiments(run: Replicate) -> None:
+    run.run_experiments()
+
+
+@step("take the other measurements")
+def run_probes(run: Replicate) -> None:
+    run.run_probes()
+
+
+@step("write the tables")
+def write_replication(run: Replicate) -> dict[str, Any]:
+    summary = run.write()
+    artifacts.show_replication(summary, run.folder)
+    return summary

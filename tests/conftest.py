@@ -1,12 +1,14 @@
-import os
+import shutil
 from contextlib import ExitStack
 from contextvars import copy_context
 from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
 
 from dimred_dask.blocks.cluster import connect
+from tests.needs import missing
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -16,9 +18,21 @@ settings.load_profile("quick")
 def shared_data():
     folder = Path(__file__).resolve().parents[2] / "shared" / "data"
     if not folder.is_dir():
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop("The public data sets are not in ../shared/data.")
+        missing("The public data sets are not in ../shared/data.")
     return folder
+
+
+@pytest.fixture(scope="module")
+def browser_page():
+    """A page of headless Chromium, which lists the addresses that it has asked for."""
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    if chromium is None:
+        missing("Chromium is not on the PATH.")
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.requested = []
+        page.on("request", lambda request: page.requested.append(request.url))
+        yield page
 
 
 @pytest.fixture(scope="session")

@@ -18,7 +18,7 @@ from dimred_dask import __version__
 from dimred_dask.errors import InputError
 
 MANIFEST = "dimred.json"
-FORMATS = {"dataset": 1, "model": 1, "run": 1}
+FORMATS = {"dataset": 1, "model": 1, "run": 1, "replication": 1}
 
 Location = str | os.PathLike[str] | UPath
 

@@ -19,6 +19,7 @@ from dimred_dask.kernels.pairs import row_bands
 from dimred_dask.progress import report_progress
 
 _MIN_TASKS_PER_ROUND = 16
+_SMALL_GALLERY_VALUES = 2**14  # Up to here, plain distances cost less than setting up the screen.
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,6 +126,10 @@ def screen_by_gram(
 
 def nearest_in_gallery(queries: np.ndarray, gallery: np.ndarray, n_neighbors: int) -> Lists:
     """Each query's nearest gallery rows, by the same rules."""
+    if gallery.size <= _SMALL_GALLERY_VALUES:
+        lists, columns = Lists.empty(len(queries), n_neighbors), np.ascontiguousarray(gallery.T)
+        _offer_all(lists.indices, lists.distances, np.ascontiguousarray(queries), columns)
+        return lists
     asking = Band(
         np.ascontiguousarray(queries),
         _class_codes(None, len(queries)),
@@ -170,6 +175,25 @@ def _pair_distances(block: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     for p in range(len(pairs)):
         distances[p] = squared_distance(block[pairs[p, 0]], block[pairs[p, 1]])
     return distances
+
+
+@compiled
+def _offer_all(
+    indices: np.ndarray, kept: np.ndarray, queries: np.ndarray, columns: np.ndarray
+) -> None:
+    """Offer each query every row of a gallery, which is given transposed so that sums vectorise."""
+    distances = np.empty(columns.shape[1])
+    for i in range(len(queries)):
+        distances[:] = 0.0
+        for feature in range(len(columns)):
+            value, column = queries[i, feature], columns[feature]
+            for j in range(len(column)):
+                distances[j] += (value - column[j]) ** 2
+        limit = np.inf
+        for j in range(len(distances)):
+            if distances[j] <= limit:
+                offer(indices[i], kept[i], j, distances[j])
+                limit = kept[i, -1]
 
 
 @compiled

@@ -35,6 +35,7 @@ def build_parser() -> ArgumentParser:
     command("methods", "list the methods with their parameters and grids", "lookups").add_argument(
         "names", nargs="*", default=[], metavar="NAME", help="show just these"
     )
+    _replicate(command("replicate", "run a paper's experiments; write a report and tables"))
     _schedule(command("schedule", "run a study, or label new files, on a schedule", "scheduling"))
     _up(command("up", "run a Prefect server, a Prefect worker and a Dask cluster", "services"))
     return parser
@@ -97,6 +98,15 @@ def _info(parser: ArgumentParser) -> None:
     _input(parser)
 
 
+def _replicate(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("paper", metavar="PAPER", help="rssdaie, dagda, sflfda, ispca or lowrank")
+    add("--data-dir", required=True, metavar="DIR", help="the data files; a missing one is skipped")
+    add("--out", required=True, metavar="DIR", help="the folder for the report and the tables")
+    add("--full", action="store_true", help="run the whole grids (default: a few minutes' worth)")
+    _cluster_and_tracking(parser)
+
+
 def _schedule(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("study", metavar="STUDY", help="a study file; or with --inbox, a model's folder")
@@ -151,6 +161,10 @@ def _input(parser: ArgumentParser) -> None:
 
 def _input_and_cluster(parser: ArgumentParser) -> None:
     _input(parser)
+    _cluster_and_tracking(parser)
+
+
+def _cluster_and_tracking(parser: ArgumentParser) -> None:
     _cluster(parser, "DASK_SCHEDULER_ADDRESS")
     parser.add_argument(
         "--no-tracking", action="store_true", help="skip Prefect, which saves some seconds"

@@ -11,6 +11,8 @@ from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.files import existing
 from dimred_dask.data.output import check_output
 from dimred_dask.errors import InputError
+from dimred_dask.replication import job as replication
+from dimred_dask.replication.settings import Replication
 from dimred_dask.study import applying, fitting, job
 from dimred_dask.study.model import load_model
 from dimred_dask.study.settings import (
@@ -27,7 +29,7 @@ from dimred_flows.cli import terminal
 from dimred_flows.cli.server import prefect_in_terminal
 
 Options = dict[str, Any]
-Settings = Study | Fitting | Application | Ingestion
+Settings = Study | Fitting | Application | Ingestion | Replication
 
 
 def search(options: Options) -> None:
@@ -67,6 +69,14 @@ def ingest(options: Options) -> None:
     require_claimable(locate(settings.out), "dataset")
     run("ingest", lambda given: store.ingest(given.data, given.out, given), settings)
     terminal.show_store(settings.out)
+
+
+def replicate(options: Options) -> None:
+    run = _Runner(options)
+    with explained():
+        settings = Replication(**options).anchored()
+    require_claimable(locate(settings.out), replication.KIND)
+    terminal.show_replication(run("replicate", replication.replicate, settings), settings.out)
 
 
 def study_from(options: Options) -> Study:
@@ -113,8 +123,11 @@ class _Runner:
             return state.result()
 
 
-def require_inputs(settings: Job) -> None:
+def require_inputs(settings: Job | Replication) -> None:
     """Catch a mistyped path before a server and a cluster are started for it."""
+    if isinstance(settings, Replication):
+        replication.data_folder(settings)
+        return
     for path in (settings.data, settings.labels, settings.memberships):
         if path is not None and not is_sample(path):
             existing(path)

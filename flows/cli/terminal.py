@@ -11,11 +11,12 @@ from dimred_dask.blocks.folders import locate
 from dimred_dask.data.reading import read
 from dimred_dask.kernels.cost import duration
 from dimred_dask.progress import watching
+from dimred_dask.replication import wording as replication
 from dimred_dask.report import wording
 from dimred_dask.study.applying import Applied
 from dimred_dask.study.job import Forecast
 from dimred_dask.study.model import Model
-from dimred_flows.cli.console import ERR, say, say_table
+from dimred_flows.cli.console import ERR, OUT, say, say_table
 
 
 @contextmanager
@@ -100,3 +101,30 @@ def show_store(out: str) -> None:
     for note in data.notes:
         say(f"note: {note}", style="yellow", console=ERR)
     say("Wrote {:,} samples by {:,} features to {}".format(*data.X.shape, out))
+
+
+def show_replication(summary: replication.Found, out: str) -> None:
+    for table in summary["tables"]:
+        say(f"\n{table['title']}. {replication.legend(table)}", style="bold")
+        _say_in_parts(replication.score_rows(table))
+        for row in replication.claim_rows(table):
+            claim, *verdicts = row.items()
+            say(f"{claim[1]}. " + "; ".join(map(": ".join, verdicts)))
+    for probe in summary["probes"]:
+        say(f"\n{probe['title']}", style="bold")
+        say_table(replication.probe_rows(probe))
+    say(f"\n{replication.EXPLANATION}" if summary["tables"] else "\nNo table could be filled.")
+    folder = locate(out)
+    say(f"\nFits:   {summary['fits_computed']:,} computed")
+    say(f"Report: {folder / 'report.html'}\nTable:  {folder / 'results.csv'}")
+
+
+def _say_in_parts(rows: list[dict[str, str]]) -> None:
+    """Print as many columns at a time as the terminal holds, each part with the first column."""
+    first, *others = rows[0]
+    widths = [max(len(name), *(len(row[name]) for row in rows)) + 3 for name in rows[0]]
+    count = max(1, (OUT.width + 3 - widths[0]) // max(widths[1:]))
+    for start in range(0, len(others), count):
+        names = [first, *others[start : start + count]]
+        say_table([{name: row[name] for name in names} for row in rows])
+        say("")

@@ -69,8 +69,9 @@ def test_a_case_worked_by_hand():
 
 
 @pytest.mark.parametrize("name", ["offset", "lattice", "distant clusters"])
-def test_gallery_search_equals_brute_force(name):
-    queries, gallery = HARD[name][:200], HARD[name][200:]
+@pytest.mark.parametrize("copies", [1, 3], ids=["small", "screened"])
+def test_gallery_search_equals_brute_force(name, copies):
+    queries, gallery = np.split(np.tile(HARD[name], copies), [200])
     distances = ((queries[:, None] - gallery) ** 2).sum(axis=2)
     expected = np.argsort(distances, axis=1, kind="stable")[:, :4]
     assert_array_equal(nearest_in_gallery(queries, gallery, 4).indices, expected)

@@ -2,7 +2,8 @@ import sys
 
 import pytest
 
-from tests.operations.harness import DaskCluster, Processes, missing
+from tests.needs import missing
+from tests.operations.harness import DaskCluster, Processes
 
 
 @pytest.fixture(scope="module")

@@ -12,9 +12,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
-import pytest
 import yaml
 from distributed import Client
+
+from tests.needs import missing
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 PATIENCE = 180
@@ -22,10 +23,6 @@ AUTH = "tester:not-a-secret"
 
 # Without the last, dozens of processes would each compile the same modules.
 _NOT_INHERITED = ("PREFECT_", "DASK_", "AWS_", "PYTHONDONTWRITEBYTECODE")
-
-
-def missing(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 def program(name):

@@ -10,13 +10,13 @@ from pathlib import Path
 
 import httpx
 
+from tests.needs import missing
 from tests.operations.harness import (
     AUTH,
     DEPLOY,
     PATIENCE,
     compose_services,
     free_port,
-    missing,
     until,
 )
 
@@ -81,7 +81,8 @@ class Installation:
         return self
 
     def post(self, path, **body):
-        return self.api.post(path, json=body).raise_for_status().json()
+        response = self.api.post(path, json=body).raise_for_status()
+        return response.json() if response.content else None
 
     def deployment(self, name):
         return self.api.get(f"/deployments/name/{name}").raise_for_status().json()
@@ -97,9 +98,14 @@ class Installation:
 
         return until(final, "the end of the run", every=0.5)
 
-    def of_run(self, kind, run):
-        """A run's task_runs or artifacts."""
-        return self.post(f"/{kind}/filter", flow_runs={"id": {"any_": [run["id"]]}})
+    def attempts(self, run):
+        """How often each step of a run was tried, once the server has heard of their end."""
+
+        def recorded():
+            steps = self.post("/task_runs/filter", flow_runs={"id": {"any_": [run["id"]]}})
+            return all(step["state_type"] in FINAL for step in steps) and steps
+
+        return {step["name"]: step["run_count"] for step in until(recorded, "steps", every=0.5)}
 
     def _start(self, name, settings, **options):
         service = self.services[name]

@@ -12,6 +12,7 @@ import pandas as pd
 import pytest
 
 from dimred_dask import Study, load_model, read, search
+from tests.needs import missing
 from tests.operations.harness import (
     DEPLOY,
     PATIENCE,
@@ -19,7 +20,6 @@ from tests.operations.harness import (
     failure,
     kill,
     listening,
-    missing,
     program,
     summary_of,
     until,

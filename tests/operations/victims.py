@@ -34,7 +34,7 @@ class Victim:
 
     @contextmanager
     def midway(self, out, *flags, **options):
-        """Start the job, and hold its driver still once it has saved some work and has more to do."""
+        """Start the job, and hold its driver still once some of its work is saved."""
         driver = self.start(out, *flags, **options)
         until(lambda: self.is_midway(out) or driver.poll() is not None, "some work", every=0.01)
         assert driver.poll() is None, driver.log.read_text()

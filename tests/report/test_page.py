@@ -1,12 +1,8 @@
 """The report in a real browser."""
 
-import os
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
 
 from dimred_dask import Study, search
 from tests.samples import blobs
@@ -30,16 +26,9 @@ def folder(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def page(folder):
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    if chromium is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on the PATH.")
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.requested = []
-        page.on("request", lambda request: page.requested.append(request.url))
-        page.goto((folder / "report.html").as_uri())
-        yield page
+def page(folder, browser_page):
+    browser_page.goto((folder / "report.html").as_uri())
+    return browser_page
 
 
 def test_it_opens_with_three_sentences(page):

@@ -1,0 +1,1 @@
+"""The five papers' experiments, run on the search engine. Internal."""

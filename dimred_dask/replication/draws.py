@@ -1,0 +1,128 @@
+"""The random parts of a protocol: which rows train, and how values and labels are damaged."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.random import Generator
+
+from dimred_dask.kernels.neighbors import nearest_neighbors
+from dimred_dask.kernels.sampling import rows_by_class
+from dimred_dask.study.folds import TEST, TRAIN, UNUSED
+
+_KELLER_NEIGHBORS, _KELLER_OWN_SHARE = 3, 0.51
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    """The data of one repetition. It starts with every row training."""
+
+    X: np.ndarray
+    y: np.ndarray  # class codes; -1 for an unlabelled row
+    roles: np.ndarray
+    memberships: np.ndarray | None = None  # where given, methods learn from these and not from y
+
+    @property
+    def taught(self) -> np.ndarray:
+        """The labelled training rows."""
+        return np.flatnonzero((self.roles == TRAIN) & (self.y >= 0))
+
+    @property
+    def shares(self) -> np.ndarray:
+        """A new (n, classes) array of memberships, one-hot if there are none yet."""
+        if self.memberships is not None:
+            return self.memberships.copy()
+        return (self.y[:, None] == np.arange(self.y.max() + 1)).astype(np.float64)
+
+
+Change = Callable[[Draw, Generator], Draw]
+
+
+@dataclass(frozen=True)
+class Train:
+    """Keep a share, or as an integer a count, of each class for training, and test the others."""
+
+    amount: int | float
+
+    def __call__(self, draw: Draw, rng: Generator) -> Draw:
+        roles = np.where(draw.y < 0, draw.roles, UNUSED).astype(np.int8)
+        for rows in _shuffled_classes(draw, rng):
+            count = self.amount if isinstance(self.amount, int) else self.amount * len(rows) + 0.5
+            count = max(1, min(int(count), len(rows) - 1))
+            roles[rows[:count]], roles[rows[count:]] = TRAIN, TEST
+        return replace(draw, roles=roles)
+
+
+@dataclass(frozen=True)
+class SomeClasses:
+    """Use only some classes, and a sample of the rows of each."""
+
+    n_classes: int
+    n_rows: int
+
+    def __call__(self, draw: Draw, rng: Generator) -> Draw:
+        classes, roles = _shuffled_classes(draw, rng), np.full_like(draw.roles, UNUSED)
+        for number in rng.permutation(len(classes))[: self.n_classes]:
+            roles[classes[number][: self.n_rows]] = TRAIN
+        return replace(draw, roles=roles)
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Add Gaussian noise to a share of all rows, in units of each feature's standard deviation."""
+
+    share: float
+    mean: float = 0.0
+    variance: float = 1.0
+
+    def __call__(self, draw: Draw, rng: Generator) -> Draw:
+        X = draw.X.copy()
+        rows = rng.choice(len(X), round(self.share * len(X)), replace=False)
+        noise = rng.normal(self.mean, np.sqrt(self.variance), (len(rows), X.shape[1]))
+        X[rows] += noise * draw.X.std(axis=0)
+        return replace(draw, X=X)
+
+
+@dataclass(frozen=True)
+class FewLabels:
+    """Leave this many training rows of each class labelled."""
+
+    count: int
+
+    def __call__(self, draw: Draw, rng: Generator) -> Draw:
+        y = draw.y.copy()
+        for rows in _shuffled_classes(draw, rng):
+            y[rows[self.count :]] = -1
+        return replace(draw, y=y)
+
+
+@dataclass(frozen=True)
+class WrongLabels:
+    """Move `weight` of the membership of a share of the labelled training rows to another class."""
+
+    share: float
+    weight: float = 1.0
+
+    def __call__(self, draw: Draw, rng: Generator) -> Draw:
+        shares, taught = draw.shares, draw.taught
+        rows = rng.choice(taught, round(self.share * len(taught)), replace=False)
+        n_classes = shares.shape[1]
+        wrong = (draw.y[rows] + rng.integers(1, n_classes, len(rows))) % n_classes
+        shares[rows] *= 1 - self.weight
+        shares[rows, wrong] += self.weight
+        return replace(draw, memberships=shares)
+
+
+def neighbor_shares(draw: Draw, rng: Generator) -> Draw:
+    """Blend each training label with those of its labelled neighbours (Keller's fuzzy rule)."""
+    shares, rows = draw.shares, draw.taught
+    nearest, _ = nearest_neighbors(draw.X[rows], min(_KELLER_NEIGHBORS, len(rows) - 1))
+    around = shares[rows][nearest].mean(axis=1)
+    shares[rows] = _KELLER_OWN_SHARE * shares[rows] + (1 - _KELLER_OWN_SHARE) * around
+    return replace(draw, memberships=shares)
+
+
+def _shuffled_classes(draw: Draw, rng: Generator) -> list[np.ndarray]:
+    """The labelled training rows of each class, in random order."""
+    taught = draw.taught
+    return [rng.permutation(taught[rows]) for rows in rows_by_class(draw.y[taught])]

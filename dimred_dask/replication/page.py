@@ -1,0 +1,19 @@
+"""The report of a replication: one file that opens offline."""
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from dimred_dask.replication import wording
+from dimred_dask.report.search_figures import convergence
+
+
+def render(summary: wording.Found) -> str:
+    loader = PackageLoader("dimred_dask.replication", ".")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    return templates.get_template("report.html.jinja").render(
+        summary=summary, wording=wording, curves=_curves
+    )
+
+
+def _curves(probe: wording.Found) -> str | None:
+    rows = [row for row in probe["rows"] if "diagnostics" in row]
+    return convergence({f"{row['method']}, {row['data']}\n": row["diagnostics"] for row in rows})

@@ -1,0 +1,31 @@
+"""The validated settings of a replication."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from dimred_dask.blocks.folders import Location, locate
+from dimred_dask.study.settings import PathText, Word, _anchored
+
+
+class Replication(BaseModel):
+    """Run one paper's experiments."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    paper: Annotated[Literal["rssdaie", "dagda", "sflfda", "ispca", "lowrank"], Word] = Field(
+        description="The method whose paper is replicated."
+    )
+    data_dir: PathText = Field(description="The folder of data files. A missing one is skipped.")
+    out: PathText = Field(description="The folder for the report and the tables.")
+    full: bool = Field(default=False, description="Run the whole grids, which can take days.")
+
+    @property
+    def data(self) -> str:
+        """The input, by the name that every job's settings give it."""
+        return self.data_dir
+
+    def anchored(self, folder: Location = ".") -> Self:
+        """Make every relative path absolute, as seen from `folder`."""
+        paths = {"data_dir": self.data_dir, "out": self.out}
+        return self.model_copy(update=_anchored(paths, locate(folder)))

@@ -1,0 +1,10 @@
+"""What a test does when this machine lacks something that it needs."""
+
+import os
+
+import pytest
+
+
+def missing(reason):
+    """Skip the test; in CI, where everything is provided, fail it."""
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)

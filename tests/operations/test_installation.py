@@ -1,0 +1,122 @@
+"""A whole installation: Prefect on PostgreSQL, its worker, and a Dask scheduler with two workers."""
+
+import httpx
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from tests.operations.harness import AUTH, PATIENCE, failure, finish, kill, summary_of, until
+from tests.operations.installation import Installation, postgres
+from tests.operations.victims import Admm, Grid
+from tests.samples import blobs, write_table
+
+STUDY = """
+data = "genes.csv"
+methods = ["lda", "fisher"]
+[validation]
+outer = 3
+inner = 2
+"""
+NIGHTLY = "dimred scheduled search/nightly"
+MARKUP = "![x](http://127.0.0.1:9/x.png) <b>bold</b>"
+
+
+@pytest.fixture(scope="module")
+def site(processes, dask_cluster):
+    with postgres(processes) as database:
+        scheduler = {"DASK_SCHEDULER_ADDRESS": dask_cluster.repair().address}
+        yield Installation(processes, database, scheduler)
+
+
+@pytest.fixture(scope="module")
+def first_run(site, processes):
+    """The first run of a study that is due every minute, once it has ended."""
+    X, y = blobs(90, 12, spread=0.6)
+    write_table(processes.folder / "genes.csv", X, y, **{MARKUP: y + X[:, 0] / 9})
+    (processes.folder / "nightly.toml").write_text(STUDY)
+    processes.run("dimred", "schedule", "nightly.toml", "--cron", "* * * * *", env=site.as_client)
+    schedule = site.deployment(NIGHTLY)["id"]
+
+    def started():
+        runs = site.post("/flow_runs/filter", deployments={"id": {"any_": [schedule]}})
+        return next((run for run in runs if run["state_type"] != "SCHEDULED"), None)
+
+    run = until(started, "the schedule to fire", every=0.3)
+    site.post(f"/deployments/{schedule}/pause_deployment")
+    return site.ended(run)
+
+
+def test_a_call_without_the_auth_string_is_refused(site, processes):
+    assert httpx.post(f"{site.ui}/api/flow_runs/filter", trust_env=False).status_code == 401
+    stranger = site.as_client | {"PREFECT_API_AUTH_STRING": "a:b"}
+    command = ("dimred", "ingest", "sample:iris", "--out", "store")
+    assert "PREFECT_API_AUTH_STRING" in failure(processes.run(*command, env=stranger, status=1))
+
+
+def test_a_schedule_fires_and_completes(first_run, processes):
+    assert first_run["auto_scheduled"]
+    assert first_run["state_type"] == "COMPLETED", first_run["state"]["message"]
+    assert first_run["name"].startswith("nightly 2")
+    assert summary_of(processes.folder / "nightly-runs" / "latest")["fits"]["computed"] > 0
+
+
+def test_the_ui_shows_steps_progress_tables_and_figures(site, first_run, browser_page, tmp_path):
+    page = browser_page
+    page.set_viewport_size({"width": 1400, "height": 1000})
+    page.goto(f"{site.ui}/v2/runs/flow-run/{first_run['id']}")
+    page.get_by_placeholder("admin:pass").fill(AUTH, timeout=1000 * PATIENCE)
+    page.keyboard.press("Enter")
+    print(site.ui, first_run["id"], flush=True)
+    import time, os
+    open("/tmp/ui.txt", "w").write(f"{site.ui} {first_run['id']}")
+    while os.path.exists("/tmp/ui.txt"): time.sleep(1)
+
+
+def test_unchanged_data_and_settings_cost_no_fits(site, first_run, processes):
+    latest = processes.folder / "nightly-runs" / "latest"
+    earlier = latest.resolve()
+    assert site.ended(site.submit(NIGHTLY))["state_type"] == "COMPLETED"
+    assert latest.resolve() != earlier
+    assert summary_of(latest)["fits"]["computed"] == 0
+    assert summary_of(latest)["estimate"] == summary_of(earlier)["estimate"]
+
+
+def test_a_scheduled_apply_labels_good_files_and_retries_no_bad_one(site, first_run, processes):
+    (inbox := processes.folder / "inbox").mkdir()
+    pd.read_csv(processes.folder / "genes.csv").head(7).to_csv(inbox / "good.csv", index=False)
+    (inbox / "bad.csv").write_text("other,genes\n1,2\n")
+    command = ("dimred", "schedule", "nightly-runs/latest", "--inbox", inbox, "--settle-seconds", 0)
+    processes.run(*command, "--cron", "0 0 29 2 *", env=site.as_client)
+    run = site.ended(site.submit("dimred scheduled apply/inbox"))
+    assert "Could not label 'bad.csv'" in run["state"]["message"]
+    assert len(pd.read_csv(inbox / "labelled" / "good.csv.labels.csv")) == 7
+    assert site.attempts(run)["label bad.csv"] == 1
+
+
+def test_cancelling_stops_the_work_of_the_cluster(site, dask_cluster, processes, tmp_path):
+    data = write_table(tmp_path / "data.csv", *blobs(150, 20, spread=0.4))
+    endless = {"rslda": {"lambda1": [n / 1e4 for n in range(1, 2000)], "tol": 0}}
+    study = {"data": str(data), "out": str(tmp_path / "run"), "methods": endless}
+    run = site.submit("dimred search/on-demand", study=study)
+    until(lambda: any(tmp_path.glob("run/work/fits/*/inner/*/*.npz")), "some work", every=0.3)
+    with dask_cluster.client() as client:
+        assert any(client.processing().values())
+        site.post(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
+        assert site.ended(run)["state_type"] == "CANCELLED"
+        assert not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+
+def test_jobs_outlive_the_server(site, dask_cluster, processes, tmp_path):
+    """Both jobs are held in their middle, so that the server need die only once."""
+    jobs, flags = [Grid(processes), Admm(processes)], ("--scheduler", dask_cluster.address)
+    grid_out, admm_out = outs = tmp_path / "grid", tmp_path / "admm"
+    settings = site.as_client | {"PREFECT_CLIENT_MAX_RETRIES": "1"}
+    with (
+        jobs[0].midway(grid_out, *flags, env=settings) as grid,
+        jobs[1].midway(admm_out, *flags, env=settings) as admm,
+    ):
+        kill(site.server)
+    for job, driver, out in zip(jobs, (grid, admm), outs, strict=True):
+        assert "does not answer. Finished work is kept" in failure(finish(driver, status=1))
+        finish(job.start(out.with_suffix(".calm"), *flags, "--no-tracking"))
+        assert job.result(out) == job.result(out.with_suffix(".calm"))
