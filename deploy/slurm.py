@@ -28,17 +28,19 @@ def parse_arguments() -> Namespace:
     add("--memory", default="32GiB", help="the memory of each job")
     add("--host", default=socket.gethostname(), help="this machine, as compute nodes know it")
     add("--port", type=int, default=8786, help="the scheduler's port")
+    add("--interface", help="the network that workers listen on, such as ib0; by default all")
     return parser.parse_args()
 
 
 def start_cluster(arguments: Namespace, security: Security) -> SLURMCluster:
+    interface = ["--interface", arguments.interface] if arguments.interface else []
     cluster = SLURMCluster(
         cores=arguments.cores,
         processes=arguments.cores,
         memory=arguments.memory,
         security=security,
         job_script_prologue=_PROLOGUE,
-        worker_extra_args=["--dashboard-address", _LOOPBACK, "--no-dashboard"],
+        worker_extra_args=["--dashboard-address", _LOOPBACK, "--no-dashboard", *interface],
         scheduler_options={
             "host": arguments.host,
             "port": arguments.port,

@@ -61,7 +61,7 @@ def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
 @flow(name="dimred replicate", flow_run_name="replicate {settings.paper}", persist_result=False)
 def replicate(settings: Replication, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Run a paper's experiments, write their report and tables, and return the summary."""
-    require_absolute(settings)  # type: ignore[arg-type]
+    require_absolute(settings)
     with Replicate.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.run_experiments(run)

@@ -7,9 +7,8 @@ from prefect.runtime import deployment, flow_run
 
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.errors import InputError
-from dimred_dask.study.settings import Application, Cluster, Fitting, Ingestion, Study
+from dimred_dask.study.settings import Cluster, WithPaths
 from dimred_tasks import steps
-from dimred_tasks.inbox import Inbox
 
 DEFAULT_CLUSTER = Cluster()
 
@@ -32,7 +31,7 @@ def last_part(path: str) -> str:
     return path.rstrip("/").rpartition("/")[2]
 
 
-def require_absolute(settings: Study | Fitting | Application | Ingestion | Inbox) -> None:
+def require_absolute(settings: WithPaths) -> None:
     """A deployed run works in a temporary folder, where a result would be lost."""
     if deployment.id is not None and settings.anchored("/a") != settings.anchored("/b"):
         raise InputError("A deployed run needs absolute paths or URLs, for its output too.")

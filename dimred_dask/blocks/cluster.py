@@ -2,6 +2,7 @@
 
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -74,10 +75,16 @@ def _local_client(workers: int | None, memory_limit: str | None) -> Iterator["Cl
             protocol="tcp",
             dashboard_address="127.0.0.1:0",
             silence_logs=logging.ERROR,
+            preload=__name__,
         ) as cluster,
         Client(cluster) as client,
     ):
         yield client
+
+
+def dask_setup(worker: object) -> None:
+    """Run in each local worker. Ctrl-C reaches them all, but it is for the driver to stop them."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
 
 def parse_memory_limit(text: str) -> int:

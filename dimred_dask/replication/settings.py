@@ -1,14 +1,13 @@
 """The validated settings of a replication."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
 
-from dimred_dask.blocks.folders import Location, locate
-from dimred_dask.study.settings import PathText, Word, _anchored
+from dimred_dask.study.settings import PathText, WithPaths, Word
 
 
-class Replication(BaseModel):
+class Replication(WithPaths):
     """Run one paper's experiments."""
 
     model_config = ConfigDict(extra="forbid")
@@ -24,8 +23,3 @@ class Replication(BaseModel):
     def data(self) -> str:
         """The input, by the name that every job's settings give it."""
         return self.data_dir
-
-    def anchored(self, folder: Location = ".") -> Self:
-        """Make every relative path absolute, as seen from `folder`."""
-        paths = {"data_dir": self.data_dir, "out": self.out}
-        return self.model_copy(update=_anchored(paths, locate(folder)))

@@ -1,6 +1,7 @@
 """The validated settings of each job. They hold locations, never data."""
 
 import os
+import re
 import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -28,8 +29,10 @@ from dimred_dask.data.preprocess import checked_steps
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.study.recipes import chain_of, checked_setting, portable
 
-_PATH_FIELDS = ("data", "labels", "memberships", "model", "out", "work")
+_PATH_FIELDS = {"data", "data_dir", "labels", "memberships", "model", "out", "work"}
 _MAX_STUDY_BYTES = 2**20
+# Text copied from a web page has no-break spaces at the ends of lines and around "=".
+_PASTED_SPACES = re.compile(r"^[ \xa0]+|\xa0(?= *(?:=|$))|(?<==)\xa0", re.MULTILINE)
 
 
 def _as_text(value: Any) -> Any:
@@ -83,15 +86,21 @@ class Cluster(BaseModel):
         return self
 
 
-class Job(ReadOptions):
-    """What all jobs share: an input, and how to read it."""
-
-    data: PathText = Field(description="A file, folder, store or URL; or sample:digits and so on.")
+class WithPaths(BaseModel):
+    """Settings of which some are paths."""
 
     def anchored(self, folder: Location = ".") -> Self:
         """Make every relative path absolute, as seen from `folder`."""
-        paths = {name: getattr(self, name, None) for name in _PATH_FIELDS}
+        paths = {
+            name: getattr(self, name) for name in _PATH_FIELDS & type(self).model_fields.keys()
+        }
         return self.model_copy(update=_anchored(paths, locate(folder)))
+
+
+class Job(ReadOptions, WithPaths):
+    """What all jobs share: an input, and how to read it."""
+
+    data: PathText = Field(description="A file, folder, store or URL; or sample:digits and so on.")
 
 
 class Ingestion(Job):
@@ -289,7 +298,7 @@ def _read_toml(file: UPath) -> Table:
     if file.stat().st_size > _MAX_STUDY_BYTES:
         raise InputError(f"{file} is over 1 MiB, too large for a study file. Is it the data?")
     try:
-        settings = tomllib.loads(file.read_bytes().decode("utf-8-sig"))
+        settings = tomllib.loads(_PASTED_SPACES.sub(" ", file.read_text("utf-8-sig")))
     except (ValueError, RecursionError) as error:
         raise InputError(
             f"{file} is not a TOML file in UTF-8: {error}. Text needs straight quotes, a Windows "

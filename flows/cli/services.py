@@ -1,6 +1,5 @@
 """`dimred up`: a Prefect server, a Prefect worker and a Dask cluster, all on loopback."""
 
-import logging
 import os
 import shlex
 import signal
@@ -67,8 +66,6 @@ def up(options: Options) -> None:
         worker.wait_until(deployments.has_pool)
         deployments.register_on_demand()
         _show(api.removesuffix("/api"), client.dashboard_link, server.log.parent, addresses)
-        # Ctrl-C reaches Dask's workers too, and their end is no news.
-        stack.callback(logging.disable)
         while True:
             server.require_alive()
             worker.require_alive()

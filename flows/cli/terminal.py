@@ -38,11 +38,17 @@ def live() -> Iterator[None]:
     logger, handler = logging.getLogger("dimred_dask"), _NoteHandler()
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)
+    # A lost scheduler ends in one message of ours, without the traceback of each reconnection.
+    logging.getLogger("distributed.client").addFilter(_has_no_traceback)
     try:
         with bars, watching(watch):
             yield
     finally:
         logger.removeHandler(handler)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
 
 
 class _NoteHandler(logging.Handler):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import resource
 import shutil
 import signal
 import socket
@@ -117,6 +118,12 @@ def kill(process):
             with suppress(psutil.NoSuchProcess):
                 member.send_signal(signal.SIGKILL)
     process.wait(PATIENCE)
+
+
+def limit_file_size(processes, size):
+    for process in processes:
+        if process.poll() is None:
+            process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 def failure(printed):

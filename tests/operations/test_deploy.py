@@ -43,14 +43,14 @@ def test_compose_publishes_ports_on_loopback_only(tmp_path):
 
 
 def test_the_slurm_job_script_starts_a_worker_that_does_the_work(processes):
-    pytest.importorskip("dask_jobqueue")
     command = ("python", DEPLOY / "slurm.py", "--host", "127.0.0.1", "--port", free_port())
     assert "TLS" in processes.run(*command, status=1)
 
     processes.run(DEPLOY / "make-certificates.sh", "certificates")
     settings = compose_services(processes.folder)["dask-scheduler"]["environment"]
     # With no job allowed, nothing is submitted; the shell runs what Slurm would have.
-    scheduler = processes.start(*command, "--jobs=0", "--cores=1", "--memory=2GiB", env=settings)
+    size = ("--jobs=0", "--cores=1", "--memory=2GiB")
+    scheduler = processes.start(*command, *size, "--interface=lo", env=settings)
     printed = printed_until(scheduler, "# Scheduler: tls://")
     assert "#SBATCH --cpus-per-task=1" in printed
     (processes.folder / "job.sh").write_text(printed[printed.index("#!") :])

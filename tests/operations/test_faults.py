@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from dimred_dask import InputError, load_model
-from tests.operations.harness import failure, finish, kill
+from tests.operations.harness import failure, finish, kill, limit_file_size
 from tests.operations.victims import Admm, Grid
 
 
@@ -36,12 +36,6 @@ def check_rerun(job, dask_cluster, undisturbed):
 
 def flags(cluster):
     return "--scheduler", cluster.address, "--no-tracking"
-
-
-def limit_file_size(processes, size):
-    for process in processes:
-        if process.poll() is None:
-            process.rlimit(resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
 
 def test_a_killed_worker(job, dask_cluster, undisturbed, tmp_path):

@@ -1,11 +1,24 @@
-"""A whole installation: Prefect on PostgreSQL, its worker, and a Dask scheduler with two workers."""
+"""A whole installation: Prefect on PostgreSQL, its worker, a Dask scheduler and two workers."""
+
+import re
+import resource
+import subprocess
 
 import httpx
 import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
-from tests.operations.harness import AUTH, PATIENCE, failure, finish, kill, summary_of, until
+from tests.operations.harness import (
+    AUTH,
+    PATIENCE,
+    failure,
+    finish,
+    kill,
+    limit_file_size,
+    summary_of,
+    until,
+)
 from tests.operations.installation import Installation, postgres
 from tests.operations.victims import Admm, Grid
 from tests.samples import blobs, write_table
@@ -62,14 +75,25 @@ def test_a_schedule_fires_and_completes(first_run, processes):
 
 def test_the_ui_shows_steps_progress_tables_and_figures(site, first_run, browser_page, tmp_path):
     page = browser_page
+    expect.set_options(timeout=1000 * PATIENCE)
     page.set_viewport_size({"width": 1400, "height": 1000})
     page.goto(f"{site.ui}/v2/runs/flow-run/{first_run['id']}")
     page.get_by_placeholder("admin:pass").fill(AUTH, timeout=1000 * PATIENCE)
     page.keyboard.press("Enter")
-    print(site.ui, first_run["id"], flush=True)
-    import time, os
-    open("/tmp/ui.txt", "w").write(f"{site.ui} {first_run['id']}")
-    while os.path.exists("/tmp/ui.txt"): time.sleep(1)
+    page.get_by_role("tab", name="Task Runs").click()
+    expect(page.get_by_text("score the grid on inner folds").last).to_be_visible()
+    page.get_by_role("tab", name="Artifacts").click()
+    expect(page.get_by_text(re.compile(r"inner folds: (\d+) of \1")).first).to_be_visible()
+
+    artifacts = site.post("/artifacts/filter", flow_runs={"id": {"any_": [first_run["id"]]}})
+    ids = {artifact["key"]: artifact["id"] for artifact in artifacts}
+    assert {"verdict", "methods", "dask-dashboard"} < set(ids)
+    page.goto(f"{site.ui}/v2/artifacts/artifact/{ids['top-features']}")
+    expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
+    page.goto(f"{site.ui}/v2/artifacts/artifact/{ids['figures']}")
+    expect(page.get_by_alt_text("Scores by method")).not_to_have_js_property("naturalWidth", 0)
+    page.screenshot(path=tmp_path / "prefect.png")
+    assert [url for url in page.requested if not url.startswith((site.ui, "blob:"))] == []
 
 
 def test_unchanged_data_and_settings_cost_no_fits(site, first_run, processes):
@@ -104,6 +128,18 @@ def test_cancelling_stops_the_work_of_the_cluster(site, dask_cluster, processes,
         site.post(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
         assert site.ended(run)["state_type"] == "CANCELLED"
         assert not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+
+
+def test_a_passing_fault_is_retried(site, dask_cluster, processes, tmp_path):
+    job, flags = Grid(processes), ("--scheduler", dask_cluster.address)
+    settings = site.as_client | {"PREFECT_TASKS_DEFAULT_RETRY_DELAY_SECONDS": "1"}
+    with job.midway(tmp_path, *flags, env=settings, stdout=subprocess.PIPE) as driver:
+        limit_file_size([driver], 100)
+    assert any("Trying to score the grid" in line for line in driver.stdout)
+    limit_file_size([driver], resource.RLIM_INFINITY)
+    finish(driver)
+    (run,) = site.post("/flow_runs/filter", flow_runs={"name": {"any_": ["search small.csv"]}})
+    assert site.attempts(run)["score the grid on inner folds"] > 1
 
 
 def test_jobs_outlive_the_server(site, dask_cluster, processes, tmp_path):

@@ -19,7 +19,6 @@ from tests.operations.harness import (
     compose_services,
     failure,
     kill,
-    listening,
     program,
     summary_of,
     until,
@@ -113,7 +112,7 @@ def network(processes, namespaces):
     moto = processes.start(*namespaces["driver"], "moto_server", "-H", HOSTS["driver"], "-p", 5000)
     started = [moto, start("scheduler", "dask-scheduler")]
     started += [start(host, "dask-worker") for host in ("one", "two")]
-    until(lambda: listening(moto), "the S3 server")
+    until(lambda: "Running on" in moto.log.read_text(), "the S3 server")
     drive("python", "-c", UPLOAD)
     yield drive
     for process in started:

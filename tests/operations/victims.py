@@ -28,7 +28,7 @@ class Victim:
         self.processes, self.folder = processes, processes.folder
 
     def start(self, out, *flags, env=None, **options):
-        settings = {"DASK_DIMRED__BLOCK_BYTES": "250000"} | (env or {})
+        settings = {"DASK_DIMRED__BLOCK_BYTES": "100000"} | (env or {})
         command = ("dimred", *self.arguments, "--out", out, *flags)
         return self.processes.start(*command, env=settings, **options)
 

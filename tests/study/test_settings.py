@@ -32,6 +32,8 @@ def test_paths_are_relative_to_the_file_and_keywords_win(study, tmp_path):
     [
         "\ufeff" + CLEAN,
         CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.replace(" = ", "\xa0=\xa0").replace("\n", "\xa0\n\xa0"),
         CLEAN.replace("data", "Data").replace("outer", "OUTER").replace("[methods", "[Methods"),
         CLEAN.replace("fisher+lda", "Fisher + LDA"),
         CLEAN.replace("lda__reg", "lda.reg"),
