@@ -8,7 +8,7 @@ from sklearn.base import BaseEstimator
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 
-from dimred_dask.study.scoring import _matched
+from dimred_dask.study.scoring import matched_classes
 
 
 class KMeansRun(BaseEstimator):
@@ -26,7 +26,7 @@ class KMeansRun(BaseEstimator):
             warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
             self.kmeans_ = KMeans(n_clusters, n_init=1, random_state=self.random_state).fit(X)
         self.names_ = np.full(n_clusters, -1)
-        self.names_[self.kmeans_.labels_] = _matched(y, self.kmeans_.labels_)
+        self.names_[self.kmeans_.labels_] = matched_classes(y, self.kmeans_.labels_)
         return self
 
     def predict(self, X: np.ndarray) -> np.ndarray:

@@ -40,7 +40,7 @@ def roc_auc(y: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray | No
 def kmeans_accuracy(
     y: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray | None
 ) -> float:
-    return accuracy(y, _matched(y, predicted), None)
+    return accuracy(y, matched_classes(y, predicted), None)
 
 
 def kmeans_nmi(y: np.ndarray, predicted: np.ndarray, probabilities: np.ndarray | None) -> float:
@@ -62,7 +62,7 @@ def cluster(Z: np.ndarray, y: np.ndarray, seed: int) -> np.ndarray:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
         clusters = KMeans(len(np.unique(y)), n_init=10, random_state=seed).fit_predict(Z)
-    return _matched(y, clusters)
+    return matched_classes(y, clusters)
 
 
 def chance_level(scoring: str, y: np.ndarray) -> float:
@@ -74,7 +74,7 @@ def chance_level(scoring: str, y: np.ndarray) -> float:
     return METRICS[scoring](y, np.full(len(y), counts.argmax()), None)
 
 
-def _matched(y: np.ndarray, clusters: np.ndarray) -> np.ndarray:
+def matched_classes(y: np.ndarray, clusters: np.ndarray) -> np.ndarray:
     """Give each cluster its own class, so that most rows agree; -1 if none is left."""
     names, codes = np.unique(clusters, return_inverse=True)
     classes, chosen = linear_sum_assignment(contingency_matrix(y, codes), maximize=True)

@@ -1,0 +1,107 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.decomposition import PCA
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from upath import UPath
+
+from dimred_dask import METHODS
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.replication import draws
+from dimred_dask.replication.cells import Cell
+from dimred_dask.replication.claims import Beats, NearPublished, verdict
+from dimred_dask.replication.experiments import Entry, Experiment, Table, grid
+from dimred_dask.replication.papers import PAPERS
+from dimred_dask.replication.runner import run_experiment
+from dimred_dask.replication.sources import IRIS
+from dimred_dask.replication.splits import drawn
+from dimred_dask.study.folds import TEST, TRAIN
+from dimred_dask.study.recipes import steps_of
+from dimred_dask.study.samples import Samples
+from dimred_flows.cli import main
+from tests.samples import blobs
+
+X, Y = blobs(90, 8, spread=0.5)
+SAMPLES = Samples(Matrix.holding(X), Y, ("a", "b", "c"))
+WHOLE = draws.Draw(X, Y, np.full(len(Y), TRAIN, np.int8))
+
+
+def test_both_protocols_equal_plain_loops(tmp_path):
+    widths = [1, 2, 4, 8]
+    entries = {Table("t", ""): [Entry("PCA", "pca", grid(n_components=widths))]}
+    experiment = Experiment("blobs", IRIS, [draws.Train(0.5)], 6, entries)
+    (cell,), n_fits = run_experiment(experiment, SAMPLES, UPath(tmp_path))
+
+    def scores(fold):
+        models = [make_pipeline(PCA(d), KNeighborsClassifier(1)) for d in widths]
+        fitted = [model.fit(X[fold.train], Y[fold.train]) for model in models]
+        return [model.score(X[fold.test], Y[fold.test]) for model in fitted]
+
+    nests = drawn(experiment, SAMPLES)[1]
+    assert all(set(n.inner[0].train) | set(n.inner[0].test) == set(n.fold.train) for n in nests)
+    assert cell.paper_protocol == pytest.approx(np.mean([max(scores(n.fold)) for n in nests]))
+    chosen = [scores(n.fold)[np.argmax(scores(n.inner[0]))] for n in nests]
+    assert cell.honest == pytest.approx(np.mean(chosen))
+    assert cell.honest < cell.paper_protocol
+    assert n_fits == 48
+    assert run_experiment(experiment, SAMPLES, UPath(tmp_path)) == ([cell], 0)
+
+
+def test_noise_has_its_share_mean_and_variance():
+    wide = replace(WHOLE, X=3 * np.random.default_rng(1).normal(size=(90, 400)))
+    added = draws.Noise(0.3, mean=2, variance=5)(wide, np.random.default_rng(0)).X - wide.X
+    noisy = added[added.any(axis=1)] / wide.X.std(axis=0)
+    assert len(noisy) == 27
+    assert_allclose([noisy.mean(), noisy.var()], [2, 5], rtol=0.05)
+
+
+def test_damage_to_labels_spares_the_test_rows():
+    rng = np.random.default_rng(0)
+    few = draws.FewLabels(5)(draws.Train(0.6)(WHOLE, rng), rng)
+    wrong, tested = draws.WrongLabels(0.2)(few, rng), few.roles == TEST
+    assert_array_equal(np.bincount(few.y[few.taught]), [5, 5, 5])
+    assert (wrong.shares[few.taught].argmax(axis=1) != Y[few.taught]).sum() == 3
+    assert_array_equal(wrong.shares[tested].argmax(axis=1), Y[tested])
+    assert_allclose(draws.neighbor_shares(wrong, rng).shares[few.taught].sum(axis=1), 1)
+
+
+def test_a_claim_says_where_it_holds():
+    scores = {("one", "A"): 0.9, ("one", "B"): 0.8, ("two", "A"): 0.7, ("two", "B"): 0.7}
+    cells = [Cell("t", *key, 0.91, s, None, None, None, 1, 1, 0, "") for key, s in scores.items()]
+    assert verdict(Beats("", ["A"], ["B"]), cells, "paper_protocol") == "only on one (1 of 2)"
+    assert verdict(Beats("", ["B"], ["A"]), cells, "paper_protocol") == "fails (0 of 2)"
+    assert verdict(NearPublished("A", 25), cells, "paper_protocol") == "holds (2 of 2)"
+    assert verdict(NearPublished("A", 25), cells, "honest") == "not tested"
+
+
+@pytest.mark.parametrize("full", [False, True])
+@pytest.mark.parametrize("name", PAPERS)
+def test_claims_and_figures_name_rows_that_exist(name, full):
+    rows = {}
+    for experiment in PAPERS[name](full).experiments:
+        for table, entries in experiment.entries.items():
+            rows.setdefault(table, {}).update({entry.name: entry for entry in entries})
+    for table, entries in rows.items():
+        contests = [claim for claim in table.claims if isinstance(claim, Beats)]
+        named = {row for claim in contests for row in (*claim.winners, *claim.rivals)}
+        assert named | {row for row, _ in table.published} <= entries.keys()
+        for entry in entries.values():
+            steps = steps_of(entry.method, entry.settings[-1])
+            assert len(steps) == (entry.method in METHODS)
+
+
+def test_missing_files_are_skipped_and_iris_matches(scheduler_address, tmp_path, browser_page):
+    (data := tmp_path / "data").mkdir()
+    out, flags = tmp_path / "out", ["--scheduler", scheduler_address, "--no-tracking"]
+    assert main(["replicate", "lowrank", "--data-dir", str(data), "--out", str(out), *flags]) == 0
+    (iris,) = json.loads((out / "summary.json").read_text())["probes"]
+    orders = {row["method"]: row["ours"] for row in iris["rows"]}
+    assert (orders["low-rank"], orders["variance"]) == ("4 3 1 2", "3 1 4 2")
+    assert pd.read_csv(out / "results.csv").empty
+    browser_page.goto((out / "report.html").as_uri())
+    assert "there is no ORL.mat. Get it from" in browser_page.inner_text("body")
