@@ -28,8 +28,10 @@ def labelled(data: TrainingSet) -> TrainingSet:
         return data
     rows = np.flatnonzero(data.y >= 0)
     matrix = data.matrix if counts[0] == 0 else materialize(data.matrix.take(rows))
-    shares = None if data.memberships is None else data.memberships[rows][:, present]
-    return TrainingSet(matrix, (np.cumsum(present) - 1)[data.y[rows]], shares, data.cache)
+    if data.memberships is None:
+        return TrainingSet(matrix, (np.cumsum(present) - 1)[data.y[rows]], None, data.cache)
+    shares = data.memberships[rows][:, present]
+    return TrainingSet(matrix, shares.argmax(axis=1), shares, data.cache)
 
 
 @stage

@@ -70,6 +70,17 @@ def test_damage_to_labels_spares_the_test_rows():
     assert_allclose(draws.neighbor_shares(wrong, rng).shares[few.taught].sum(axis=1), 1)
 
 
+def test_a_class_may_lose_all_its_labels_to_others(tmp_path):
+    def without_first_class(draw, rng):
+        return replace(draw, memberships=np.eye(3)[np.maximum(draw.y, 1)])
+
+    entries = {Table("t", ""): [Entry("SELF", "sflfda")]}
+    experiment = Experiment("blobs", IRIS, [draws.Train(0.5), without_first_class], 1, entries)
+    (cell,), _ = run_experiment(experiment, SAMPLES, UPath(tmp_path))
+    assert cell.n_failed == 0
+    assert cell.honest > 1 / 3
+
+
 def test_a_claim_says_where_it_holds():
     scores = {("one", "A"): 0.9, ("one", "B"): 0.8, ("two", "A"): 0.7, ("two", "B"): 0.7}
     cells = [Cell("t", *key, 0.91, s, None, None, None, 1, 1, 0, "") for key, s in scores.items()]
