@@ -1,11 +1,13 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
 
 from dimred_dask import METHODS, Study
+from dimred_flows.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -20,6 +22,18 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     exec("\n".join(blocks("docs/python.md", "python")), {})
     assert "dagda__reg" in capsys.readouterr().out
     assert (tmp_path / "wine-run" / "report.html").exists()
+
+
+@pytest.mark.parametrize("page", ["docs/genes.md", "docs/faces.md"])
+def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for file in (*shared_data.glob("formats/*"), *shared_data.glob("formats/gct/*")):
+        Path(file.name).symlink_to(file)
+    for line in "".join(blocks(page, "console")).splitlines():
+        command = shlex.split(line)[2:]
+        where = [] if command[0] == "info" else ["--scheduler", scheduler_address, "--no-tracking"]
+        assert main(command + where) == 0
+    assert (tmp_path / "labelled.csv").exists()
 
 
 def test_the_example_study_is_valid(tmp_path):

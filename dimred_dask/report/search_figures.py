@@ -18,7 +18,7 @@ _MAX_TICKS = 12
 @picture
 def method_intervals(summary: Summary) -> Figure:
     scored = {name: e for name, e in summary["methods"].items() if e["score"] is not None}
-    rows = sorted(scored.items(), key=lambda item: item[1]["score"])
+    rows = sorted(scored.items(), key=lambda item: -item[1]["score"])[::-1]  # ties as in the table
     rows.append(("whole search", summary["estimate"]))
     figure, axes = single(0.9 + 0.28 * len(rows))
     for height, (_, entry) in enumerate(rows):

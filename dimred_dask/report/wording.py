@@ -83,9 +83,10 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         f", keeping each of {summary['n_groups']:,} groups whole" if summary["n_groups"] else ""
     )
     unit = "groups" if summary["n_groups"] else "samples"
+    settings = "one setting" if n_points == 1 else f"{n_points:,} settings"
     return (
-        f"We compared {len(summary['methods'])} method(s) ({', '.join(summary['methods'])}) at "
-        f"{n_points:,} setting(s) on {summary['n_samples']:,} samples with "
+        f"We tried {settings} of {', '.join(summary['methods'])} on "
+        f"{summary['n_samples']:,} samples with "
         f"{summary['n_features']:,} features and {len(summary['classes'])} classes, using "
         f"dimred-dask {summary['versions']['dimred-dask']}. Validation was nested and stratified, "
         f"with {outer} and {inner}{repeats}{groups}. Preprocessing, reduction and classifier were "

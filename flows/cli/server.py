@@ -1,5 +1,6 @@
 """Talk to a Prefect server from a terminal."""
 
+import logging
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -16,6 +17,7 @@ def prefect_in_terminal(advice: str) -> Iterator[None]:
     """
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
     os.environ.setdefault("PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL", "CRITICAL")
+    logging.raiseExceptions = False  # or Prefect prints a line for each log that it cannot send
     try:
         yield
     except (httpx.HTTPError, RuntimeError) as error:

@@ -153,6 +153,6 @@ def test_jobs_outlive_the_server(site, dask_cluster, processes, tmp_path):
     ):
         kill(site.server)
     for job, driver, out in zip(jobs, (grid, admm), outs, strict=True):
-        assert "does not answer. Finished work is kept" in failure(finish(driver, status=1))
         finish(job.start(out.with_suffix(".calm"), *flags, "--no-tracking"))
+        assert "does not answer. Finished work is kept" in failure(finish(driver, status=1))
         assert job.result(out) == job.result(out.with_suffix(".calm"))
