@@ -13,6 +13,7 @@ from dimred_dask.data.dataset import Dataset, Origin
 from dimred_dask.data.features import settle_features
 from dimred_dask.data.files import existing, reading
 from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
+from dimred_dask.data.formats.images import read_images
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.names import as_categories
 from dimred_dask.data.options import ReadOptions
@@ -28,6 +29,14 @@ Names = Sequence[str] | np.ndarray
 def is_sample(location: Location) -> bool:
     """Whether this names bundled data, not a file."""
     return str(location).startswith(SAMPLE_PREFIX)
+
+
+def holds_image_files(location: Location) -> bool:
+    """Whether this is an image or a folder of them, which can be read at any size."""
+    if is_sample(location):
+        return False
+    with reading(path := existing(location)):
+        return reader_for(path) is read_images
 
 
 def open_input(

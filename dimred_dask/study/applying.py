@@ -10,6 +10,7 @@ import pandas as pd
 from dimred_dask.blocks.folders import locate
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, workspace
+from dimred_dask.data.assembly import holds_image_files
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.preprocess import KeepColumns
@@ -37,6 +38,8 @@ def apply_model(settings: Application) -> Applied:
     settings = settings.anchored()
     check_output(settings.out, settings.data, overwrite=settings.overwrite)
     model, out = load_model(settings.model), locate(settings.out)
+    if model.image_shape and not settings.image_shape and holds_image_files(settings.data):
+        settings = settings.model_copy(update={"image_shape": "{}x{}".format(*model.image_shape)})
     # Workers can see the place of the output, and perhaps no other.
     with Temporary(out.parent) as scratch, workspace(scratch):
         data = stage(settings.data, scratch / "data", settings, known_features=model.feature_names)

@@ -161,7 +161,8 @@ def fit_models(engine: Engine, fold: Fold, recipes: list[Recipe]) -> list[Model 
 
 def named(model: Model, data: Dataset) -> Model:
     names = None if data.feature_names is None else list(data.feature_names)
-    return replace(model, feature_names=names)
+    shape = None if data.image_shape is None else list(data.image_shape)
+    return replace(model, feature_names=names, image_shape=shape, image_order=data.image_order)
 
 
 def feature_table(method: str, ranked: RankedFeatures, names: list[str] | None) -> pd.DataFrame:

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass, fields
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -73,6 +73,8 @@ class Model:
     classes : list of str
     feature_names : list of str or None
         Those of the training data.
+    image_shape : [height, width] or None
+        Of the training images. `image_order` says how they were flattened, as in `Dataset`.
     """
 
     method: str
@@ -86,6 +88,8 @@ class Model:
     _classifier: Classifier | None
     _extent: Extent
     _ranked: RankedFeatures | None
+    image_shape: list[int] | None = None
+    image_order: Literal["C", "F"] = "C"
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the reduced samples."""
@@ -104,6 +108,8 @@ def reduce_samples(model: Model, data: Dataset, name: str) -> Matrix:
     needed = surviving_columns(model._steps, model.n_features)
     names = None if model.feature_names is None else [model.feature_names[i] for i in needed]
     found = align_features(names, needed, model.n_features, data)
+    if names is None or data.feature_names is None:
+        found = _same_pixels(model, data, found)
     matrix = as_matrix(data.X)
     if not np.array_equal(found, np.arange(matrix.shape[1])):
         matrix = matrix.take(columns=found)
@@ -116,6 +122,20 @@ def reduce_samples(model: Model, data: Dataset, name: str) -> Matrix:
     for step in model._steps:
         matrix = step.apply(matrix)
     return matrix
+
+
+def _same_pixels(model: Model, data: Dataset, columns: np.ndarray) -> np.ndarray:
+    """MATLAB files hold an image column by column, and all others row by row."""
+    if model.image_shape is None or (data.image_shape is None and data.image_order == "C"):
+        return columns
+    shape = tuple(model.image_shape)
+    if data.image_shape not in (None, shape):
+        raise InputError(
+            "The model was trained on images of {}x{}, and these are {}x{}. Give --image-shape as "
+            "height, then width.".format(*shape, *data.image_shape)
+        )
+    pixels = np.unravel_index(columns, shape, order=model.image_order)
+    return np.ravel_multi_index(pixels, shape, order=data.image_order)
 
 
 def save_model(model: Model, folder: UPath) -> None:

@@ -6,10 +6,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from scipy.io import savemat
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
-from dimred_dask import InputError, load_model
+from dimred_dask import InputError, load_model, read
 from dimred_dask.study.applying import apply_model
 from dimred_dask.study.fitting import fit
 from dimred_dask.study.settings import Application, Fitting
@@ -134,3 +136,20 @@ def test_a_damaged_or_newer_model_is_refused(fitted, tmp_path):
     manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     with pytest.raises(InputError, match=r"format version 99.*Upgrade"):
         load_model(tmp_path / "model")
+
+
+@pytest.mark.parametrize(("trained_on", "new"), [("faces", "faces.mat"), ("faces.mat", "big")])
+def test_images_are_matched_across_formats_and_sizes(trained_on, new, tmp_path):
+    images = np.random.default_rng(0).integers(256, size=(9, 4, 3), dtype=np.uint8)
+    people = np.arange(9) // 3
+    savemat(tmp_path / "faces.mat", {"fea": images.reshape(9, -1, order="F"), "gnd": people})
+    for folder, zoom in (("faces", 1), ("big", 5)):
+        for number, image in enumerate(images):
+            (person := tmp_path / folder / str(people[number])).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image.repeat(zoom, 0).repeat(zoom, 1)).save(person / f"{number}.png")
+    model, out = tmp_path / "model", tmp_path / "out.csv"
+    fit(Fitting(data=tmp_path / trained_on, method="none", image_shape="4x3", out=model))
+    apply_model(Application(model=model, data=tmp_path / new, out=out))
+    assert_array_equal(pd.read_csv(out)["predicted"], people)
+    with pytest.raises(InputError, match="images of 4x3, and these are 3x4"):
+        load_model(model).predict(read(tmp_path / "faces", image_shape="3x4"))
