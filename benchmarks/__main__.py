@@ -31,7 +31,8 @@ def main() -> None:
     if unknown := set(options.parts) - _PARTS.keys():
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
     warnings.simplefilter("ignore", DimredWarning)
-    warnings.filterwarnings("ignore", module="sklearn.feature_selection")  # about constant genes
+    # Peers warn by the thousand of constant genes and degenerate paths; printing would slow them.
+    warnings.filterwarnings("ignore", module="sklearn")
     print("| Work | Measure | Figure | Target | Detail |\n|---|---|---|---|---|")
     for part in options.parts or _PARTS:
         if _PARTS[part] and not DATA.is_dir():
