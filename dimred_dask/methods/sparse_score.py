@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+from numpy.linalg import norm
 from scipy.optimize import nnls
 
 from dimred_dask.blocks.matrix import Matrix
@@ -81,7 +82,8 @@ def _residual_cross(atoms: Matrix, start: int, norms: np.ndarray, tau: float) ->
                 projected, constraints[i] = _project(
                     targets[i], np.vstack([constraints[i], new]), tau
                 )
-                if np.abs(projected - residuals[i]).max() > 1e-14:
+                # Each true step leads farther from the row, so this ends even a cycle of rounding.
+                if norm(projected - targets[i]) > norm(residuals[i] - targets[i]):
                     moved.append(i)
                 residuals[i] = projected
         pending = np.array(moved, dtype=int)

@@ -49,7 +49,7 @@ def test_a_view_with_steps_reads_alike_in_any_pass(axis, where, tmp_path):
         expected = (X * factors[:, None] - X[0])[np.ix_(rows, columns)]
         assert len(blocks) > 1
         assert_array_equal(np.concatenate(blocks, axis), expected)
-        assert_array_equal(copy.take(np.array([40, 2]), slice(1, 3)).read(), expected[[40, 2], 1:])
+        assert_array_equal(copy.take(np.array([40, 2]), slice(1, 3)).read(), expected[[40, 2], 1:3])
 
 
 def test_results_merge_in_block_order_on_a_cluster(tmp_path, client):

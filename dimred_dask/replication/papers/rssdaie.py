@@ -49,6 +49,13 @@ _THIN = _Grids(
     admm=grid(rho=[5.0], within_weight=[0.5, 5.0]),
     deltas=[0.1],
 )
+# Fits on a few hundred rows are cheap, so there every other value of the paper's axes is tried.
+_HALVED = _Grids(
+    penalties=grid(lambda1=_PENALTIES[::2], lambda2=_PENALTIES[::2]),
+    max_subclasses=_WHOLE.max_subclasses,
+    admm=grid(rho=_WEIGHTS[1::2], within_weight=_WEIGHTS[1::2]),
+    deltas=_WHOLE.deltas[::2],
+)
 _THIN_YALE = replace(_THIN, max_subclasses=[3])
 # One fit on COIL-100 takes half a minute, so it gets only the setting that the paper reports.
 _THIN_COIL = _Grids(_THIN.penalties[1:], [3], _THIN.admm[:1], [0.1], variants=[3])
@@ -74,7 +81,7 @@ def _on_tables(full: bool) -> list[Experiment]:
             source,
             [_HALF, *noise],
             n_draws=3 if noise and not full else 10,
-            entries={table: _entries(_dimensions(source, full), _WHOLE if full else _THIN)},
+            entries={table: _entries(_dimensions(source, full), _grids(source, bool(noise), full))},
             preprocess=("standardize",),
         )
         for table, noise in conditions
@@ -87,6 +94,12 @@ def _uci_table(title: str, noise: str, figures: Mapping[tuple[str, str], float])
     if noise:
         about += f" The noise is {noise}, in standard deviations, on training and test rows alike."
     return Table(title, about, _CLAIMS, figures)
+
+
+def _grids(source: Source, noisy: bool, full: bool) -> _Grids:
+    if full:
+        return _WHOLE
+    return _THIN if noisy or source.shape[0] > 1000 else _HALVED
 
 
 def _dimensions(source: Source, full: bool) -> list[int]:
