@@ -16,4 +16,4 @@ def render(summary: wording.Found) -> str:
 
 def _curves(probe: wording.Found) -> str | None:
     rows = [row for row in probe["rows"] if "diagnostics" in row]
-    return convergence({f"{row['method']}, {row['data']}\n": row["diagnostics"] for row in rows})
+    return convergence({f"{row['method']}, {row['data']}": row["diagnostics"] for row in rows})

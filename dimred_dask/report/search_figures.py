@@ -79,7 +79,7 @@ def convergence(diagnostics: dict[str, dict[str, Any]]) -> Figure | None:
             values = np.maximum(found["history"][measure], 1e-16)
             axes.semilogy(np.arange(1, len(values) + 1), values, label=measure)
         ending = "converged" if found["converged"] else "stopped at max_iter"
-        axes.set(title=f"{name}: {ending}", xlabel="iteration")
+        axes.set(title=f"{name}\n{ending}", xlabel="iteration")
         axes.yaxis.set_major_formatter(StrMethodFormatter("{x:.0e}"))
         axes.tick_params(axis="y", which="minor", labelleft=False)
         axes.legend()
