@@ -1,14 +1,19 @@
 """Arrays that a pass writes block by block: one Zarr chunk, and so one writer, per block."""
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import zarr
 from upath import UPath
 
+from dimred_dask.blocks.folders import write_atomically
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.sources import Index, MemorySource, Source, selector
+
+_DTYPE = "<f8"
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +26,11 @@ class Blocking:
 
     def __len__(self) -> int:
         return len(self.edges) - 1
+
+    @cached_property
+    def largest(self) -> int:
+        """The number of values in the largest block; at least 1, as a Zarr chunk must hold."""
+        return max(1, int(np.diff(self.edges).max()) * self.width)
 
     def shape(self, length: int) -> tuple[int, int]:
         return (length, self.width) if self.axis == ROWS else (self.width, length)
@@ -48,41 +58,42 @@ class MemoryBuffer:
 
 @dataclass(frozen=True, eq=False)
 class ZarrBuffer:
-    """Blocks of unequal length, each flattened into its own row of a Zarr array."""
+    """Blocks of unequal length, each flattened into its own row of an uncompressed Zarr array.
+
+    A chunk's file is then just its numbers. Moving it directly spares the copies that Zarr makes,
+    and a lost chunk cannot pass for zeros.
+    """
 
     blocking: Blocking
-    array: zarr.Array
+    path: UPath
     owner: object = None  # keeps a temporary folder alive
     in_memory: ClassVar[bool] = False
     density: ClassVar[None] = None
 
     @classmethod
     def create(cls, path: UPath, blocking: Blocking, owner: object = None) -> Self:
-        size = max(1, int(np.diff(blocking.edges).max()) * blocking.width)
-        array = zarr.create_array(
-            str(path),
-            shape=(len(blocking), size),
-            chunks=(1, size),
-            dtype="float64",
-            compressors=None,
-            fill_value=np.nan,  # A lost chunk must not pass for zeros.
-            config={"write_empty_chunks": True},
+        shape = len(blocking), blocking.largest
+        zarr.create_array(
+            str(path), shape=shape, chunks=(1, shape[1]), dtype=_DTYPE, compressors=None
         )
-        return cls(blocking, array, owner)
+        return cls(blocking, path, owner)
 
     def get(self, number: int) -> np.ndarray:
-        n_rows, n_columns = self.blocking.block_shape(number)
-        flat = np.asarray(self.array[number : number + 1]).ravel()
-        if np.isnan(flat[0]):
-            raise OSError(f"Block {number} of {self.array.store_path} is missing.")
-        return flat[: n_rows * n_columns].reshape(n_rows, n_columns)
+        block, n_read = np.empty(self.blocking.block_shape(number), _DTYPE), 0
+        with suppress(FileNotFoundError), self._chunk(number).open("rb") as file:
+            n_read = file.readinto(block.ravel().view(np.uint8).data)
+        if n_read != block.nbytes:
+            raise OSError(f"Block {number} of {self.path} is missing or cut short.")
+        return block
 
     def put(self, number: int, block: np.ndarray) -> None:
-        # Zarr would read the old chunk first to serve a partial write.
-        flat = block.ravel()
-        if flat.size < self.array.shape[1]:
-            flat = np.pad(flat, (0, self.array.shape[1] - flat.size))
-        self.array[number : number + 1] = flat[None]
+        flat = block.astype(_DTYPE, copy=False).ravel()
+        if flat.size < self.blocking.largest:
+            flat = np.pad(flat, (0, self.blocking.largest - flat.size))
+        write_atomically(self._chunk(number), flat.view(np.uint8).data)
+
+    def _chunk(self, number: int) -> UPath:
+        return self.path / f"c/{number}/0"
 
     def as_source(self) -> Source:
         return self

@@ -34,7 +34,7 @@ def is_local(path: UPath) -> bool:
     return path.protocol in ("", "file", "local")
 
 
-def write_atomically(path: UPath, content: bytes | str) -> None:
+def write_atomically(path: UPath, content: bytes | memoryview | str) -> None:
     """Write a file so that a reader sees the old content or the new, never a part."""
     data = content.encode() if isinstance(content, str) else content
     if not is_local(path):

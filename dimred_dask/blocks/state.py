@@ -11,7 +11,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 import xxhash
-import zarr
 from upath import UPath
 
 from dimred_dask.blocks.buffers import Blocking, MemoryBuffer, ZarrBuffer
@@ -101,7 +100,7 @@ class BlockState:
         assert isinstance(self.current, ZarrBuffer)
         content = io.BytesIO()
         values = {field.name: getattr(iterate, field.name) for field in fields(iterate)}
-        np.savez(content, _buffer=str(self.current.array.attrs["name"]), **values)
+        np.savez(content, _buffer=self.current.path.name, **values)
         write_atomically(self._folder / "checkpoint.npz", content.getvalue())
 
     def restore(self, kind: type[T]) -> T | None:
@@ -110,9 +109,7 @@ class BlockState:
             return None
         saved = dict(np.load(io.BytesIO((self._folder / "checkpoint.npz").read_bytes())))
         name = saved.pop("_buffer").item()
-        self.current = ZarrBuffer(
-            self.blocking, zarr.open_array(str(self._folder / name), mode="r")
-        )
+        self.current = ZarrBuffer(self.blocking, self._folder / name)
         for entry in self._folder.iterdir():
             if entry.name not in (name, "checkpoint.npz"):
                 remove(entry)
@@ -144,12 +141,11 @@ def _new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuf
         owner = Temporary()
         folder = owner.path
     # A fresh name for each attempt: a task of a dead process may still write to the old ones.
-    name = uuid.uuid4().hex
-    buffer = ZarrBuffer.create(folder / name, blocking, owner)
-    buffer.array.attrs["name"] = name
-    if is_local(folder) and (free := shutil.disk_usage(folder.path).free) < buffer.array.nbytes:
+    buffer = ZarrBuffer.create(folder / uuid.uuid4().hex, blocking, owner)
+    need = 8 * len(blocking) * blocking.largest
+    if is_local(folder) and (free := shutil.disk_usage(folder.path).free) < need:
         raise NoSpaceError(
-            f"A working array needs {buffer.array.nbytes / 2**30:.1f} GiB in {folder}, but only "
+            f"A working array needs {need / 2**30:.1f} GiB in {folder}, but only "
             f"{free / 2**30:.1f} GiB are free. Free some space, or write to a larger disk."
         )
     return buffer

@@ -1,6 +1,7 @@
 import dask
 import numpy as np
 import pytest
+import zarr
 from numpy.testing import assert_array_equal
 
 from dimred_dask import RSSDAIE, LowRankScore
@@ -61,6 +62,7 @@ def test_a_lost_chunk_of_state_is_an_error_and_not_zeros(tmp_path):
         state = BlockState(as_matrix(stored(X, tmp_path)), ROWS, 2)
         state.advance(lambda block, old: (old + block, 0))
         assert state.inspect(lambda block, old: old.sum()) == 60
+        assert zarr.open_array(str(state.current.path))[:].sum() == 60
         next(tmp_path.glob("work/**/c/1/0")).unlink()
         with pytest.raises(OSError, match=r"Block 1 .* is missing"):
             state.inspect(lambda block, old: old.sum())

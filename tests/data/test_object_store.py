@@ -5,6 +5,7 @@ import os
 import uuid
 
 import anndata
+import dask
 import numpy as np
 import pandas as pd
 import pytest
@@ -15,10 +16,12 @@ from s3fs import S3FileSystem
 from scipy import sparse
 from upath import UPath
 
-from dimred_dask import InputError, read
+from dimred_dask import RSLDA, InputError, read
+from dimred_dask.blocks.scratch import workspace
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.store import ingest, stage
+from tests.samples import blobs, small_blocks, stored
 
 X = np.arange(12.0).reshape(4, 3)
 
@@ -82,8 +85,17 @@ def test_binary_formats(bucket, tmp_path):
     for name in ("a.npy", "a.parquet"):
         assert_array_equal(read(upload(bucket, tmp_path / name)).X, X)
     anndata.AnnData(sparse.csr_matrix(X)).write_h5ad(tmp_path / "a.h5ad")
-    stored = ingest(upload(bucket, tmp_path / "a.h5ad"), bucket / "store", ReadOptions())
-    assert_array_equal(stored.X[:].toarray(), X)
+    cells = ingest(upload(bucket, tmp_path / "a.h5ad"), bucket / "store", ReadOptions())
+    assert_array_equal(cells.X[:].toarray(), X)
+
+
+def test_a_solver_keeps_its_state_there(bucket, tmp_path):
+    samples, y = blobs(101, 9)
+    with dask.config.set(small_blocks(samples, 40), scheduler="synchronous"):
+        store, estimator = stored(samples, tmp_path, 40), RSLDA(max_iter=4, tol=0)
+        on_disk = estimator.fit(store, y).components_
+        with workspace(bucket / "work"):
+            assert_array_equal(estimator.fit(store, y).components_, on_disk)
 
 
 def test_missing_object(bucket):
