@@ -27,6 +27,7 @@ _SCORING = "balanced_accuracy"
 def run(tiny: bool) -> list[Row]:
     orl, yale, colon = (inputs.public(f"{name}.mat") for name in ("ORL", "Yale", "colon"))
     faces, genes = (normalize(yale[0]), yale[1]), (scale(colon[0]), colon[1])
+    GridSearch(DAGDA(), {}, cv=2).fit(*yale)  # loads the compiled loops
     widths = [0.25, 0.5, 1.0, 2.0, 4.0]
     dagda = {
         "n_components": list(range(5, 55, 5)),
@@ -67,7 +68,7 @@ def _pca_then_lda(X: np.ndarray, y: np.ndarray, tiny: bool) -> list[Row]:
                 searcher.fit(X[rows], y[rows]).cv_results_["mean_test_score"] for rows, _ in outer
             ]
 
-        return measure(scores)
+        return measure(scores, repeats=1 if tiny else 2)
 
     ours = nested(GridSearch(own, grid, cv=3))
     plain = nested(GridSearchCV(peer, grid, cv=3, scoring=_SCORING))

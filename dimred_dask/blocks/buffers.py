@@ -81,7 +81,7 @@ class ZarrBuffer:
     def get(self, number: int) -> np.ndarray:
         block, n_read = np.empty(self.blocking.block_shape(number), _DTYPE), 0
         with suppress(FileNotFoundError), self._chunk(number).open("rb") as file:
-            n_read = file.readinto(block.ravel().view(np.uint8).data)
+            n_read = file.readinto(block.ravel().view(np.uint8).data)  # type: ignore[attr-defined]
         if n_read != block.nbytes:
             raise OSError(f"Block {number} of {self.path} is missing or cut short.")
         return block

@@ -36,7 +36,7 @@ def is_local(path: UPath) -> bool:
 
 def write_atomically(path: UPath, content: bytes | memoryview | str) -> None:
     """Write a file so that a reader sees the old content or the new, never a part."""
-    data = content.encode() if isinstance(content, str) else content
+    data: Any = content.encode() if isinstance(content, str) else content
     if not is_local(path):
         path.write_bytes(data)  # An object appears only once its upload is complete.
         return

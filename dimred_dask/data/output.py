@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
@@ -25,8 +26,8 @@ from dimred_dask.data.formats.single_cell import read_frame
 from dimred_dask.data.names import positions_of
 from dimred_dask.errors import InputError, listing
 
-_FORMULA = r"\s*[=+\-@]|[\t\r]"
-_NUMBER = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
+_FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 Batches = Iterable[pd.DataFrame]
 
@@ -113,12 +114,16 @@ def write_predictions(
 
 
 def _defused(column: pd.Series) -> pd.Series:
+    texts = list(map(str, np.where(column.isna(), "", column.to_numpy(object))))
+    safe = {text: _as_text(text) for text in set(texts)}
+    return pd.Series([safe[text] for text in texts], column.index, dtype=object)
+
+
+def _as_text(text: str) -> str:
     """Put an apostrophe, which spreadsheets take as a mark of text, before a formula."""
-    text = column.astype(object).astype(str)
-    risky = text.str.match(_FORMULA) & ~text.str.fullmatch(_NUMBER)
+    risky = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
     # Python's writer does not quote a lone carriage return, which would start a new row.
-    text = text.mask(risky, "'" + text).str.replace(r"\r\n?", "\n", regex=True)
-    return text.mask(column.isna(), "")
+    return ("'" + text if risky else text).replace("\r\n", "\n").replace("\r", "\n")
 
 
 @contextmanager

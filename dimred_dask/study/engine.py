@@ -3,7 +3,8 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
+from itertools import chain
 from typing import Any, TypeVar
 
 from dimred_dask.blocks.cluster import current_client, task_slots
@@ -20,6 +21,7 @@ from dimred_dask.study.samples import Samples
 T = TypeVar("T")
 Request = tuple[Fold, Sequence[Recipe]]
 Batch = tuple[Fold, list[Unit]]
+Finished = Generator[tuple[Fold, dict[str, Outcome]], None, None]
 
 _TASK_SECONDS = (0.5, 8.0)
 _TASKS_PER_SLOT = 6
@@ -30,7 +32,8 @@ class Engine:
     """Computes outcomes, and keeps them.
 
     Where a fold fits in a worker, batches of recipes run as Dask tasks. Where it does not, they run
-    here one by one, and each of their passes spreads over the cluster.
+    here one by one, and each of their passes spreads over the cluster. With no cluster they run
+    here too, so that all of a fold's batches share their stages.
     """
 
     samples: Samples
@@ -38,7 +41,7 @@ class Engine:
     ledger: Ledger | None = None
     outcomes: dict[Fold, dict[str, Outcome]] = field(default_factory=dict)
     n_computed: int = 0
-    _shared: Any = None  # the loaded samples, or a future of them
+    _shared: Any = None  # a future of the loaded samples
 
     def outcome(self, fold: Fold, recipe: Recipe) -> Outcome:
         return self.outcomes[fold][recipe.key]
@@ -51,8 +54,7 @@ class Engine:
         total = sum(len(recipes) for _, recipes in requests)
         done = total - sum(len(unit.recipes) for _, units in batches for unit in units)
         report_progress(label, done, total)
-        finished = self._in_tasks if self.samples.fits_in_a_task() else self._by_passes
-        with closing(finished(batches)) as results:
+        with closing(self._finished(batches)) as results:
             for fold, outcomes in results:
                 if self.ledger is not None:
                     self.ledger.record(fold, outcomes)
@@ -67,8 +69,7 @@ class Engine:
             return
         client = current_client()
         if client is None:
-            self._shared = self._shared or self.samples.loaded()
-            yield from enumerate(job(self._shared) for job in jobs)
+            yield from enumerate(job(self._loaded) for job in jobs)
             return
         from distributed import as_completed
 
@@ -111,22 +112,35 @@ class Engine:
             for units in _packed(planned[recipes], target)
         ]
 
-    def _in_tasks(self, batches: list[Batch]) -> Generator[tuple[Fold, dict[str, Outcome]]]:
+    @cached_property
+    def _loaded(self) -> Samples:
+        return self.samples.loaded()
+
+    def _finished(self, batches: list[Batch]) -> Finished:
+        if not self.samples.fits_in_a_task():
+            singly = [(fold, [unit]) for fold, units in batches for unit in units]
+            yield from self._here(self.samples, singly)
+        elif current_client() is not None:
+            yield from self._in_tasks(batches)
+        elif batches:
+            yield from self._here(self._loaded, batches)
+
+    def _in_tasks(self, batches: list[Batch]) -> Finished:
         jobs = [
             partial(_evaluate_all, fold, _recipes(units), self.scorer) for fold, units in batches
         ]
         for number, outcomes in self.each(jobs):
             yield batches[number][0], outcomes
 
-    def _by_passes(self, batches: list[Batch]) -> Generator[tuple[Fold, dict[str, Outcome]]]:
-        by_fold: dict[Fold, list[Unit]] = {}
+    def _here(self, samples: Samples, batches: list[Batch]) -> Finished:
+        by_fold: dict[Fold, list[list[Recipe]]] = {}
         for fold, units in batches:
-            by_fold.setdefault(fold, []).extend(units)
-        for fold, units in by_fold.items():
-            coming = evaluate(self.samples, fold, _recipes(units), self.scorer)
+            by_fold.setdefault(fold, []).append(_recipes(units))
+        for fold, parts in by_fold.items():
+            coming = evaluate(samples, fold, list(chain(*parts)), self.scorer)
             with self.scratch(fold), closing(coming):
-                for unit in units:
-                    yield fold, {recipe.key: next(coming) for recipe in unit.recipes}
+                for recipes in parts:
+                    yield fold, {recipe.key: next(coming) for recipe in recipes}
 
 
 class _Job:

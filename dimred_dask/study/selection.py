@@ -22,7 +22,9 @@ class Choice:
 
 def inner_scores(engine: Engine, folds: list[Fold], recipes: list[Recipe]) -> np.ndarray:
     """A (recipes, folds) table, NaN where a fit failed."""
-    return np.array([[engine.outcome(f, r).score for f in folds] for r in recipes], dtype=float)
+    keys, outcomes = [recipe.key for recipe in recipes], (engine.outcomes[fold] for fold in folds)
+    by_fold = np.array([[known[key].score for key in keys] for known in outcomes], dtype=float)
+    return np.ascontiguousarray(by_fold.T)
 
 
 def ranked(engine: Engine, nest: Nest, recipes: list[Recipe]) -> list[Recipe]:

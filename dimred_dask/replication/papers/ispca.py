@@ -7,7 +7,15 @@ from typing import Any
 from dimred_dask.errors import DimredWarning
 from dimred_dask.methods import CSPCA, ISPCA
 from dimred_dask.replication.claims import Beats
-from dimred_dask.replication.experiments import Entry, Experiment, Paper, Probe, Table, grid
+from dimred_dask.replication.experiments import (
+    Entry,
+    Experiment,
+    Paper,
+    Probe,
+    Setting,
+    Table,
+    grid,
+)
 from dimred_dask.replication.kmeans import KMeansRun
 from dimred_dask.replication.sources import ALLAML, COLON, GLIOMA, LUNG, PROSTATE
 from dimred_dask.study.samples import Samples
@@ -57,7 +65,7 @@ def _entries(share: float, full: bool) -> list[Entry]:
     thin = [{"alpha": alpha, "beta": beta} for alpha, beta in _THIN_PAIRS]
     pairs = grid(alpha=_PENALTIES, beta=_PENALTIES) if full else thin
     triples = [{}, *grid(*pairs, first_alpha=_PENALTIES if full else [1.0])]
-    selectors = [
+    selectors: list[tuple[str, str, list[Setting]]] = [
         ("ISPCA", "ispca", triples),
         ("CSPCA", "cspca", [{}, *pairs]),
         ("UDFS", "udfs", grid(gamma=_PENALTIES if full else _PENALTIES[:3])),
