@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -75,6 +76,10 @@ def _on_two_workers(memory_limit: str, *arguments: object) -> Usage:
         workers = set(client.nthreads())
         usage = measure(lambda: subprocess.run(command, capture_output=True, text=True))
         assert usage.result.returncode == 0, usage.result.stderr
-        spills = client.run(lambda dask_worker: len(dask_worker.data.cumulative_metrics))
+        spills = client.run(_spills)
         assert spills == dict.fromkeys(workers, 0), spills
     return usage
+
+
+def _spills(dask_worker: Any) -> int:
+    return dask_worker.data.cumulative_metrics["disk-write", "count"]
