@@ -27,8 +27,9 @@ def descending(symmetric: np.ndarray) -> Spectrum:
 def significant(scatter: np.ndarray, cut: float = RANK_CUT) -> Spectrum:
     """The eigenpairs of a semi-definite matrix with values above `cut` times the largest."""
     diagonal = scatter.diagonal()
-    if np.abs(scatter - np.diag(diagonal)).max() <= 1e-13 * diagonal.min():
-        # Principal scores have a diagonal scatter, and every wide fit starts from them.
+    lengths = np.sqrt(np.abs(diagonal))
+    if np.all(np.abs(scatter - np.diag(diagonal)) <= np.outer(1e-12 * lengths, lengths)):
+        # No correlation exceeds 1e-12, as in principal scores, which every wide fit starts from.
         order = np.argsort(-diagonal, kind="stable")
         spectrum = Spectrum(diagonal[order], np.eye(len(scatter))[:, order])
     else:
