@@ -1,5 +1,6 @@
 """How time and memory change with the workers and with the data."""
 
+import pickle
 import tempfile
 from collections.abc import Callable
 from typing import Any
@@ -90,8 +91,8 @@ def _driver_share(X: Any, n_workers: int) -> Row:
         warm_up(client)
         with get_task_stream() as stream:
             usage = measure(lambda: scatter_moments(as_matrix(X)))
-    results = sum(task.get("nbytes", 0) for task in stream.data)
-    detail = f"{len(stream.data)} tasks, {results / 2**10:.0f} KiB of results; {usage}"
+    size = len(pickle.dumps(usage.result))  # Dask's own count misses arrays inside an object.
+    detail = f"{len(stream.data)} tasks that return {size / 2**10:.0f} KiB each; {usage}"
     return Row(
         f"One pass over 1 GB, {n_workers} workers",
         "driver CPU, ms",

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.blocks.cluster import task_slots
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.compiled import compiled
@@ -18,7 +19,8 @@ from dimred_dask.kernels.neighbor_tiles import Band, compare_bands
 from dimred_dask.kernels.pairs import row_bands
 from dimred_dask.progress import report_progress
 
-_MIN_TASKS_PER_ROUND = 16
+_MIN_TASKS_PER_ROUND = 12
+_TASKS_PER_SLOT = 4
 _SMALL_GALLERY_VALUES = 2**14  # Up to here, plain distances cost less than setting up the screen.
 
 
@@ -148,12 +150,13 @@ def _class_codes(classes: np.ndarray | None, n_rows: int) -> np.ndarray:
 
 
 def _rounds(bands: list[slice]) -> list[list]:
+    """Workers hold a round's lists until it ends, so it gives each only a few tasks."""
     pairs = [
         (a, b) for gap in range(1, len(bands)) for a, b in zip(bands, bands[gap:], strict=False)
     ]
-    size = max(_MIN_TASKS_PER_ROUND, 2 * len(bands))
-    alone = [(band,) for band in bands]
-    return [alone, *(pairs[start : start + size] for start in range(0, len(pairs), size))]
+    size = max(_MIN_TASKS_PER_ROUND, min(2 * len(bands), _TASKS_PER_SLOT * task_slots()))
+    kinds: list[list] = [[(band,) for band in bands], pairs]
+    return [kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)]
 
 
 def _meet(*described: tuple) -> list[Lists]:
