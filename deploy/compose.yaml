@@ -130,7 +130,8 @@ services:
     environment:
       <<: [*private, *dask]
       DASK_SCHEDULER_ADDRESS: tls://dask-scheduler:8786
-      # Dask's default hands freed memory back at once, which slows every NumPy temporary.
+      # Keep freed memory for the next NumPy temporary, and in one heap for all threads.
+      MALLOC_ARENA_MAX: "1"
       MALLOC_TRIM_THRESHOLD_: "134217728"
       MALLOC_MMAP_THRESHOLD_: "33554432"
     volumes: [*storage, *certificates]

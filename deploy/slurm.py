@@ -14,8 +14,10 @@ from contextlib import suppress
 from dask_jobqueue import SLURMCluster
 from distributed import Security
 
-# Dask's default hands freed memory back at once, which slows every NumPy temporary.
-_PROLOGUE = ["export MALLOC_TRIM_THRESHOLD_=134217728 MALLOC_MMAP_THRESHOLD_=33554432"]
+# Keep freed memory for the next NumPy temporary, and in one heap for all threads.
+_PROLOGUE = [
+    "export MALLOC_ARENA_MAX=1 MALLOC_TRIM_THRESHOLD_=134217728 MALLOC_MMAP_THRESHOLD_=33554432"
+]
 # Status pages ask for no certificate, so they stay on each machine's loopback.
 _LOOPBACK = "127.0.0.1:0"
 

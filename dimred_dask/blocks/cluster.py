@@ -23,6 +23,10 @@ _LOCAL_SETTINGS = {
     # several times slower.
     "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": 128 * 2**20,
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 * 2**20,
+    # Each of Zarr's threads would otherwise keep that much freed memory in a heap of its own.
+    "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+    # A worker runs one task at a time, so a pause frees nothing and would never end.
+    "distributed.worker.memory.pause": False,
     "distributed.admin.large-graph-warning-threshold": "1GB",
     "distributed.worker.profile.enabled": False,
     "logging.distributed": "error",

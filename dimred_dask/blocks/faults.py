@@ -33,13 +33,14 @@ def cluster_faults() -> Iterator[None]:
     except (CancelledError, ClosedClientError, CommClosedError, NoWorkerError) as error:
         raise ClusterError(
             "Lost the Dask cluster: its scheduler went away, or it had no worker for "
-            f"{_worker_timeout():g} seconds"
+            f"{_worker_timeout():g} seconds. A worker that is paused for lack of memory counts as "
+            "none"
         ) from error
 
 
 @contextmanager
 def closed_if_deserted(client: Client) -> Iterator[None]:
-    """Close the client once its cluster has long had no worker. Dask would wait for ever."""
+    """Close the client once its cluster has long had no running worker. Dask would wait on."""
     ended, timeout = threading.Event(), _worker_timeout()
 
     def watch() -> None:
@@ -47,7 +48,8 @@ def closed_if_deserted(client: Client) -> Iterator[None]:
         while not ended.wait(_LOOK_SECONDS):
             # The client may close under us; whoever uses it then gets the error.
             with suppress(Exception):
-                if client.scheduler_info(n_workers=0)["n_workers"]:
+                workers = client.scheduler_info(n_workers=-1)["workers"].values()
+                if any(worker["status"] == "running" for worker in workers):
                     seen = time.monotonic()
             if time.monotonic() - seen > timeout:
                 client.close()

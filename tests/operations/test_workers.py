@@ -7,6 +7,7 @@ import shutil
 import dask
 import numpy as np
 import pytest
+from distributed import Status
 
 from dimred_dask import InputError
 from dimred_dask.blocks.cluster import connect
@@ -76,3 +77,15 @@ def test_a_cluster_without_workers_is_given_up(dask_cluster, tmp_path):
         connect(address),
     ):
         check_workers("sample:iris", tmp_path)
+
+
+def test_a_cluster_whose_workers_are_all_paused_is_given_up():
+    with (
+        connect(workers=1) as owner,
+        dask.config.set({"dimred.worker-timeout": "2s"}),
+        pytest.raises(ClusterError, match="paused for lack of memory"),
+        connect(owner.scheduler.address) as client,
+    ):
+        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
+        while client.submit(int, pure=False).result(timeout=60) == 0:
+            pass  # The scheduler may not have heard of the pause yet.
