@@ -89,6 +89,10 @@ def _local_client(workers: int | None, memory_limit: str | None) -> Iterator["Cl
 def dask_setup(worker: object) -> None:
     """Run in each local worker. Ctrl-C reaches them all, but it is for the driver to stop them."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # A heartbeat that crosses the shutdown would print a traceback after a good run.
+    logging.getLogger("distributed.worker").addFilter(
+        lambda record: "scheduler during heartbeat" not in record.getMessage()
+    )
 
 
 def parse_memory_limit(text: str) -> int:

@@ -80,12 +80,15 @@ def test_a_cluster_without_workers_is_given_up(dask_cluster, tmp_path):
 
 
 def test_a_cluster_whose_workers_are_all_paused_is_given_up():
+    def pause_and_work(client):
+        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
+        while client.submit(int, pure=False).result(timeout=60) == 0:
+            pass  # The scheduler may not have heard of the pause yet.
+
     with (
         connect(workers=1) as owner,
         dask.config.set({"dimred.worker-timeout": "2s"}),
         pytest.raises(ClusterError, match="paused for lack of memory"),
         connect(owner.scheduler.address) as client,
     ):
-        client.run(lambda dask_worker: setattr(dask_worker, "status", Status.paused))
-        while client.submit(int, pure=False).result(timeout=60) == 0:
-            pass  # The scheduler may not have heard of the pause yet.
+        pause_and_work(client)
