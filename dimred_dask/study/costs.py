@@ -8,9 +8,7 @@ from dimred_dask.blocks.layout import block_bytes
 from dimred_dask.methods.sizes import Size
 from dimred_dask.study.classifiers import classifier_seconds
 from dimred_dask.study.recipes import Recipe
-from dimred_dask.study.samples import Samples
-
-_PROCESS_BYTES = 350 * 2**20  # Python with our libraries loaded
+from dimred_dask.study.samples import PROCESS_BYTES, Samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +37,7 @@ def total_seconds(units: Sequence[Unit]) -> float:
 def worker_bytes(samples: Samples, recipes: Sequence[Recipe]) -> int:
     """The memory that a worker needs, if it holds whole folds or else only blocks."""
     data = 6 * samples.matrix.nbytes if samples.fits_in_a_task() else 24 * block_bytes()
-    return _PROCESS_BYTES + data + largest_solve(recipes, samples.size).solver_bytes
+    return PROCESS_BYTES + data + largest_solve(recipes, samples.size).solver_bytes
 
 
 def largest_solve(recipes: Sequence[Recipe], size: Size) -> Size:

@@ -11,6 +11,7 @@ import pandas as pd
 from upath import UPath
 
 from dimred_dask.blocks.folders import claim, locate, manifest_of, mark, remove, write_atomically
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.lock import locked
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.output import csv_bytes
@@ -153,7 +154,9 @@ def surveyed(
 def fit_models(engine: Engine, fold: Fold, recipes: list[Recipe]) -> list[Model | InputError]:
     """Fit each recipe on a fold's training rows, or return why it cannot be."""
     jobs = [partial(_fit_model, fold, recipe, engine.scorer) for recipe in recipes]
-    if engine.samples.fits_in_a_task():
+    # A lone fit of much data is sooner done by passes over all workers than inside one.
+    spread = len(jobs) == 1 and not is_small(*engine.samples.matrix.shape)
+    if engine.samples.fits_in_a_task() and not spread:
         return [model for _, model in sorted(engine.each(jobs), key=lambda item: item[0])]
     with engine.scratch(fold):
         return [job(engine.samples) for job in jobs]

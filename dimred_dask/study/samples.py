@@ -14,6 +14,7 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.methods.sizes import Size
 from dimred_dask.methods.training import TrainingSet
 
+PROCESS_BYTES = 350 * 2**20  # Python with our libraries loaded
 # A task holds the data, a fold of it, its preprocessed and centred forms, and a solver's state.
 _COPIES_IN_A_TASK = 10
 _MAX_LOADED_BYTES = 2**30
@@ -57,7 +58,7 @@ class Samples:
 
     def fits_in_a_task(self) -> bool:
         """Whether a fold is best solved inside one task, and not by passes over the cluster."""
-        need = _COPIES_IN_A_TASK * self.matrix.nbytes + self.size.solver_bytes
+        need = PROCESS_BYTES + _COPIES_IN_A_TASK * self.matrix.nbytes + self.size.solver_bytes
         small = self.matrix.nbytes <= _MAX_LOADED_BYTES and need <= task_memory()
         return small or self.matrix.in_memory
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
@@ -41,7 +41,7 @@ def live() -> Iterator[None]:
     # A lost scheduler ends in one message of ours, without the traceback of each reconnection.
     logging.getLogger("distributed.client").addFilter(_has_no_traceback)
     try:
-        with bars, watching(watch):
+        with nullcontext() if bars.disable else bars, watching(watch):
             yield
     finally:
         logger.removeHandler(handler)
