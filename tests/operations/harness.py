@@ -16,6 +16,7 @@ import psutil
 import yaml
 from distributed import Client
 
+from dimred_dask.study.samples import PROCESS_BYTES
 from tests.needs import missing
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
@@ -161,7 +162,8 @@ class DaskCluster:
         }
         worker = self.processes.start(
             *("dask", "worker", self.address, "--host", "127.0.0.1", "--nthreads", 1, "--no-nanny"),
-            *("--no-dashboard", "--dashboard-address", "127.0.0.1:0", "--memory-limit", "8MB"),
+            *("--no-dashboard", "--dashboard-address", "127.0.0.1:0"),
+            *("--memory-limit", PROCESS_BYTES + 8_000_000),
             *flags,
             env=lenient | (env or {}),
             **options,

@@ -124,7 +124,7 @@ def test_cancelling_stops_the_work_of_the_cluster(site, dask_cluster, processes,
     run = site.submit("dimred search/on-demand", study=study)
     until(lambda: any(tmp_path.glob("run/work/fits/*/inner/*/*.npz")), "some work", every=0.3)
     with dask_cluster.client() as client:
-        assert any(client.processing().values())
+        until(lambda: any(client.processing().values()), "a busy worker", every=0.3)
         site.post(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
         assert site.ended(run)["state_type"] == "CANCELLED"
         assert not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))

@@ -28,7 +28,7 @@ def read_matlab(request: Request) -> Contents:
     """Read any version of `.mat`. MATLAB flattens an image column by column."""
     with open_file(request.path) as file:
         is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == 2
-        variables = _hdf5_variables(request) if is_hdf5 else scipy.io.loadmat(file)
+        variables = _hdf5_variables(request) if is_hdf5 else scipy.io.loadmat(file, spmatrix=False)
     contents = _from_variables("MATLAB v7.3" if is_hdf5 else "MATLAB v5", variables, request)
     return contents if contents.image_shape else replace(contents, image_order="F")
 
