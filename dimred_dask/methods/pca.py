@@ -2,12 +2,11 @@
 
 import numpy as np
 
-from dimred_dask.blocks.derived import transposed_times
 from dimred_dask.kernels.eigen import fix_signs
 from dimred_dask.methods.base import Grid, Projector
 from dimred_dask.methods.results import Projection, dimension_within_rank
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import centred, mean, principal
+from dimred_dask.methods.stages import coordinates, mean, principal
 from dimred_dask.methods.training import TrainingSet
 
 
@@ -35,11 +34,11 @@ class PCA(Projector):
     def _solve(self, data: TrainingSet) -> Projection:
         values = principal(data).values
         width = dimension_within_rank(self.n_components, len(values), len(values))
-        axes = principal(data).vectors[:, :width]
-        if not data.matrix.tall:  # Those are the Gram matrix's vectors.
-            axes = transposed_times(centred(data), axes / np.sqrt(values[:width]))
+        # Wide data's coordinates are its principal scores already.
+        vectors = principal(data).vectors if data.matrix.tall else np.eye(len(values))
+        axes = fix_signs(coordinates(data).lift(vectors[:, :width]))
         variance = values[:width] / (data.shape[0] - 1)
-        return Projection(mean(data), fix_signs(axes).T, {"explained_variance": variance})
+        return Projection(mean(data), axes.T, {"explained_variance": variance})
 
     def _width(self, size: Size) -> int:
         return self.n_components or size.rank
