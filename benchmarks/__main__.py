@@ -20,6 +20,7 @@ _PARTS = {
     "ingest": False,
     "accuracy": True,
     "coverage": False,
+    "coverage_of_clusters": False,
 }
 
 

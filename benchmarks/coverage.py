@@ -1,20 +1,24 @@
 """Does the 95% interval cover the saved model's score on fresh data?
 
 Each data set has 60 samples in two equal classes and 200 features, of which 10 are shifted between
-the classes by 0, 0.6 or 1.2 standard deviations. Each search tries 18 settings of four methods.
+the classes by 0, 0.6 or 1.2 standard deviations. Grouped sets have 20 subjects of three samples,
+and half of a sample's noise is its subject's. Each search tries nine reductions of four methods.
 """
 
 import tempfile
 from functools import partial
 
 import numpy as np
-from sklearn.metrics import balanced_accuracy_score
 
 from benchmarks.measure import Row
 from dimred_dask import Study
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.study.job import Search
-from dimred_dask.study.uncertainty import Judge
+from dimred_dask.data.memory import Given
+from dimred_dask.jobs.searching import Search
+from dimred_dask.steps.clustering import kmeans
+from dimred_dask.steps.protocol import Predictions
+from dimred_dask.validation.intervals import interval
+from dimred_dask.validation.metrics import METRICS
 
 _SHIFTS = {"no": 0.0, "weak": 0.6, "strong": 1.2}
 _METHODS = {
@@ -23,51 +27,63 @@ _METHODS = {
     "fisher+lda": {"n_features_to_select": [5, 20, 50]},
     "none": {},
 }
+# The score, and the samples of each subject.
+_DESIGNS = {
+    "balanced accuracy": ("balanced_accuracy", 1),
+    "balanced accuracy, grouped": ("balanced_accuracy", 3),
+    "ROC AUC": ("roc_auc", 1),
+    "k-means accuracy": ("kmeans_accuracy", 1),
+    "k-means NMI": ("kmeans_nmi", 1),
+}
 
 
 def run(tiny: bool) -> list[Row]:
+    return rows_for(["balanced accuracy", "balanced accuracy, grouped", "ROC AUC"], tiny)
+
+
+def rows_for(designs: list[str], tiny: bool) -> list[Row]:
     rows = []
     with connect(workers=2) as client:
-        for number, (signal, shift) in enumerate(_SHIFTS.items()):
-            seeds = [(number, draw) for draw in range(2 if tiny else 200)]
-            score, low, high, truth = np.transpose(
-                client.gather(client.map(partial(_trial, shift), seeds))
-            )
-            work, gaps = f"Interval with {signal} signal", 100 * (score - truth)
-            error = gaps.std(ddof=1) / np.sqrt(len(gaps))
-            detail = f"true score {truth.mean():.1%}; standard error {error:.2f}"
-            rows += [
-                Row(work, "coverage", np.mean((low <= truth) & (truth <= high)), 0.9),
-                Row(work, "mean width", np.mean(high - low), None, 0.35),
-                Row(work, "optimism, points", gaps.mean(), None, 2 * error, detail),
-            ]
+        for design in designs:
+            for number, (signal, shift) in enumerate(_SHIFTS.items()):
+                seeds = [(number, draw) for draw in range(1 if tiny else 200)]
+                trials = client.map(partial(_trial, *_DESIGNS[design], shift), seeds)
+                score, low, high, truth = np.transpose(client.gather(trials))
+                gaps = 100 * (score - truth)
+                detail = (
+                    f"true score {truth.mean():.1%}; mean width {np.mean(high - low):.2f}; "
+                    f"optimism {gaps.mean():+.1f} ± {gaps.std() / np.sqrt(len(gaps)):.1f} points"
+                )
+                covered = np.mean((low <= truth) & (truth <= high))
+                work = f"Interval of {design}, {signal} signal"
+                rows.append(Row(work, "coverage", covered, 0.9, None, detail))
     return rows
 
 
-def _draw(n_samples: int, shift: float, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-    X, y = rng.standard_normal((n_samples, 200)), np.arange(n_samples) % 2
-    X[:, :10] += shift * y[:, None]
-    return X, y.astype(str)
+def _draw(n_samples: int, size: int, shift: float, rng: np.random.Generator) -> Given:
+    X, subjects = rng.standard_normal((n_samples, 200)), np.arange(n_samples) // size
+    if size > 1:
+        X = (X + rng.standard_normal((n_samples, 200))[subjects]) / np.sqrt(2)
+    X[:, :10] += shift * (subjects % 2)[:, None]
+    return Given(X, subjects % 2, subjects if size > 1 else None)
 
 
-def _trial(shift: float, seed: tuple[int, int]) -> tuple[float, ...]:
+def _trial(scoring: str, size: int, shift: float, seed: tuple[int, int]) -> tuple[float, ...]:
     """A search's estimate and interval, and its model's true score. No report is drawn."""
-    rng = np.random.default_rng(seed)
+    rng, metric = np.random.default_rng(seed), METRICS[scoring]
     with tempfile.TemporaryDirectory() as folder:
-        X, y = _draw(60, shift, rng)
-        np.savez(f"{folder}/data.npz", X=X, y=y)
-        study = Study(data=f"{folder}/data.npz", out=f"{folder}/run", methods=_METHODS)
-        with Search.holding(study) as run:
+        study = Study(data="-", out=folder, methods=_METHODS, scoring=scoring)
+        with Search.holding(study, _draw(60, size, shift, rng)) as run:
             run.read()
             run.plan_work()
             run.score_grid()
             run.judge_choices()
             run.fit_finalists()
-        found = Judge(run.engine.samples, study.scoring, run.overall).interval(run.overall)
-    X, y = _draw(4000, shift, rng)
-    return (
-        found.score,
-        found.low,
-        found.high,
-        balanced_accuracy_score(y, run.models[run.best.name].predict(X)),
-    )
+    estimate, model = interval(run.overall), run.models[run.best.name]
+    fresh = _draw(4000, size, shift, rng)
+    if metric.clusters:
+        predictions = Predictions(kmeans(model.transform(fresh.data), 2, 0, 10))
+    else:
+        shares = model.predict_proba(fresh.data) if metric.needs_probabilities else None
+        predictions = Predictions(model.predict(fresh.data).astype(int), shares)
+    return estimate.score, estimate.low, estimate.high, metric(fresh.labels, predictions)

@@ -7,22 +7,22 @@ use, so that `dimred --help` does not pay for Dask or scikit-learn.
 from importlib import import_module
 from typing import Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 _PUBLIC = {
     "errors": "InputError DimredWarning",
     "data.dataset": "Dataset",
     "data.reading": "read",
     "kernels.neighbors": "nearest_neighbors",
-    "methods": (
+    "methods.catalogue": (
         "METHODS PCA LDA RSSDAIE RSLDA SSDA SDA L1LDA DAGDA SLDA DAGDNE DNE LPP NPE UDP SFLFDA "
         "LFDA ISPCA CSPCA SPCA UDFS MCFS SRCFS LowRankScore LaplacianScore SparseScore "
         "VarianceScore FisherScore RandomSelection"
     ),
-    "study.settings": "Study",
-    "study.job": "search",
-    "study.grid_search": "GridSearch",
-    "study.model": "load_model",
+    "jobs.study": "Study",
+    "jobs.searching": "search",
+    "jobs.grid_search": "GridSearch",
+    "model.files": "load_model",
 }
 _HOMES = {name: module for module, names in _PUBLIC.items() for name in names.split()}
 __all__ = sorted(_HOMES)

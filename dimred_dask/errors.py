@@ -8,6 +8,10 @@ class InputError(ValueError):
     """The data or the settings cannot be used. The message names the cause and the fix."""
 
 
+class MissingCodeError(InputError):
+    """A user's estimator cannot be loaded here, whatever its settings."""
+
+
 class NoSpaceError(OSError):
     """The disk cannot hold a working array. Unlike bad input, this can pass."""
 

@@ -26,7 +26,7 @@ def report_progress(label: str, done: int, total: int) -> None:
         watcher(label, done, total)
 
 
-def tell(notes: list[str], *new: str) -> None:
+def warn_user(notes: list[str], *new: str) -> None:
     """Log remarks for the user now, and keep them for the result."""
     for note in new:
         logging.getLogger("dimred_dask").warning(note)

@@ -14,9 +14,8 @@ _HOMES = {
     **dict.fromkeys(["scheduled_search", "scheduled_apply"], "dimred_flows.scheduled"),
     "Inbox": "dimred_tasks.inbox",
     "Replication": "dimred_dask.replication.settings",
-    **dict.fromkeys(
-        ["Cluster", "Fitting", "Application", "Ingestion"], "dimred_dask.study.settings"
-    ),
+    "Fitting": "dimred_dask.jobs.study",
+    **dict.fromkeys(["Cluster", "Application", "Ingestion"], "dimred_dask.jobs.settings"),
 }
 __all__ = sorted(_HOMES)
 

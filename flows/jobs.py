@@ -4,12 +4,13 @@ from typing import Any
 
 from prefect import flow
 
+from dimred_dask.jobs.applying import Applied
+from dimred_dask.jobs.fitting import Fit
+from dimred_dask.jobs.searching import Search
+from dimred_dask.jobs.settings import Application, Cluster, Ingestion
+from dimred_dask.jobs.study import Fitting, Study
 from dimred_dask.replication.job import Replicate
 from dimred_dask.replication.settings import Replication
-from dimred_dask.study.applying import Applied
-from dimred_dask.study.fitting import Fit
-from dimred_dask.study.job import Search
-from dimred_dask.study.settings import Application, Cluster, Fitting, Ingestion, Study
 from dimred_flows.runs import DEFAULT_CLUSTER, checked_cluster, named_after_data, require_absolute
 from dimred_tasks import steps
 
@@ -38,7 +39,7 @@ def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
         steps.check_fit(run)
         steps.fit_model(run)
         steps.save_model(run)
-        return str(run.folder)
+        return str(run.folder.path)
 
 
 @flow(name="dimred apply", flow_run_name=named_after_data("label"), persist_result=False)

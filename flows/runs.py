@@ -7,7 +7,7 @@ from prefect.runtime import deployment, flow_run
 
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.errors import InputError
-from dimred_dask.study.settings import Cluster, WithPaths
+from dimred_dask.jobs.settings import Cluster, WithPaths
 from dimred_tasks import steps
 
 DEFAULT_CLUSTER = Cluster()

@@ -6,8 +6,9 @@ from prefect import flow, get_run_logger
 from pydantic import Field
 
 from dimred_dask.errors import InputError, listing
-from dimred_dask.study.applying import Applied
-from dimred_dask.study.settings import Application, Cluster, Study
+from dimred_dask.jobs.applying import Applied
+from dimred_dask.jobs.settings import Application, Cluster
+from dimred_dask.jobs.study import Study
 from dimred_flows.jobs import search
 from dimred_flows.runs import (
     DEFAULT_CLUSTER,

@@ -12,10 +12,10 @@ from prefect.artifacts import (
 from upath import UPath
 
 from dimred_dask.blocks.cluster import current_client
+from dimred_dask.jobs.applying import Applied
+from dimred_dask.model.model import Model
 from dimred_dask.replication import wording as replication
 from dimred_dask.report import sample_figures, search_figures, wording
-from dimred_dask.study.applying import Applied
-from dimred_dask.study.model import Model
 from dimred_tasks.recording import if_the_server_answers
 
 _TOP_FEATURES = 10

@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 from pydantic import Field
 from upath import UPath
 
-from dimred_dask.blocks.folders import locate
 from dimred_dask.data.files import existing
 from dimred_dask.errors import InputError
-from dimred_dask.study.settings import Application, Job, PathText
+from dimred_dask.jobs.settings import Application, Job, PathText
+from dimred_dask.storage.paths import locate
 from dimred_tasks.series import followed
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload")
@@ -25,6 +25,7 @@ class Inbox(Job):
         ge=0,
         description="A file changed more recently may still be being copied, and has to wait.",
     )
+    trust: bool = Field(default=False, description=Application.model_fields["trust"].description)
 
 
 def checked_folder(inbox: Inbox) -> UPath:

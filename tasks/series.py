@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 
 from upath import UPath
 
-from dimred_dask.blocks.folders import is_local, locate, remove, write_atomically
-from dimred_dask.study.fitting import output_folder
-from dimred_dask.study.settings import Study
+from dimred_dask.jobs.study import Study
+from dimred_dask.storage.paths import entries, is_local, locate, remove, write_atomically
+from dimred_dask.storage.publishing import holding
 
 LATEST = "latest"
 
@@ -17,15 +17,15 @@ LATEST = "latest"
 @contextmanager
 def next_run(study: Study) -> Iterator[Study]:
     """Lock the study's folder and give the settings of a new run, which success makes `latest`."""
-    with output_folder(locate(study.out), "run") as folder:
+    with holding(folder := locate(study.out), "run"):
         run = f"runs/{datetime.now(UTC):%Y-%m-%dT%H%M%SZ}"
         work = study.work or str(folder / "work")
         try:
             yield study.model_copy(update={"out": str(folder / run), "work": work})
         finally:
             # Each run stages its own copy of the data, which no later one reads.
-            for staged in folder.glob("runs/*/work"):
-                remove(staged)
+            for earlier in entries(folder / "runs"):
+                remove(earlier / "work")
         _point(folder / LATEST, run)
 
 

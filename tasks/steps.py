@@ -8,11 +8,11 @@ from typing import Any
 
 from dimred_dask.blocks import workers
 from dimred_dask.data import store
+from dimred_dask.jobs.applying import Applied, apply_model
+from dimred_dask.jobs.fitting import Fit
+from dimred_dask.jobs.searching import Search
+from dimred_dask.jobs.settings import Application, Ingestion
 from dimred_dask.replication.job import Replicate
-from dimred_dask.study.applying import Applied, apply_model
-from dimred_dask.study.fitting import Fit
-from dimred_dask.study.job import Search
-from dimred_dask.study.settings import Application, Ingestion
 from dimred_tasks import artifacts
 from dimred_tasks.step import step
 
@@ -56,7 +56,7 @@ def permute(run: Search) -> None:
 @step("write the report")
 def write_run(run: Search) -> dict[str, Any]:
     summary = run.write()
-    artifacts.show_search(summary, run.folder)
+    artifacts.show_search(summary, run.folder.path)
     return summary
 
 
@@ -72,7 +72,7 @@ def fit_model(run: Fit) -> None:
 
 @step("save the model")
 def save_model(run: Fit) -> None:
-    artifacts.show_model(run.save(), run.folder)
+    artifacts.show_model(run.save(), run.folder.path)
 
 
 @step("apply the model")
@@ -100,5 +100,5 @@ def run_probes(run: Replicate) -> None:
 @step("write the tables")
 def write_replication(run: Replicate) -> dict[str, Any]:
     summary = run.write()
-    artifacts.show_replication(summary, run.folder)
+    artifacts.show_replication(summary, run.folder.path)
     return summary

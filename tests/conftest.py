@@ -8,6 +8,7 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 
 from dimred_dask.blocks.cluster import connect
+from dimred_dask.jobs import searching
 from tests.needs import missing
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -20,6 +21,12 @@ def shared_data():
     if not folder.is_dir():
         missing("The public data sets are not in ../shared/data.")
     return folder
+
+
+@pytest.fixture
+def no_report(monkeypatch):
+    """Spare a search the seconds that drawing its report takes."""
+    monkeypatch.setattr(searching, "report_page", lambda *args, **tables: "")
 
 
 @pytest.fixture(scope="module")

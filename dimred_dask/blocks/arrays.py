@@ -1,6 +1,7 @@
 """From the arrays that users hold to matrix views."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import dask.array as da
@@ -11,13 +12,59 @@ from scipy import sparse
 from dimred_dask.blocks.layout import chunk_shape, suits_passes
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary
-from dimred_dask.blocks.sources import SparseZarr, ZarrSource
+from dimred_dask.blocks.sources import (
+    Block,
+    Index,
+    MemorySource,
+    Source,
+    SparseZarr,
+    ZarrSource,
+    selector,
+)
 from dimred_dask.errors import InputError
+from dimred_dask.storage.paths import zarr_store
 
 
 @dataclass(frozen=True, eq=False)
 class _ScratchCopy(ZarrSource):
     owner: Temporary
+
+
+@dataclass(frozen=True, eq=False)
+class _FrameSource(MemorySource):
+    """A DataFrame, which may hold text for as long as only a user's estimators read it."""
+
+    @cached_property
+    def _numbers(self) -> Source:
+        return as_matrix(self.array).source
+
+    def read(self, rows: Index, columns: Index) -> Block:
+        return self._numbers.read(rows, columns)
+
+
+def is_anndata(X: Any) -> bool:
+    return hasattr(X, "obs_names") and hasattr(X, "layers")
+
+
+def unwrapped(X: Any) -> Any:
+    """The matrix of an AnnData, and anything else as it is. NumPy would index it cell by cell."""
+    if not is_anndata(X):
+        return X
+    if X.X is None:
+        raise InputError("This AnnData has no X. Pass one of its layers.")
+    return X.X.to_memory() if hasattr(X.X, "to_memory") else X.X
+
+
+def framed(X: Any) -> Matrix:
+    """Like `as_matrix`, but `frame_of` gets a DataFrame back, with its names and types."""
+    return Matrix.of(_FrameSource(X)) if hasattr(X, "iloc") and X.ndim == 2 else as_matrix(X)
+
+
+def frame_of(matrix: Matrix) -> Any:
+    """The DataFrame's part that a view shows, if it shows one unchanged."""
+    if not isinstance(matrix.source, _FrameSource) or matrix.steps:
+        return None
+    return matrix.source.array.iloc[selector(matrix.rows), selector(matrix.columns)]
 
 
 def is_streamed(X: Any) -> bool:
@@ -31,6 +78,9 @@ def as_matrix(X: Any) -> Matrix:
     A Dask array is computed once into scratch storage, so that a solver's passes do not repeat its
     graph. So is a Zarr array whose chunks cut across our blocks.
     """
+    X = unwrapped(X)
+    if hasattr(X, "iloc") and X.ndim == 2 and all(kind.kind in "biuf" for kind in X.dtypes):
+        X = X.to_numpy(np.float64, na_value=np.nan) if X.to_numpy().dtype == object else X
     if not is_streamed(X):
         X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if X.ndim != 2 or X.dtype.kind not in "biuf":
@@ -64,7 +114,7 @@ def _read_dense(X: SparseZarr, index: tuple[slice, slice]) -> np.ndarray:
 def _copy_to_scratch(X: da.Array) -> ZarrSource:
     owner, chunks = Temporary(), chunk_shape(X.shape)
     array = zarr.create_array(
-        str(owner.path), shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None
+        zarr_store(owner.path), shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None
     )
     # Equal chunks give each one a single writer.
     da.store(X.rechunk(chunks), array, lock=False)  # type: ignore[arg-type]

@@ -9,9 +9,9 @@ import numpy as np
 import zarr
 from upath import UPath
 
-from dimred_dask.blocks.folders import write_atomically
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.sources import Index, MemorySource, Source, selector
+from dimred_dask.storage.paths import write_atomically, zarr_store
 
 _DTYPE = "<f8"
 
@@ -74,7 +74,7 @@ class ZarrBuffer:
     def create(cls, path: UPath, blocking: Blocking, owner: object = None) -> Self:
         shape = len(blocking), blocking.largest
         zarr.create_array(
-            str(path), shape=shape, chunks=(1, shape[1]), dtype=_DTYPE, compressors=None
+            zarr_store(path), shape=shape, chunks=(1, shape[1]), dtype=_DTYPE, compressors=None
         )
         return cls(blocking, path, owner)
 

@@ -11,7 +11,7 @@ from typing import Any
 import dask
 from upath import UPath
 
-from dimred_dask.blocks.folders import locate, remove
+from dimred_dask.storage.paths import locate, remove
 
 _workspace: ContextVar[UPath | None] = ContextVar("workspace", default=None)
 

@@ -10,30 +10,20 @@ from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
-import xxhash
 from upath import UPath
 
 from dimred_dask.blocks.buffers import Blocking, MemoryBuffer, ZarrBuffer
-from dimred_dask.blocks.folders import is_local, remove, write_atomically
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, checkpoint_folder
 from dimred_dask.errors import NoSpaceError
+from dimred_dask.storage.fingerprints import digest
+from dimred_dask.storage.paths import is_local, remove, write_atomically
 
 T = TypeVar("T")
 Buffer = MemoryBuffer | ZarrBuffer
 
 logger = logging.getLogger(__name__)
-
-
-def digest(*parts: object) -> str:
-    """A short name for arrays and plain values, by content."""
-    hasher = xxhash.xxh3_128()
-    for part in parts:
-        is_array = isinstance(part, np.ndarray) and part.dtype != object
-        hasher.update(np.ascontiguousarray(part).tobytes() if is_array else repr(part).encode())
-        hasher.update(b"\0")
-    return hasher.hexdigest()[:24]
 
 
 class BlockState:

@@ -10,9 +10,10 @@ from distributed import Client, LocalCluster
 from upath import UPath
 
 from dimred_dask.blocks.cluster import current_client, present_workers
-from dimred_dask.blocks.folders import MANIFEST, Location, is_local, locate, write_atomically
 from dimred_dask.blocks.scratch import Temporary
 from dimred_dask.errors import InputError
+from dimred_dask.storage.manifests import MANIFEST
+from dimred_dask.storage.paths import Location, is_local, locate, write_atomically
 
 _PACKAGE = "dimred-dask"
 _NAMED_WORKERS = 5

@@ -1,13 +1,12 @@
 """From a path and options to a data set: read the file, join its sheets, settle its features."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from upath import UPath
 
-from dimred_dask.blocks.folders import Location
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset, Origin
 from dimred_dask.data.features import settle_features
@@ -15,6 +14,7 @@ from dimred_dask.data.files import existing, reading
 from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
 from dimred_dask.data.formats.images import read_images
 from dimred_dask.data.formats.registry import reader_for
+from dimred_dask.data.memory import Given, is_path, read_object
 from dimred_dask.data.names import as_categories
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.samples import annotate
@@ -22,6 +22,7 @@ from dimred_dask.data.sheets import read_sheet
 from dimred_dask.data.tables.columns import ID_LIKE, TEXT
 from dimred_dask.data.tables.table import no_values
 from dimred_dask.errors import InputError, listing
+from dimred_dask.storage.paths import Location
 
 Names = Sequence[str] | np.ndarray
 
@@ -29,6 +30,12 @@ Names = Sequence[str] | np.ndarray
 def is_sample(location: Location) -> bool:
     """Whether this names bundled data, not a file."""
     return str(location).startswith(SAMPLE_PREFIX)
+
+
+def file_of(source: Location | Given) -> UPath | None:
+    """The file or folder that holds an input, if one does."""
+    data = source.data if isinstance(source, Given) else source
+    return existing(data) if is_path(data) and not is_sample(data) else None
 
 
 def holds_image_files(location: Location) -> bool:
@@ -40,26 +47,30 @@ def holds_image_files(location: Location) -> bool:
 
 
 def open_input(
-    location: Location, options: ReadOptions, known_features: Names | None = None
+    source: Location | Given, options: ReadOptions, known_features: Names | None = None
 ) -> Contents:
     """Read all but the numbers of an input, and those too if its format leaves no choice."""
-    path = UPath(str(location), protocol="") if is_sample(location) else existing(location)
+    given = source if isinstance(source, Given) else Given(source)
+    path = file_of(given) or UPath(given.name, protocol="")
     request = Request(
         path,
         options,
-        read_sheet(options.labels) if options.labels else None,
+        read_sheet(options.labels) if options.labels else given.sheet,
         read_sheet(options.memberships) if options.memberships else None,
         None if known_features is None else np.asarray(known_features, dtype=object),
     )
     with reading(path):
-        contents = (read_sample if is_sample(location) else reader_for(path))(request)
+        if not is_path(given.data):
+            contents = read_object(given.data, request)
+        else:
+            contents = (read_sample if is_sample(path) else reader_for(path))(request)
     if options.samples_in not in (None, contents.samples_in):
         raise InputError(
             f"{path} has its samples in {contents.samples_in}, as its format "
             f"({contents.format}) requires. Leave out --samples-in."
         )
     if 0 not in contents.values.shape:
-        contents = settle_features(annotate(contents, request), request)
+        contents = settle_features(annotate(given.with_columns(contents), request), request)
     if 0 in contents.values.shape:
         raise no_values(path)
     notes = (*contents.notes, *_column_notes(contents))
@@ -68,11 +79,8 @@ def open_input(
 
 def as_dataset(contents: Contents, X: Any) -> Dataset:
     """Describe the numbers `X` by all else that `contents` holds."""
-    roles = {
-        role: as_categories(contents.columns[name])
-        for role, name in contents.roles.items()
-        if role != "id"
-    }
+    columns = _Columns(contents.columns)
+    roles = {role: columns[name] for role, name in contents.roles.items() if role != "id"}
     labels = roles.get("label")
     if contents.memberships is not None and contents.membership_classes is not None:
         shares, classes = contents.memberships, np.array([*contents.membership_classes, None])
@@ -96,7 +104,24 @@ def as_dataset(contents: Contents, X: Any) -> Dataset:
             contents.left_out,
             tuple(name for name in contents.columns if name != contents.roles.get("id")),
         ),
+        columns,
     )
+
+
+class _Columns(Mapping[str, np.ndarray]):
+    """Made on request, since a column of ids takes far more room as Python's strings."""
+
+    def __init__(self, text: dict[str, Any]) -> None:
+        self._text = text
+
+    def __getitem__(self, name: str) -> np.ndarray:
+        return as_categories(self._text[name])
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._text)
+
+    def __len__(self) -> int:
+        return len(self._text)
 
 
 def _column_notes(contents: Contents) -> list[str]:

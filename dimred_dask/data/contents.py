@@ -34,7 +34,8 @@ class Request:
         # A list of labels has no columns to choose from.
         label = None if self.sheet is not None and self.sheet.is_list else options.label_column
         chosen = {"label": label, "group": options.group_column, "fold": options.fold_column}
-        return {role: column for role, column in chosen.items() if column is not None}
+        named = {role: column for role, column in chosen.items() if column is not None}
+        return named | options._other_roles()
 
     def listed_ids(self) -> np.ndarray | None:
         """All that could be sample ids in the sheet and in the memberships file."""

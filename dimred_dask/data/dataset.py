@@ -1,5 +1,6 @@
 """A data set as the rest of the library sees it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -41,6 +42,8 @@ class Dataset:
         What the user should know about how the input was read.
     origin : Origin
         The format, and the part that each column played.
+    columns : mapping of str to object arrays of shape (n_samples,)
+        All that the table or its sheet says of the samples, as text; None where it says nothing.
     """
 
     X: Any
@@ -55,3 +58,9 @@ class Dataset:
     image_order: Literal["C", "F"] = "C"
     notes: tuple[str, ...] = ()
     origin: Origin = field(default_factory=Origin)
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+def sample_names(data: Dataset, rows: np.ndarray) -> np.ndarray:
+    """Ids, or else row positions from 0."""
+    return rows if data.sample_ids is None else data.sample_ids[rows]

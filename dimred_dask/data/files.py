@@ -7,8 +7,8 @@ from typing import IO, Any
 import fsspec
 from upath import UPath
 
-from dimred_dask.blocks.folders import Location, is_local, locate
 from dimred_dask.errors import InputError
+from dimred_dask.storage.paths import Location, is_local, locate
 
 _COMPRESSED = (".gz", ".bz2", ".xz")
 
@@ -41,16 +41,6 @@ def open_file(path: UPath, mode: str = "rb", **options: Any) -> IO[Any]:
 def open_text(path: UPath) -> IO[str]:
     """Open UTF-8 text, with or without a byte-order mark."""
     return open_file(path, "r", encoding="utf-8-sig")
-
-
-def holds(folder: UPath, path: UPath) -> bool:
-    """Whether `path` is `folder` or lies inside it, by whatever link either is reached."""
-    if is_local(folder) != is_local(path):
-        return False
-    if not is_local(path):
-        return f"{str(path).rstrip('/')}/".startswith(f"{str(folder).rstrip('/')}/")
-    path = path.resolve()
-    return folder.exists() and any(p.exists() and p.samefile(folder) for p in (path, *path.parents))
 
 
 @contextmanager

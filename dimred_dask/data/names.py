@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,16 @@ def settle_spellings(labels: np.ndarray, rule: str, where: str) -> np.ndarray:
     return np.array([renamed.get(name) for name in labels], dtype=object)
 
 
+def rows_where(values: np.ndarray, wanted: str, column: str) -> np.ndarray:
+    """A mask of the samples with this value in a column, in any letter case."""
+    codes, names = pd.factorize(values)
+    (wanted,) = as_categories(as_text([wanted]))
+    exact = wanted is not None and [name for name in names if folded(name) == folded(wanted)]
+    if not exact:
+        raise unknown(f"value of the column {column!r}:", str(wanted), names)
+    return np.isin(codes, [code for code, name in enumerate(names) if name in exact])
+
+
 def some_samples(ids: np.ndarray | None, rows: np.ndarray) -> str:
     """Name the first few of these samples for a message, by id or else by number."""
     shown = rows[:_SAMPLES_SHOWN]
@@ -90,6 +100,18 @@ def some_samples(ids: np.ndarray | None, rows: np.ndarray) -> str:
     rest = f" and {len(rows) - len(shown):,} more" if len(rows) > len(shown) else ""
     counting = " (counting from 1)" if ids is None else ""
     return f"{'samples' if len(rows) > 1 else 'sample'} {names}{rest}{counting}"
+
+
+def in_natural_order(names: Iterable[str]) -> list[str]:
+    """Sort names that are numbers by value, ahead of the others."""
+
+    def key(name: str) -> tuple[int, float, str]:
+        try:
+            return 0, np.nan_to_num(float(name)), name
+        except ValueError:
+            return 1, 0.0, name
+
+    return sorted(names, key=key)
 
 
 def folded(name: str) -> str:

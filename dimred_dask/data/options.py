@@ -76,6 +76,10 @@ class ReadOptions(BaseModel):
         description="What to do with labels that differ only in case or a final period.",
     )
 
+    def _other_roles(self) -> dict[str, Column]:
+        """Further columns that a job needs to know of each sample, and that are no features."""
+        return {}
+
     @field_validator("labels", "memberships", mode="before")
     @classmethod
     def _path_as_text(cls, value: Any) -> Any:

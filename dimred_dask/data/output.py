@@ -4,9 +4,7 @@ import math
 import os
 import re
 import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from itertools import chain
 from pathlib import Path
 
@@ -17,14 +15,16 @@ import pyarrow.parquet as pq
 import zarr
 from upath import UPath
 
-from dimred_dask.blocks.folders import Location, is_local, locate, remove
 from dimred_dask.blocks.layout import block_length
 from dimred_dask.data.assembly import Names, is_sample
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.files import holds, open_file
+from dimred_dask.data.files import open_file
 from dimred_dask.data.formats.single_cell import read_frame
 from dimred_dask.data.names import positions_of
 from dimred_dask.errors import InputError, listing
+from dimred_dask.storage.claims import require_inputs_spared, require_no_part
+from dimred_dask.storage.paths import Location, is_local, locate, zarr_store
+from dimred_dask.storage.publishing import published_file
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
@@ -70,14 +70,14 @@ def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
 
 
-def check_output(out: Location, data_path: Location, *, overwrite: bool) -> None:
+def check_output(out: Location, data_path: Location, *others: Location, overwrite: bool) -> None:
     """Refuse an output that cannot or must not be written, before any work is done."""
     target, source = locate(out), None if is_sample(data_path) else locate(data_path)
     kind = target.suffix.lower()
     if kind not in (*_WRITERS, ".h5ad"):
         raise InputError(f"Cannot write {target}. End --out in .csv, .parquet, .zarr or .h5ad.")
-    if source is not None and holds(target, source):
-        raise InputError(f"Writing to {target} would replace the input. Choose another --out.")
+    require_inputs_spared([target], filter(None, [source, *others]), target)
+    require_no_part(target)
     if kind == ".h5ad" and (source is None or source.suffix.lower() != ".h5ad"):
         raise InputError(
             f"{target} would be a copy of the input with the results added, but {data_path} is "
@@ -104,7 +104,7 @@ def write_predictions(
     """
     target = locate(out)
     kind = target.suffix.lower()
-    with _published(target) as draft:
+    with published_file(target) as draft:
         if kind == ".h5ad":
             with open_file(locate(data_path)) as source, draft.open("wb") as copy:
                 shutil.copyfileobj(source, copy)
@@ -126,30 +126,9 @@ def _as_text(text: str) -> str:
     return ("'" + text if risky else text).replace("\r\n", "\n").replace("\r", "\n")
 
 
-@contextmanager
-def _published(target: UPath) -> Iterator[Path]:
-    """Give a local path to write, and move the result to `target` if no error is raised."""
-    beside = target.parent.path if is_local(target) else None
-    if beside is not None:
-        os.makedirs(beside, exist_ok=True)
-    with tempfile.TemporaryDirectory(".partial", f".{target.name}.", beside) as folder:
-        draft = Path(folder) / target.name
-        yield draft
-        if draft.is_dir():
-            remove(target)
-        if beside is not None:
-            os.replace(draft, target.path)
-            return
-        # Deepest first: the root's metadata, which makes a Zarr group open, must come last.
-        files = [draft] if draft.is_file() else [f for f in draft.rglob("*") if f.is_file()]
-        for file in sorted(files, key=lambda file: -len(file.parts)):
-            name = target.joinpath(*file.relative_to(draft).parts)
-            target.fs.put_file(str(file), name.path)
-
-
 def _holds_predictions(folder: UPath) -> bool:
     try:
-        return "dimred_predictions" in zarr.open_group(str(folder), mode="r").attrs
+        return "dimred_predictions" in zarr.open_group(zarr_store(folder), mode="r").attrs
     except (OSError, ValueError):
         return False
 
@@ -169,7 +148,7 @@ def _write_parquet(draft: Path, batches: Batches, n_embedding_columns: int) -> N
 
 
 def _write_zarr(draft: Path, batches: Batches, n_embedding_columns: int) -> None:
-    group = zarr.create_group(str(draft))
+    group = zarr.create_group(draft)
     for batch in batches:
         described, embedding = _split(batch, n_embedding_columns)
         shares = described.filter(regex="^probability_")

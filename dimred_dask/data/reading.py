@@ -8,19 +8,21 @@ import numpy as np
 from pydantic import ValidationError
 
 from dimred_dask.blocks.cluster import machine_memory
-from dimred_dask.blocks.folders import Location
 from dimred_dask.data.assembly import Names, as_dataset, open_input
 from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.memory import Given, given_with
 from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window
 from dimred_dask.errors import InputError
+from dimred_dask.storage.paths import Location
 
 
 def read(
-    path: Location,
+    path: Any,
     *,
-    labels: Location | None = None,
+    labels: Any = None,
+    groups: Any = None,
     label_column: Column | None = None,
     group_column: Column | None = None,
     id_column: Column | None = None,
@@ -35,18 +37,21 @@ def read(
     decimal: Literal[".", ","] | None = None,
     similar_labels: Literal["error", "merge", "keep"] = "error",
 ) -> Dataset:
-    """Read a data file, with its labels, into samples by features.
+    """Read a data file or an object in memory, with its labels, into samples by features.
 
     A column is given by its name, in any letter case, or by its position from 0. A Zarr array or
     a dataset store stays where it is; any other input is loaded into memory, sparse if it was.
 
     Parameters
     ----------
-    path : path or URL
+    path : path, URL, array, sparse matrix, DataFrame, AnnData or Dataset
         Delimited text, a workbook, Parquet, ARFF, a GEO series matrix, GCT, AnnData, 10x output,
         `.mat`, `.npy`, `.npz`, Zarr, a folder of images, a dataset store, or `sample:NAME`.
-    labels : path or URL, optional
-        A sample sheet, joined by id; or a CLS file or a list of labels, paired by position.
+    labels : path, URL, DataFrame or array, optional
+        A sample sheet, joined by id; or a CLS file, a list of labels or an array, paired by
+        position. A Series with the samples' own index is joined by that.
+    groups : array, optional
+        Each sample's group, in place of `group_column`.
     label_column : str or int, optional
         Where the classes are. By default, the column called label or class.
     group_column, id_column, fold_column : str or int, optional
@@ -80,25 +85,26 @@ def read(
         If the input cannot be used. The message names the file, the place and the fix.
     """
     settings = {name: value for name, value in locals().items() if name != "path"}
+    given = given_with(path, settings)
     try:
         options = ReadOptions(**settings)
     except ValidationError as error:
         problem = error.errors()[0]
         raise InputError(f"{problem['loc'][0]}={problem['input']!r}: {problem['msg']}") from None
-    return read_with(path, options)
+    return read_with(given, options)
 
 
 def read_with(
-    path: Location, options: ReadOptions, *, known_features: Names | None = None
+    given: Given, options: ReadOptions, *, known_features: Names | None = None
 ) -> Dataset:
     """Do what `read` does. A model's `known_features` can show which way round a table is."""
-    contents = open_input(path, options, known_features)
+    contents = open_input(given, options, known_features)
     values = contents.values
     if values.stored is not None:
         return as_dataset(contents, values.stored)
     if values.nbytes > machine_memory() / 2:
         raise InputError(
-            f"{path} would take {values.nbytes / 2**30:.1f} GiB, over half of this machine's "
+            f"{given.name} would take {values.nbytes / 2**30:.1f} GiB, over half of this machine's "
             "memory. Convert it with `dimred ingest`, and read the store."
         )
     return as_dataset(contents, values.read())

@@ -32,7 +32,7 @@ def annotate(contents: Contents, request: Request) -> Contents:
         contents = with_memberships(contents, request.shares, request)
     contents = _with_default_labels(contents, request)
     for role, name in contents.roles.items():
-        if role != "id" and checked.get(role) != name:
+        if role not in ("id", "test") and checked.get(role) != name:
             contents = _checked(contents, role, request)
     return replace(contents, notes=(*contents.notes, *_repeated_ids(contents.sample_ids)))
 

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from dimred_dask.blocks.folders import Location
 from dimred_dask.data.files import existing, extension, open_file, open_text, reading
 from dimred_dask.data.names import as_names, as_text, names_ids
 from dimred_dask.data.tables import workbook
@@ -17,6 +16,7 @@ from dimred_dask.data.tables.delimited import text_grid
 from dimred_dask.data.tables.grid import Grid, as_table
 from dimred_dask.data.tables.table import Table
 from dimred_dask.errors import InputError, listing
+from dimred_dask.storage.paths import Location
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,7 +60,7 @@ def read_sheet(location: Location) -> Sheet:
         if kind == ".npy":
             return _list(path, _npy_labels(path))
         if kind in (".parquet", ".pq"):
-            return _from_table(parquet_table(path))
+            return sheet_of(parquet_table(path))
         if kind in workbook.EXTENSIONS:
             return _from_grid(workbook.workbook_grid(path, None, numeric=False))
         return _from_grid(text_grid(path, spaces_separate=False))
@@ -75,10 +75,10 @@ def _from_grid(grid: Grid) -> Sheet:
     if all((block.lengths == 1).all() for block in blocks):  # Here an empty line means no label.
         cells = pa.chunked_array([block.cells.flatten() for block in blocks], pa.string())
         return _list(grid.path, as_text(cells))
-    return _from_table(as_table(replace(grid, blocks=iter(blocks)), header=True, pad=True))
+    return sheet_of(as_table(replace(grid, blocks=iter(blocks)), header=True, pad=True))
 
 
-def _from_table(table: Table) -> Sheet:
+def sheet_of(table: Table) -> Sheet:
     batches = list(table.batches)
     columns: dict[str, pa.Array] = {}
     repeated = [name for name, count in Counter(table.headings).items() if count > 1]

@@ -12,21 +12,22 @@ from zarr.codecs import BloscCodec
 
 from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.execution import run_jobs
-from dimred_dask.blocks.folders import Location, claim, is_local, locate, mark, remove
 from dimred_dask.blocks.layout import chunk_shape, suits_passes
 from dimred_dask.blocks.sources import Block
-from dimred_dask.data.assembly import Names, as_dataset, is_sample, open_input
+from dimred_dask.data.assembly import Names, as_dataset, file_of, open_input
 from dimred_dask.data.contents import Request
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.files import existing, holds
 from dimred_dask.data.formats.arrays import read_zarr
 from dimred_dask.data.formats.registry import reader_for
-from dimred_dask.data.formats.stored import KIND, MATRIX, PARTS, finish_store, read_store
+from dimred_dask.data.formats.stored import KIND, MATRIX, finish_store, read_store
+from dimred_dask.data.memory import Given
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window, entries_per_block
-from dimred_dask.errors import InputError
 from dimred_dask.progress import report_progress
+from dimred_dask.storage.claims import require_inputs_spared
+from dimred_dask.storage.paths import Location, is_local, locate, remove, zarr_store
+from dimred_dask.storage.publishing import holding
 
 Job = Callable[[], None]
 
@@ -35,44 +36,46 @@ _CHUNKS_PER_SLOT = 8
 
 
 def ingest(
-    path: Location, out: Location, options: ReadOptions, *, known_features: Names | None = None
+    source: Location | Given,
+    out: Location,
+    options: ReadOptions,
+    *,
+    known_features: Names | None = None,
 ) -> Dataset:
     """Write an input to the store `out`, in place of any earlier one, and open it."""
-    folder = locate(out)
-    source = None if is_sample(path) else existing(path)
-    for given in (source, options.labels, options.memberships):
-        if given is not None and holds(folder, locate(given)):
-            raise InputError(f"Writing to {folder} would replace {given}. Choose another --out.")
-    is_new = not folder.exists()
-    claim(folder, KIND)
-    try:
-        contents = open_input(path, options, known_features)
-    except InputError:
-        if is_new:
-            remove(folder)
-        raise
-    mark(folder, KIND, complete=False)
-    for part in PARTS:
-        remove(folder / part)
-    # A store in an object store suggests workers that do not share this machine's files.
-    reachable = source is not None and (is_local(folder) or not is_local(source))
-    _run(_write_jobs(contents.values, folder / MATRIX), reachable and contents.values.portable)
-    finish_store(folder, contents)
-    return _open_store(folder)
+    path, file = locate(out), file_of(source)
+    inputs = [given for given in (file, options.labels, options.memberships) if given]
+    require_inputs_spared([path], inputs, path)
+    with holding(path, KIND) as folder:
+        contents = open_input(source, options, known_features)
+        # A store in an object store suggests workers that do not share this machine's files.
+        reachable = file is not None and (is_local(path) or not is_local(file))
+        with folder.publishing() as draft:
+            jobs = _write_jobs(contents.values, draft.path / MATRIX)
+            _run(jobs, reachable and contents.values.portable)
+            finish_store(draft, contents)
+    return _open_store(path)
 
 
 def stage(
-    path: Location, folder: Location, options: ReadOptions, *, known_features: Names | None = None
+    source: Location | Given,
+    folder: Location,
+    options: ReadOptions,
+    *,
+    known_features: Names | None = None,
 ) -> Dataset:
     """Open an input so that any worker can reach it: where it is, or else ingested to `folder`."""
-    return _in_place(path, options) or ingest(path, folder, options, known_features=known_features)
+    if (data := _in_place(source, options)) is not None:
+        return data
+    folder = locate(folder)
+    require_inputs_spared([folder], filter(None, [file_of(source), options.labels]), folder)
+    remove(folder)  # Nobody needs the last copy, and the disk may not hold two.
+    return ingest(source, folder, options, known_features=known_features)
 
 
-def _in_place(path: Location, options: ReadOptions) -> Dataset | None:
-    if is_sample(path):
-        return None
-    source = existing(path)
-    if not source.is_dir() or reader_for(source) not in (read_store, read_zarr):
+def _in_place(source: Location | Given, options: ReadOptions) -> Dataset | None:
+    file = file_of(source)
+    if file is None or not file.is_dir() or reader_for(file) not in (read_store, read_zarr):
         return None
     contents = open_input(source, options)
     X = contents.values.stored
@@ -96,7 +99,7 @@ def _write_jobs(values: Values, path: UPath) -> list[Job]:
         return [partial(_write_window, values, array, window) for window in values.windows()]
     indptr, length = values.indptr, entries_per_block()
     n_entries, chunks = int(indptr[-1]), (max(1, min(length, int(indptr[-1]))),)
-    zarr.create_group(str(path))
+    zarr.create_group(zarr_store(path))
     _create(path / "indptr", indptr.shape, (min(len(indptr), 2**16),), np.int64, _LZ4)[:] = indptr
     data = _create(path / "data", (n_entries,), chunks, values.dtype, _LZ4)
     indices = _create(path / "indices", (n_entries,), chunks, np.int32, _LZ4)
@@ -119,7 +122,7 @@ def _create(
 ) -> zarr.Array:
     # Writing every chunk spares Zarr a comparison of each one with the fill value.
     return zarr.create_array(
-        str(path),
+        zarr_store(path),
         shape=shape,
         chunks=chunks,
         dtype=np.dtype(dtype),

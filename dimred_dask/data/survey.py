@@ -1,6 +1,5 @@
 """One pass over a data set's numbers: their fingerprint, and what is wrong or risky in them."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,16 +10,10 @@ from scipy import sparse
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
-from dimred_dask.blocks.state import digest
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.preprocess import LOGS
-from dimred_dask.errors import InputError
 from dimred_dask.kernels.compiled import compiled_in_order
 from dimred_dask.kernels.finite import first_bad_cell
-
-# Whole numbers beyond a byte's range, in this many features, are most likely read counts.
-_COUNTS_ABOVE, _COUNTS_FEATURES = 255, 100
-_LARGEST = 1e100  # sums of squares stay finite
+from dimred_dask.storage.fingerprints import digest
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,42 +44,6 @@ def survey(matrix: Matrix) -> Survey:
     return Survey(hashes, int(missing.sum()), low.min(), high.max(), bool(whole.all()))
 
 
-def require_usable(
-    found: Survey, matrix: Matrix, data: Dataset, steps: Sequence[str], name: str
-) -> None:
-    """Refuse values that these preprocessing steps cannot turn into finite numbers."""
-    imputed = [step for step in steps if step != "log1p"][:1] == ["impute"]
-    if np.isinf([found.low, found.high]).any() and found.low <= found.high:
-        place = _place(matrix, data, allow_missing=True)
-        raise InputError(f"{name} holds an infinite value {place}. Correct it, or leave it empty.")
-    if found.n_missing and not imputed:
-        fix = ",".join(["impute", *(step for step in steps if step != "impute")])
-        raise InputError(
-            f"{name} has {found.n_missing:,} missing value(s), the first "
-            f"{_place(matrix, data, allow_missing=False)}. Fill them in, or train with "
-            f"--preprocess {fix}."
-        )
-    if max(-found.low, found.high) > _LARGEST:
-        raise InputError(f"{name} holds values beyond {_LARGEST:g} in size. Rescale them.")
-    for step in steps:
-        if step in LOGS and found.low < 0:
-            raise InputError(
-                f"{step} is for counts and intensities, but {name} holds negative values, down to "
-                f"{found.low:g}. If it is on a log scale already, leave {step} out."
-            )
-
-
-def raw_count_notes(found: Survey, data: Dataset, steps: Sequence[str]) -> list[str]:
-    counts = found.whole_numbers and found.low >= 0 and data.X.shape[1] >= _COUNTS_FEATURES
-    large = found.high > _COUNTS_ABOVE or data.origin.format in ("10x_mtx", "h5ad")
-    if not (counts and large) or data.image_shape or any(step in LOGS for step in steps):
-        return []
-    return [
-        f"The values look like raw counts (whole numbers up to {found.high:,.0f}), and no log step "
-        "is set. Consider --preprocess log_cpm,standardize."
-    ]
-
-
 def duplicate_notes(found: Survey, data: Dataset) -> list[str]:
     """Warn of equal samples that are not in one group, as they may be split across folds."""
     rows = np.flatnonzero(pd.Series(found.row_hashes).duplicated(keep=False))
@@ -109,7 +66,7 @@ def _sample(data: Dataset, row: int) -> str:
     )
 
 
-def _place(matrix: Matrix, data: Dataset, *, allow_missing: bool) -> str:
+def place_of_bad_value(matrix: Matrix, data: Dataset, *, allow_missing: bool) -> str:
     cell = first_bad_cell(matrix, allow_missing=allow_missing)
     assert cell is not None
     column = int(matrix.columns[cell[1]])

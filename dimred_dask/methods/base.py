@@ -10,7 +10,7 @@ from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from dimred_dask.blocks.arrays import as_dask_array, as_matrix, is_streamed
+from dimred_dask.blocks.arrays import as_dask_array, as_matrix, is_streamed, unwrapped
 from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.kernels.eigen import Spectrum, fix_signs
 from dimred_dask.methods.inputs import checked_array, encode_targets
@@ -42,8 +42,8 @@ class Method(BaseEstimator):
         Parameters
         ----------
         X : array of shape (n_samples, n_features)
-            NumPy, pandas or SciPy sparse; or a Dask or Zarr array, which is streamed block by
-            block through the current Dask client.
+            NumPy, pandas, SciPy sparse or AnnData; or a Dask or Zarr array, which is streamed
+            block by block through the current Dask client.
         y : array of shape (n_samples,), optional
             Classes, for the supervised methods. None or NaN marks an unlabelled sample.
         """
@@ -62,14 +62,18 @@ class Method(BaseEstimator):
         targets = encode_targets(X.shape[0], y, memberships, labelled)
         if self._needs_square:
             require_room(Size(*X.shape), streamed=is_streamed(X))
-        with TrainingSet.of(as_matrix(X), *targets) as data:
+        with TrainingSet(as_matrix(X), *targets) as data:
             result = self._solve(data)
+        return self._fitted_as(result, data.matrix.tall)
+
+    def _fitted_as(self, result: Projection | Ranking, tall: bool) -> Self:
+        """Take a result's attributes, and raise its warnings."""
         self._adopt(result)
-        self.route_ = "tall" if data.matrix.tall else "wide"
+        self.route_ = "tall" if tall else "wide"
         for name, value in result.details.items():
             setattr(self, f"{name}_", value)
         for note in result.warnings:
-            warnings.warn(note, DimredWarning, stacklevel=3)
+            warnings.warn(note, DimredWarning, stacklevel=4)
         return self
 
     def _check_parameters(self) -> None:
@@ -152,7 +156,7 @@ class Selector(SelectorMixin, Method):
 
     def transform(self, X: Any) -> Any:
         """Return the chosen columns; for Dask or Zarr input, as a lazy Dask array."""
-        if not is_streamed(X):
+        if not is_streamed(X := unwrapped(X)):
             return super().transform(X)
         columns = self.get_support(indices=True)
         return as_dask_array(checked_array(self, X, reset=False))[:, columns]

@@ -7,13 +7,13 @@ import pandas as pd
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import column_or_1d, validate_data
 
-from dimred_dask.blocks.arrays import is_streamed
+from dimred_dask.blocks.arrays import is_streamed, unwrapped
 from dimred_dask.errors import InputError
 
 
 def checked_array(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
     """Validate `X` as scikit-learn does, without reading an array that is streamed."""
-    if not is_streamed(X):
+    if not is_streamed(X := unwrapped(X)):
         least = 2 if reset else 1
         return validate_data(
             estimator, X, accept_sparse="csr", reset=reset, ensure_min_samples=least
@@ -26,9 +26,13 @@ def checked_array(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
 def encode_labels(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     """Return each row's class code (-1 for None or NaN), and the sorted classes."""
     y = column_or_1d(np.asarray(y), warn=True)
+    if y.dtype.kind == "U" and (y == "nan").any():  # as NumPy writes NaN beside text
+        y = np.where(y == "nan", None, y)
     if len(y) != n_samples:
         raise InputError(f"There are {len(y):,} labels for {n_samples:,} samples; give one each.")
     codes, classes = pd.factorize(y, sort=True)
+    if classes.dtype.kind == "f" and np.isinf(classes).any():
+        raise InputError("y contains infinity, which is no class. Use NaN for a missing label.")
     if classes.dtype.kind == "f" and (classes != np.round(classes)).any():
         raise InputError("Unknown label type: y is continuous, and classes are needed.")
     return codes.astype(np.int32), classes

@@ -143,5 +143,5 @@ def _weighted_sums(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 
 def _subspace_scores(view: Matrix, n_neighbors: int, small: bool) -> np.ndarray:
-    with TrainingSet.of(Matrix.holding(view.read()) if small else materialize(view)) as data:
+    with TrainingSet(Matrix.holding(view.read()) if small else materialize(view)) as data:
         return _laplacian_scores(data, n_neighbors, "euclidean")

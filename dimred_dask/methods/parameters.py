@@ -39,26 +39,26 @@ def _one_of(*choices: Any) -> Rule:
 
 _NONE, _AUTO = _one_of(None), _one_of("auto")
 _INFINITY = _number("inf", lambda v: v == inf)
-_POSITIVE = _number("a number above 0", lambda v: 0 < v < inf)
+POSITIVE = _number("a number above 0", lambda v: 0 < v < inf)
 _NOT_NEGATIVE = _number("a number from 0 up", lambda v: 0 <= v < inf)
 _FRACTION = _number("a fraction above 0 and at most 1", lambda v: 0 < v <= 1)
 UNIT_INTERVAL = _number("a number from 0 to 1", lambda v: 0 <= v <= 1)
 
 RULES = {
-    "alpha": _POSITIVE | _AUTO,
+    "alpha": POSITIVE | _AUTO,
     "beta": _NOT_NEGATIVE | _AUTO,
     "between_weight": _number(
         "from 0 to 0.05, half the solver's first penalty of 0.1; beyond that a step has no minimum",
         lambda v: 0 <= v <= 0.05,
     ),
     "delta": _NOT_NEGATIVE,
-    "error_weight": _POSITIVE | _AUTO,
-    "first_alpha": _POSITIVE | _AUTO,
-    "gamma": _POSITIVE,
+    "error_weight": POSITIVE | _AUTO,
+    "first_alpha": POSITIVE | _AUTO,
+    "gamma": POSITIVE,
     "init": _one_of("pca", "scatter"),
     "keep": _FRACTION,
-    "lambda1": _POSITIVE,
-    "lambda2": _POSITIVE,
+    "lambda1": POSITIVE,
+    "lambda2": POSITIVE,
     "max_iter": _whole(1),
     "max_subclasses": _whole(1, MAX_LEAVES),
     "max_ward_rows": _whole(2),
@@ -73,12 +73,12 @@ RULES = {
     "n_subspaces": _whole(1),
     "random_state": _whole(0) | _NONE,
     "reg": _NOT_NEGATIVE | _INFINITY,
-    "rho": _POSITIVE,
-    "ridge": _POSITIVE,
+    "rho": POSITIVE,
+    "ridge": POSITIVE,
     "scale_from": _one_of("labelled", "all"),
     "scaling": _one_of("plain", "weighted", "orthonormal"),
-    "sigma": _POSITIVE | _INFINITY,
-    "t": _POSITIVE | _INFINITY,
+    "sigma": POSITIVE | _INFINITY,
+    "t": POSITIVE | _INFINITY,
     "tau": _number("a number above 0 and below 1", lambda v: 0 < v < 1),
     "theta": _NOT_NEGATIVE,
     "tol": _NOT_NEGATIVE,

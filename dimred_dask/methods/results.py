@@ -29,6 +29,10 @@ class Projection:
         return len(self.components)
 
     @property
+    def n_features(self) -> int:
+        return len(self.mean)
+
+    @property
     def warnings(self) -> tuple[str, ...]:
         values, width = self.spectrum, self.width
         if values is None or width >= len(values):
@@ -61,6 +65,10 @@ class Ranking:
     @property
     def warnings(self) -> tuple[str, ...]:
         return self.notes
+
+    @property
+    def n_features(self) -> int:
+        return len(self.order)
 
     @property
     def kept(self) -> np.ndarray:

@@ -11,13 +11,13 @@ from scipy.special import entr
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.blocks.state import digest
 from dimred_dask.kernels.moments import Moments, column_moments, scatter_moments
 from dimred_dask.kernels.pairs import squared_distances
 from dimred_dask.kernels.sampling import at_most, rows_by_class
 from dimred_dask.kernels.ward import WardTree, ward_tree
 from dimred_dask.methods.stages import class_moments, coordinates
 from dimred_dask.methods.training import TrainingSet, stage
+from dimred_dask.storage.fingerprints import digest
 
 # From the sizes and means of a class's parts to a score; the smallest wins.
 Criterion = Callable[[np.ndarray, np.ndarray], float]

@@ -9,7 +9,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, is_dataclass, replace
 from functools import wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
@@ -25,8 +25,8 @@ _ALWAYS_KEPT = 4
 class StageCache:
     """Results of stages; the least recently used go once they exceed a budget."""
 
-    def __init__(self, budget: int) -> None:
-        self.budget = budget
+    def __init__(self) -> None:
+        self.budget = 0
         self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
         self._nbytes = 0
 
@@ -50,24 +50,21 @@ class StageCache:
 
 @dataclass(frozen=True, eq=False)
 class TrainingSet:
-    """Rows to learn from. Use the one that `of` returns as a context manager."""
+    """Rows to learn from. As a context manager, it frees its stages on leaving."""
 
     matrix: Matrix
-    labels: np.ndarray | None  # class codes from 0, and -1 for an unlabelled row
-    memberships: np.ndarray | None  # (n, c) class shares, all 0 for an unlabelled row
-    cache: StageCache = field(repr=False)
+    labels: np.ndarray | None = None  # class codes from 0, and -1 for an unlabelled row
+    memberships: np.ndarray | None = None  # (n, c) class shares, all 0 for an unlabelled row
+    cache: StageCache = field(default_factory=StageCache, repr=False)
     draw: int = 0  # differs between the folds of a study, so that a random choice does too
-    identity: object = field(default_factory=object, repr=False)
+    identity: object = field(default_factory=object, init=False, repr=False)
 
-    @classmethod
-    def of(
-        cls, matrix: Matrix, labels: np.ndarray | None = None, memberships: np.ndarray | None = None
-    ) -> "TrainingSet":
-        copies = 2 * matrix.nbytes if matrix.in_memory else 0
-        budget = max(_BUDGET_BYTES, copies + 8 * 8 * min(matrix.shape) ** 2)
-        return cls(matrix, labels, memberships, StageCache(budget))
+    def __post_init__(self) -> None:
+        if not self.cache.budget:
+            copies = 2 * self.matrix.nbytes if self.matrix.in_memory else 0
+            self.cache.budget = max(_BUDGET_BYTES, copies + 8 * 8 * min(self.shape) ** 2)
 
-    def __enter__(self) -> "TrainingSet":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -87,9 +84,9 @@ class TrainingSet:
     def n_classes(self) -> int:
         return int(self.y.max()) + 1 if self.memberships is None else self.memberships.shape[1]
 
-    def with_matrix(self, matrix: Matrix) -> "TrainingSet":
+    def with_matrix(self, matrix: Matrix) -> Self:
         """The same samples, described by other features."""
-        return replace(self, matrix=matrix, identity=object())
+        return replace(self, matrix=matrix)
 
 
 def stage(

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
+from dimred_dask.engine.folds import TEST, TRAIN, UNUSED
 from dimred_dask.kernels.neighbors import nearest_neighbors
 from dimred_dask.kernels.sampling import rows_by_class
-from dimred_dask.study.folds import TEST, TRAIN, UNUSED
 
 _KELLER_NEIGHBORS, _KELLER_OWN_SHARE = 3, 0.51
 

@@ -8,7 +8,7 @@ from typing import Any
 from dimred_dask.replication.claims import Claim
 from dimred_dask.replication.draws import Change
 from dimred_dask.replication.sources import Source
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
 
 Setting = dict[str, Any]
 
@@ -47,7 +47,7 @@ class Experiment:
     entries: Mapping[Table, Sequence[Entry]]
     preprocess: tuple[str, ...] = ()
     scoring: str = "accuracy"
-    classifiers: Sequence[Any] = ("1nn",)  # several stand for the runs of a random one
+    n_runs: int | None = None  # of k-means, each scored by itself; by default the best of ten
 
 
 @dataclass(frozen=True, eq=False)

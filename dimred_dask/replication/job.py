@@ -9,11 +9,12 @@ from typing import Any
 import pandas as pd
 from upath import UPath
 
-from dimred_dask.blocks.folders import FORMATS, locate, mark, write_atomically
 from dimred_dask.data.files import existing
 from dimred_dask.data.output import csv_bytes
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.outcomes import Trial
 from dimred_dask.errors import InputError
-from dimred_dask.progress import report_progress, tell
+from dimred_dask.progress import report_progress, warn_user
 from dimred_dask.replication.cells import Cell
 from dimred_dask.replication.claims import verdict
 from dimred_dask.replication.experiments import Probe, Table
@@ -22,10 +23,11 @@ from dimred_dask.replication.papers import PAPERS
 from dimred_dask.replication.runner import run_experiment
 from dimred_dask.replication.settings import Replication
 from dimred_dask.replication.sources import Source
-from dimred_dask.study.engine import Engine
-from dimred_dask.study.evaluation import Scorer
-from dimred_dask.study.fitting import output_folder
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.manifests import KINDS, WORK
+from dimred_dask.storage.paths import locate, write_atomically
+from dimred_dask.storage.publishing import Folder, holding
+from dimred_dask.validation.metrics import METRICS
 
 KIND = "replication"
 
@@ -49,7 +51,7 @@ def data_folder(settings: Replication) -> UPath:
 class Replicate:
     """The steps of a replication, to be called in the order in which they stand."""
 
-    def __init__(self, settings: Replication, folder: UPath) -> None:
+    def __init__(self, settings: Replication, folder: Folder) -> None:
         self.settings, self.folder = settings, folder
         self.paper = PAPERS[settings.paper](settings.full)
 
@@ -58,7 +60,7 @@ class Replicate:
     def holding(cls, settings: Replication) -> Iterator["Replicate"]:
         """Claim and lock the output folder."""
         settings = settings.anchored()
-        with output_folder(locate(settings.out), KIND) as folder:
+        with holding(locate(settings.out), KIND) as folder:
             yield cls(settings, folder)
 
     def read(self) -> None:
@@ -71,14 +73,14 @@ class Replicate:
         for source in dict.fromkeys(wanted):
             if source.is_in(folder):
                 self.data[source] = source.load(folder)
-            tell(self.notes, *_notes_on(source, self.data.get(source)))
+            warn_user(self.notes, *_notes_on(source, self.data.get(source)))
 
     def run_experiments(self) -> None:
         self.cells: list[Cell] = []
         self.n_computed = 0
         for experiment in self.paper.experiments:
             if (samples := self.data.get(experiment.source)) is not None:
-                cells, n_computed = run_experiment(experiment, samples, self.folder / "work")
+                cells, n_computed = run_experiment(experiment, samples, self.folder.path / WORK)
                 self.cells += cells
                 self.n_computed += n_computed
 
@@ -94,11 +96,10 @@ class Replicate:
         summary = self._summary()
         page, columns = render(summary), [field.name for field in fields(Cell)]
         results = pd.DataFrame(map(asdict, self.cells), columns=columns)
-        mark(self.folder, KIND, complete=False)
-        write_atomically(self.folder / "results.csv", csv_bytes(results))
-        write_atomically(self.folder / "report.html", page)
-        write_atomically(self.folder / "summary.json", json.dumps(summary, indent=1))
-        mark(self.folder, KIND, complete=True)
+        with self.folder.publishing() as draft:
+            write_atomically(draft.path / "results.csv", csv_bytes(results))
+            write_atomically(draft.path / "report.html", page)
+            write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
         return summary
 
     def _measured(self, probe: Probe) -> Iterator[dict[str, Any]]:
@@ -106,7 +107,7 @@ class Replicate:
         found |= {"generated": probe.generate()} if probe.generate else {}
         for done, (name, samples) in enumerate(found.items()):
             report_progress(probe.title, done, len(found))
-            for _, rows in Engine(samples, Scorer()).each([probe.measure]):
+            for _, rows in Engine(samples, Trial(METRICS["accuracy"])).each([probe.measure]):
                 yield from ({"data": name} | row for row in rows)
             report_progress(probe.title, done + 1, len(found))
 
@@ -114,7 +115,7 @@ class Replicate:
         tables = dict.fromkeys(table for e in self.paper.experiments for table in e.entries)
         filled = {table: [c for c in self.cells if c.table == table.title] for table in tables}
         return {
-            "format": FORMATS[KIND],
+            "format": KINDS[KIND].format,
             "paper": self.settings.paper,
             "title": self.paper.title,
             "citation": self.paper.citation,

@@ -3,88 +3,84 @@
 import numpy as np
 from upath import UPath
 
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Nest
+from dimred_dask.engine.outcomes import Trial
 from dimred_dask.replication.cells import Cell
 from dimred_dask.replication.experiments import Entry, Experiment, Setting, Table
 from dimred_dask.replication.splits import drawn
-from dimred_dask.study.engine import Engine, Request
-from dimred_dask.study.evaluation import Scorer
-from dimred_dask.study.folds import Nest
-from dimred_dask.study.ledger import Ledger
-from dimred_dask.study.recipes import Recipe, steps_of
-from dimred_dask.study.samples import Samples
-from dimred_dask.study.selection import ranked
+from dimred_dask.steps.classifiers.base import Teaching
+from dimred_dask.steps.classifiers.nearest import NearestNeighbor
+from dimred_dask.steps.clustering import Clustering
+from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.steps.registry import Registry
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.metrics import METRICS
+from dimred_dask.validation.strategies import Strategy
+
+Scores = dict[Candidate, float]  # on one draw's test rows, of those that worked, preferred first
 
 
 def run_experiment(experiment: Experiment, samples: Samples, work: UPath) -> tuple[list[Cell], int]:
     """Return a cell for each entry, and the number of fits that `work` did not hold yet."""
-    samples, nests = drawn(experiment, samples)
-    scorer = Scorer(experiment.scoring, redraw=True)
-    engine = Engine(samples, scorer, Ledger(work, samples, scorer))
-    rows = [
-        (table, entry, _recipes(entry, experiment))
-        for table, entries in experiment.entries.items()
-        for entry in entries
-    ]
+    (samples, nests), metric = drawn(experiment, samples), METRICS[experiment.scoring]
+    engine = Engine(samples, Trial(metric), work)
+    rows = [(table, entry) for table, entries in experiment.entries.items() for entry in entries]
+    contests = {str(n): _candidates(entry, experiment) for n, (_, entry) in enumerate(rows)}
     label = f"{' and '.join(table.title for table in experiment.entries)}: {experiment.column}"
-    engine.run(_requests(nests, [recipes for *_, recipes in rows]), label)
-    return [_cell(engine, nests, experiment.column, *row) for row in rows], engine.n_computed
+    engine.run(
+        [(nest.fold, [c for own in contests.values() for c in own]) for nest in nests], label
+    )
+    choices = {name: own for name, own in contests.items() if len(own) > 1}
+    orders = Strategy(metric).rank(engine, nests, choices, label)
+    cells = []
+    for row, (name, own) in zip(rows, contests.items(), strict=True):
+        scores = [_test_scores(engine, nest, orders.get((name, nest), []) + own) for nest in nests]
+        outcomes = [engine.outcome(nest.fold, candidate) for nest in nests for candidate in own]
+        failures = [outcome.message for outcome in outcomes if outcome.score is None]
+        cells.append(_cell(*row, experiment.column, scores, failures))
+    return cells, engine.n_computed
 
 
-def _recipes(entry: Entry, experiment: Experiment) -> list[Recipe]:
-    chains = [(setting, steps_of(entry.method, setting)) for setting in entry.settings]
-    return [
-        Recipe(entry.method, setting, experiment.preprocess, steps, classifier)
-        for setting, steps in chains
-        for classifier in experiment.classifiers
+def _candidates(entry: Entry, experiment: Experiment) -> list[Candidate]:
+    first, nearest = tuple(map(Preprocess, experiment.preprocess)), NearestNeighbor(Teaching())
+    runs: list[Clustering | None] = [
+        Clustering(seed, n_runs=1) for seed in range(experiment.n_runs or 0)
     ]
-
-
-def _requests(nests: list[Nest], contests: list[list[Recipe]]) -> list[Request]:
-    """Everything on the test rows; on inner folds, only where there is a choice to make."""
-    everything = [recipe for recipes in contests for recipe in recipes]
-    choices = [recipe for recipes in contests if len(recipes) > 1 for recipe in recipes]
-    outer: list[Request] = [(nest.fold, everything) for nest in nests]
-    return outer + [(fold, choices) for nest in nests for fold in nest.inner]
+    usual = Clustering(0) if METRICS[experiment.scoring].clusters else None
+    chains = [(setting, Registry().steps(entry.method, setting)) for setting in entry.settings]
+    return [
+        Candidate(entry.method, setting, first + steps, nearest, clustering)
+        for setting, steps in chains
+        for clustering in runs or [usual]
+    ]
 
 
 def _cell(
-    engine: Engine,
-    nests: list[Nest],
-    column: str,
-    table: Table,
-    entry: Entry,
-    recipes: list[Recipe],
+    table: Table, entry: Entry, column: str, draws: list[Scores], failures: list[str]
 ) -> Cell:
-    paper, paper_error = _mean_and_error([_best_score(engine, nest, recipes) for nest in nests])
-    honest, error = _mean_and_error([_honest_score(engine, nest, recipes) for nest in nests])
-    outcomes = [engine.outcome(nest.fold, recipe) for nest in nests for recipe in recipes]
-    failures = [outcome.message for outcome in outcomes if outcome.score is None]
+    paper, paper_error = _mean_and_error([max(s.values(), default=np.nan) for s in draws])
+    honest, error = _mean_and_error([_honest_score(scores) for scores in draws])
     percent = table.published.get((entry.name, column))
     return Cell(
         *(table.title, column, entry.name, None if percent is None else round(percent / 100, 6)),
         *(paper, honest, paper_error, error),
-        *(len(nests), len(entry.settings), len(failures), failures[0] if failures else ""),
+        *(len(draws), len(entry.settings), len(failures), failures[0] if failures else ""),
     )
 
 
-def _test_scores(engine: Engine, nest: Nest, recipes: list[Recipe]) -> dict[Recipe, float]:
-    """The scores of the recipes that worked, in the order given."""
-    scores = {recipe: engine.outcome(nest.fold, recipe).score for recipe in recipes}
-    return {recipe: score for recipe, score in scores.items() if score is not None}
+def _test_scores(engine: Engine, nest: Nest, candidates: list[Candidate]) -> Scores:
+    scores = {candidate: engine.outcome(nest.fold, candidate).score for candidate in candidates}
+    return {candidate: score for candidate, score in scores.items() if score is not None}
 
 
-def _best_score(engine: Engine, nest: Nest, recipes: list[Recipe]) -> float:
-    return max(_test_scores(engine, nest, recipes).values(), default=np.nan)
-
-
-def _honest_score(engine: Engine, nest: Nest, recipes: list[Recipe]) -> float:
+def _honest_score(scores: Scores) -> float:
     """The score of the inner folds' choice, or else of the first setting; a mean over its seeds."""
-    preferred = ranked(engine, nest, recipes) if nest.inner and len(recipes) > 1 else []
-    scores = _test_scores(engine, nest, preferred + recipes)
     if not scores:
         return np.nan
     chosen = _unseeded(next(iter(scores)).params)
-    return float(np.mean([s for recipe, s in scores.items() if _unseeded(recipe.params) == chosen]))
+    return float(np.mean([score for c, score in scores.items() if _unseeded(c.params) == chosen]))
 
 
 def _unseeded(setting: Setting) -> Setting:

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import ConfigDict, Field
 
-from dimred_dask.study.settings import PathText, WithPaths, Word
+from dimred_dask.jobs.settings import PathText, WithPaths, Word
 
 
 class Replication(WithPaths):

@@ -9,8 +9,8 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.reading import read
 from dimred_dask.errors import InputError
-from dimred_dask.study.fitting import require_classes
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.classes import require_classes
 
 
 @dataclass(frozen=True)

@@ -5,21 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.blocks.state import digest
+from dimred_dask.engine.folds import TEST, TRAIN, Fold, Nest
 from dimred_dask.replication.draws import Draw, Train
 from dimred_dask.replication.experiments import Experiment
-from dimred_dask.study.folds import TEST, TRAIN, Fold, Nest
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.fingerprints import digest
 
 _INNER_SPLIT = Train(2 / 3)
-
-
-class _AllRows(Fold):
-    """Scored on the very rows that it trains on, as the papers do when they cluster."""
-
-    @property
-    def test(self) -> np.ndarray:
-        return self.train
 
 
 def drawn(experiment: Experiment, samples: Samples) -> tuple[Samples, list[Nest]]:
@@ -45,19 +37,19 @@ def _changed(draw: Draw, experiment: Experiment, number: int) -> Draw:
 
 def _stacked(draws: list[Draw], classes: tuple[str, ...]) -> Samples:
     X, y = np.concatenate([d.X for d in draws]), np.concatenate([d.y for d in draws])
-    samples = Samples(Matrix.holding(X), y, classes, fingerprint=digest(X))
+    samples = Samples(Matrix.holding(X), y, classes=classes, fingerprint=digest(X))
     if draws[0].memberships is None:
         return samples
     return replace(samples, memberships=np.concatenate([draw.shares for draw in draws]))
 
 
 def _nest(draw: Draw, number: int, copy: int, n_copies: int) -> Nest:
-    def fold(kind: type[Fold], roles: np.ndarray) -> Fold:
+    def fold(roles: np.ndarray) -> Fold:
         placed = np.pad(roles, (copy * len(roles), (n_copies - copy - 1) * len(roles)))
-        # With an inner number the engine keeps scores only, not every setting's predictions.
-        return kind(placed, repeat=number, outer=0, inner=0)
+        # With an inner number the engine holds only scores in memory.
+        return Fold(placed, repeat=number, outer=0, inner=0)
 
-    if TEST not in draw.roles:
-        return Nest(fold(_AllRows, draw.roles), [])
+    if TEST not in draw.roles:  # Papers that cluster score the very rows that they train on.
+        return Nest(fold(draw.roles * (TRAIN | TEST)), [])
     inner = _INNER_SPLIT(draw, np.random.default_rng([number, 1])).roles
-    return Nest(fold(Fold, draw.roles), [fold(Fold, inner)] if TEST in inner else [])
+    return Nest(fold(draw.roles), [fold(inner)] if TEST in inner else [])

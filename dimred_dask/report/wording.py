@@ -2,21 +2,13 @@
 
 from typing import Any
 
+from dimred_dask.validation.metrics import METRICS
+
 Summary = dict[str, Any]
 
-SCORINGS = {
-    "balanced_accuracy": "balanced accuracy",
-    "accuracy": "accuracy",
-    "roc_auc": "ROC AUC",
-    "kmeans_accuracy": "k-means accuracy",
-    "kmeans_nmi": "k-means NMI",
-}
-_CLASSIFIERS = {
-    "1nn": "a nearest-neighbour classifier",
-    "knn": "a 5-nearest-neighbour classifier",
-    "centroid": "a nearest-centroid classifier",
-    "logistic": "logistic regression",
-}
+SCORINGS = {name: metric.wording for name, metric in METRICS.items()}
+_MUCH_FEWER = 0.6  # of the saved model's samples, below which a figure is not that model's
+_MAX_LISTED = 8
 
 
 def percent(score: float | None) -> str:
@@ -32,7 +24,9 @@ def gap(interval: dict[str, float] | None) -> str:
     if interval is None:
         return ""
     score, low, high = (100 * interval[key] for key in ("score", "low", "high"))
-    return f"{score:+.1f} ({low:+.1f} to {high:+.1f}){' *' if low > 0 or high < 0 else ''}"
+    digits = next((n for n in (1, 2, 3) if high - low >= 2 * 10**-n), 4)
+    star = " *" if low > 0 or high < 0 else ""
+    return f"{score:+.{digits}f} ({low:+.{digits}f} to {high:+.{digits}f}){star}"
 
 
 def settings_text(params: dict[str, Any] | None) -> str:
@@ -50,11 +44,54 @@ def verdict_sentences(summary: Summary) -> list[str]:
     if summary["permutation"]:
         sure += f" (against shuffled labels, p = {summary['permutation']['p_value']:.3g})"
     return [
-        f"Use {_recipe_text(summary['best'])}.",
-        f"Expect {percent(estimate['score'])} {SCORINGS[summary['scoring']]} on new samples like "
-        f"these, where guessing gives {percent(chance)}.",
+        f"Use {_recipe_text(summary)}.",
+        _expectation(summary),
         f"{sure}.",
+        *_by_part(summary),
     ]
+
+
+def _expectation(summary: Summary) -> str:
+    """The score, with the training size for which it holds."""
+    design, guessing = summary["design"], f"where guessing gives {percent(summary['chance'])}"
+    score = f"{percent(summary['estimate']['score'])} {SCORINGS[summary['scoring']]}"
+    n_train, n_model = design["n_train"], design["n_model"]
+    if design["kind"] == "test_where":
+        return (
+            f"Trained on {n_train:,} samples, it scores {score} on the {design['n_test']:,} with "
+            f"{design['test_where']}, {guessing}. The saved model has not seen those."
+        )
+    few = design["kind"] == "holdout" and n_train < _MUCH_FEWER * n_model
+    if few or design["kind"] == "train_per_class":
+        return (
+            f"Trained on {n_train:,} samples, the search scores {score} on new samples like these, "
+            f"{guessing}. The saved model trains on all {n_model:,}, which this run does not score."
+        )
+    return (
+        f"Expect {score} on new samples like these, {guessing}. That is for training on "
+        f"{n_train:,} samples; the saved model has all {n_model:,}."
+    )
+
+
+def _by_part(summary: Summary) -> list[str]:
+    """The scores of a user's own groups or folds; and of any folds that the headline leaves."""
+    folds = [fold for fold in summary["by_fold"] if fold["repeat"] == 0]
+    parts, unit = summary["by_group"], "group"
+    if not parts or "name" in folds[0]:
+        parts, unit = {f.get("name", f["fold"] + 1): f["score"] for f in folds}, "fold"
+    scores, pooled = [s for s in parts.values() if s is not None], summary["estimate"]["score"]
+    outside = len(scores) > 1 and not min(scores) - 5e-4 <= pooled <= max(scores) + 5e-4
+    outside &= unit == "group" or summary["folds"]["repeats"] == 1
+    if len(scores) < 2 or not (outside or unit == "group" or "name" in folds[0]):
+        return []
+    listed = ", ".join(f"{name}: {percent(score) or 'none'}" for name, score in parts.items())
+    if len(parts) > _MAX_LISTED:
+        listed = f"from {percent(min(scores))} to {percent(max(scores))}"
+    warning = (
+        f" The pooled figure lies outside their range, since the {unit}s differ in their mix of "
+        f"classes. For a new {unit}, go by these."
+    )
+    return [f"By {unit}, the scores are {listed}.{warning * outside}"]
 
 
 def method_rows(summary: Summary) -> list[dict[str, str]]:
@@ -75,30 +112,42 @@ def method_rows(summary: Summary) -> list[dict[str, str]]:
 
 def methods_paragraph(summary: Summary, n_points: int) -> str:
     """A description of the analysis, for the user's paper."""
-    folds, best = summary["folds"], summary["best"]
-    outer = "one held-out set" if folds["outer"] == 1 else f"{folds['outer']} outer folds"
-    inner = "one inner split" if folds["inner"] == 1 else f"{folds['inner']} inner folds"
+    folds, best, design = summary["folds"], summary["best"], summary["design"]
+    inner = {0: "no inner split", 1: "one inner split"}.get(folds["inner"])
+    inner = inner or f"{folds['inner']} stratified inner folds"
     repeats = f", repeated {folds['repeats']} times" if folds["repeats"] > 1 else ""
     groups = (
         f", keeping each of {summary['n_groups']:,} groups whole" if summary["n_groups"] else ""
     )
     unit = "groups" if summary["n_groups"] else "samples"
+    sizes = f"{design['n_train']:,} samples to train and {design['n_test']:,} to test"
+    outer = {
+        "folds": f"{folds['outer']} stratified outer folds",
+        "fold_column": f"{folds['outer']} outer folds given by the column {design['fold_column']}",
+        "holdout": f"one stratified random split ({sizes})",
+        "test_where": f"a fixed test set, the samples with {design['test_where']} ({sizes})",
+        "train_per_class": f"{design['train_per_class']} random training {unit} of each class "
+        f"({sizes})",
+    }[design["kind"]]
     settings = "one setting" if n_points == 1 else f"{n_points:,} settings"
+    last = "the training samples" if design["kind"] == "test_where" else "all samples"
     return (
         f"We tried {settings} of {', '.join(summary['methods'])} on "
         f"{summary['n_samples']:,} samples with "
         f"{summary['n_features']:,} features and {len(summary['classes'])} classes, using "
-        f"dimred-dask {summary['versions']['dimred-dask']}. Validation was nested and stratified, "
-        f"with {outer} and {inner}{repeats}{groups}. Preprocessing, reduction and classifier were "
+        f"dimred-dask {summary['versions']['dimred-dask']}. Validation was nested, with "
+        f"{outer}{repeats}, and {inner}{groups}. "
+        "Preprocessing, reduction and classifier were "
         "fitted on training samples only, and the method and its settings were chosen on inner "
         f"folds alone. The whole procedure reached {percent(summary['estimate']['score'])} "
         f"{SCORINGS[summary['scoring']]} (95% interval {span(summary['estimate'])}: Wilson's, on "
-        f"half the effective number of {unit}). Run on all samples, it chose {_recipe_text(best)}, "
+        f"half the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)}, "
         f"with preprocessing: {', '.join(best['preprocess']) or 'none'}."
     )
 
 
-def _recipe_text(best: dict[str, Any]) -> str:
+def _recipe_text(summary: Summary) -> str:
+    best = summary["best"]
     settings = settings_text({k: v for k, v in best["params"].items() if k != "classifier"})
     method = "no reduction" if best["method"] == "none" else best["method"]
-    return f"{method}{f' ({settings})' if settings else ''} with {_CLASSIFIERS[best['classifier']]}"
+    return f"{method}{f' ({settings})' if settings else ''} with {summary['design']['classifier']}"

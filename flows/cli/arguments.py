@@ -9,6 +9,7 @@ from dimred_dask.data.options import ReadOptions
 PREFECT_PORT = 4200
 
 _DATA = "a table, matrix file, folder, store or URL; or sample:digits, sample:iris and so on"
+_TRUST = "run the code of a model that holds a user's own estimator"
 
 
 def build_parser() -> ArgumentParser:
@@ -53,7 +54,7 @@ def _search(parser: ArgumentParser) -> None:
         "--scoring",
         help="balanced_accuracy (default), accuracy, roc_auc, kmeans_accuracy, kmeans_nmi",
     )
-    add("--classifiers", metavar="A,B", help="of 1nn, knn, centroid and logistic")
+    add("--classifiers", metavar="A,B", help="such as logistic,knn; or FILE.py:CLASS")
     _training(parser)
     add = parser.add_argument_group("validation").add_argument
     add("--outer", metavar="N", help="outer folds, which judge (default: 5)")
@@ -61,6 +62,8 @@ def _search(parser: ArgumentParser) -> None:
     add("--repeats", metavar="N", help="reshuffles of the outer folds (default: 1)")
     add("--seed", metavar="N", help="seeds the folds (default: 0)")
     add("--holdout", metavar="SHARE", help="judge on this share alone, for very large data")
+    add("--test-where", metavar="COLUMN=VALUE", help="the only test set, which no model sees")
+    add("--train-per-class", metavar="K", help="K of each class train and the rest test")
     add("--permutations", metavar="N", help="repeat the search on shuffled labels, for a p-value")
     add("--drop-small-classes", action="store_true", help="leave out classes of under 3 samples")
     _input_and_cluster(parser)
@@ -72,7 +75,7 @@ def _fit(parser: ArgumentParser) -> None:
     add("--method", required=True, metavar="NAME", help="a method, or a chain such as fisher+lda")
     add("--set", action="append", metavar="KEY=VALUE", help="a parameter; may be repeated")
     add("--out", required=True, metavar="MODEL", help="the model's folder")
-    add("--classifier", help="1nn (default), knn, centroid or logistic")
+    add("--classifier", help="1nn (default), logistic, or another that `methods` lists")
     _training(parser)
     _input_and_cluster(parser)
 
@@ -83,6 +86,7 @@ def _apply(parser: ArgumentParser) -> None:
     add("data", metavar="DATA", help=_DATA)
     add("--out", required=True, metavar="FILE", help="a .csv, .parquet, .zarr or .h5ad path")
     add("--overwrite", action="store_true", help="replace that file if it exists")
+    add("--trust", action="store_true", help=_TRUST)
     _input_and_cluster(parser)
 
 
@@ -116,6 +120,7 @@ def _schedule(parser: ArgumentParser) -> None:
     add("--inbox", metavar="DIR", help="label the files that arrive in this folder")
     add("--out", metavar="DIR", help="default: the study's out or STUDY-runs; or INBOX/labelled")
     add("--settle-seconds", metavar="N", help="how long a new file must lie still (default: 60)")
+    add("--trust", action="store_true", help=_TRUST)
     _input(parser)
     _cluster(parser, "the Prefect worker's DASK_SCHEDULER_ADDRESS")
 

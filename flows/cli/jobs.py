@@ -4,27 +4,26 @@ from collections.abc import Callable
 from typing import Any
 
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.blocks.folders import locate, require_claimable
 from dimred_dask.blocks.workers import check_workers
 from dimred_dask.data import store
-from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.files import existing
 from dimred_dask.data.output import check_output
 from dimred_dask.errors import InputError
-from dimred_dask.replication import job as replication
-from dimred_dask.replication.settings import Replication
-from dimred_dask.study import applying, fitting, job
-from dimred_dask.study.model import load_model
-from dimred_dask.study.settings import (
+from dimred_dask.jobs import applying, fitting, searching
+from dimred_dask.jobs.settings import (
     Application,
     Cluster,
-    Fitting,
     Ingestion,
     Job,
-    Study,
-    Validation,
     explained,
 )
+from dimred_dask.jobs.study import Fitting, Study
+from dimred_dask.model.files import load_model
+from dimred_dask.replication import job as replication
+from dimred_dask.replication.settings import Replication
+from dimred_dask.storage.claims import require_claimable
+from dimred_dask.storage.paths import locate
+from dimred_dask.validation.design import Validation
 from dimred_flows.cli import terminal
 from dimred_flows.cli.server import prefect_in_terminal
 
@@ -37,9 +36,9 @@ def search(options: Options) -> None:
     study = study_from(options)
     require_claimable(locate(study.out), "run")
     if dry:
-        terminal.show_forecast(run.untracked(job.forecast, study))
+        terminal.show_forecast(run.untracked(searching.forecast, study))
     else:
-        terminal.show_summary(run("search", job.search, study), study.out)
+        terminal.show_summary(run("search", searching.search, study), study.out)
 
 
 def fit(options: Options) -> None:
@@ -47,24 +46,24 @@ def fit(options: Options) -> None:
     for key, equals, _ in pairs:
         if not equals:
             raise InputError(f"--set {key} needs a value, as in --set n_components=5.")
-    with explained():
+    with explained(Fitting):
         settings = Fitting(**options, params={key: value for key, _, value in pairs}).anchored()
     require_claimable(locate(settings.out), "model")
     run("fit", fitting.fit, settings)
-    terminal.show_model(load_model(settings.out), settings.out)
+    terminal.show_model(load_model(settings.out, trust=True), settings.out)
 
 
 def apply(options: Options) -> None:
     run = _Runner(options)
-    with explained():
+    with explained(Application):
         settings = Application(**options).anchored()
-    check_output(settings.out, settings.data, overwrite=settings.overwrite)
+    check_output(settings.out, settings.data, *settings._inputs(), overwrite=settings.overwrite)
     terminal.show_applied(run("apply", applying.apply_model, settings))
 
 
 def ingest(options: Options) -> None:
     run = _Runner(options)
-    with explained():
+    with explained(Ingestion):
         settings = Ingestion(**options).anchored()
     require_claimable(locate(settings.out), "dataset")
     run("ingest", lambda given: store.ingest(given.data, given.out, given), settings)
@@ -73,7 +72,7 @@ def ingest(options: Options) -> None:
 
 def replicate(options: Options) -> None:
     run = _Runner(options)
-    with explained():
+    with explained(Replication):
         settings = Replication(**options).anchored()
     require_claimable(locate(settings.out), replication.KIND)
     terminal.show_replication(run("replicate", replication.replicate, settings), settings.out)
@@ -85,13 +84,13 @@ def study_from(options: Options) -> Study:
     options["validation"] = given
     if (file := options.pop("study", None)) is not None:
         return Study.from_toml(file, **options).anchored()
-    with explained():
+    with explained(Study):
         return Study(**options).anchored()
 
 
 def cluster_from(options: Options) -> Cluster:
     """Take the flags that name or size a cluster out of the options."""
-    with explained():
+    with explained(Cluster):
         return Cluster(**{key: options.pop(key) for key in Cluster.model_fields if key in options})
 
 
@@ -128,6 +127,5 @@ def require_inputs(settings: Job | Replication) -> None:
     if isinstance(settings, Replication):
         replication.data_folder(settings)
         return
-    for path in (settings.data, settings.labels, settings.memberships):
-        if path is not None and not is_sample(path):
-            existing(path)
+    for path in settings._inputs():
+        existing(path)

@@ -11,10 +11,10 @@ _EXAMPLE_SIZE = (100, 5000, 2)
 def info(options: dict[str, Any]) -> None:
     from dimred_dask.data.options import ReadOptions
     from dimred_dask.data.reading import describe
-    from dimred_dask.study.settings import explained
+    from dimred_dask.jobs.settings import explained
 
     path, as_json = options.pop("data"), options.pop("json", False)
-    with explained():
+    with explained(ReadOptions):
         found = describe(path, ReadOptions(**options))
     if as_json:
         print(json.dumps(found, indent=1))
@@ -25,14 +25,19 @@ def info(options: dict[str, Any]) -> None:
 
 
 def methods(options: dict[str, Any]) -> None:
-    from dimred_dask.methods import METHODS
+    from dimred_dask.jobs.grids import default_grid
     from dimred_dask.methods.base import Selector
+    from dimred_dask.methods.catalogue import METHODS
     from dimred_dask.methods.sizes import Size
     from dimred_dask.report.wording import settings_text
-    from dimred_dask.study.plan import default_grid
-    from dimred_dask.study.recipes import chain_of, defaults
+    from dimred_dask.steps.classifiers import classifiers
+    from dimred_dask.steps.classifiers.base import Teaching
+    from dimred_dask.steps.reducers import defaults
+    from dimred_dask.steps.registry import Registry
 
-    for name in [part for given in options["names"] for part in chain_of(given.lower())] or METHODS:
+    for name in [
+        part for given in options["names"] for part in Registry().chain(given.lower())
+    ] or METHODS:
         method = METHODS[name]
         kind = "selector" if issubclass(method, Selector) else "projection"
         labels = "supervised" if method._supervised else "unsupervised"
@@ -43,9 +48,12 @@ def methods(options: dict[str, Any]) -> None:
         }
         for grid in ("quick", "paper"):
             rows[f"{grid} grid"] = "; ".join(
-                map(settings_text, default_grid(name, grid, Size(*_EXAMPLE_SIZE)))
+                map(settings_text, default_grid([name], grid, Size(*_EXAMPLE_SIZE)))
             )
         say_table([{"key": f"  {key}", "value": text} for key, text in rows.items()], header=False)
+    say("\nclassifiers", style="bold")
+    for name, classifier in classifiers().items():
+        say(f"  {name}: {classifier(Teaching()).described()}")
     say(
         "\nnone means no reduction, and + chains methods, as in fisher+lda. Grids are sized to the "
         "data: these are for {} samples, {:,} features and {} classes.".format(*_EXAMPLE_SIZE)

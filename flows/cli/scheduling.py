@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 
 from upath import UPath
 
-from dimred_dask.blocks.folders import locate, require_claimable
 from dimred_dask.errors import InputError
-from dimred_dask.study.settings import Cluster, Study, explained
+from dimred_dask.jobs.settings import Cluster, explained
+from dimred_dask.jobs.study import Study
+from dimred_dask.storage.claims import require_claimable
+from dimred_dask.storage.paths import locate
 from dimred_flows.cli.arguments import PREFECT_PORT
 from dimred_flows.cli.console import say
 from dimred_flows.cli.jobs import Options, cluster_from, require_inputs
@@ -48,7 +50,7 @@ def _searching(file: UPath, options: Options) -> tuple[str, str, Parameters]:
 def _labelling(model: UPath, options: Options) -> tuple[str, str, Parameters]:
     folder = locate(options.pop("inbox"))
     given = {"data": folder, "model": model, "out": folder / "labelled"} | options
-    with explained():
+    with explained(Inbox):
         inbox = Inbox.model_validate(given).anchored()
     checked_folder(inbox)
     if model.name != LATEST and not model.is_dir():

@@ -7,15 +7,15 @@ from typing import Any
 
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
 
-from dimred_dask.blocks.folders import locate
 from dimred_dask.data.reading import read
+from dimred_dask.jobs.applying import Applied
+from dimred_dask.jobs.searching import Forecast
 from dimred_dask.kernels.cost import duration
+from dimred_dask.model.model import Model
 from dimred_dask.progress import watching
 from dimred_dask.replication import wording as replication
 from dimred_dask.report import wording
-from dimred_dask.study.applying import Applied
-from dimred_dask.study.job import Forecast
-from dimred_dask.study.model import Model
+from dimred_dask.storage.paths import locate
 from dimred_flows.cli.console import ERR, OUT, say, say_table
 
 

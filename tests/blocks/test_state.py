@@ -8,11 +8,11 @@ from dimred_dask import RSSDAIE, LowRankScore
 from dimred_dask.blocks import matrix as matrix_module
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.execution import add_jobs
-from dimred_dask.blocks.folders import locate
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.blocks.state import BlockState
 from dimred_dask.progress import watching
+from dimred_dask.storage.paths import locate
 from tests.samples import SHAPES, blobs, small_blocks, stored
 
 SOLVERS = [

@@ -97,7 +97,7 @@ def test_progress_reaches_the_total(npy, out):
 
 
 @pytest.mark.parametrize("earlier", [False, True])
-def test_interrupted_ingest_is_refused_and_then_rebuilt(earlier, npy, out, monkeypatch):
+def test_an_interrupted_ingest_leaves_the_earlier_store_or_none(earlier, npy, out, monkeypatch):
     def first_chunk_only(jobs, portable):
         jobs[0]()
         raise KeyboardInterrupt
@@ -108,16 +108,24 @@ def test_interrupted_ingest_is_refused_and_then_rebuilt(earlier, npy, out, monke
         patch.setattr(store, "_run", first_chunk_only)
         with pytest.raises(KeyboardInterrupt):
             ingest(npy, out, PLAIN)
-    with pytest.raises(InputError, match="unfinished"):
-        read(out)
+    if earlier:
+        assert_array_equal(read(out).X[:], read("sample:iris").X)
+    else:
+        with pytest.raises(InputError, match="unfinished"):
+            read(out)
     rebuilt = ingest(npy, out, PLAIN)
     assert_array_equal(rebuilt.X[:], X)
     assert rebuilt.labels is None
 
 
-def test_store_that_lost_a_chunk_is_refused(npy, out):
+@pytest.mark.parametrize("damage", ["lost", "lost beside a stray file", "emptied", "cut short"])
+def test_store_that_lost_a_chunk_is_refused(damage, npy, out):
     ingest(npy, out, PLAIN)
-    (out / "X" / "c" / "1" / "0").unlink()
+    chunk = out / "X" / "c" / "1" / "0"
+    if damage.startswith("lost"):
+        chunk.rename(chunk.with_name(".0.rsync") if "stray" in damage else out.parent / "gone")
+    else:
+        chunk.write_bytes(chunk.read_bytes()[: 8 * (damage == "cut short")])
     with pytest.raises(InputError, match="lacks some of its chunks"):
         read(out)
 

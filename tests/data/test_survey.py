@@ -5,7 +5,8 @@ from scipy import sparse
 
 from dimred_dask import Dataset, InputError
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.data.survey import duplicate_notes, raw_count_notes, require_usable, survey
+from dimred_dask.data.survey import duplicate_notes, survey
+from dimred_dask.steps.checks import raw_count_notes, require_usable
 from tests.samples import small_blocks, stored
 
 COUNTS = np.random.default_rng(0).poisson(0.5, (12, 130)) * 300.0

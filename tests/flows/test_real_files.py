@@ -4,8 +4,6 @@ import json
 
 import pytest
 
-from dimred_dask.study import job
-
 FILES = {
     "GSE285754_series_matrix.txt.gz": "--label-column strain",
     "gct/Leukemia_hgu95av2.gct": "--labels {}/gct/Leukemia.cls",
@@ -25,8 +23,7 @@ FILES = {
 
 
 @pytest.mark.parametrize("file", FILES)
-def test_a_labelled_file_runs_through_a_search(file, dimred, shared_data, tmp_path, monkeypatch):
-    monkeypatch.setattr(job, "report_page", lambda *args, **tables: "")
+def test_a_labelled_file_runs_through_a_search(file, dimred, shared_data, tmp_path, no_report):
     formats = shared_data / "formats"
     flags = [flag.format(formats) for flag in FILES[file].split()]
     dimred(

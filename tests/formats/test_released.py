@@ -10,7 +10,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.sparse import csr_array
 
 from dimred_dask import Study, load_model, read, search
-from dimred_dask.study.model import _KINDS
+from dimred_dask.model.files import fitted_kinds
 
 V1 = Path(__file__).parent / "v1"
 TABLE = pd.read_csv(V1 / "samples.csv")
@@ -40,7 +40,11 @@ def test_a_model_gives_the_answers_that_it_gave(name):
 
 def test_the_models_hold_every_kind_of_part():
     saved = "".join(path.read_text() for path in V1.rglob("model.json"))
-    assert [kind for kind in _KINDS if f'"kind": "{kind}"' not in saved] == []
+    assert [
+        kind
+        for kind in fitted_kinds()
+        if "foreign" not in kind and f'"kind": "{kind}"' not in saved
+    ] == []
 
 
 def test_a_run_is_repeated_in_its_folder_from_its_study_file(tmp_path):

@@ -16,7 +16,7 @@ import psutil
 import yaml
 from distributed import Client
 
-from dimred_dask.study.samples import PROCESS_BYTES
+from dimred_dask.engine.costs import PROCESS_BYTES
 from tests.needs import missing
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"

@@ -12,6 +12,7 @@ from upath import UPath
 
 from dimred_dask import METHODS
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.engine.folds import TEST, TRAIN
 from dimred_dask.replication import draws
 from dimred_dask.replication.cells import Cell
 from dimred_dask.replication.claims import Beats, NearPublished, verdict
@@ -20,14 +21,13 @@ from dimred_dask.replication.papers import PAPERS
 from dimred_dask.replication.runner import run_experiment
 from dimred_dask.replication.sources import IRIS
 from dimred_dask.replication.splits import drawn
-from dimred_dask.study.folds import TEST, TRAIN
-from dimred_dask.study.recipes import steps_of
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.registry import Registry
+from dimred_dask.steps.samples import Samples
 from dimred_flows.cli import main
 from tests.samples import blobs
 
 X, Y = blobs(90, 8, spread=0.5)
-SAMPLES = Samples(Matrix.holding(X), Y, ("a", "b", "c"))
+SAMPLES = Samples(Matrix.holding(X), Y, classes=("a", "b", "c"))
 WHOLE = draws.Draw(X, Y, np.full(len(Y), TRAIN, np.int8))
 
 
@@ -102,7 +102,7 @@ def test_claims_and_figures_name_rows_that_exist(name, full):
         named = {row for claim in contests for row in (*claim.winners, *claim.rivals)}
         assert named | {row for row, _ in table.published} <= entries.keys()
         for entry in entries.values():
-            steps = steps_of(entry.method, entry.settings[-1])
+            steps = Registry().steps(entry.method, entry.settings[-1])
             assert len(steps) == (entry.method in METHODS)
 
 

@@ -10,7 +10,6 @@ import numpy as np
 import zarr
 from upath import UPath
 
-from dimred_dask.blocks.folders import is_local, locate
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import open_file, reading
 from dimred_dask.data.formats.hierarchies import sparse_transposed
@@ -18,6 +17,7 @@ from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.spill import read_mapped
 from dimred_dask.data.values import Values, values_of
 from dimred_dask.errors import InputError, unknown
+from dimred_dask.storage.paths import is_local, locate, zarr_store
 
 SAMPLE_PREFIX = "sample:"
 SAMPLES = ("breast_cancer", "digits", "iris", "wine")
@@ -60,7 +60,9 @@ def read_npy(request: Request) -> Contents:
 
 def read_zarr(request: Request) -> Contents:
     """Open a 2-D Zarr array where it is."""
-    return array_contents("Zarr array", zarr.open_array(str(request.path), mode="r"), request)
+    return array_contents(
+        "Zarr array", zarr.open_array(zarr_store(request.path), mode="r"), request
+    )
 
 
 def read_sample(request: Request) -> Contents:

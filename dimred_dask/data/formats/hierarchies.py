@@ -10,10 +10,10 @@ import zarr
 from scipy import sparse
 from upath import UPath
 
-from dimred_dask.blocks.folders import is_local
 from dimred_dask.data.files import reading
 from dimred_dask.data.spill import BLOCKS_PER_PIECE, compressed_rows, spill_entries
 from dimred_dask.data.values import Values, number_type, some_columns
+from dimred_dask.storage.paths import is_local, zarr_store
 
 CSR_PARTS = ("data", "indices", "indptr")
 
@@ -23,7 +23,7 @@ def open_hierarchy(path: UPath) -> Iterator[Any]:
     """Open a folder as a Zarr group, or a file as HDF5."""
     with reading(path), ExitStack() as stack:
         if path.is_dir():
-            yield zarr.open_group(str(path), mode="r")
+            yield zarr.open_group(zarr_store(path), mode="r")
             return
         import h5py
 

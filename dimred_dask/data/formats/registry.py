@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from upath import UPath
 
-from dimred_dask.blocks.folders import MANIFEST
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import extension, open_file
 from dimred_dask.data.formats import (
@@ -18,6 +17,7 @@ from dimred_dask.data.formats import (
 )
 from dimred_dask.data.tables import workbook
 from dimred_dask.errors import InputError
+from dimred_dask.storage.manifests import MANIFEST
 
 Reader = Callable[[Request], Contents]
 

@@ -1,6 +1,7 @@
 """The layout of our dataset store, for reading it and for writing all but its numbers."""
 
 import io
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,24 +10,26 @@ import pyarrow.parquet as pq
 import zarr
 from upath import UPath
 
-from dimred_dask.blocks.folders import mark, require
 from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.formats.hierarchies import CSR_PARTS
 from dimred_dask.data.values import values_of
-from dimred_dask.errors import InputError
+from dimred_dask.storage.arrays import open_whole
+from dimred_dask.storage.publishing import Draft, Published, read_published
 
 KIND = "dataset"
 MATRIX = "X"
 _IDS, _COLUMNS = "sample_ids.parquet", "samples.parquet"
 _FEATURES, _MEMBERSHIPS = "features.parquet", "memberships.parquet"
-PARTS = (MATRIX, _IDS, _COLUMNS, _FEATURES, _MEMBERSHIPS)
 
 
 def read_store(request: Request) -> Contents:
     """Open a finished store. Its numbers stay in Zarr."""
-    folder = request.path
-    manifest = require(folder, KIND)
+    return read_published(request.path, KIND, partial(_contents, request))
+
+
+def _contents(request: Request, folder: Published) -> Contents:
+    manifest = folder.manifest
     tables = {name: _read_columns(folder / name) for name in manifest["tables"]}
     shares = tables.get(_MEMBERSHIPS)
     return Contents(
@@ -47,8 +50,8 @@ def read_store(request: Request) -> Contents:
     )
 
 
-def finish_store(folder: UPath, contents: Contents) -> None:
-    """Write what is known about samples and features, then the manifest that completes it all."""
+def finish_store(draft: Draft, contents: Contents) -> None:
+    """Write what is known about samples and features, and the manifest's fields."""
     tables: dict[str, dict[str, Any]] = {_COLUMNS: contents.columns}
     for name, names in ((_IDS, contents.sample_ids), (_FEATURES, contents.feature_names)):
         tables[name] = {} if names is None else {"name": pa.array(names, pa.string())}
@@ -57,12 +60,9 @@ def finish_store(folder: UPath, contents: Contents) -> None:
         tables[_MEMBERSHIPS] = dict(shares)
     tables = {name: columns for name, columns in tables.items() if columns}
     for name, columns in tables.items():
-        with (folder / name).open("wb") as file:
+        with (draft.path / name).open("wb") as file:
             pq.write_table(pa.table(columns), file)
-    mark(
-        folder,
-        KIND,
-        complete=True,
+    draft.fields.update(
         shape=contents.values.shape,
         sparse=contents.values.indptr is not None,
         tables=list(tables),
@@ -76,18 +76,9 @@ def finish_store(folder: UPath, contents: Contents) -> None:
 
 def _open_matrix(path: UPath, manifest: dict[str, Any]) -> zarr.Array | SparseZarr:
     if not manifest["sparse"]:
-        return _open_whole(path)
-    data, indices, indptr = (_open_whole(path / part) for part in CSR_PARTS)
+        return open_whole(path)
+    data, indices, indptr = (open_whole(path / part) for part in CSR_PARTS)
     return SparseZarr(data, indices, indptr, tuple(manifest["shape"]))
-
-
-def _open_whole(path: UPath) -> zarr.Array:
-    """We write every chunk, so one that is absent was lost, and Zarr would read it as zeros."""
-    array = zarr.open_array(str(path), mode="r")
-    path.fs.invalidate_cache()
-    if len(path.fs.find((path / "c").path)) < array.nchunks:
-        raise InputError(f"{path} lacks some of its chunks. Copy the store again, or ingest again.")
-    return array
 
 
 def _read_columns(path: UPath) -> dict[str, pa.Array]:

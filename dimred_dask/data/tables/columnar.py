@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from itertools import chain
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 from scipy.io import arff
@@ -48,6 +49,23 @@ class Columns:
 def parquet_table(path: UPath) -> Table:
     """Open a Parquet file."""
     return _table(path, "Parquet", _parquet_batches(path))
+
+
+def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
+    """Open a DataFrame. Its index stands first, unless it only counts the rows."""
+    names = [str(heading) for heading in frame.columns]
+    columns = [column for _, column in frame.items()]
+    if not frame.index.equals(pd.RangeIndex(len(frame))):
+        names.insert(0, str(frame.index.name or ""))
+        columns.insert(0, frame.index.to_flat_index().to_series())
+    is_number = [isinstance(c.dtype, np.dtype) and c.dtype.kind in "iuf" for c in columns]
+    arrays = [
+        pa.array(column.to_numpy(), from_pandas=True) if plain else as_text(column)
+        for column, plain in zip(columns, is_number, strict=True)
+    ]
+    whole, length = pa.record_batch(arrays, names=names), block_length(len(names))
+    batches = (whole.slice(start, length) for start in range(0, len(whole), length))
+    return _table(name, "DataFrame", batches)
 
 
 def arff_table(path: UPath) -> tuple[Table, str | None]:

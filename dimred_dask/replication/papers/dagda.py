@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.distance import pdist
 
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.methods import DAGDA, METHODS
+from dimred_dask.methods.catalogue import DAGDA, METHODS
 from dimred_dask.replication.claims import Beats
 from dimred_dask.replication.draws import Train
 from dimred_dask.replication.experiments import (
@@ -20,7 +20,7 @@ from dimred_dask.replication.experiments import (
     grid,
 )
 from dimred_dask.replication.sources import ORL, YALE
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
 
 _WIDTHS = [1.0, 0.25, 4.0]
 _TOY_DRAWS, _TOY_CLASS_SIZE = 20, 100
@@ -78,7 +78,7 @@ def _toy() -> Samples:
     """All the draws, end to end."""
     y = np.tile(np.repeat([0, 1], _TOY_CLASS_SIZE), _TOY_DRAWS)
     X = np.random.default_rng(0).random((len(y), 2)) + 0.7 * y[:, None]
-    return Samples(Matrix.holding(X), y, ("0", "1"))
+    return Samples(Matrix.holding(X), y, classes=("0", "1"))
 
 
 def _separations(samples: Samples) -> list[dict[str, Any]]:

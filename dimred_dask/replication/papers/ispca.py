@@ -5,7 +5,7 @@ import warnings
 from typing import Any
 
 from dimred_dask.errors import DimredWarning
-from dimred_dask.methods import CSPCA, ISPCA
+from dimred_dask.methods.catalogue import CSPCA, ISPCA
 from dimred_dask.replication.claims import Beats
 from dimred_dask.replication.experiments import (
     Entry,
@@ -16,9 +16,8 @@ from dimred_dask.replication.experiments import (
     Table,
     grid,
 )
-from dimred_dask.replication.kmeans import KMeansRun
 from dimred_dask.replication.sources import ALLAML, COLON, GLIOMA, LUNG, PROSTATE
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
 
 _SOURCES = (GLIOMA, ALLAML, COLON, PROSTATE, LUNG)
 _N_RUNS = 30
@@ -37,9 +36,9 @@ _CLAIMS = (
 
 def paper(full: bool) -> Paper:
     entries = {_table(share): _entries(share, full) for share in (0.2, 0.4)}
-    runs = [KMeansRun(random_state=seed) for seed in range(_N_RUNS)]
     experiments = [
-        Experiment(source.name, source, [], 1, entries, classifiers=runs) for source in _SOURCES
+        Experiment(source.name, source, [], 1, entries, scoring="kmeans_accuracy", n_runs=_N_RUNS)
+        for source in _SOURCES
     ]
     timing = Probe(
         "Convergence and run time",

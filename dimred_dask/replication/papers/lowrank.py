@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from dimred_dask.methods import METHODS, LowRankScore
+from dimred_dask.methods.catalogue import METHODS, LowRankScore
 from dimred_dask.replication.claims import Beats
 from dimred_dask.replication.draws import SomeClasses, Train
 from dimred_dask.replication.experiments import (
@@ -16,7 +16,7 @@ from dimred_dask.replication.experiments import (
     grid,
 )
 from dimred_dask.replication.sources import IRIS, ORL, PIE
-from dimred_dask.study.samples import Samples
+from dimred_dask.steps.samples import Samples
 
 _PIE_IMAGES = 21
 _ERROR_WEIGHTS = [0.1, 0.2, 0.4, 0.8, 3.2]

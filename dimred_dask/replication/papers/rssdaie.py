@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from dimred_dask.methods import RSSDAIE
+from dimred_dask.methods.catalogue import RSSDAIE
 from dimred_dask.replication.claims import Beats, NearPublished
 from dimred_dask.replication.draws import Noise, Train
 from dimred_dask.replication.experiments import (

@@ -1,0 +1,49 @@
+"""A candidate is one grid point: preprocessing, a method or a chain of them, and a classifier."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from dimred_dask.methods.sizes import Size
+from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.steps.protocol import Step
+from dimred_dask.storage.fingerprints import digest
+
+
+@dataclass(frozen=True, eq=False)
+class Candidate:
+    name: str  # as the user wrote it, such as "fisher+lda"
+    params: dict[str, Any]  # likewise
+    transforms: tuple[Step, ...]
+    classifier: Any  # a step; None for a model without labels
+    clustering: Step | None = None  # stands in for the classifier on test folds
+
+    @property
+    def scored_steps(self) -> tuple[Step, ...]:
+        return *self.transforms, self.clustering or self.classifier
+
+    @property
+    def saved_steps(self) -> tuple[Step, ...]:
+        return self.transforms if self.classifier is None else (*self.transforms, self.classifier)
+
+    @cached_property
+    def key(self) -> str:
+        steps = (*self.transforms, self.clustering, self.classifier)
+        return digest([step.key for step in steps if step is not None])
+
+    @property
+    def preprocess(self) -> list[str]:
+        return [step.name for step in self.transforms if isinstance(step, Preprocess)]
+
+    @property
+    def families(self) -> tuple[Hashable, ...]:
+        """Equal for candidates that the same solves serve."""
+        return tuple(step.family for step in self.transforms)
+
+    def sizes(self, size: Size) -> list[Size]:
+        """The size of the data as it reaches each transform, and then the classifier."""
+        sizes = [size]
+        for step in self.transforms:
+            sizes.append(size.with_features(step.width(sizes[-1])))
+        return sizes

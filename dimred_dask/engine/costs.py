@@ -1,0 +1,80 @@
+"""Rough time and memory of candidates, to size tasks and to tell the user what to expect."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import groupby
+
+from dimred_dask.blocks.cluster import task_memory
+from dimred_dask.blocks.layout import block_bytes
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.methods.sizes import Size
+from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.steps.reducers import Reducer
+from dimred_dask.steps.samples import Samples
+
+PROCESS_BYTES = 350 * 2**20  # Python with our libraries loaded
+# A task holds the data, a fold of it, its preprocessed and centred forms, and a solver's state.
+_COPIES_IN_A_TASK = 10
+_MAX_LOADED_BYTES = 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Unit:
+    """Candidates that the same solves serve. They are computed together."""
+
+    candidates: list[Candidate]
+    seconds: float
+    shared_seconds: float  # paid once by each task that holds units of this method
+
+
+def units_of(candidates: Sequence[Candidate], size: Size) -> list[Unit]:
+    """Group candidates by their solves, in order of first appearance."""
+    groups: dict[tuple, list[Candidate]] = {}
+    for candidate in candidates:
+        groups.setdefault(candidate.families, []).append(candidate)
+    return [_unit(group, size) for group in groups.values()]
+
+
+def total_seconds(units: Sequence[Unit]) -> float:
+    """The time on one core for all these units on one fold."""
+    runs = [list(run) for _, run in groupby(units, key=lambda unit: unit.candidates[0].name)]
+    return sum(run[0].shared_seconds + sum(unit.seconds for unit in run) for run in runs)
+
+
+def fits_in_a_task(samples: Samples) -> bool:
+    """Whether a fold is best solved inside one task, and not by passes over the cluster."""
+    n_bytes = samples.matrix.nbytes
+    need = PROCESS_BYTES + _COPIES_IN_A_TASK * n_bytes + samples.size.solver_bytes
+    return samples.matrix.in_memory or (n_bytes <= _MAX_LOADED_BYTES and need <= task_memory())
+
+
+def worker_bytes(samples: Samples, candidates: Sequence[Candidate]) -> int:
+    """The memory that a worker needs, if it holds whole folds or else only blocks."""
+    data = 6 * samples.matrix.nbytes if fits_in_a_task(samples) else 24 * block_bytes()
+    return PROCESS_BYTES + data + largest_solve(candidates, samples.size).solver_bytes
+
+
+def largest_solve(candidates: Sequence[Candidate], size: Size) -> Size:
+    """The size at the step, among all these, that needs the largest square matrix."""
+    sizes = [
+        arriving
+        for candidate in candidates
+        for step, arriving in zip(candidate.transforms, candidate.sizes(size), strict=False)
+        if isinstance(step, Reducer) and step.method._needs_square
+    ]
+    return max(sizes, key=lambda arriving: arriving.short, default=size.with_features(1))
+
+
+def _unit(candidates: list[Candidate], size: Size) -> Unit:
+    seconds, shared, solved = 0.0, 0.0, set()
+    for candidate in candidates:
+        keys: tuple[str, ...] = ()
+        is_early = True  # until a reducer makes the input this unit's own
+        for step, arriving in zip(candidate.scored_steps, candidate.sizes(size), strict=True):
+            if (solve := (*keys, step.family)) not in solved:
+                solved.add(solve)
+                cost = step.cost(arriving)
+                seconds += cost.each + (0 if is_early else cost.shared)
+                shared += cost.shared if is_early else 0
+            keys, is_early = (*keys, step.key), is_early and isinstance(step, Preprocess)
+    return Unit(candidates, seconds, shared)

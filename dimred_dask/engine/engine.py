@@ -1,0 +1,190 @@
+"""Fan folds and candidates out over the cluster, skipping what is already known."""
+
+import time
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
+from typing import Any, TypeVar
+
+from upath import UPath
+
+from dimred_dask.blocks.cluster import current_client, task_slots
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.scratch import workspace
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import Unit, fits_in_a_task, total_seconds, units_of
+from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.ledger import Ledger
+from dimred_dask.engine.outcomes import Outcome, Trial
+from dimred_dask.progress import report_progress
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.fingerprints import code_fingerprint, digest
+
+T = TypeVar("T")
+Request = tuple[Fold, Sequence[Candidate]]
+Finished = Generator[tuple[Fold, dict[str, Outcome]], None, None]
+
+_TASK_SECONDS = (0.5, 8.0)
+_TASKS_PER_SLOT = 6
+# Past this, a grid's inner folds keep their labels only, unless the score needs probabilities.
+_PROBABILITY_BYTES = 128 * 2**20
+
+
+@dataclass(eq=False)
+class Engine:
+    """Computes outcomes, and keeps them.
+
+    Where a fold fits in a worker, batches of candidates run as Dask tasks. Where it does not, they
+    run here, and each of their passes spreads over the cluster. With no cluster they run here too.
+    """
+
+    samples: Samples
+    trial: Trial
+    work: UPath | None = None  # for the ledger, which other runs may share
+    scratch: UPath | None = None  # for solvers' state, which they may not
+    outcomes: dict[Fold, dict[str, Outcome]] = field(default_factory=dict)
+    n_computed: int = 0
+    _shared: Any = None  # a future of the loaded samples
+
+    @cached_property
+    def ledger(self) -> Ledger | None:
+        return None if self.work is None else Ledger(self.work, self.samples)
+
+    def outcome(self, fold: Fold, candidate: Candidate) -> Outcome:
+        return self.outcomes[fold][candidate.key]
+
+    def run(self, requests: Sequence[Request], label: str) -> None:
+        """Make `outcome` known for each fold and each of its candidates."""
+        missing = [(fold, left) for fold, all_ in requests if (left := self._missing(fold, all_))]
+        total = sum(len(candidates) for _, candidates in requests)
+        done = total - sum(len(candidates) for _, candidates in missing)
+        report_progress(label, done, total)
+        n_values = sum(len(f.test) * len(c) for f, c in missing) * len(self.samples.classes)
+        brief = 8 * n_values > _PROBABILITY_BYTES and not self.trial.scoring.needs_probabilities
+        with closing(self._finished(replace(self.trial, brief=brief), missing)) as results:
+            for fold, outcomes in results:
+                if self.ledger is not None:
+                    self.ledger.record(fold, outcomes)
+                self._keep(fold, outcomes)
+                self.n_computed += len(outcomes)
+                done += len(outcomes)
+                report_progress(label, done, total)
+
+    def each(self, jobs: Sequence[Callable[[Samples], T]]) -> Iterator[tuple[int, T]]:
+        """Give each job the samples in memory, on the cluster if any; yield as they end."""
+        client = current_client()
+        if client is None or not jobs:
+            yield from enumerate(job(self._loaded) for job in jobs)
+            return
+        from distributed import as_completed
+
+        # A task, unlike scattered data, can be run again if its worker dies.
+        self._shared = self._shared or client.submit(partial(_in_memory, self.samples), pure=False)
+        futures = client.map(
+            _run_job, [_Job(job) for job in jobs], samples=self._shared, pure=False
+        )
+        numbers = {future: number for number, future in enumerate(futures)}
+        try:
+            for future in as_completed(futures):
+                yield numbers[future], future.result()
+        finally:
+            for future in futures:
+                future.release()
+
+    def resumable(self, fold: Fold) -> AbstractContextManager:
+        """The context in which solvers on this fold go on from an earlier process's last step."""
+        if self.scratch is None:
+            return nullcontext()
+        return workspace(self.scratch / digest(code_fingerprint(), self.samples.key, fold.key)[:12])
+
+    def _missing(self, fold: Fold, candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:
+        if fold not in self.outcomes:
+            self.outcomes[fold] = {}
+            if self.ledger is not None:
+                y = self.samples.y[fold.test]
+                self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
+        return tuple({c.key: c for c in candidates if c.key not in self.outcomes[fold]}.values())
+
+    def _keep(self, fold: Fold, outcomes: dict[str, Outcome]) -> None:
+        if fold.inner is not None and not self.trial.scoring.needs_probabilities:
+            outcomes = {key: Outcome(o.score, o.seconds, o.message) for key, o in outcomes.items()}
+        self.outcomes[fold] |= outcomes
+
+    @cached_property
+    def _loaded(self) -> Samples:
+        return _in_memory(self.samples)
+
+    def _finished(self, trial: Trial, requests: Sequence[Request]) -> Finished:
+        in_tasks = bool(requests) and fits_in_a_task(self.samples)
+        if in_tasks and current_client() is not None:
+            batches = list(self._batches(requests))
+            for number, outcomes in self.each([partial(_run_all, trial, *b) for b in batches]):
+                yield batches[number][0], outcomes
+            return
+        for fold, candidates in requests:
+            coming = trial.run(self._loaded if in_tasks else self.samples, fold, candidates)
+            with self.resumable(fold), closing(coming):
+                for outcomes in _gathered(coming, _TASK_SECONDS[0] if in_tasks else 0):
+                    yield fold, outcomes
+
+    def _batches(self, requests: Sequence[Request]) -> Iterator[Request]:
+        """Pack each fold's units into tasks, long enough to be worth their shared stages."""
+        planned = {}
+        for fold, candidates in requests:
+            if candidates not in planned:  # Folds mostly ask for the same, and are alike in size.
+                size = replace(self.samples.size, n_samples=len(fold.train))
+                planned[candidates] = units_of(candidates, size)
+        total = sum(total_seconds(planned[candidates]) for _, candidates in requests)
+        shortest, longest = _TASK_SECONDS
+        target = min(max(total / (_TASKS_PER_SLOT * task_slots()), shortest), longest)
+        for fold, candidates in requests:
+            yield from ((fold, batch) for batch in _packed(planned[candidates], target))
+
+
+class _Job:
+    """Hides a job from Dask, which would otherwise search all its candidates for futures."""
+
+    def __init__(self, call: Callable[[Samples], Any]) -> None:
+        self.call = call
+
+
+def _run_job(job: _Job, samples: Samples) -> Any:
+    return job.call(samples)
+
+
+def _in_memory(samples: Samples) -> Samples:
+    matrix = samples.matrix
+    return samples if matrix.in_memory else samples.with_matrix(Matrix.holding(matrix.read()))
+
+
+def _run_all(
+    trial: Trial, fold: Fold, candidates: Sequence[Candidate], samples: Samples
+) -> dict[str, Outcome]:
+    return dict(trial.run(samples, fold, candidates))
+
+
+def _gathered(
+    coming: Iterator[tuple[str, Outcome]], seconds: float
+) -> Iterator[dict[str, Outcome]]:
+    gathered, start = {}, time.perf_counter()
+    for key, outcome in coming:
+        gathered[key] = outcome
+        if time.perf_counter() - start > seconds:
+            yield gathered
+            gathered, start = {}, time.perf_counter()
+    if gathered:
+        yield gathered
+
+
+def _packed(units: list[Unit], target: float) -> Iterator[list[Candidate]]:
+    batch: list[Candidate] = []
+    seconds = 0.0
+    for unit in units:
+        if batch and seconds + unit.seconds > max(target, 2 * unit.shared_seconds):
+            yield batch
+            batch, seconds = [], 0.0
+        batch += unit.candidates
+        seconds += unit.seconds
+    if batch:
+        yield batch

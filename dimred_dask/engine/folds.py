@@ -1,0 +1,39 @@
+"""A fold says which rows train and which test. A nest adds the inner folds of its training rows."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from dimred_dask.storage.fingerprints import digest
+
+# A row's role, as bits: a row with both is scored by the fit that it took part in.
+UNUSED, TRAIN, TEST = 0, 1, 2
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """One split of the rows. Only labelled rows are ever tested."""
+
+    roles: np.ndarray  # int8
+    repeat: int = 0
+    outer: int | None = None  # None in the last search, on all rows
+    inner: int | None = None  # None for an outer fold itself
+
+    @property
+    def train(self) -> np.ndarray:
+        return np.flatnonzero(self.roles & TRAIN)
+
+    @property
+    def test(self) -> np.ndarray:
+        return np.flatnonzero(self.roles & TEST)
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.roles)
+
+
+@dataclass(frozen=True, eq=False)
+class Nest:
+    fold: Fold
+    inner: list[Fold]

@@ -1,0 +1,77 @@
+"""Finished fits, stored at once so that a run can resume, a grid can widen, or a score change."""
+
+import io
+import json
+import uuid
+import zipfile
+import zlib
+
+import numpy as np
+from upath import UPath
+
+from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.outcomes import Outcome, Scoring
+from dimred_dask.steps.protocol import Predictions
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.fingerprints import code_fingerprint, digest
+from dimred_dask.storage.paths import entries, write_atomically
+
+# What reading a file that a power cut has emptied or cut short can raise.
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, NotImplementedError)
+
+
+class Ledger:
+    """The work folder's part for one data set and one version of the code.
+
+    It has a folder for each fold, and a file for each batch of fits.
+    """
+
+    def __init__(self, work: UPath, samples: Samples) -> None:
+        self.folder = work / "fits" / digest(code_fingerprint(), samples.key)[:16]
+
+    def model(self, fold: Fold, candidate_key: str) -> UPath:
+        return self.folder / "models" / digest(fold.key, candidate_key)[:16]
+
+    def record(self, fold: Fold, outcomes: dict[str, Outcome]) -> None:
+        rows, labels, probabilities, chosen = [], [], [], []
+        for key, o in outcomes.items():
+            shares = None if o.predictions is None else o.predictions.probabilities
+            n_chosen = None if o.chosen is None else len(o.chosen)
+            kept = o.score is not None, shares is not None, n_chosen, o.brief
+            rows.append([key, o.seconds, o.message, *kept])
+            labels += [] if o.predictions is None else [o.predictions.labels]
+            probabilities += [] if shares is None else [shares]
+            chosen += [] if o.chosen is None else [o.chosen]
+        content = io.BytesIO()
+        np.savez(
+            content,
+            rows=np.frombuffer(json.dumps(rows).encode(), np.uint8),
+            labels=labels,
+            probabilities=probabilities,
+            chosen=np.concatenate([np.zeros(0, int), *chosen]),
+        )
+        write_atomically(self._folder_of(fold) / f"{uuid.uuid4().hex[:16]}.npz", content.getvalue())
+
+    def recall(self, fold: Fold, y: np.ndarray, scoring: Scoring) -> dict[str, Outcome]:
+        """What earlier runs finished on this fold, by candidate key, scored afresh against `y`."""
+        known: dict[str, Outcome] = {}
+        for file in (file for file in entries(self._folder_of(fold)) if file.suffix == ".npz"):
+            try:
+                saved = dict(np.load(io.BytesIO(file.read_bytes())))
+            except DAMAGE:
+                continue  # Its fits are computed again.
+            labels, probabilities = iter(saved["labels"]), iter(saved["probabilities"])
+            chosen = saved["chosen"]
+            for row in json.loads(saved["rows"].tobytes()):
+                key, seconds, message, worked, has_shares, n_chosen, brief = row
+                if not worked:
+                    known[key] = Outcome(None, seconds, message)
+                    continue
+                guesses = Predictions(next(labels), next(probabilities) if has_shares else None)
+                own, chosen = (None, chosen) if n_chosen is None else np.split(chosen, [n_chosen])
+                if not (brief and scoring.needs_probabilities):
+                    known[key] = Outcome(scoring(y, guesses), seconds, message, guesses, own, brief)
+        return known
+
+    def _folder_of(self, fold: Fold) -> UPath:
+        return self.folder / ("outer" if fold.inner is None else "inner") / fold.key[:16]

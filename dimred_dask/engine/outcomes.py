@@ -1,0 +1,73 @@
+"""Score candidates on one fold."""
+
+import time
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, replace
+from typing import Protocol
+
+import numpy as np
+
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.tree import Leaf, Node, grow
+from dimred_dask.steps.features import ranked_features
+from dimred_dask.steps.protocol import Failure, Predictions, attempt
+from dimred_dask.steps.samples import Samples
+
+
+class Scoring(Protocol):
+    @property
+    def needs_probabilities(self) -> bool: ...
+
+    def __call__(self, y: np.ndarray, predictions: Predictions) -> float:
+        """NaN where the rows leave the score undefined."""
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Outcome:
+    """One candidate on one fold. A failure has no score, and its reason as the message."""
+
+    score: float | None
+    seconds: float
+    message: str = ""
+    predictions: Predictions | None = None
+    chosen: np.ndarray | None = None  # on an outer fold, the features that were used
+    brief: bool = False  # whether probabilities were dropped, to save room
+
+
+@dataclass(frozen=True)
+class Trial:
+    """How every fold of a job is run."""
+
+    scoring: Scoring
+    redraw: bool = True  # whether a random selection differs from fold to fold
+    brief: bool = False  # whether inner folds drop their probabilities
+
+    def run(
+        self, samples: Samples, fold: Fold, candidates: Sequence[Candidate]
+    ) -> Generator[tuple[str, Outcome]]:
+        """Yield each candidate's key and outcome. A shared step's time counts for the first."""
+        draw = int(fold.key, 16) if self.redraw else 0
+        with replace(samples.take(fold.train), draw=draw) as train, samples.take(fold.test) as test:
+            start = time.perf_counter()
+            for key, leaf in grow(Node(train, test), [(c.key, c.scored_steps) for c in candidates]):
+                outcome = leaf if isinstance(leaf, Failure) else self._scored(leaf, fold, train)
+                seconds = time.perf_counter() - start
+                if isinstance(outcome, Failure):
+                    yield key, Outcome(None, seconds, outcome.message)
+                else:
+                    yield key, replace(outcome, seconds=seconds)
+                start = time.perf_counter()
+
+    def _scored(self, leaf: Leaf, fold: Fold, train: Samples) -> Outcome | Failure:
+        test, chosen = leaf.node.test, None
+        assert test is not None
+        if isinstance(predictions := attempt(leaf.last.predict, test), Failure):
+            return predictions
+        if fold.inner is None and (ranked := ranked_features(leaf.node.fitted, train.shape[1])):
+            chosen = ranked.columns[: ranked.n_chosen]
+        brief = self.brief and fold.inner is not None and predictions.probabilities is not None
+        labels = predictions.labels.astype(np.min_scalar_type(-len(train.classes) - 1))
+        kept = Predictions(labels, None if brief else predictions.probabilities)
+        message = " ".join(warning for step in leaf.fitted for warning in step.warnings())
+        return Outcome(self.scoring(test.y, predictions), 0, message, kept, chosen, brief)

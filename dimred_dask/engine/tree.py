@@ -1,0 +1,75 @@
+"""Fit candidates on one training set. Those that begin alike share those steps, as a tree does."""
+
+from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TypeVar
+
+from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
+from dimred_dask.steps.samples import Samples
+
+T = TypeVar("T")
+Path = tuple[T, Sequence[Step]]  # anything that names a candidate, and its steps
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    """Training and test rows after some steps, with those steps as fitted."""
+
+    train: Samples
+    test: Samples | None
+    fitted: tuple[Fitted, ...] = ()
+
+    def through(self, step: Fitted) -> "Node":
+        test = None if self.test is None else self.test.with_matrix(step.apply(self.test))
+        return Node(self.train.with_matrix(step.apply(self.train)), test, (*self.fitted, step))
+
+    @cached_property
+    def materialized(self) -> "Node":
+        test = None if self.test is None else self.test.materialized()
+        return Node(self.train.materialized(), test, self.fitted)
+
+
+@dataclass(frozen=True, eq=False)
+class Leaf:
+    """A path's last step as fitted, and what it was fitted on."""
+
+    node: Node
+    last: Fitted
+
+    @property
+    def fitted(self) -> tuple[Fitted, ...]:
+        return *self.node.fitted, self.last
+
+
+def grow(node: Node, paths: Sequence[Path[T]]) -> Iterator[tuple[T, Leaf | Failure]]:
+    """Fit every path, depth first, so that only one branch's rows are held at a time."""
+    families: dict[Hashable, dict[str, list[Path[T]]]] = {}
+    for path in paths:
+        step = path[1][0]
+        families.setdefault(step.family, {}).setdefault(step.key, []).append(path)
+    for branches in families.values():
+        members = [branch[0][1][0] for branch in branches.values()]
+        start = attempt(_input_for, members[0], node)
+        fits = [start] * len(members)
+        if isinstance(start, Node):
+            fits = members[0].fit_many(start.train, members)  # type: ignore[assignment]
+        for branch, fitted in zip(branches.values(), fits, strict=True):
+            yield from _branch(start, fitted, branch)  # type: ignore[arg-type]
+
+
+def _input_for(step: Step, node: Node) -> Node:
+    return node.materialized if step.reads_often(node.train.matrix) else node
+
+
+def _branch(
+    node: Node, fitted: Fitted | Failure, paths: list[Path[T]]
+) -> Iterator[tuple[T, Leaf | Failure]]:
+    end = fitted if isinstance(fitted, Failure) else Leaf(node, fitted)
+    yield from ((name, end) for name, steps in paths if len(steps) == 1)
+    if longer := [(name, steps[1:]) for name, steps in paths if len(steps) > 1]:
+        after = fitted if isinstance(fitted, Failure) else attempt(node.through, fitted)
+        if isinstance(after, Failure):
+            yield from ((name, after) for name, _ in longer)
+        else:
+            yield from grow(after, longer)

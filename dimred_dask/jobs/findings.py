@@ -1,0 +1,251 @@
+"""What a finished search found, as the summary and the tables of its run folder."""
+
+import json
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.names import in_natural_order
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import TRAIN
+from dimred_dask.jobs.plan import Plan
+from dimred_dask.model.model import Model, feature_table
+from dimred_dask.steps.registry import NO_REDUCTION, portable
+from dimred_dask.storage.fingerprints import versions
+from dimred_dask.storage.manifests import KINDS
+from dimred_dask.validation.held_out import HeldOut
+from dimred_dask.validation.intervals import difference, indistinguishable, interval
+from dimred_dask.validation.splits import Splits
+from dimred_dask.validation.strategies import fold_scores
+
+_FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
+_MAX_LISTED_GROUPS = 12
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Everything that the steps of a search have established."""
+
+    data_name: str
+    data: Dataset
+    splits: Splits
+    plan: Plan
+    engine: Engine
+    overall: HeldOut  # with the method chosen too
+    by_method: dict[str, HeldOut]
+    best: Candidate
+    finalists: dict[str, Candidate]  # each method's choice in the last search
+    models: dict[str, Model]  # of the best, and of finalists that have something to show
+    null_scores: list[float]
+    notes: list[str]
+
+
+def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
+    """The content of summary.json."""
+    samples, study, in_use = found.engine.samples, found.plan.study, found.splits.in_use
+    estimate = interval(found.overall)
+    counts = np.bincount(samples.y[in_use] + 1, minlength=len(samples.classes) + 1).tolist()
+    computed = min(found.engine.n_computed, len(results))
+    return {
+        "format": KINDS["run"].format,
+        "n_samples": int(in_use.sum()),
+        "n_features": samples.shape[1],
+        "n_unlabelled": counts[0],
+        "n_groups": None if samples.groups is None else len(np.unique(samples.groups[in_use])),
+        "classes": {name: n for name, n in zip(samples.classes, counts[1:], strict=True) if n},
+        "scoring": study.scoring,
+        "estimate": asdict(estimate),
+        "chance": found.overall.chance(),
+        "permutation": _permutation(found.null_scores, estimate.score),
+        "best": _described(found.best) | {"preprocess": found.best.preprocess},
+        "ties": [_described(candidate) for candidate in _ties(found)],
+        "methods": {name: _method(found, name) for name in found.plan.by_method},
+        "folds": {
+            "outer": len(found.splits.outer) // study.validation.repeats,
+            "inner": min(len(nest.inner) for nest in found.splits.outer),
+            "repeats": study.validation.repeats,
+        },
+        "fits": {
+            "computed": computed,
+            "reused": len(results) - computed,
+            "failed": int((results["status"] == "failed").sum()),
+        },
+        "notes": found.notes,
+        "fingerprint": samples.fingerprint,
+        "versions": versions(),
+        "design": _design(found),
+        "by_fold": _by_fold(found),
+        "by_group": _by_group(found),
+    }
+
+
+def tables(found: Findings) -> dict[str, pd.DataFrame]:
+    return {
+        "results": _results(found),
+        "predictions": _predictions(found),
+        "features": _features(found),
+    }
+
+
+def _results(found: Findings) -> pd.DataFrame:
+    """A row for each grid point on each inner fold, and for each choice on its outer fold."""
+    candidates, nests, rows = found.plan.candidates, (*found.splits.outer, found.splits.final), []
+    contests = (found.overall, *found.by_method.values())
+    chosen = {(choice.fold, choice.candidate) for held in contests for choice in held.choices}
+    for fold in dict.fromkeys(fold for nest in nests for fold in (*nest.inner, nest.fold)):
+        known, place = found.engine.outcomes.get(fold, {}), (fold.repeat, fold.outer, fold.inner)
+        for number, candidate in enumerate(candidates):
+            outcome = known.get(candidate.key)
+            # An earlier run with another grid may have judged points that this one did not.
+            if outcome and (
+                fold.inner is not None or (fold, candidate) in chosen or outcome.score is None
+            ):
+                status = "failed" if outcome.score is None else "ok"
+                figures = outcome.score, round(outcome.seconds, 6), status, outcome.message
+                rows.append((number, *place, *figures))
+    columns = "number repeat outer_fold inner_fold score seconds status message"
+    table = pd.DataFrame(rows, columns=columns.split())
+    params, numbers = [portable(c.params) for c in candidates], table.pop("number")
+    texts = [json.dumps(own, sort_keys=True) for own in params]
+    points = pd.DataFrame({"method": [c.name for c in candidates], "params": texts})
+    spread = pd.DataFrame([{f"param_{k}": _cell(v) for k, v in own.items()} for own in params])
+    parts = [frame.take(numbers).reset_index(drop=True) for frame in (points, spread)]
+    table = pd.concat([parts[0], table, parts[1]], axis=1)
+    return table.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
+
+
+def _cell(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _predictions(found: Findings) -> pd.DataFrame:
+    """The whole procedure's prediction for each sample, from the fold that had not seen it."""
+    samples, parts = found.engine.samples, []
+    for choice in found.overall.choices:
+        rows, fold, predictions = choice.fold.test, choice.fold, choice.outcome.predictions
+        assert predictions is not None
+        part = {
+            "sample": sample_names(found.data, rows),
+            "repeat": fold.repeat,
+            "fold": fold.outer,
+            "label": pd.Categorical.from_codes(samples.y[rows], samples.classes),
+            "predicted": pd.Categorical.from_codes(predictions.labels, samples.classes),
+        }
+        if predictions.probabilities is not None:
+            shares = zip(samples.classes, predictions.probabilities.T, strict=True)
+            part |= {f"probability_{name}": column for name, column in shares}
+        parts.append(pd.DataFrame(part, index=rows + fold.repeat * len(samples.y)))
+    return pd.concat(parts).sort_index().reset_index(drop=True)
+
+
+def _features(found: Findings) -> pd.DataFrame:
+    """Each ranking method's features, with the share of outer folds that chose them."""
+    parts = []
+    for name, model in found.models.items():
+        if model._ranked is not None and name in found.by_method:
+            outcomes = [choice.outcome for choice in found.by_method[name].choices]
+            chosen = np.concatenate([[], *(o.chosen for o in outcomes if o.chosen is not None)])
+            counts = np.bincount(chosen.astype(int), minlength=model.n_features)
+            frequency = counts[model._ranked.columns] / len(outcomes)
+            parts.append(feature_table(model).assign(frequency=frequency))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_FEATURE_COLUMNS)
+
+
+def _design(found: Findings) -> dict[str, Any]:
+    """How the samples were split, and on how many labelled ones each fit trained."""
+    labelled, validation = found.engine.samples.y >= 0, found.plan.study.validation
+    nests = (*found.splits.outer, found.splits.final)
+    *n_train, n_model = (np.count_nonzero(labelled & (n.fold.roles == TRAIN)) for n in nests)
+    return {
+        "kind": found.splits.design,
+        "n_train": round(np.mean(n_train)),
+        "n_test": len(found.overall.first_tested),
+        "n_model": int(n_model),
+        "test_where": validation.test_where,
+        "train_per_class": validation.train_per_class,
+        "fold_column": found.data.origin.roles.get("fold"),
+        "classifier": found.best.classifier.described(),
+    }
+
+
+def _by_fold(found: Findings) -> list[dict[str, Any]]:
+    folds, labelled = found.engine.samples.columns.get("fold"), found.engine.samples.y >= 0
+    return [
+        {
+            "repeat": choice.fold.repeat,
+            "fold": choice.fold.outer,
+            "score": _defined(choice.outcome.score),
+            "n_train": int(labelled[choice.fold.train].sum()),
+            "n_test": len(choice.fold.test),
+        }
+        | ({} if folds is None else {"name": folds[choice.fold.test[0]]})
+        for choice in found.overall.choices
+    ]
+
+
+def _by_group(found: Findings) -> dict[str, float | None] | None:
+    """Each group's own score, where groups are few and large, as studies or sites are."""
+    if found.data.groups is None:
+        return None
+    names = pd.unique(found.data.groups[np.concatenate([rows for rows, _ in found.overall.parts])])
+    if len(names) > _MAX_LISTED_GROUPS:
+        return None
+    return {
+        n: _defined(found.overall.score(found.data.groups == n)) for n in in_natural_order(names)
+    }
+
+
+def _defined(score: float | None) -> float | None:
+    return None if score is None or np.isnan(score) else score
+
+
+def _described(candidate: Candidate) -> dict[str, Any]:
+    params = portable(candidate.params)
+    return {"method": candidate.name, "params": params, "classifier": candidate.classifier.name}
+
+
+def _method(found: Findings, name: str) -> dict[str, Any]:
+    """A method's nested score; all None if in some fold none of its points worked."""
+    finalist, held = found.finalists.get(name), found.by_method.get(name)
+    entry: dict[str, Any] = dict.fromkeys(["score", "low", "high", "params", "classifier"])
+    if finalist is not None:
+        entry |= {"params": portable(finalist.params), "classifier": finalist.classifier.name}
+    entry["folds_won"] = sum(choice.candidate.name == name for choice in found.overall.choices)
+    if held is not None:
+        entry |= asdict(interval(held))
+        for baseline in sorted({NO_REDUCTION, "lda"} & found.by_method.keys() - {name}):
+            entry[f"versus_{baseline}"] = asdict(difference(held, found.by_method[baseline]))
+    return entry
+
+
+def _ties(found: Findings) -> list[Candidate]:
+    """The other settings that neither inner nor outer folds tell from the best, strongest first."""
+    y, metric, candidates = found.engine.samples.y, found.overall.metric, found.plan.candidates
+    folds = [fold for fold in found.splits.inner_folds if metric.defined_on(y[fold.test])]
+    if len(folds) < 2:
+        return []
+    scores = fold_scores(found.engine, folds, candidates)
+    ratio = len(folds[0].test) / len(folds[0].train)
+    tied = indistinguishable(scores, scores[candidates.index(found.best)], ratio)
+    best = found.by_method.get(found.best.name)
+    rivals = {c.name for c, is_tied in zip(candidates, tied, strict=True) if is_tied}
+    rivals &= found.by_method.keys() - {found.best.name}
+    beaten = {name for name in rivals if best and _differ(found.by_method[name], best)}
+    order = (candidates[i] for i in np.argsort(-scores.mean(axis=1), kind="stable") if tied[i])
+    return [c for c in order if c is not found.best and c.name not in beaten]
+
+
+def _differ(held: HeldOut, other: HeldOut) -> bool:
+    gap = difference(held, other)
+    return gap.high < 0 or gap.low > 0
+
+
+def _permutation(null_scores: list[float], score: float) -> dict[str, Any] | None:
+    if not null_scores:
+        return None
+    as_good = sum(null >= score - 1e-12 for null in null_scores)
+    return {"p_value": (1 + as_good) / (1 + len(null_scores)), "scores": null_scores}

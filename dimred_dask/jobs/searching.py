@@ -1,0 +1,269 @@
+"""A search from start to finish, as steps that a flow can run and name one by one."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from upath import UPath
+
+from dimred_dask.blocks.cluster import task_slots
+from dimred_dask.blocks.scratch import Temporary
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.memory import Given, given_with, is_path
+from dimred_dask.data.names import rows_where
+from dimred_dask.data.output import csv_bytes
+from dimred_dask.data.store import stage
+from dimred_dask.data.survey import duplicate_notes
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import worker_bytes
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.outcomes import Trial
+from dimred_dask.errors import InputError
+from dimred_dask.jobs import findings
+from dimred_dask.jobs.evidence import report_page
+from dimred_dask.jobs.plan import make_plan
+from dimred_dask.jobs.settings import explained
+from dimred_dask.jobs.study import Study
+from dimred_dask.model.files import save_model
+from dimred_dask.model.model import Model
+from dimred_dask.model.training import fit_models
+from dimred_dask.progress import warn_user
+from dimred_dask.steps.checks import raw_count_notes, surveyed
+from dimred_dask.steps.protocol import Failure
+from dimred_dask.steps.reducers import Reducer
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.lock import InUseError, locked
+from dimred_dask.storage.manifests import WORK
+from dimred_dask.storage.paths import is_local, locate, remove, write_atomically
+from dimred_dask.storage.publishing import Folder, holding
+from dimred_dask.validation.classes import require_classes
+from dimred_dask.validation.held_out import pools
+from dimred_dask.validation.metrics import METRICS
+from dimred_dask.validation.nested import all_failed, nested, refit
+from dimred_dask.validation.permutations import null_scores
+from dimred_dask.validation.splits import make_splits
+from dimred_dask.validation.strategies import Strategy
+
+_OVERALL = "all methods"
+
+
+def search(data: Any = None, **settings: Any) -> dict[str, Any]:
+    """Run a study, write its run folder, and return the content of its summary.json.
+
+    Work goes to the current Dask client, or without one stays in this process. What an earlier run
+    into the same folder finished is not computed again.
+
+    Parameters
+    ----------
+    data : Study, path, array, sparse matrix, DataFrame, AnnData or Dataset
+    **settings
+        The fields of `Study`. `labels` and `groups` may be arrays, and `label_column` and the like
+        may name columns of the frame or of `obs`.
+    """
+    with Search.holding(*_study_of(settings.pop("study", data), settings)) as run:
+        run.read()
+        run.plan_work()
+        run.score_grid()
+        run.judge_choices()
+        run.fit_finalists()
+        run.permute()
+        return run.write()
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a search would do and, roughly, cost."""
+
+    n_points: dict[str, int]  # by method
+    seconds: dict[str, float]  # on one core
+    n_fits: int
+    n_slots: int
+    worker_bytes: int
+    notes: list[str]
+
+
+def forecast(study: Study) -> Forecast:
+    """Read and check the data and plan the search, leaving the run folder untouched."""
+    study = study.anchored()
+    beside = next(parent for parent in locate(study.out).parents if parent.exists())
+    with Temporary(beside) as scratch:
+        run = Search(study, Given(study.data), Folder(scratch, "run", lambda: None), scratch)
+        run.read()
+        run.plan_work()
+        return run.forecast()
+
+
+class Search:
+    """The steps of a search, to be called in the order in which they stand."""
+
+    def __init__(self, study: Study, given: Given, folder: Folder, scratch: UPath) -> None:
+        self.study, self.given, self.folder, self.scratch = study, given, folder, scratch
+        self.work = locate(study.work) if study.work else folder.path / WORK
+        self.strategy = Strategy(METRICS[study.scoring])
+        self.notes: list[str] = []
+        self.null_scores: list[float] = []
+
+    @classmethod
+    @contextmanager
+    def holding(cls, study: Study, given: Given | None = None) -> Iterator["Search"]:
+        """Claim and lock the run folder."""
+        study = study.anchored()
+        with (
+            holding(locate(study.out), "run", study._inputs()) as folder,
+            _scratch(folder.path / WORK, study.work) as scratch,
+        ):
+            yield cls(study, given or Given(study.data), folder, scratch)
+            remove(scratch)
+
+    def read(self) -> None:
+        # Under the run folder's lock: other runs may share `work`, with other data.
+        self.data = stage(self.given, self.folder.path / WORK / "data", self.study)
+        warn_user(self.notes, *self.data.notes)
+
+    def plan_work(self) -> None:
+        """Split the samples, size the grids, and check every value."""
+        study, data, metric = self.study, self.data, self.strategy.metric
+        samples = _with_outer_splits(Samples.of(data), data, study)
+        require_classes(samples, self.given.name, "a search")
+        self.splits = make_splits(samples, study.validation)
+        if pools(metric, samples.y, [n.fold for n in self.splits.outer]) > metric.counts_samples:
+            self.splits.notes.append(
+                f"Some test folds hold one class, so {metric.wording} is taken over the pooled "
+                "predictions of all folds. Where the signal is weak, that runs low."
+            )
+        self.plan = make_plan(study, samples, self.splits, images=data.image_shape is not None)
+        chains = [candidate.preprocess for candidate in self.plan.candidates]
+        samples, values = surveyed(samples, data, chains, self.given.name)
+        self.engine = Engine(samples, Trial(metric), self.work, self.scratch)
+        warn_user(self.notes, *self.splits.notes, *self.plan.notes)
+        warn_user(
+            self.notes, *raw_count_notes(values, data, [s for chain in chains for s in chain])
+        )
+        warn_user(self.notes, *duplicate_notes(values, data))
+
+    def forecast(self) -> Forecast:
+        plan, splits = self.plan, self.splits
+        n_points = {name: len(candidates) for name, candidates in plan.by_method.items()}
+        n_fits = len(plan.candidates) * len(splits.inner_folds) + len(n_points) * len(splits.outer)
+        memory = worker_bytes(self.engine.samples, plan.candidates)
+        return Forecast(n_points, plan.seconds, n_fits, task_slots(), memory, self.notes)
+
+    def score_grid(self) -> None:
+        """Rank in all nests at once, the last search's too, which keeps every worker busy."""
+        self.contests = self.plan.by_method | {_OVERALL: self.plan.candidates}
+        nests = [*self.splits.outer, self.splits.final]
+        rankings = self.strategy.rank(self.engine, nests, self.contests, "inner folds")
+        self.orders = {name: rankings[name, self.splits.final] for name in self.contests}
+
+    def judge_choices(self) -> None:
+        nests = self.splits.outer
+        self.by_method = nested(self.engine, nests, self.contests, self.strategy, "inner folds")
+        if _OVERALL not in self.by_method or not self.orders[_OVERALL]:
+            raise all_failed(self.engine, self.plan.candidates)
+        self.overall = self.by_method.pop(_OVERALL)
+
+    def fit_finalists(self) -> None:
+        """Fit the last search's winner, and each method's own best that has more to show."""
+        order = self.orders[_OVERALL]
+        self.finalists = {
+            name: own[0] for name in self.plan.by_method if (own := self.orders[name])
+        }
+        steadiest = sorted(
+            self.finalists.values(), key=lambda c: order.index(self.orders[c.name][-1])
+        )
+        showing = filter(_has_more_to_show, steadiest)
+        models = self._models(list(dict.fromkeys([order[0], *showing])))
+        self.best, winner, notes = refit(order, lambda c: models.get(c) or self._models([c])[c])
+        self.finalists[self.best.name] = self.best
+        self.models = {self.best.name: winner}
+        for candidate, model in models.items():
+            if isinstance(model, Model):
+                self.models.setdefault(candidate.name, model)
+        warn_user(self.notes, *notes, *winner.diagnostics["notes"])
+
+    def permute(self) -> None:
+        self.null_scores, notes = null_scores(
+            self.engine, self.splits, self.study.validation, self.plan.candidates, self.strategy
+        )
+        warn_user(self.notes, *notes)
+
+    def write(self) -> dict[str, Any]:
+        """Write the run folder, and return its summary."""
+        found = findings.Findings(
+            *(self.given.name, self.data, self.splits, self.plan, self.engine, self.overall),
+            *(self.by_method, self.best, self.finalists, self.models, self.null_scores, self.notes),
+        )
+        tables = findings.tables(found)
+        summary = findings.summary(found, tables["results"])
+        versions = ", ".join(f"{name} {number}" for name, number in summary["versions"].items())
+        header = f"# Data fingerprint: {summary['fingerprint']}\n# Run with {versions}\n\n"
+        with self.folder.publishing() as draft:
+            save_model(self.models[self.best.name], draft.path / "model")
+            for name, table in tables.items():
+                write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
+            write_atomically(draft.path / "study.toml", header + self.plan.study.to_toml())
+            write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
+            write_atomically(draft.path / "report.html", report_page(found, summary, **tables))
+        return summary
+
+    def _models(self, candidates: list[Candidate]) -> dict[Candidate, Model | Failure]:
+        fold = self.splits.final.fold
+        return fit_models(self.engine, fold, candidates, self.plan.teaching, self.data)
+
+
+def _study_of(data: Any, settings: dict[str, Any]) -> tuple[Study, Given | None]:
+    """Data in memory is copied to the run folder, and the written study names that copy."""
+    if isinstance(data, Study):
+        if not settings:
+            return data, None
+        settings = {name: getattr(data, name) for name in data.model_fields_set} | settings
+        data = settings.pop("data")
+    if data is None:
+        raise InputError("search needs data: a Study, a path, an array, a DataFrame or an AnnData.")
+    given = given_with(data, settings)
+    copy = locate(settings.get("out", Study.model_fields["out"].default)) / WORK / "data"
+    is_file = is_path(data) and given.labels is None and given.groups is None
+    with explained(Study):
+        return Study(data=str(data if is_file else copy), **settings), None if is_file else given
+
+
+def _with_outer_splits(samples: Samples, data: Dataset, study: Study) -> Samples:
+    """Add the columns by which a user chose the folds, or the test set."""
+    roles, columns = data.origin.roles, dict(samples.columns)
+    if study.validation.test_where is not None:
+        name, value = roles["test"], study.validation.test_condition[1]
+        columns["test"] = rows_where(data.columns[name], value, name)
+        if np.all(columns["test"]):
+            raise InputError(f"Every sample has {name}={value}, which leaves none to train on.")
+    if data.folds is not None and not ("test" in columns and roles["test"] == roles.get("fold")):
+        columns["fold"] = data.folds
+    return replace(samples, columns=columns)
+
+
+@contextmanager
+def _scratch(own_work: UPath, shared_work: str | None) -> Iterator[UPath]:
+    """Where solvers keep their state: in a shared `work`, unless another run is using that."""
+    with ExitStack() as stack:
+        work = own_work if shared_work is None else locate(shared_work)
+        try:
+            if work != own_work:
+                if is_local(work):
+                    (work / "solvers").mkdir(parents=True, exist_ok=True)
+                stack.enter_context(locked(work / "solvers"))
+        except InUseError:
+            work = own_work
+        yield work / "scratch"
+
+
+def _has_more_to_show(candidate: Candidate) -> bool:
+    """Whether its fit leaves a ranking, a history or subclasses for the report."""
+    signs = {"n_features_to_select", "max_iter", "max_subclasses"}
+    return any(
+        signs & step.params.keys()
+        if isinstance(step, Reducer)
+        else hasattr(getattr(step, "estimator", None), "get_support")
+        for step in candidate.transforms
+    )

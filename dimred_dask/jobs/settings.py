@@ -1,0 +1,132 @@
+"""The validated settings that jobs share. They hold locations, never data."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+)
+from upath import UPath
+
+from dimred_dask.blocks.cluster import parse_memory_limit
+from dimred_dask.data.assembly import is_sample
+from dimred_dask.data.options import ReadOptions
+from dimred_dask.errors import InputError, unknown
+from dimred_dask.storage.paths import Location, locate
+from dimred_dask.validation.design import Validation
+
+PATH_FIELDS = {"data", "data_dir", "labels", "memberships", "model", "out", "work"}
+
+
+def _as_text(value: Any) -> Any:
+    return str(value) if isinstance(value, os.PathLike | UPath) else value
+
+
+def as_word(value: Any) -> Any:
+    return "".join(value.lower().split()) if isinstance(value, str) else value
+
+
+def as_list(value: Any) -> Any:
+    return [part for part in value.split(",") if part.strip()] if isinstance(value, str) else value
+
+
+Word = BeforeValidator(as_word)
+PathText = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
+
+
+class Cluster(BaseModel):
+    """Where the work runs."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    scheduler: str | None = Field(
+        default=None, description="A Dask scheduler's address; without one, a local cluster starts."
+    )
+    workers: int | None = Field(
+        default=None, ge=1, le=1024, description="Local worker processes; by default one a core."
+    )
+    memory_limit: str | None = Field(
+        default=None, description="The memory of each local worker, such as 2GiB."
+    )
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.scheduler and (self.workers or self.memory_limit):
+            raise InputError("--workers and --memory-limit size a local cluster: drop --scheduler.")
+        if self.memory_limit is not None:
+            parse_memory_limit(self.memory_limit)
+        return self
+
+
+class WithPaths(BaseModel):
+    """Settings of which some are paths."""
+
+    def anchored(self, folder: Location = ".") -> Self:
+        """Make every relative path absolute, as seen from `folder`."""
+        paths = {name: getattr(self, name) for name in PATH_FIELDS & type(self).model_fields.keys()}
+        return self.model_copy(update=anchored_paths(paths, locate(folder)))
+
+
+class Job(ReadOptions, WithPaths):
+    """What all jobs share: an input, and how to read it."""
+
+    data: PathText = Field(description="A file, folder, store or URL; or sample:digits and so on.")
+
+    def _inputs(self) -> list[str]:
+        """The files that the job reads."""
+        paths = (getattr(self, name, None) for name in ("data", "labels", "memberships", "model"))
+        return [path for path in paths if path is not None and not is_sample(path)]
+
+
+class Ingestion(Job):
+    """Convert an input to a dataset store."""
+
+    out: PathText = Field(description="The store's folder.")
+
+
+class Application(Job):
+    """Label and reduce new samples with a saved model."""
+
+    model: PathText = Field(description="A model's folder, or the run folder that holds it.")
+    out: PathText = Field(description="The result: a .csv, .parquet, .zarr or .h5ad path.")
+    overwrite: bool = Field(default=False, description="Replace the result if it exists.")
+    trust: bool = Field(
+        default=False, description="Run the code of a model that holds a user's own estimator."
+    )
+
+
+@contextmanager
+def explained(model: type[BaseModel], prefix: str = "") -> Iterator[None]:
+    """Turn pydantic's list of errors into one message."""
+    try:
+        yield
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(
+            part for part in first["loc"][:2] if isinstance(part, str) and "[" not in part
+        )
+        if isinstance(cause := first.get("ctx", {}).get("error"), InputError):
+            message = str(cause)
+        elif first["type"] == "extra_forbidden":
+            known = Validation.model_fields if len(first["loc"]) > 1 else model.model_fields
+            message = str(unknown("setting", str(first["loc"][-1]), known))
+        elif first["type"] == "missing":
+            message = f"No {name} is given. Name it on the command line or in the study file."
+        else:
+            message = f"{name}={first['input']!r} cannot be used. {first['msg']}."
+        raise InputError(prefix + message) from error
+
+
+def anchored_paths(paths: dict[str, Any], folder: UPath) -> dict[str, str]:
+    def absolute(path: str) -> str:
+        as_given = "://" in path or path.startswith("~") or os.path.isabs(path)
+        return path if is_sample(path) else str(locate(path if as_given else folder / path))
+
+    return {name: absolute(path) for name, path in paths.items() if isinstance(path, str) and path}

@@ -1,0 +1,160 @@
+"""The validated settings of a search, and of a fit."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    field_serializer,
+    field_validator,
+    model_validator,
+)
+
+from dimred_dask.data.options import Column
+from dimred_dask.jobs import tables
+from dimred_dask.jobs.settings import (
+    PATH_FIELDS,
+    Job,
+    PathText,
+    Word,
+    anchored_paths,
+    as_list,
+    as_word,
+    explained,
+)
+from dimred_dask.jobs.study_file import read_toml, toml_text
+from dimred_dask.steps.preprocessing import checked_steps
+from dimred_dask.steps.registry import Registry, Table, checked_classifier, portable
+from dimred_dask.storage.paths import Location, locate
+from dimred_dask.validation.design import Validation
+
+
+def _method_name(name: str) -> str:
+    Registry().chain(as_word(name))
+    return as_word(name)
+
+
+def _classifier(given: Any) -> Any:
+    return checked_classifier(tables.with_files_from(".", given))
+
+
+def _one_or_more(given: Any) -> Any:
+    return as_list(given) if isinstance(given, str | list | tuple) else [given]
+
+
+Steps = Annotated[list[str], BeforeValidator(as_list), AfterValidator(checked_steps)]
+Classifiers = Annotated[
+    list[Annotated[Any, AfterValidator(_classifier)]],
+    BeforeValidator(_one_or_more),
+    Field(min_length=1),
+]
+Scoring = Annotated[
+    Literal["balanced_accuracy", "accuracy", "roc_auc", "kmeans_accuracy", "kmeans_nmi"], Word
+]
+
+
+class Training(Job):
+    """What a fit and a search share."""
+
+    preprocess: Steps | None = Field(
+        default=None,
+        description="Steps, in order, of impute, log1p, log_cpm, top_variance:N, standardize and "
+        "unit_rows; or none. By default standardize, or unit_rows for images.",
+    )
+    max_gallery: int = Field(
+        default=20_000,
+        ge=2,
+        description="The classifier learns from a seeded, stratified sample of at most this many.",
+    )
+
+
+class Fitting(Training):
+    """Fit one method with one setting on all samples."""
+
+    method: Annotated[str, AfterValidator(_method_name)] = Field(
+        description="A method, or a chain such as fisher+lda."
+    )
+    params: dict[str, Any] = Field(default={}, description="The method's parameters.")
+    classifier: Annotated[str, AfterValidator(_classifier)] = Field(
+        default="1nn", description="What labels the reduced samples."
+    )
+    out: PathText = Field(description="The model's folder.")
+
+    @model_validator(mode="after")
+    def _known_parameters(self) -> Self:
+        self.params = dict(Registry().checked_setting(self.method, *p) for p in self.params.items())
+        return self
+
+    @field_serializer("params")
+    def _portable(self, params: Table) -> Table:
+        return portable(params)
+
+
+class Study(Training):
+    """The settings of a search. `Study.from_toml` reads them from a file.
+
+    Each method's table maps parameters to a value, or to a list that is a grid axis. An empty
+    table stands for the grid that `grid` names, and a list of tables for their union. A table with
+    an `estimator` adds your own transformer under its name.
+    """
+
+    out: PathText = Field(default="dimred-run", description="The run folder.")
+    work: PathText | None = Field(
+        default=None,
+        description="Where finished fits are kept; by default work/ in the run folder.",
+    )
+    methods: dict[str, Table | list[Table]] = Field(
+        default={}, description="Methods and their grids; by default ten, sized to the data."
+    )
+    grid: Annotated[Literal["quick", "paper"], Word] = Field(
+        default="quick", description="The grid of a method that names no parameters."
+    )
+    scoring: Scoring = Field(default="balanced_accuracy", description="What is to be maximised.")
+    classifiers: Classifiers | None = Field(
+        default=None,
+        description="Names such as logistic and knn, or tables; each is tried at each point.",
+    )
+    validation: Validation = Field(default=Validation(), description="How samples are split.")
+
+    _as_tables = field_validator("methods", mode="before")(tables.as_tables)
+    _checked_tables = field_validator("methods")(tables.checked_methods)
+
+    @field_serializer("methods")
+    def _written_methods(self, methods: Table) -> Table:
+        return {name: tables.written_down(table) for name, table in methods.items()}
+
+    @field_serializer("classifiers")
+    def _written_classifiers(self, classifiers: list[Any] | None) -> list[Any] | None:
+        return classifiers and tables.written_down(classifiers)
+
+    def _other_roles(self) -> dict[str, Column]:
+        column = self.validation.test_condition[0]
+        return super()._other_roles() | ({"test": column} if column else {})
+
+    @classmethod
+    def from_toml(cls, path: Location, **overrides: Any) -> Self:
+        """Read a study file, whose paths are relative to its folder. Keywords override it.
+
+        `methods` as a list of names picks from the file's methods, or adds others.
+        """
+        file = locate(path)
+        settings = read_toml(file)
+        settings |= anchored_paths({name: settings.get(name) for name in PATH_FIELDS}, file.parent)
+        for name in settings.keys() & {"methods", "classifiers"}:
+            settings[name] = tables.with_files_from(file.parent, as_list(settings[name]))
+        with explained(cls, f"{file}: "):
+            known = cls.model_validate({"data": "-"} | settings).methods
+        with explained(cls):
+            if isinstance(as_list(overrides.get("methods")), list):
+                asked = {as_word(k): v for k, v in tables.as_tables(overrides["methods"]).items()}
+                # A new chain may join an estimator that the file names.
+                joined = tables.checked_methods(asked | known)
+                overrides["methods"] = {name: joined[name] for name in asked}
+            if isinstance(overrides.get("validation"), dict):
+                overrides["validation"] = settings.get("validation", {}) | overrides["validation"]
+            return cls.model_validate(settings | overrides)
+
+    def to_toml(self) -> str:
+        """Write the settings so that `from_toml` reads the same ones."""
+        return toml_text(self.model_dump(exclude_none=True))

@@ -1,0 +1,127 @@
+"""A model's folder: JSON, Zarr arrays, and any user's estimators as skops files."""
+
+import json
+from dataclasses import fields
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import zarr
+from upath import UPath
+
+from dimred_dask.errors import InputError
+from dimred_dask.model.model import Extent, Model
+from dimred_dask.steps.classifiers import classifiers
+from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
+from dimred_dask.storage.arrays import open_whole
+from dimred_dask.storage.manifests import manifest_of, mark, require
+from dimred_dask.storage.paths import Location, locate, write_atomically, zarr_store
+from dimred_dask.storage.publishing import Published, read_published
+
+_CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
+_PARTS = ("classifier", "extent", "ranked")
+_RECORDS = {"extent": Extent, "ranked_features": RankedFeatures}
+_STEP_MODULES = ("preprocessing", "reductions", "foreign")
+
+
+def write_model(model: Model, folder: UPath) -> None:
+    """Write a model's parts into a new folder."""
+    group = zarr.create_group(zarr_store(folder / _ARRAYS))
+    written = partial(_written, folder, group)
+    content = {f.name: getattr(model, f.name) for f in fields(model) if not f.name.startswith("_")}
+    content["steps"] = [written(step, f"step{i}") for i, step in enumerate(model._steps)]
+    content |= {name: written(getattr(model, f"_{name}"), name) for name in _PARTS}
+    write_atomically(folder / _CONTENT, json.dumps(content, indent=1))
+
+
+def save_model(model: Model, folder: UPath) -> None:
+    """Write a whole model folder, in a place that nobody reads yet."""
+    write_model(model, folder)
+    mark(folder, "model", complete=True)
+
+
+def load_model(path: Location, *, trust: bool = False) -> Model:
+    """Open the model in a folder written by `dimred fit`, or in a run folder.
+
+    Parameters
+    ----------
+    path : path or URL
+    trust : bool, default False
+        Allow a model that holds a user's own estimator, and so runs code from its folder. No other
+        model does: it is JSON and plain arrays.
+    """
+    folder = locate(path)
+    # A run's model is replaced with the rest of the run, so it is read as a part of that.
+    if folder.name == "model" and "edition" in (manifest_of(folder.parent) or {}):
+        folder = folder.parent if _holds_model(folder.parent) else folder
+    if _holds_model(folder):
+        kind = (manifest_of(folder) or {})["kind"]
+        return read_published(folder, kind, lambda run: _read(_inside(run), trust))
+    return read_published(folder, "model", lambda result: _read(result, trust))
+
+
+def fitted_kinds() -> dict[str, type[Fitted]]:
+    """Every kind of step that a model may hold."""
+    classifiers()
+    for module in _STEP_MODULES:
+        import_module(f"dimred_dask.steps.{module}")
+    return FITTED_KINDS
+
+
+def _holds_model(folder: UPath) -> bool:
+    return (manifest_of(folder) or {}).get("kind") == "run"
+
+
+def _inside(run: Published) -> Published:
+    return Published(run / "model", require(run / "model", "model"))
+
+
+def _read(folder: Published, trust: bool) -> Model:
+    restored = partial(_restored, folder, trust)
+    try:
+        content = json.loads((folder / _CONTENT).read_bytes())
+        steps = tuple(map(restored, content.pop("steps")))
+        parts = {f"_{name}": restored(content.pop(name)) for name in _PARTS}
+        return Model(**content, _steps=steps, **parts)
+    except InputError:
+        raise
+    except (FileNotFoundError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        raise InputError(
+            f"The model in {folder.path} is damaged ({error!r}). Copy the whole folder, or fit it "
+            "again."
+        ) from error
+
+
+def _written(folder: UPath, group: zarr.Group, part: Any, prefix: str) -> dict[str, Any] | None:
+    if part is None:
+        return None
+    if isinstance(part, Fitted):
+        entry = {"kind": part.kind} | part.state()
+    else:
+        entry = {"kind": next(k for k, kind in _RECORDS.items() if type(part) is kind)} | vars(part)
+    for name, value in entry.items():
+        if isinstance(value, np.ndarray):
+            group.create_array(f"{prefix}_{name}", data=value, config={"write_empty_chunks": True})
+            entry[name] = {"array": f"{prefix}_{name}"}
+        elif isinstance(value, bytes):
+            write_atomically(folder / _ESTIMATORS / f"{prefix}.skops", value)
+            entry[name] = {"file": f"{prefix}.skops"}
+    return entry
+
+
+def _restored(folder: Published, trust: bool, entry: dict[str, Any] | None) -> Any:
+    if entry is None:
+        return None
+    kind = entry.pop("kind")
+    if kind not in _RECORDS and fitted_kinds()[kind].runs_foreign_code and not trust:
+        raise InputError(
+            f"The model in {folder.path} holds a user's own estimator, so opening it runs code "
+            "from that folder. If you trust whoever made it, pass --trust (in Python, trust=True)."
+        )
+    for name, value in entry.items():
+        if isinstance(value, dict) and "array" in value:
+            entry[name] = np.asarray(open_whole(folder / _ARRAYS / value["array"])[...])
+        elif isinstance(value, dict):
+            entry[name] = (folder / _ESTIMATORS / value["file"]).read_bytes()
+    return _RECORDS[kind](**entry) if kind in _RECORDS else FITTED_KINDS[kind].restored(entry)

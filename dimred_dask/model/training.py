@@ -1,0 +1,141 @@
+"""Fit a candidate on a fold's training rows, giving a model."""
+
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+from uuid import uuid4
+
+import numpy as np
+
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import fits_in_a_task
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.tree import Leaf, Node, grow
+from dimred_dask.errors import InputError
+from dimred_dask.model.files import load_model, save_model
+from dimred_dask.model.model import Extent, Model
+from dimred_dask.steps.classifiers.base import Teaching
+from dimred_dask.steps.features import ranked_features
+from dimred_dask.steps.protocol import Failure, Fitted, attempt
+from dimred_dask.steps.registry import portable
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.paths import entries
+
+_DIAGNOSTICS = ("n_iter", "converged", "subclass_sizes", "subclass_scores", "rank", "error_weight")
+_WORTH_KEEPING_SECONDS = 1
+
+
+def fit_steps(train: Samples, candidate: Candidate) -> tuple[Node, Fitted | None] | Failure:
+    """The one way to a last fit: the reduced rows with their steps, and the classifier if any."""
+    if not candidate.saved_steps:
+        return Node(train, None), None
+    ((_, leaf),) = grow(Node(train, None), [(None, candidate.saved_steps)])
+    if not isinstance(leaf, Leaf):
+        return leaf
+    if candidate.classifier is not None:
+        return leaf.node, leaf.last
+    node = attempt(leaf.node.through, leaf.last)
+    return node if isinstance(node, Failure) else (node, None)
+
+
+def fit_models(
+    engine: Engine, fold: Fold, candidates: list[Candidate], teaching: Teaching, data: Dataset
+) -> dict[Candidate, Model | Failure]:
+    """Fit each candidate, unless an earlier run has; or say why it cannot be fitted."""
+    models = {c: model for c in candidates if (model := _kept_model(engine, fold, c))}
+    missing = [candidate for candidate in candidates if candidate not in models]
+    jobs = [partial(_timed_model, fold, candidate, teaching) for candidate in missing]
+    # A lone fit of much data is sooner done by passes over all workers than inside one.
+    spread = len(jobs) == 1 and not is_small(*engine.samples.shape)
+    if fits_in_a_task(engine.samples) and not spread:
+        results = dict(engine.each(jobs))
+    else:
+        with engine.resumable(fold):
+            results = dict(enumerate(job(engine.samples) for job in jobs))
+    for number, candidate in enumerate(missing):
+        models[candidate], seconds = results[number]
+        if seconds > _WORTH_KEEPING_SECONDS:
+            _keep_model(engine, fold, candidate, models[candidate])
+    return {c: m if isinstance(m, Failure) else _named(m, c, data) for c, m in models.items()}
+
+
+def _kept_model(engine: Engine, fold: Fold, candidate: Candidate) -> Any:
+    for folder in entries(engine.ledger.model(fold, candidate.key)) if engine.ledger else ():
+        with suppress(InputError):  # unfinished or damaged, so it is fitted again
+            return load_model(folder)
+    return None
+
+
+def _keep_model(engine: Engine, fold: Fold, candidate: Candidate, model: Model | Failure) -> None:
+    """Not a user's estimator: others may write to `work`, and it would run their code."""
+    if engine.ledger and isinstance(model, Model) and not _foreign_parts(model):
+        save_model(model, engine.ledger.model(fold, candidate.key) / uuid4().hex[:8])
+
+
+def _foreign_parts(model: Model) -> list[Fitted]:
+    return [part for part in (*model._steps, model._classifier) if part and part.runs_foreign_code]
+
+
+def _named(model: Model, candidate: Candidate, data: Dataset) -> Model:
+    return replace(
+        model,
+        method=candidate.name,
+        params=portable(candidate.params),
+        feature_names=None if data.feature_names is None else list(data.feature_names),
+        image_shape=None if data.image_shape is None else list(data.image_shape),
+        image_order=data.image_order,
+    )
+
+
+def _timed_model(
+    fold: Fold, candidate: Candidate, teaching: Teaching, samples: Samples
+) -> tuple[Model | Failure, float]:
+    start = time.perf_counter()
+    with samples.take(slice(None) if fold.roles.all() else fold.train) as train:
+        fitted = fit_steps(train, candidate)
+        model = (
+            fitted if isinstance(fitted, Failure) else _model(candidate, teaching, train, *fitted)
+        )
+    for part in _foreign_parts(model) if isinstance(model, Model) else ():
+        reopened = attempt(lambda fit: fit.restored(fit.state()), part)
+        model = reopened if isinstance(reopened, Failure) else model
+    return model, time.perf_counter() - start
+
+
+def _model(
+    candidate: Candidate, teaching: Teaching, train: Samples, node: Node, classifier: Fitted | None
+) -> Model:
+    gallery = teaching.gallery(node.train)[0]
+    centre = gallery.mean(axis=0)
+    radius = float(np.sqrt(max((row - centre) @ (row - centre) for row in gallery)))
+    diagnostics = _diagnostics(node, train)
+    diagnostics["classifier"] = classifier and candidate.classifier.name
+    if classifier and len(gallery) < (n_labelled := np.count_nonzero(train.y >= 0)):
+        diagnostics["notes"].append(
+            f"The classifier learnt from a stratified sample of {len(gallery):,} of the "
+            f"{n_labelled:,} labelled rows. Raise max_gallery to use more."
+        )
+    n_features = train.shape[1]
+    return Model(
+        *(candidate.name, {}, candidate.preprocess, list(train.classes), n_features, None),
+        diagnostics,
+        tuple(s if s.runs_foreign_code else s.restored(s.state()) for s in node.fitted),
+        *(classifier, Extent(centre, radius), ranked_features(node.fitted, n_features)),
+    )
+
+
+def _diagnostics(node: Node, train: Samples) -> dict[str, Any]:
+    diagnostics: dict[str, Any] = {"notes": [w for step in node.fitted for w in step.warnings()]}
+    for details in (step.details() for step in node.fitted):
+        diagnostics |= {name: details[name] for name in _DIAGNOSTICS if name in details}
+        if (history := details.get("history")) is not None:
+            diagnostics["history"] = {name: history[name].tolist() for name in history.dtype.names}
+    if "subclass_sizes" in diagnostics:
+        present = np.flatnonzero(np.bincount(train.y + 1)[1:])
+        diagnostics["subclass_classes"] = [train.classes[code] for code in present]
+    return diagnostics

@@ -1,0 +1,185 @@
+"""Preprocessing steps. Each is fitted on training rows, and applied to any rows as a lazy view."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from dimred_dask.blocks.derived import materialize
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Entrywise, Matrix
+from dimred_dask.blocks.sources import Block
+from dimred_dask.errors import InputError, unknown
+from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.totals import reciprocal, row_norms, row_totals, unit_rows
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.steps.protocol import Fitted, Step
+from dimred_dask.steps.samples import Samples
+
+LOGS = ("log1p", "log_cpm")
+
+
+class Preprocessor(Fitted):
+    @classmethod
+    def learn(cls, train: Samples, *numbers: int) -> Self:
+        return cls()
+
+
+@dataclass(frozen=True, eq=False)
+class Impute(Preprocessor, kind="impute"):
+    """Fills a missing value with its feature's training mean, or with 0 if there was none."""
+
+    means: np.ndarray
+
+    @classmethod
+    def learn(cls, train: Samples, *numbers: int) -> Self:
+        missing = column_moments(train.matrix.then(Entrywise(_is_missing, keeps_zeros=True))).mean
+        zero_filled = column_moments(cls(np.zeros(train.shape[1])).apply(train)).mean
+        return cls(zero_filled * reciprocal(1 - missing))
+
+    def apply(self, rows: Samples) -> Matrix:
+        return rows.matrix.then(Entrywise(_fill, by_column=(self.means,), keeps_zeros=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Log1p(Preprocessor, kind="log1p"):
+    """ln(1 + x)."""
+
+    def apply(self, rows: Samples) -> Matrix:
+        return rows.matrix.then(Entrywise(np.log1p, keeps_zeros=True))
+
+
+@dataclass(frozen=True, eq=False)
+class LogCPM(Preprocessor, kind="log_cpm"):
+    """log2(1 + counts per million), with each sample's total taken over the training features."""
+
+    row_wise = True
+
+    def apply(self, rows: Samples) -> Matrix:
+        factors = 1e6 * reciprocal(row_totals(rows.matrix, _row_sums))
+        return rows.matrix.then(Entrywise(_log_scaled, by_row=(factors,), keeps_zeros=True))
+
+
+@dataclass(frozen=True, eq=False)
+class Standardize(Preprocessor, kind="standardize"):
+    """Training mean 0 and variance 1. A feature that was constant in training stays 0."""
+
+    means: np.ndarray
+    factors: np.ndarray
+
+    @classmethod
+    def learn(cls, train: Samples, *numbers: int) -> Self:
+        moments = column_moments(train.matrix)
+        deviations = np.sqrt(moments.within / moments.count)
+        # A row-wise step can leave a constant feature differing in its last bits.
+        real = deviations > 1e-14 * np.abs(moments.mean)
+        return cls(moments.mean, reciprocal(deviations * real))
+
+    def apply(self, rows: Samples) -> Matrix:
+        return rows.matrix.then(Entrywise(_standardized, by_column=(self.means, self.factors)))
+
+
+@dataclass(frozen=True, eq=False)
+class UnitRows(Preprocessor, kind="unit_rows"):
+    """Scales each sample to length 1."""
+
+    row_wise = True
+
+    def apply(self, rows: Samples) -> Matrix:
+        return unit_rows(rows.matrix, row_norms(rows.matrix))
+
+
+@dataclass(frozen=True, eq=False)
+class KeepColumns(Preprocessor, kind="keep_columns"):
+    """Keeps the features of largest variance, in their order."""
+
+    kept: np.ndarray
+
+    @classmethod
+    def learn(cls, train: Samples, *numbers: int) -> Self:
+        order = np.argsort(-column_moments(train.matrix).within, kind="stable")
+        return cls(np.sort(order[: numbers[0]]))
+
+    def apply(self, rows: Samples) -> Matrix:
+        return materialize(rows.matrix.take(columns=self.kept))
+
+    def kept_columns(self) -> np.ndarray:
+        return self.kept
+
+
+PREPROCESSORS: dict[str, type[Preprocessor]] = {
+    "impute": Impute,
+    "log1p": Log1p,
+    "log_cpm": LogCPM,
+    "standardize": Standardize,
+    "unit_rows": UnitRows,
+    "top_variance:N": KeepColumns,
+}
+
+
+class Preprocess(Step):
+    """One step, named as `checked_steps` returns it."""
+
+    def __init__(self, name: str) -> None:
+        self.key = self.name = name
+        self.count = _kept_count(name)
+
+    def fit(self, train: Samples) -> Fitted:
+        if self.count is not None:
+            return KeepColumns.learn(train, self.count)
+        return PREPROCESSORS[self.name].learn(train)
+
+    def reads_often(self, matrix: Matrix) -> bool:
+        return is_small(*matrix.shape)
+
+    def width(self, size: Size) -> int:
+        return min(size.n_features, self.count or size.n_features)
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(3 * size.scan, 0)
+
+
+def checked_steps(steps: str | Sequence[str]) -> list[str]:
+    """Read a list of steps, or their names between commas. `none` means no step."""
+    names = steps.split(",") if isinstance(steps, str) else steps
+    names = ["".join(str(name).lower().split()).replace("-", "_") for name in names]
+    names = [name for name in names if name not in ("", "none")]
+    for position, name in enumerate(names):
+        if name.startswith("top_variance") and not _kept_count(name):
+            raise InputError(f"{name!r} needs a number of features from 1 up: top_variance:2000.")
+        if name not in PREPROCESSORS and not _kept_count(name):
+            raise unknown("preprocessing step", name, (*PREPROCESSORS, "none"))
+        if name in LOGS and "standardize" in names[:position]:
+            raise InputError(f"Put {name} before standardize, which makes values negative.")
+        if _kept_count(name) and "standardize" in names[:position]:
+            raise InputError(f"Put {name} before standardize, which makes all variances equal.")
+    return names
+
+
+def _kept_count(name: str) -> int | None:
+    """The N of `top_variance:N`; None for any other step."""
+    kind, _, count = name.partition(":")
+    return int(count) if kind == "top_variance" and count.isdecimal() else None
+
+
+def _fill(values: np.ndarray, means: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(values), means, values)
+
+
+def _is_missing(values: np.ndarray) -> np.ndarray:
+    return np.isnan(values).astype(np.float64)
+
+
+def _row_sums(block: Block) -> np.ndarray:
+    return block.sum(axis=1)
+
+
+def _log_scaled(values: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    return np.log2(1 + values * factors)
+
+
+def _standardized(values: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    centred = values - means
+    centred *= factors
+    return centred

@@ -1,0 +1,149 @@
+"""What the engine knows of a step, and of a step once fitted."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self, TypeVar
+
+import numpy as np
+
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import InputError, MissingCodeError
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.steps.samples import Samples
+
+T = TypeVar("T")
+
+FITTED_KINDS: dict[str, type["Fitted"]] = {}
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why a setting could not be fitted."""
+
+    message: str
+
+
+def attempt(func: Callable[..., T], *args: Any) -> T | Failure:
+    """Catch what a setting can be to blame for. A failing disk or cluster must stop the run."""
+    try:
+        return func(*args)
+    except MissingCodeError:
+        raise
+    except (InputError, np.linalg.LinAlgError) as error:
+        return Failure(str(error) or repr(error))
+
+
+@dataclass(frozen=True, eq=False)
+class Predictions:
+    labels: np.ndarray  # class codes
+    probabilities: np.ndarray | None = None  # (n, n_classes)
+
+    def take(self, rows: np.ndarray) -> "Predictions":
+        probabilities = None if self.probabilities is None else self.probabilities[rows]
+        return Predictions(self.labels[rows], probabilities)
+
+    @classmethod
+    def joined(cls, parts: Sequence["Predictions"], n_classes: int) -> "Predictions":
+        """End to end. Beside probabilities, a bare label counts as certain."""
+        labels = np.concatenate([part.labels for part in parts])
+        if all(part.probabilities is None for part in parts):
+            return cls(labels)
+        return cls(labels, np.concatenate([part.shares(n_classes) for part in parts]))
+
+    def shares(self, n_classes: int) -> np.ndarray:
+        """The probabilities, or else 1 for the predicted class."""
+        if self.probabilities is not None:
+            return self.probabilities
+        return (self.labels[:, None] == np.arange(n_classes)).astype(np.float64)
+
+
+@dataclass(frozen=True, eq=False)
+class RankedFeatures:
+    """Columns, best first, of which the first `n_chosen` are used."""
+
+    columns: np.ndarray
+    scores: np.ndarray
+    n_chosen: int
+
+
+class Fitted:
+    """What a step learnt. A subclass is a dataclass, and names its `kind` to be saved.
+
+    The kind, and the fields whose names have no leading underscore, are the model's file format.
+    """
+
+    kind: ClassVar[str]
+    row_wise: ClassVar[bool] = False  # whether a feature's new value depends on the others
+    mixes: ClassVar[bool] = False  # whether its columns are no longer the features
+    runs_foreign_code: ClassVar[bool] = False
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind is not None:
+            cls.kind, FITTED_KINDS[kind] = kind, cls
+
+    def apply(self, rows: Samples) -> Matrix:
+        """Transform any samples, as every step but the last does."""
+        raise NotImplementedError
+
+    def predict(self, rows: Samples) -> Predictions:
+        """Label any samples, as the last step does."""
+        raise NotImplementedError
+
+    def kept_columns(self) -> np.ndarray | None:
+        """The columns that it passes on, if it drops any."""
+        return None
+
+    def ranking(self) -> RankedFeatures | None:
+        return None
+
+    def warnings(self) -> tuple[str, ...]:
+        return ()
+
+    def details(self) -> dict[str, Any]:
+        """What the solver recorded, such as its history."""
+        return {}
+
+    def state(self) -> dict[str, Any]:
+        """Arrays, bytes and values that JSON can hold, from which `restored` makes it again."""
+        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
+        return {name: getattr(self, name) for name in names if not name.startswith("_")}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        return cls(**state)
+
+
+class Step:
+    """A preprocessor, reducer or classifier with its settings, ready to be fitted on any fold."""
+
+    key: str  # by content: steps with equal keys give equal results
+    name: str
+
+    @property
+    def family(self) -> Hashable:
+        """Equal for steps that one solve serves, such as the widths of a projection."""
+        return self.key
+
+    @property
+    def supervised(self) -> bool:
+        return False
+
+    def fit(self, train: Samples) -> Fitted:
+        """Learn, or raise `InputError` if these settings cannot."""
+        raise NotImplementedError
+
+    def fit_many(self, train: Samples, members: Sequence[Any]) -> list[Fitted | Failure]:
+        """Fit each of some members of this step's family."""
+        return [attempt(member.fit, train) for member in members]
+
+    def reads_often(self, matrix: Matrix) -> bool:
+        """Whether a view of its input should be copied out first, and so computed only once."""
+        return matrix.in_memory or is_small(*matrix.shape)
+
+    def width(self, size: Size) -> int:
+        """How many columns its output has, for planning."""
+        return size.n_features
+
+    def cost(self, size: Size) -> Cost:
+        raise NotImplementedError

@@ -1,0 +1,79 @@
+"""Our methods as steps. One solve at the largest width serves all the smaller ones."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import Any
+
+from scipy.sparse.linalg import ArpackError
+
+from dimred_dask.errors import InputError
+from dimred_dask.methods.base import Method, Selector, feature_count
+from dimred_dask.methods.results import Projection, Ranking
+from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
+from dimred_dask.steps.reductions import Project, Select
+from dimred_dask.steps.samples import Samples
+
+
+class Reducer(Step):
+    """A method with its settings. Keys hold the settings as they print, so 1 is not 1.0."""
+
+    def __init__(self, method: type[Method], params: dict[str, Any]) -> None:
+        self.method, self.params = method, defaults(method) | params
+        self.name, self.key = method.__name__, f"{method.__name__}{self.params!r}"
+        self.wanted: Any = self.params.get(method._width_parameter)
+
+    @cached_property
+    def family(self) -> str:
+        nested = self.method._nested and self.wanted is not None
+        return self._with_width("any").key if nested else self.key
+
+    @property
+    def supervised(self) -> bool:
+        return self.method._supervised
+
+    def estimator(self) -> Method:
+        return self.method(**self.params)
+
+    def fit(self, train: Samples) -> Project | Select:
+        try:
+            result = self.estimator()._solve(train)
+        except ArpackError as error:
+            raise InputError(str(error)) from error
+        return Project(result) if isinstance(result, Projection) else Select(result)
+
+    def fit_many(self, train: Samples, members: Sequence["Reducer"]) -> list[Fitted | Failure]:
+        if self.family == self.key:
+            return super().fit_many(train, members)
+        if issubclass(self.method, Selector):
+            ranked = attempt(self._with_width(1).fit, train)
+            if isinstance(ranked, Failure):
+                return [ranked] * len(members)
+            return [attempt(_first, ranked.result, member.wanted) for member in members]
+        fitted: dict[str, Fitted | Failure] = {}
+        widest = None
+        for member in sorted(members, key=lambda member: -member.wanted):
+            if widest is None:
+                fitted[member.key] = solved = attempt(member.fit, train)
+                widest = solved.result if isinstance(solved, Project) else None
+            if widest is not None:
+                fitted[member.key] = Project(widest.first(member.wanted), widest)
+        return [fitted[member.key] for member in members]
+
+    def width(self, size: Size) -> int:
+        return self.estimator()._width(size)
+
+    def cost(self, size: Size) -> Cost:
+        return self.estimator()._cost(size)
+
+    def _with_width(self, width: Any) -> "Reducer":
+        return Reducer(self.method, self.params | {self.method._width_parameter: width})
+
+
+def defaults(method: type[Method]) -> dict[str, Any]:
+    """Each parameter's default. All are keyword-only."""
+    return method.__init__.__kwdefaults__ or {}
+
+
+def _first(ranking: Ranking, wanted: int | float) -> Select:
+    return Select(ranking.first(feature_count(wanted, len(ranking.order))))

@@ -1,0 +1,190 @@
+"""From the names and tables of a study to steps."""
+
+import inspect
+from collections.abc import Iterator, Mapping
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.errors import InputError, unknown
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.parameters import RULES, check_parameter
+from dimred_dask.steps.classifiers import classifiers
+from dimred_dask.steps.classifiers.base import Classifier, Teaching
+from dimred_dask.steps.foreign import ForeignClassifier, ForeignStep
+from dimred_dask.steps.foreign_code import find_class, is_reference
+from dimred_dask.steps.protocol import Step
+from dimred_dask.steps.reducers import Reducer, defaults
+
+NO_REDUCTION = "none"
+MAX_CHAIN = 4
+
+Table = dict[str, Any]
+AnyClassifier = Classifier | ForeignClassifier
+
+
+class Registry:
+    """Our methods, and the estimators to which a study gives names of its own."""
+
+    def __init__(self, estimators: Mapping[str, Any] | None = None) -> None:
+        self.estimators = {
+            name: instance_of(given, "transform") for name, given in (estimators or {}).items()
+        }
+
+    def chain(self, name: str) -> list[str]:
+        """The methods that a name such as `fisher+lda` joins; none for `none`."""
+        if name == NO_REDUCTION:
+            return []
+        parts = name.split("+")
+        for part in parts:
+            if part not in METHODS and part not in self.estimators:
+                raise unknown("method", part, [*METHODS, *self.estimators, NO_REDUCTION])
+        if len(set(parts)) < len(parts) or len(parts) > MAX_CHAIN:
+            raise InputError(f"The chain {name!r} must join at most {MAX_CHAIN} different methods.")
+        return parts
+
+    def checked_setting(self, name: str, key: str, value: Any) -> tuple[str, Any]:
+        """Return a parameter's proper spelling and value, or say what is wrong with them."""
+        parts = self.chain(name)
+        owners = {
+            parameter if len(parts) == 1 else f"{part}__{parameter}": (part, parameter)
+            for part in parts
+            for parameter in self._parameters(part)
+        }
+        key = _spelling(key, owners, name)
+        part, parameter = owners[key]
+        if part in self.estimators:
+            return key, _foreign_value(value)
+        value = _parsed(value)
+        check_parameter(name, key, value, METHODS[part]._rules.get(parameter) or RULES[parameter])
+        return key, value
+
+    def steps(self, name: str, params: Table) -> tuple[Step, ...]:
+        """The steps of a chain, for checked parameters."""
+        parts = self.chain(name)
+        given: dict[str, Table] = {part: {} for part in parts}
+        for key, value in params.items():
+            part, parameter = key.split("__", 1) if len(parts) > 1 else (parts[0], key)
+            given[part][parameter] = value
+        return tuple(
+            ForeignStep(self.estimators[part], given[part])
+            if part in self.estimators
+            else Reducer(METHODS[part], given[part])
+            for part in parts
+        )
+
+    def _parameters(self, part: str) -> list[str]:
+        own = self.estimators.get(part)
+        return list(defaults(METHODS[part]) if own is None else _parameters_of(own))
+
+
+def checked_classifier(given: Any) -> Any:
+    """A classifier's name, reference or instance as it is; a table of one, with its axes."""
+    if isinstance(given, str) and not is_reference(given):
+        if (name := given.strip().lower()) not in classifiers():
+            raise unknown("classifier", name, classifiers())
+        return name
+    if not isinstance(given, dict):
+        instance_of(given, "predict")
+        return given
+    head = next((key for key in given if key.lower() in ("name", "estimator")), None)
+    if head is None:
+        raise InputError(f"The classifier {given} needs a name, or an estimator.")
+    which = checked_classifier(given[head])
+    ours = classifiers().get(which) if isinstance(which, str) else None
+    known = list(ours.rules() if ours else _parameters_of(instance_of(which, "predict")))
+    table = {"name" if ours else "estimator": which}
+    for written in (key for key in given if key != head):
+        key = _spelling(written, {name: ("", name) for name in known}, str(which))
+        table[key] = [(_parsed if ours else _foreign_value)(v) for v in axis(given[written], key)]
+        for value in table[key] if ours else ():
+            check_parameter(which, key, value, classifiers()[which].rules()[key])
+    return table
+
+
+def classifier_steps(given: Any, teaching: Teaching) -> list[AnyClassifier]:
+    """The step at each point of a checked classifier's grid."""
+    axes = dict(given) if isinstance(given, dict) else {"name": given}
+    which = axes.pop("name") if "name" in axes else axes.pop("estimator")
+    if isinstance(which, str) and not is_reference(which):
+        return [classifiers()[which](teaching, **point) for point in points(axes)]
+    estimator = instance_of(which, "predict")
+    return [ForeignClassifier(estimator, point, teaching) for point in points(axes)]
+
+
+def points(axes: Table) -> Iterator[Table]:
+    """Every combination of the axes' values."""
+    return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
+
+
+def axis(values: Any, key: str) -> list[Any]:
+    """A grid axis, from a list or from one value."""
+    listed = list(values) if isinstance(values, list | tuple) else [values]
+    if not listed:
+        raise InputError(f"{key} is an empty list. Give it a value, or remove it.")
+    return listed
+
+
+def instance_of(given: Any, verb: str) -> Any:
+    """A user's estimator from a reference, a class or an instance. It must fit, and `verb`."""
+    estimator = find_class(given) if isinstance(given, str) else given
+    if isinstance(estimator, type):
+        # A parameter without a default gets its value from the grid.
+        parameters = inspect.signature(estimator).parameters.values()
+        named = [p for p in parameters if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)]
+        try:
+            estimator = estimator(**{p.name: None for p in named if p.default is p.empty})
+        except Exception as error:
+            raise InputError(f"Cannot make {given}: {error!r}.") from error
+    if not (hasattr(estimator, "fit") and hasattr(estimator, verb)):
+        place = "methods" if verb == "predict" else "classifiers"
+        hint = f" If it belongs among the {place}, list it there." * hasattr(estimator, "fit")
+        raise InputError(f"The estimator {given!r} needs the methods fit and {verb}.{hint}")
+    return estimator
+
+
+def _parameters_of(estimator: Any) -> Table:
+    return estimator.get_params() if hasattr(estimator, "get_params") else {}
+
+
+def _spelling(written: str, owners: Mapping[str, tuple[str, str]], name: str) -> str:
+    """A parameter in any letter case. In a chain it needs no prefix if only one method has it."""
+    key = written.strip().replace(".", "__")
+    if key in owners:
+        return key
+    for spell in (lambda owner: "__".join(owner), lambda owner: owner[1]):
+        matches = [full for full, owner in owners.items() if spell(owner).lower() == key.lower()]
+        if len(matches) == 1:
+            return matches[0]
+    raise unknown(f"parameter of {name}:", key.lower(), owners)
+
+
+def _parsed(value: Any) -> Any:
+    """Read a value typed on the command line, or one that TOML or JSON had to hold as text."""
+    if not isinstance(value, str):
+        return value
+    text = value.strip().lower()
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return None if text in ("none", "null") else text
+
+
+def _foreign_value(value: Any) -> Any:
+    """Other text may be a choice, in which case matters."""
+    return _parsed(value) if isinstance(value, str) and value in ("none", "inf") else value
+
+
+def portable(value: Any) -> Any:
+    """Settings as JSON and TOML can hold them: infinity, and an estimator, as text."""
+    if isinstance(value, dict):
+        return {key: portable(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | np.ndarray):
+        return [portable(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if value is None or isinstance(value, str | int | float):
+        return "inf" if value == np.inf else value
+    return repr(value)

@@ -1,0 +1,69 @@
+"""Samples made ready for learning. A fold is a view of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.blocks.derived import materialize
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.names import in_natural_order
+from dimred_dask.methods.sizes import Size
+from dimred_dask.methods.training import StageCache, TrainingSet
+from dimred_dask.storage.fingerprints import digest
+
+_SPLIT_ROLES = ("group", "fold", "test")  # These decide the folds, and no step reads them.
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Samples(TrainingSet):
+    """A matrix view with each row's class, and what else the sheet says of it."""
+
+    classes: tuple[str, ...] = ()
+    columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # by role, such as "group"
+    fingerprint: str = ""  # of the matrix
+
+    @classmethod
+    def of(cls, data: Dataset) -> Self:
+        labels = None
+        classes: tuple[str, ...] = ()
+        if data.labels is not None:
+            classes = data.membership_classes or tuple(in_natural_order(set(data.labels) - {None}))
+            labels = pd.Index(classes, dtype=object).get_indexer(data.labels).astype(np.int32)
+        columns = {} if data.groups is None else {"group": pd.factorize(data.groups)[0]}
+        return cls(as_matrix(data.X), labels, data.memberships, classes=classes, columns=columns)
+
+    @property
+    def groups(self) -> np.ndarray | None:
+        """Codes from 0. Samples of one group stay on one side of every split."""
+        return self.columns.get("group")
+
+    @cached_property
+    def key(self) -> str:
+        """Names everything that a fit can depend on."""
+        target = self.labels, self.classes, self.memberships
+        seen = {role: digest(v) for role, v in self.columns.items() if role not in _SPLIT_ROLES}
+        return digest(self.fingerprint, self.shape, *target, seen)
+
+    @property
+    def size(self) -> Size:
+        return Size(*self.shape, max(1, len(self.classes)))
+
+    def take(self, rows: np.ndarray | slice = slice(None)) -> Self:
+        """Some of the samples, with stages of their own. Use them as a context manager."""
+        return replace(
+            self,
+            matrix=self.matrix.take(rows),
+            labels=None if self.labels is None else self.labels[rows],
+            memberships=None if self.memberships is None else self.memberships[rows],
+            columns={role: values[rows] for role, values in self.columns.items()},
+            cache=StageCache(),
+        )
+
+    def materialized(self) -> Self:
+        """The same samples, with the view's selections and steps applied once."""
+        return self.with_matrix(materialize(self.matrix))

@@ -1,0 +1,111 @@
+"""One writer to a folder at a time."""
+
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from filelock import FileLock, Timeout
+from upath import UPath
+
+from dimred_dask.errors import InputError
+from dimred_dask.storage.paths import entries, is_local, remove
+
+_FILE, _LEASES = LOCK_NAMES = ".lock", ".leases"
+_RENEW_SECONDS, _STALE_SECONDS = 10, 60
+
+
+class InUseError(InputError):
+    """Another process holds the folder."""
+
+
+@contextmanager
+def locked(folder: UPath) -> Iterator[Callable[[], None]]:
+    """Hold the folder, or refuse at once. A killed holder does not keep it.
+
+    This gives a function that raises if the hold has been lost, to call before replacing anything.
+    """
+    with (_file_lock if is_local(folder) else _lease)(folder) as confirm:
+        yield confirm
+
+
+def _in_use(folder: UPath, hint: str = "") -> InUseError:
+    return InUseError(f"Another run is using {folder}. Wait for it, or choose another --out.{hint}")
+
+
+@contextmanager
+def _file_lock(folder: UPath) -> Iterator[Callable[[], None]]:
+    lock = FileLock((folder / _FILE).path, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout:
+        raise _in_use(folder) from None
+    try:
+        yield lambda: None
+    finally:
+        lock.release()
+
+
+@contextmanager
+def _lease(folder: UPath) -> Iterator[Callable[[], None]]:
+    lease, released = _Lease(folder), threading.Event()
+
+    def keep() -> None:
+        while not released.wait(_RENEW_SECONDS):
+            with suppress(Exception):  # An outage passes, and a loss is raised before publishing.
+                lease.renew()
+
+    keeper = threading.Thread(target=keep, daemon=True)
+    try:
+        lease.take()
+        keeper.start()
+        yield lease.renew
+    finally:
+        released.set()
+        if keeper.is_alive():
+            keeper.join()
+        with suppress(Exception):  # In an outage it is left to go stale.
+            remove(lease.file)
+
+
+class _Lease:
+    """An object store has no locks, and only some stores can create a file exclusively.
+
+    So each writer first writes a file of its own, and then looks for others'. Of two writers, at
+    least one sees the other. Ages are read off the store's clock, on which all hosts agree.
+    """
+
+    def __init__(self, folder: UPath) -> None:
+        self.folder, self.file = folder, folder / _LEASES / uuid.uuid4().hex
+        self.renewed, self.lost, self.guard = 0.0, False, threading.Lock()
+
+    def take(self) -> None:
+        self._write()
+        others = [file for file in entries(self.file.parent) if file.name != self.file.name]
+        for file in others:
+            with suppress(FileNotFoundError):
+                age = self.file.fs.modified(self.file.path) - file.fs.modified(file.path)
+                self.lost |= age.total_seconds() <= _STALE_SECONDS
+        if self.lost:
+            raise _in_use(self.folder, f" A killed run frees it after {_STALE_SECONDS} seconds.")
+        for file in others:
+            remove(file)
+
+    def renew(self) -> None:
+        with self.guard:
+            if not self.lost and time.time() - self.renewed < _STALE_SECONDS / 2:
+                previous = self.renewed
+                self._write()
+                if time.time() - previous < _STALE_SECONDS / 2:
+                    return
+            # It may have looked stale. Whoever took over then has deleted our file.
+            self.lost |= self.file.name not in [file.name for file in entries(self.file.parent)]
+            if self.lost:
+                raise _in_use(self.folder, " It took over while this one could not be heard.")
+            self.take()
+
+    def _write(self) -> None:
+        started = time.time()
+        self.file.write_bytes(b"held")
+        self.renewed = started

@@ -1,0 +1,116 @@
+"""Files on a disk or in an object store. A path is literal: no character in it is a pattern."""
+
+import os
+import shutil
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from upath import UPath
+
+Location = str | os.PathLike[str] | UPath
+
+_REQUESTS_AT_ONCE = 16
+# What a file manager, a backup tool or NFS drops into any folder.
+_LITTER = {".ds_store", "thumbs.db", "desktop.ini", ".directory", "@eadir", "lost+found"}
+_LITTER_PREFIXES = ("._", ".nfs", ".ipynb_checkpoints", ".snapshot", ".trash")
+
+
+def locate(location: Location) -> UPath:
+    """Return an absolute path, which means the same in every process, or a URL as it is."""
+    path = UPath(location)
+    return UPath(Path(path.path).expanduser().absolute()) if is_local(path) else path
+
+
+def is_local(path: UPath) -> bool:
+    """Whether the path is on a mounted file system."""
+    return path.protocol in ("", "file", "local")
+
+
+def is_litter(name: str) -> bool:
+    """Whether an operating system, and not a person, made the file of this name."""
+    return name.lower() in _LITTER or name.lower().startswith(_LITTER_PREFIXES)
+
+
+def holds(folder: UPath, path: UPath) -> bool:
+    """Whether `path` is `folder` or lies inside it, by whatever link either is reached."""
+    if is_local(folder) != is_local(path):
+        return False
+    if not is_local(path):
+        return f"{str(path).rstrip('/')}/".startswith(f"{str(folder).rstrip('/')}/")
+    path = path.resolve()
+    return folder.exists() and any(p.exists() and p.samefile(folder) for p in (path, *path.parents))
+
+
+def entries(folder: UPath) -> list[UPath]:
+    """What a folder holds just now, by name; nothing if it is absent."""
+    folder.fs.invalidate_cache(folder.path)
+    try:
+        return sorted(folder.iterdir(), key=lambda entry: entry.name)
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+
+
+def file_sizes(folder: UPath) -> dict[str, int]:
+    """The bytes in each file under a folder, by its path from there."""
+    folder.fs.invalidate_cache(folder.path)
+    prefix = len(folder.fs._strip_protocol(folder.path).rstrip("/")) + 1
+    found = folder.fs.find(folder.path, detail=True)
+    return {name[prefix:]: details["size"] for name, details in found.items()}
+
+
+def write_atomically(path: UPath, content: bytes | memoryview | str) -> None:
+    """Write a file so that a reader sees the old content or the new, never a part."""
+    data: Any = content.encode() if isinstance(content, str) else content
+    if not is_local(path):
+        path.write_bytes(data)  # An object appears only once its upload is complete.
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex[:12]}.partial")
+    try:
+        partial.write_bytes(data)
+        os.replace(partial.path, path.path)
+    except BaseException:
+        remove(partial)
+        raise
+
+
+def remove(path: UPath) -> None:
+    """Delete a file or a whole folder, if it is there."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not is_local(path):
+            # fsspec's `rm` would read `model[1]` as a pattern, and delete `model1`.
+            path.fs.invalidate_cache(path.path)
+            _each(path.fs.rm_file, path.fs.find(path.path))
+        elif path.is_dir() and not path.is_symlink():
+            shutil.rmtree(path.path)
+        else:
+            os.unlink(path.path)
+
+
+def copy_objects(source: UPath, target: UPath) -> None:
+    """Copy a file or a folder within an object store."""
+    names = source.fs.find(source.path)
+    _each(source.fs.cp_file, names, [target.path + name[len(source.path) :] for name in names])
+
+
+def flush(path: UPath) -> None:
+    """Wait until a local file, or all in a folder, would outlast a power cut."""
+    if not is_local(path):
+        return
+    root = Path(path.path)
+    for file in [root] if root.is_file() else filter(Path.is_file, root.rglob("*")):
+        with file.open("r+b") as opened:
+            os.fsync(opened.fileno())
+
+
+def zarr_store(path: UPath) -> Any:
+    """The path as Zarr takes it. Given text, Zarr would read `::` as a chain of file systems."""
+    return Path(path.path) if is_local(path) else str(path)
+
+
+def _each(request: Any, *arguments: list[str]) -> None:
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        list(pool.map(request, *arguments))

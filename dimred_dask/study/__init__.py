@@ -1,1 +1,0 @@
-"""Searches, fits and models: the whole job, without Prefect."""

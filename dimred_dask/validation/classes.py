@@ -1,0 +1,92 @@
+"""Whether labels can be learnt and validated at all, and if not, why."""
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.errors import InputError, listing
+from dimred_dask.steps.samples import Samples
+
+_NAMED_CLASSES = 12
+_MANY_VALUES = 10
+
+
+def require_classes(samples: Samples, name: str, who: str) -> None:
+    """Refuse data without two classes."""
+    if samples.labels is None:
+        raise InputError(
+            f"{name} has no labels, and {who} needs them. Give --label-column or --labels; "
+            "`dimred info` lists the columns."
+        )
+    present = [samples.classes[code] for code in np.flatnonzero(np.bincount(samples.y + 1)[1:])]
+    if len(present) < 2:
+        held = f"one class, {listing(present)}" if present else "no labelled sample"
+        raise InputError(
+            f"{name} has {held}, and {who} needs two classes or more. Check the labels."
+        )
+
+
+def class_sizes(samples: Samples, rows: np.ndarray) -> np.ndarray:
+    """How many independent units, samples or else groups, each class has among these rows."""
+    rows = rows & (samples.y >= 0)
+    labels = samples.y[rows]
+    if samples.groups is not None:
+        labels = np.unique(np.column_stack([labels, samples.groups[rows]]), axis=0)[:, 0]
+    return np.bincount(labels, minlength=len(samples.classes))
+
+
+def unit_name(samples: Samples) -> str:
+    return "samples" if samples.groups is None else "groups"
+
+
+def rows_of_large_classes(
+    samples: Samples, rows: np.ndarray, least: int, drop_small: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Mask the classes with too few units among `rows`, or refuse them; and say what was done."""
+    sizes, unit = class_sizes(samples, rows), unit_name(samples)
+    small = np.flatnonzero((sizes > 0) & (sizes < least))
+    named = ", ".join(f"{samples.classes[c]!r} ({sizes[c]})" for c in small[:_NAMED_CLASSES])
+    named += f" and {len(small) - _NAMED_CLASSES:,} more" * (len(small) > _NAMED_CLASSES)
+    enough = np.count_nonzero(sizes >= least) >= 2
+    if len(small) and not (drop_small and enough):
+        among = "" if rows.all() else " outside the test set"
+        fix = "Merge them, or pass --drop-small-classes." if enough else "It needs more of them."
+        raise InputError(
+            _deeper_cause(samples, rows & (samples.y >= 0), least)
+            or f"This validation needs {least} {unit} in each class{among}, and these have fewer: "
+            f"{named}. {fix}"
+        )
+    notes = [f"Classes with too few {unit} are left out: {named}."] if len(small) else []
+    return ~np.isin(samples.y, small), notes
+
+
+def _deeper_cause(samples: Samples, rows: np.ndarray, least: int) -> str | None:
+    counts = np.bincount(samples.y[rows], minlength=len(samples.classes))
+    numbers = pd.to_numeric(pd.Series(samples.classes).str.replace(",", "."), errors="coerce")
+    many_and_rare = len(counts) >= _MANY_VALUES and np.mean(counts < 3) > 1 / 3
+    if many_and_rare and numbers.notna().all() and (counts.min() == 1 or (numbers % 1).any()):
+        return (
+            f"The labels are {len(counts):,} different numbers, from {numbers.min():g} to "
+            f"{numbers.max():g}: a continuous outcome, and dimred predicts classes. Cut it into "
+            "classes, such as low and high, or name another --label-column."
+        )
+    if counts.max() == 1:
+        return (
+            f"Every sample has a label of its own ({listing(samples.classes, 3)}), as ids do. Name "
+            "the column of classes with --label-column."
+        )
+    if samples.groups is None:
+        return None
+    n_groups = len(np.unique(samples.groups[rows]))
+    if class_sizes(samples, rows).max() == 1 and n_groups > 1:
+        return (
+            "Each class lies within one group, as when the label is the same as the group, so a "
+            "held-out group's class is never seen in training. Leave out --group-column, or name "
+            "a finer one."
+        )
+    if n_groups < least:
+        return (
+            f"There are only {n_groups} group(s), and keeping them whole in this validation takes "
+            f"{least}. To train on one and test on another, give --test-where COLUMN=VALUE in "
+            "place of --group-column."
+        )
+    return None

@@ -1,0 +1,58 @@
+"""The settings that say how samples are split."""
+
+from typing import Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+from dimred_dask.errors import InputError
+
+
+class Validation(BaseModel):
+    """How samples are split. Inner folds choose the settings; outer folds judge the choice."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    outer: int = Field(default=5, ge=2, le=100, description="Outer folds.")
+    inner: int = Field(default=3, ge=1, le=100, description="Inner folds; 1 means one split.")
+    repeats: int = Field(default=1, ge=1, le=100, description="Reshuffles of the outer folds.")
+    seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the folds and any sample.")
+    holdout: float | None = Field(
+        default=None, gt=0, lt=1, description="Judge on this share alone, in place of outer folds."
+    )
+    permutations: int = Field(
+        default=0, ge=0, le=10_000, description="Repeat the search on shuffled labels this often."
+    )
+    drop_small_classes: bool = Field(
+        default=False, description="Leave out classes that are too small to validate."
+    )
+    test_where: str | None = Field(
+        default=None,
+        description="COLUMN=VALUE: those samples are the only test set, and no model sees them.",
+    )
+    train_per_class: int | None = Field(
+        default=None,
+        ge=1,
+        description="This many of each class train and the rest test, drawn afresh in each repeat.",
+    )
+
+    @model_validator(mode="after")
+    def _one_design(self) -> Self:
+        if len(named := self.single_splits) > 1:
+            raise InputError(f"{' and '.join(named)} each choose the test samples. Keep one.")
+        if self.test_where is not None and not all(self.test_condition):
+            raise InputError(
+                f"--test-where {self.test_where!r} must read COLUMN=VALUE, as in cohort=second."
+            )
+        return self
+
+    @property
+    def single_splits(self) -> list[str]:
+        """The flags, among those given, that take the place of outer folds."""
+        names = ("holdout", "test_where", "train_per_class")
+        return [f"--{n.replace('_', '-')}" for n in names if getattr(self, n) is not None]
+
+    @property
+    def test_condition(self) -> tuple[str, str]:
+        """The column and the value of `test_where`."""
+        column, _, value = (self.test_where or "").partition("=")
+        return column.strip().strip("'\""), value.lstrip("=").strip().strip("'\"")

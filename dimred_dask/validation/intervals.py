@@ -1,0 +1,81 @@
+"""How sure a nested score is.
+
+Folds share training rows, so their scores vary together, and the model that is saved is one more
+draw. Intervals that treat the n predictions as independent cover too seldom. We count each
+independent unit as half of one; benchmarks/coverage.py measures what that gives.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.held_out import HeldOut
+
+_Z = float(ndtri(0.975))
+_INFLATION = 2
+_JACKKNIFE_PARTS = 20
+
+
+@dataclass(frozen=True)
+class Interval:
+    """An estimate with its 95% interval."""
+
+    score: float
+    low: float
+    high: float
+
+
+def interval(held: HeldOut) -> Interval:
+    """Wilson's interval on half the effective number of samples or groups."""
+    count = effective_count(held.samples, held.first_tested, held.metric.by_class)
+    return wilson(held.score(), count / _INFLATION)
+
+
+def wilson(score: float, n: float) -> Interval:
+    centre = score + _Z**2 / (2 * n)
+    half = _Z * np.sqrt(score * (1 - score) / n + _Z**2 / (4 * n**2))
+    low, high = (float((centre + sign * half) / (1 + _Z**2 / n)) for sign in (-1, 1))
+    return Interval(score, min(max(low, 0.0), score), max(min(high, 1.0), score))
+
+
+def difference(held: HeldOut, baseline: HeldOut) -> Interval:
+    """The paired difference, by a jackknife over parts that keep groups whole."""
+    units, gap = _units(held.samples), held.score() - baseline.score()
+    tested = np.zeros(units.max() + 1, dtype=bool)
+    tested[units[np.concatenate([rows for rows, _ in held.parts])]] = True
+    parts, count = np.zeros(len(tested), dtype=int), min(_JACKKNIFE_PARTS, int(tested.sum()))
+    parts[tested] = np.random.default_rng(0).permutation(int(tested.sum())) % count
+    masks = (parts[units] != part for part in range(count))
+    gaps = np.array([held.score(keep) - baseline.score(keep) for keep in masks])
+    if np.isnan(gaps).any():  # The score rests on one unit, so nothing shows how it varies.
+        return Interval(gap, -1.0, 1.0)
+    half = stdtrit(count - 1, 0.975) * np.sqrt(_INFLATION * (count - 1) * np.var(gaps))
+    if half < 1e-9:
+        # No unit told them apart. The share of such units could still be this, at 5%.
+        n_units = effective_count(held.samples, held.first_tested, held.metric.by_class)
+        half = 1 - 0.05 ** (1 / n_units)
+    return Interval(gap, float(max(gap - half, -1)), float(min(gap + half, 1)))
+
+
+def effective_count(samples: Samples, rows: np.ndarray, by_class: bool) -> float:
+    """Kish's count: the inverse sum of each unit's squared weight in a score of these rows."""
+    labels = samples.y[rows]
+    weights = 1 / np.bincount(labels)[labels] if by_class else np.ones(len(labels))
+    shares = np.bincount(_units(samples)[rows], weights) / weights.sum()
+    return float(1 / (shares**2).sum())
+
+
+def indistinguishable(scores: np.ndarray, best: np.ndarray, test_to_train: float) -> np.ndarray:
+    """Which rows of a (candidates, folds) table are not clearly below `best`.
+
+    This is the corrected resampled t test of Nadeau and Bengio (2003), one-sided at 5%.
+    """
+    gaps, n_folds = best - scores, len(best)
+    error = gaps.std(axis=1, ddof=1) * np.sqrt(1 / n_folds + test_to_train)
+    return gaps.mean(axis=1) <= stdtrit(n_folds - 1, 0.95) * error + 1e-12
+
+
+def _units(samples: Samples) -> np.ndarray:
+    return np.arange(len(samples.y)) if samples.groups is None else samples.groups

@@ -1,0 +1,67 @@
+"""The nested procedure: inner folds choose a setting, and the outer fold judges that choice."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.errors import InputError
+from dimred_dask.steps.protocol import Failure
+from dimred_dask.validation.held_out import Choice, HeldOut
+from dimred_dask.validation.strategies import Contests, Strategy
+
+T = TypeVar("T")
+
+
+def nested(
+    engine: Engine, nests: list[Nest], contests: Contests, strategy: Strategy, label: str
+) -> dict[str, HeldOut]:
+    """In each nest, pick the winner of each contest, and predict the outer fold with it.
+
+    If a winner fails there, the runner-up takes its place. A contest in which some nest has no
+    candidate left is absent from the result.
+    """
+    rankings = strategy.rank(engine, nests, contests, label)
+    queues = {(name, nest.fold): order[::-1] for (name, nest), order in rankings.items()}
+    pending = [key for key, queue in queues.items() if queue]
+    while pending:
+        requests: dict[Fold, dict[Candidate, None]] = {}
+        for name, fold in pending:
+            requests.setdefault(fold, {})[queues[name, fold][-1]] = None
+        engine.run([(fold, list(asked)) for fold, asked in requests.items()], "outer folds")
+        failed = [key for key in pending if engine.outcome(key[1], queues[key][-1]).score is None]
+        for key in failed:
+            queues[key].pop()
+        pending = [key for key in failed if queues[key]]
+
+    def held_out(name: str) -> HeldOut:
+        winners = [(nest.fold, queues[name, nest.fold][-1]) for nest in nests]
+        choices = [Choice(fold, c, engine.outcome(fold, c)) for fold, c in winners]
+        return HeldOut(engine.samples, strategy.metric, choices)
+
+    return {name: held_out(name) for name in contests if all(queues[name, n.fold] for n in nests)}
+
+
+def refit(
+    order: Sequence[Candidate], fit: Callable[[Candidate], T | Failure]
+) -> tuple[Candidate, T, list[str]]:
+    """The best candidate that `fit` can fit, with its result; and a note if it is not the first."""
+    reason = ""
+    for candidate in order:
+        if not isinstance(result := fit(candidate), Failure):
+            note = f"The best setting, of {order[0].name}, failed in the last fit: {reason} "
+            return candidate, result, [f"{note}The next best is used."] if reason else []
+        reason = reason or result.message
+    raise InputError(f"No setting could be fitted on all samples: {reason}")
+
+
+def all_failed(engine: Engine, candidates: Sequence[Candidate]) -> InputError:
+    """The error for a search in which nothing worked, with the first reason."""
+    name, outcome = next(
+        (candidate.name, outcomes[candidate.key])
+        for candidate in candidates
+        for outcomes in engine.outcomes.values()
+        if candidate.key in outcomes and outcomes[candidate.key].score is None
+    )
+    return InputError(f"Every grid point failed. The first, of {name}: {outcome.message}")

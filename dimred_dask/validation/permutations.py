@@ -1,0 +1,71 @@
+"""The permutation test: how often does the whole search do as well on shuffled labels?"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.progress import report_progress
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.design import Validation
+from dimred_dask.validation.nested import nested
+from dimred_dask.validation.splits import Splits, make_splits
+from dimred_dask.validation.strategies import Strategy
+
+_BARELY_SHUFFLED = 0.5  # of the labels that a free shuffle would change
+
+
+def null_scores(
+    engine: Engine,
+    splits: Splits,
+    validation: Validation,
+    candidates: Sequence[Candidate],
+    strategy: Strategy,
+) -> tuple[list[float], list[str]]:
+    """The nested score of each shuffle on which some fit works, and notes on the test's power."""
+    samples, scores, changed = engine.samples, [], []
+    rows = np.flatnonzero(splits.in_use & (samples.y >= 0))
+    for number in range(validation.permutations):
+        shuffled = shuffle_labels(samples, rows, np.random.default_rng([validation.seed, number]))
+        changed.append(np.mean(shuffled.y[rows] != samples.y[rows]))
+        own = Engine(shuffled, engine.trial, engine.work, engine.scratch)
+        nests = make_splits(shuffled, validation).outer
+        judged = nested(own, nests, {"all": candidates}, strategy, "shuffled labels")
+        scores += [held.score() for held in judged.values()]
+        report_progress("permutations", number + 1, validation.permutations)
+    freely = 1 - ((np.bincount(samples.y[rows]) / len(rows)) ** 2).sum()
+    if changed and np.mean(changed) < _BARELY_SHUFFLED * freely:
+        return scores, [
+            f"Shuffles that respect the groups change only {np.mean(changed):.0%} of the labels, "
+            "so the permutation test has little power: a large p does not show that there is no "
+            "signal."
+        ]
+    return scores, []
+
+
+def shuffle_labels(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> Samples:
+    """Exchange labels among these rows; a fixed test set keeps its own."""
+    source = np.arange(len(samples.y))
+    sides = samples.columns["test"][rows] if "test" in samples.columns else np.zeros(len(rows))
+    for side in np.unique(sides):
+        source[rows[sides == side]] = _donors(samples, rows[sides == side], rng)
+    memberships = None if samples.memberships is None else samples.memberships[source]
+    return replace(samples, labels=samples.y[source], memberships=memberships)
+
+
+def _donors(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Groups of one label exchange it as wholes. A group with several shuffles them inside."""
+    donors = rng.permutation(rows)
+    if samples.groups is None:
+        return donors
+    mixed = pd.Series(samples.y[rows]).groupby(samples.groups[rows]).transform("nunique") > 1
+    whole, inside = np.flatnonzero(~mixed), np.flatnonzero(mixed)
+    groups = pd.factorize(samples.groups[rows[whole]])[0]
+    donors[whole] = rng.permutation(rows[whole][np.unique(groups, return_index=True)[1]])[groups]
+    groups = pd.factorize(samples.groups[rows[inside]])[0]
+    at_random = np.lexsort((rng.random(len(inside)), groups))
+    donors[inside[np.argsort(groups, kind="stable")]] = rows[inside[at_random]]
+    return donors

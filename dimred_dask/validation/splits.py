@@ -1,0 +1,208 @@
+"""Nested, stratified splits that keep groups together, for every design."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.engine.folds import TEST, TRAIN, UNUSED, Fold, Nest
+from dimred_dask.errors import InputError, listing
+from dimred_dask.kernels.sampling import rows_by_class
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.classes import class_sizes, rows_of_large_classes, unit_name
+from dimred_dask.validation.design import Validation
+
+# One to test, and two so that the rest can be split again.
+_SMALLEST_CLASS = 3
+_SINGLE_SPLIT_SHARE = 0.25
+_MAX_GIVEN_FOLDS = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Splits:
+    design: str  # folds, fold_column, holdout, test_where or train_per_class
+    outer: list[Nest]
+    final: Nest  # trains the saved model
+    notes: list[str]
+
+    @property
+    def inner_folds(self) -> list[Fold]:
+        return list(dict.fromkeys(f for nest in (*self.outer, self.final) for f in nest.inner))
+
+    @property
+    def in_use(self) -> np.ndarray:
+        """A mask of the rows that train or test."""
+        return (self.final.fold.roles | self.outer[0].fold.roles) != UNUSED
+
+
+def make_splits(samples: Samples, validation: Validation) -> Splits:
+    """Split the samples. Their columns `fold` and `test` hold a user's own outer splits."""
+    design, is_test = _design(samples, validation), samples.columns.get("test")
+    trains = np.ones(len(samples.y), dtype=bool) if is_test is None else ~is_test
+    least = _SMALLEST_CLASS if is_test is None else _SMALLEST_CLASS - 1
+    least = validation.train_per_class + 1 if validation.train_per_class else least
+    in_use, notes = rows_of_large_classes(samples, trains, least, validation.drop_small_classes)
+    outer = []
+    for repeat in range(validation.repeats):
+        parts = _outer_parts(samples, in_use, validation, validation.seed + repeat)
+        for number, test in enumerate(parts):
+            fold = Fold(roles_for(samples, in_use & trains, test), repeat, number)
+            outer.append(nest_of(samples, fold, validation))
+    if is_test is None:
+        final = nest_of(samples, Fold(in_use.astype(np.int8)), validation)
+    else:
+        final = Nest(Fold(outer[0].fold.roles & TRAIN), outer[0].inner)
+    return Splits(design, outer, final, notes + _notes(samples, validation, design, outer))
+
+
+def nest_of(samples: Samples, fold: Fold, validation: Validation) -> Nest:
+    """Split a fold's training rows again, unless each class has only one."""
+    rows, seed = fold.roles == TRAIN, validation.seed + fold.repeat
+    if class_sizes(samples, rows).max() < 2:
+        if validation.train_per_class is None:
+            raise InputError("A fold's training rows are too few to split again. Use more folds.")
+        return Nest(fold, [])
+    if validation.inner == 1:
+        parts = [_held_out(samples, rows, validation.holdout or _SINGLE_SPLIT_SHARE, seed)]
+    else:
+        parts = _k_parts(samples, rows, validation.inner, seed)
+    roles = (roles_for(samples, rows, test) for test in parts)
+    return Nest(fold, [Fold(own, fold.repeat, fold.outer, i) for i, own in enumerate(roles)])
+
+
+def roles_for(samples: Samples, in_use: np.ndarray, test: np.ndarray) -> np.ndarray:
+    roles = in_use.astype(np.int8)
+    if samples.groups is not None:  # A test group's unlabelled rows leave training too.
+        roles[np.isin(samples.groups, samples.groups[test])] = UNUSED
+    roles[test] = TEST
+    return roles
+
+
+def drawn_by_class(
+    samples: Samples, in_use: np.ndarray, count: Callable[[int], int], rng: np.random.Generator
+) -> np.ndarray:
+    """The rows of `count(n)` of each class's n units. A group counts for its first row's class."""
+    rows = np.flatnonzero(in_use & (samples.y >= 0))
+    units = (
+        np.arange(len(rows)) if samples.groups is None else pd.factorize(samples.groups[rows])[0]
+    )
+    labels = samples.y[rows][np.unique(units, return_index=True)[1]]
+    chosen = np.zeros(len(labels), dtype=bool)
+    for members in rows_by_class(labels):
+        chosen[rng.choice(members, max(0, count(len(members))), replace=False)] = True
+    return rows[chosen[units]]
+
+
+def _design(samples: Samples, validation: Validation) -> str:
+    named = validation.single_splits
+    if named and "fold" in samples.columns:
+        raise InputError(f"A fold column and {named[0]} each choose the test samples. Keep one.")
+    if named:
+        return named[0].removeprefix("--").replace("-", "_")
+    return "fold_column" if "fold" in samples.columns else "folds"
+
+
+def _outer_parts(
+    samples: Samples, in_use: np.ndarray, validation: Validation, seed: int
+) -> list[np.ndarray]:
+    """The test rows of each outer fold of one repeat."""
+    rows = np.flatnonzero(in_use & (samples.y >= 0))
+    if "test" in samples.columns:
+        _require_whole_groups(samples, rows, samples.columns["test"][rows], "--test-where")
+        if not samples.columns["test"][rows].any():
+            raise InputError(f"No sample with {validation.test_where} has a label to be scored by.")
+        return [rows[samples.columns["test"][rows]]]
+    if "fold" in samples.columns:
+        return _given_parts(samples, rows)
+    if (kept := validation.train_per_class) is not None:
+        return [drawn_by_class(samples, in_use, lambda n: n - kept, np.random.default_rng(seed))]
+    if validation.holdout is not None:
+        return [_held_out(samples, in_use, validation.holdout, seed)]
+    return _k_parts(samples, in_use, validation.outer, seed)
+
+
+def _k_parts(samples: Samples, in_use: np.ndarray, n_folds: int, seed: int) -> list[np.ndarray]:
+    from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
+
+    rows, sizes = np.flatnonzero(in_use & (samples.y >= 0)), class_sizes(samples, in_use)
+    groups = None if samples.groups is None else samples.groups[rows]
+    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    n_folds = int(np.clip(sizes[sizes > 0].min(), 2, n_folds))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "The least populated class")
+        parts = kind(n_folds, shuffle=True, random_state=seed).split(rows, samples.y[rows], groups)
+        return [rows[test] for _, test in parts if len(test)]
+
+
+def _held_out(samples: Samples, in_use: np.ndarray, share: float, seed: int) -> np.ndarray:
+    def count(n: int) -> int:
+        return min(max(round(share * n), 1), max(n - 2, n // 2))
+
+    return drawn_by_class(samples, in_use, count, np.random.default_rng(seed))
+
+
+def _given_parts(samples: Samples, rows: np.ndarray) -> list[np.ndarray]:
+    codes, names = pd.factorize(samples.columns["fold"][rows], sort=True)
+    if not 2 <= len(names) <= _MAX_GIVEN_FOLDS:
+        raise InputError(
+            f"The fold column names {len(names):,} fold(s) ({listing(names)}), and must name 2 to "
+            f"{_MAX_GIVEN_FOLDS:,}. Check --fold-column."
+        )
+    _require_whole_groups(samples, rows, codes, "--fold-column")
+    return [rows[members] for members in rows_by_class(codes)]
+
+
+def _require_whole_groups(samples: Samples, rows: np.ndarray, sides: np.ndarray, flag: str) -> None:
+    if samples.groups is None:
+        return
+    split = pd.Series(sides).groupby(samples.groups[rows]).transform("nunique").to_numpy() > 1
+    if split.any():
+        raise InputError(
+            f"{flag} splits the group of sample {rows[split.argmax()]} (from 0), so that group "
+            f"would both train and test. Keep each group on one side, or drop {flag}."
+        )
+
+
+def _notes(samples: Samples, validation: Validation, design: str, outer: list[Nest]) -> list[str]:
+    """Where the splits differ from what was asked, or from what the user may have meant."""
+    unit, first, notes = unit_name(samples), outer[0].fold, []
+    n_outer, n_inner = len(outer) // validation.repeats, min(len(nest.inner) for nest in outer)
+    for level, used, asked in [
+        ("outer", n_outer, validation.outer * (design == "folds")),
+        ("inner", n_inner, validation.inner * (n_inner > 0)),
+    ]:
+        if used < asked:
+            notes.append(f"Using {used} {level} folds, not {asked}: a class has too few {unit}.")
+    if not n_inner:
+        notes.append(
+            "One training sample a class leaves none to choose settings on, so each method is "
+            "judged at its first setting, and the whole search by its first method."
+        )
+    if validation.holdout is not None:
+        share = len(first.test) / np.count_nonzero(first.roles[samples.y >= 0])
+        if abs(share - validation.holdout) > 0.03:
+            notes.append(
+                f"Holding out {share:.0%} of the samples, not {validation.holdout:.0%}: each class "
+                f"is split in whole {unit}, and keeps two to train on. --train-per-class sets the "
+                "training size exactly."
+            )
+    if design == "fold_column":
+        names = {str(name).casefold(): name for name in pd.unique(samples.columns["fold"])}
+        tests = [name for key, name in names.items() if key.startswith(("test", "val", "hold"))]
+        if tests and any(key.startswith(("train", "disc")) for key in names):
+            notes.append(
+                f"Each value of the fold column is tested in turn, so {tests[0]!r} also trains, "
+                f"and all are pooled. For a fixed split, give --test-where COLUMN={tests[0]}."
+            )
+    unseen = {
+        c for n in outer for c in np.setdiff1d(samples.y[n.fold.test], samples.y[n.fold.train])
+    }
+    if unseen:
+        names_of_unseen = listing(samples.classes[code] for code in sorted(unseen))
+        notes.append(
+            f"A test set holds {names_of_unseen}, which its training samples lack. Those samples "
+            "count as wrong."
+        )
+    return notes

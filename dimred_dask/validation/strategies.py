@@ -1,0 +1,72 @@
+"""How a winner is picked: by inner folds alone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.steps.protocol import Predictions
+from dimred_dask.validation.metrics import Metric
+
+Contests = Mapping[str, Sequence[Candidate]]  # each has one winner in each nest
+Rankings = dict[tuple[str, Nest], list[Candidate]]
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """Scores every candidate on every inner fold."""
+
+    metric: Metric
+
+    def rank(
+        self, engine: Engine, nests: Sequence[Nest], contests: Contests, label: str
+    ) -> Rankings:
+        """In each nest, each contest's candidates that worked: best first, ties as given."""
+        everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
+        folds = dict.fromkeys(fold for nest in nests for fold in nest.inner)
+        engine.run([(fold, everyone) for fold in folds], label)
+        rankings = {}
+        for nest in nests:
+            means = dict(zip(everyone, self.means(engine, nest.inner, everyone), strict=True))
+            for name, candidates in contests.items():
+                worked = [candidate for candidate in candidates if not np.isnan(means[candidate])]
+                rankings[name, nest] = sorted(worked, key=lambda c: -round(means[c], 12))
+        return rankings
+
+    def means(
+        self, engine: Engine, folds: list[Fold], candidates: Sequence[Candidate]
+    ) -> np.ndarray:
+        """Each candidate's mean score; NaN if it failed on any fold.
+
+        Where a fold leaves the score undefined, an AUC is taken over the folds' pooled predictions,
+        and a clustering score over the other folds. With no fold left, all candidates tie.
+        """
+        y = engine.samples.y
+        failed = [any(engine.outcome(f, c).score is None for f in folds) for c in candidates]
+        defined = [fold for fold in folds if self.metric.defined_on(y[fold.test])]
+        truth = np.concatenate([np.zeros(0, int), *(y[fold.test] for fold in folds)])
+        if defined != folds and not self.metric.clusters and self.metric.defined_on(truth):
+            pairs = zip(candidates, failed, strict=True)
+            return np.array(
+                [
+                    np.nan if out else self.metric(truth, _pooled(engine, folds, c))
+                    for c, out in pairs
+                ]
+            )
+        means = fold_scores(engine, defined, candidates).mean(axis=1) if defined else 0.0
+        return np.where(failed, np.nan, means)
+
+
+def fold_scores(engine: Engine, folds: list[Fold], candidates: Sequence[Candidate]) -> np.ndarray:
+    """A (candidates, folds) table, NaN where a fit failed or the score is undefined."""
+    keys, outcomes = [c.key for c in candidates], (engine.outcomes[fold] for fold in folds)
+    by_fold = np.array([[known[key].score for key in keys] for known in outcomes], dtype=float)
+    return np.ascontiguousarray(by_fold.reshape(len(folds), len(keys)).T)
+
+
+def _pooled(engine: Engine, folds: list[Fold], candidate: Candidate) -> Predictions:
+    parts = [engine.outcome(fold, candidate).predictions for fold in folds]
+    return Predictions.joined([part for part in parts if part], len(engine.samples.classes))
