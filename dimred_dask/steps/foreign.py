@@ -131,7 +131,11 @@ class ForeignStep(_Carried, Step):
 
     @cached_property
     def supervised(self) -> bool:
-        return any(_tags(part).target_tags.required for part in _estimators_in(self.estimator))
+        # scikit-learn's univariate selectors read labels without being tagged so.
+        return any(
+            _tags(part).target_tags.required or hasattr(part, "score_func")
+            for part in _estimators_in(self.estimator)
+        )
 
     def fit(self, train: Samples) -> Fitted:
         matrix, y = train.matrix, train.labels

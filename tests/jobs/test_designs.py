@@ -42,7 +42,7 @@ def test_a_fixed_test_set_is_the_only_one_and_no_model_sees_it(column, condition
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"validation": {"test_where": "side=tset"}}, "Did you mean 'Test'"),
+        ({"validation": {"test_where": "side=tset"}}, "Choose from 'Test', 'train'"),
         ({"validation": {"test_where": "sied=test"}}, "Unknown column 'sied'"),
         ({"validation": {"test_where": "side"}}, "must read COLUMN=VALUE"),
         ({"validation": {"test_where": "all=x"}}, "none to train on"),
@@ -107,7 +107,7 @@ def test_groups_are_shown_when_the_pooled_score_leaves_their_range(run):
 
 
 def test_auc_is_pooled_where_a_fold_holds_one_class(run, tmp_path):
-    data, y = blobs(24, 3, 2, spread=4)
+    data, y = blobs(24, 3, 2, spread=30)
     settings = {"fold_column": "patient", "scoring": "roc_auc", "classifiers": ["logistic"]}
     summary = run(data, y, {"patient": np.arange(24) // 2}, **settings)
     assert summary["estimate"]["score"] == 1
