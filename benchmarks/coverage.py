@@ -38,15 +38,17 @@ _DESIGNS = {
 
 
 def run(tiny: bool) -> list[Row]:
-    return rows_for(["balanced accuracy", "balanced accuracy, grouped", "ROC AUC"], tiny)
+    return rows_for(
+        ["balanced accuracy", "balanced accuracy, grouped", "ROC AUC"], 1 if tiny else 200
+    )
 
 
-def rows_for(designs: list[str], tiny: bool) -> list[Row]:
+def rows_for(designs: list[str], n_draws: int) -> list[Row]:
     rows = []
     with connect(workers=2) as client:
         for design in designs:
             for number, (signal, shift) in enumerate(_SHIFTS.items()):
-                seeds = [(number, draw) for draw in range(1 if tiny else 200)]
+                seeds = [(number, draw) for draw in range(n_draws)]
                 trials = client.map(partial(_trial, *_DESIGNS[design], shift), seeds)
                 score, low, high, truth = np.transpose(client.gather(trials))
                 gaps = 100 * (score - truth)

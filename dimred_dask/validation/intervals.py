@@ -5,7 +5,7 @@ draw. Intervals that treat the n predictions as independent cover too seldom. We
 independent unit as half of one; benchmarks/coverage.py measures what that gives.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri, stdtrit
@@ -16,6 +16,7 @@ from dimred_dask.validation.held_out import HeldOut
 _Z = float(ndtri(0.975))
 _INFLATION = 2
 _JACKKNIFE_PARTS = 20
+_MANY = 10_000
 
 
 @dataclass(frozen=True)
@@ -30,7 +31,12 @@ class Interval:
 def interval(held: HeldOut) -> Interval:
     """Wilson's interval on half the effective number of samples or groups."""
     count = effective_count(held.samples, held.first_tested, held.metric.by_class)
-    return wilson(held.score(), count / _INFLATION)
+    plain = wilson(held.score(), count / _INFLATION)
+    if not held.metric.clusters:
+        return plain
+    # Clusters of a few samples match their classes by luck, and those of many would not.
+    luck = held.chance() - held.metric.chance(np.resize(held.samples.y[held.first_tested], _MANY))
+    return replace(plain, low=max(plain.low - max(luck, 0.0), 0.0))
 
 
 def wilson(score: float, n: float) -> Interval:
