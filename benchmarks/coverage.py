@@ -27,39 +27,33 @@ _METHODS = {
     "fisher+lda": {"n_features_to_select": [5, 20, 50]},
     "none": {},
 }
-# The score, and the samples of each subject.
-_DESIGNS = {
-    "balanced accuracy": ("balanced_accuracy", 1),
-    "balanced accuracy, grouped": ("balanced_accuracy", 3),
-    "ROC AUC": ("roc_auc", 1),
-    "k-means accuracy": ("kmeans_accuracy", 1),
-    "k-means NMI": ("kmeans_nmi", 1),
-}
 
 
 def run(tiny: bool) -> list[Row]:
-    return rows_for(
-        ["balanced accuracy", "balanced accuracy, grouped", "ROC AUC"], 1 if tiny else 200
-    )
+    n_draws = 1 if tiny else 200
+    plain = rows_for(["balanced_accuracy", "roc_auc"], 1, n_draws)
+    return plain + rows_for(["balanced_accuracy"], 3, n_draws)
 
 
-def rows_for(designs: list[str], n_draws: int) -> list[Row]:
+def rows_for(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
     rows = []
     with connect(workers=2) as client:
-        for design in designs:
-            for number, (signal, shift) in enumerate(_SHIFTS.items()):
-                seeds = [(number, draw) for draw in range(n_draws)]
-                trials = client.map(partial(_trial, *_DESIGNS[design], shift), seeds)
-                score, low, high, truth = np.transpose(client.gather(trials))
-                gaps = 100 * (score - truth)
-                detail = (
-                    f"true score {truth.mean():.1%}; mean width {np.mean(high - low):.2f}; "
-                    f"optimism {gaps.mean():+.1f} ± {gaps.std() / np.sqrt(len(gaps)):.1f} points"
-                )
-                covered = np.mean((low <= truth) & (truth <= high))
-                work = f"Interval of {design}, {signal} signal"
-                rows.append(Row(work, "coverage", covered, 0.9, None, detail))
+        for number, (signal, shift) in enumerate(_SHIFTS.items()):
+            seeds = [(number, draw) for draw in range(n_draws)]
+            trials = client.gather(client.map(partial(_trial, scorings, group_size, shift), seeds))
+            for scoring, figures in zip(scorings, np.transpose(trials, (1, 2, 0)), strict=True):
+                design = METRICS[scoring].wording + ", grouped" * (group_size > 1)
+                rows.append(_row(f"Interval of {design}, {signal} signal", *figures))
     return rows
+
+
+def _row(work: str, score: np.ndarray, low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> Row:
+    gaps = 100 * (score - truth)
+    detail = (
+        f"true score {truth.mean():.1%}; mean width {np.mean(high - low):.2f}; "
+        f"optimism {gaps.mean():+.1f} ± {gaps.std() / np.sqrt(len(gaps)):.1f} points"
+    )
+    return Row(work, "coverage", np.mean((low <= truth) & (truth <= high)), 0.9, None, detail)
 
 
 def _draw(n_samples: int, size: int, shift: float, rng: np.random.Generator) -> Given:
@@ -70,19 +64,25 @@ def _draw(n_samples: int, size: int, shift: float, rng: np.random.Generator) -> 
     return Given(X, subjects % 2, subjects if size > 1 else None)
 
 
-def _trial(scoring: str, size: int, shift: float, seed: tuple[int, int]) -> tuple[float, ...]:
+def _trial(scorings: list[str], size: int, shift: float, seed: tuple[int, int]) -> list[tuple]:
+    """One data set under each score. They share a folder, and so their fits."""
+    rng = np.random.default_rng(seed)
+    data, fresh = _draw(60, size, shift, rng), _draw(4000, size, shift, rng)
+    with tempfile.TemporaryDirectory() as out:
+        studies = [Study(data="-", out=out, methods=_METHODS, scoring=name) for name in scorings]
+        return [_judged(study, data, fresh) for study in studies]
+
+
+def _judged(study: Study, data: Given, fresh: Given) -> tuple[float, ...]:
     """A search's estimate and interval, and its model's true score. No report is drawn."""
-    rng, metric = np.random.default_rng(seed), METRICS[scoring]
-    with tempfile.TemporaryDirectory() as folder:
-        study = Study(data="-", out=folder, methods=_METHODS, scoring=scoring)
-        with Search.holding(study, _draw(60, size, shift, rng)) as run:
-            run.read()
-            run.plan_work()
-            run.score_grid()
-            run.judge_choices()
-            run.fit_finalists()
+    with Search.holding(study, data) as run:
+        run.read()
+        run.plan_work()
+        run.score_grid()
+        run.judge_choices()
+        run.fit_finalists()
+    metric = METRICS[study.scoring]
     estimate, model = interval(run.overall), run.models[run.best.name]
-    fresh = _draw(4000, size, shift, rng)
     if metric.clusters:
         predictions = Predictions(kmeans(model.transform(fresh.data), 2, 0, 10))
     else:

@@ -5,4 +5,4 @@ from benchmarks.measure import Row
 
 
 def run(tiny: bool) -> list[Row]:
-    return rows_for(["k-means accuracy", "k-means NMI"], 1 if tiny else 100)
+    return rows_for(["kmeans_accuracy", "kmeans_nmi"], 1, 1 if tiny else 100)

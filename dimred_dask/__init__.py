@@ -17,7 +17,7 @@ _PUBLIC = {
     "methods.catalogue": (
         "METHODS PCA LDA RSSDAIE RSLDA SSDA SDA L1LDA DAGDA SLDA DAGDNE DNE LPP NPE UDP SFLFDA "
         "LFDA ISPCA CSPCA SPCA UDFS MCFS SRCFS LowRankScore LaplacianScore SparseScore "
-        "VarianceScore FisherScore RandomSelection"
+        "VarianceScore FisherScore RandomSelection ElasticNetSelector WeightedRidge"
     ),
     "jobs.study": "Study",
     "jobs.searching": "search",

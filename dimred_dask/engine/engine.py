@@ -54,14 +54,16 @@ class Engine:
     def outcome(self, fold: Fold, candidate: Candidate) -> Outcome:
         return self.outcomes[fold][candidate.key]
 
-    def run(self, requests: Sequence[Request], label: str) -> None:
-        """Make `outcome` known for each fold and each of its candidates."""
-        missing = [(fold, left) for fold, all_ in requests if (left := self._missing(fold, all_))]
+    def run(self, requests: Sequence[Request], label: str, *, whole: bool = False) -> None:
+        """Make `outcome` known for each fold and candidate; if `whole`, with its probabilities."""
+        missing = [(f, left) for f, all_ in requests if (left := self._missing(f, all_, whole))]
         total = sum(len(candidates) for _, candidates in requests)
         done = total - sum(len(candidates) for _, candidates in missing)
         report_progress(label, done, total)
         n_values = sum(len(f.test) * len(c) for f, c in missing) * len(self.samples.classes)
-        brief = 8 * n_values > _PROBABILITY_BYTES and not self.trial.scoring.needs_probabilities
+        brief = 8 * n_values > _PROBABILITY_BYTES and not (
+            whole or self.trial.scoring.needs_probabilities
+        )
         with closing(self._finished(replace(self.trial, brief=brief), missing)) as results:
             for fold, outcomes in results:
                 if self.ledger is not None:
@@ -98,16 +100,21 @@ class Engine:
             return nullcontext()
         return workspace(self.scratch / digest(code_fingerprint(), self.samples.key, fold.key)[:12])
 
-    def _missing(self, fold: Fold, candidates: Sequence[Candidate]) -> tuple[Candidate, ...]:
+    def _missing(
+        self, fold: Fold, candidates: Sequence[Candidate], whole: bool
+    ) -> tuple[Candidate, ...]:
         if fold not in self.outcomes:
             self.outcomes[fold] = {}
             if self.ledger is not None:
                 y = self.samples.y[fold.test]
                 self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
-        return tuple({c.key: c for c in candidates if c.key not in self.outcomes[fold]}.values())
+        known = self.outcomes[fold]
+        wanted = (c for c in candidates if c.key not in known or (whole and known[c.key].brief))
+        return tuple({c.key: c for c in wanted}.values())
 
     def _keep(self, fold: Fold, outcomes: dict[str, Outcome]) -> None:
-        if fold.inner is not None and not self.trial.scoring.needs_probabilities:
+        needed = self.trial.remembers or self.trial.scoring.needs_probabilities
+        if fold.inner is not None and not needed:
             outcomes = {key: Outcome(o.score, o.seconds, o.message) for key, o in outcomes.items()}
         self.outcomes[fold] |= outcomes
 

@@ -69,7 +69,7 @@ class Ledger:
                     continue
                 guesses = Predictions(next(labels), next(probabilities) if has_shares else None)
                 own, chosen = (None, chosen) if n_chosen is None else np.split(chosen, [n_chosen])
-                if not (brief and scoring.needs_probabilities):
+                if not (brief and (scoring.needs_probabilities or key in known)):
                     known[key] = Outcome(scoring(y, guesses), seconds, message, guesses, own, brief)
         return known
 

@@ -42,6 +42,7 @@ class Trial:
     scoring: Scoring
     redraw: bool = True  # whether a random selection differs from fold to fold
     brief: bool = False  # whether inner folds drop their probabilities
+    remembers: bool = False  # whether inner predictions stay in memory beside their scores
 
     def run(
         self, samples: Samples, fold: Fold, candidates: Sequence[Candidate]

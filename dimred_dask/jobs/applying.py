@@ -15,7 +15,7 @@ from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.store import stage
 from dimred_dask.jobs.settings import Application
 from dimred_dask.model.files import load_model
-from dimred_dask.model.model import Extent, Model, aligned, reduced
+from dimred_dask.model.model import Extent, Model, aligned, classified, reduced
 from dimred_dask.progress import warn_user
 from dimred_dask.steps.features import output_columns
 from dimred_dask.steps.protocol import Predictions
@@ -44,7 +44,7 @@ def apply_model(settings: Application) -> Applied:
         data = stage(settings.data, scratch / "data", settings, known_features=model.feature_names)
         rows = reduced(model, aligned(model, data, settings.data))
         Z = rows.matrix
-        predictions = None if model._classifier is None else model._classifier.predict(rows)
+        predictions = None if model._classifier is None else classified(model, rows)
         n_far = Z.reduce_rows(partial(_count_far, model._extent))
         batches = _batches(model, data, Z, predictions)
         write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])

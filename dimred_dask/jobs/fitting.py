@@ -13,12 +13,14 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.outcomes import Trial
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.plan import check_room, default_preprocess, preprocess_for
+from dimred_dask.jobs.defaults import preprocess_for
+from dimred_dask.jobs.plan import check_room
 from dimred_dask.jobs.study import Fitting
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model, feature_table
 from dimred_dask.model.training import fit_models
 from dimred_dask.progress import warn_user
+from dimred_dask.steps.automatic import AUTO, expanded, plain_steps, reading_of
 from dimred_dask.steps.checks import raw_count_notes, surveyed
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.preprocessing import Preprocess
@@ -68,8 +70,7 @@ class Fit:
     def check(self) -> None:
         """Refuse what cannot be fitted, and check every value."""
         settings, data, samples = self.settings, self.data, Samples.of(self.data)
-        usual = preprocess_for(settings.method, default_preprocess(data.image_shape is not None))
-        names = usual if settings.preprocess is None else settings.preprocess
+        names = self._preprocess(samples)
         steps = (*map(Preprocess, names), *Registry().steps(settings.method, settings.params))
         if any(step.supervised for step in steps):
             require_classes(samples, settings.data, settings.method)
@@ -84,6 +85,16 @@ class Fit:
         check_room([self.candidate], samples)
         self.samples, values = surveyed(samples, data, [names], settings.data)
         warn_user(self.notes, *raw_count_notes(values, data, names))
+
+    def _preprocess(self, samples: Samples) -> list[str]:
+        names, images = self.settings.preprocess, self.data.image_shape is not None
+        if names is None:
+            return preprocess_for(self.settings.method, plain_steps(images))
+        if AUTO not in names:
+            return names
+        reading = reading_of(samples.matrix, np.arange(samples.shape[0]), images=images)
+        warn_user(self.notes, *reading.notes)
+        return preprocess_for(self.settings.method, expanded(names, reading))
 
     def fit(self) -> None:
         """A solver that was interrupted goes on from its last finished iteration."""

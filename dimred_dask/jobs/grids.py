@@ -2,7 +2,7 @@
 
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.sizes import Size
-from dimred_dask.steps.reducers import Reducer
+from dimred_dask.steps.reducers import Reducer, defaults
 from dimred_dask.steps.registry import Table
 
 
@@ -28,6 +28,8 @@ def _step_tables(part: str, kind: str, size: Size, *, last: bool) -> list[tuple[
     if last:
         return [(table, size) for table in tables]
     key = method._width_parameter
+    if key not in defaults(method):
+        return [(table, size.with_features(Reducer(method, {}).width(size))) for table in tables]
     return [
         (table | {key: [width]}, size.with_features(Reducer(method, {key: width}).width(size)))
         for table in tables

@@ -20,7 +20,6 @@ from dimred_dask.data.survey import duplicate_notes
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.costs import worker_bytes
 from dimred_dask.engine.engine import Engine
-from dimred_dask.engine.outcomes import Trial
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import findings
 from dimred_dask.jobs.evidence import report_page
@@ -42,12 +41,10 @@ from dimred_dask.storage.publishing import Folder, holding
 from dimred_dask.validation.classes import require_classes
 from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.metrics import METRICS
-from dimred_dask.validation.nested import all_failed, nested, refit
+from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
 from dimred_dask.validation.permutations import null_scores
 from dimred_dask.validation.splits import make_splits
 from dimred_dask.validation.strategies import Strategy
-
-_OVERALL = "all methods"
 
 
 def search(data: Any = None, **settings: Any) -> dict[str, Any]:
@@ -102,7 +99,6 @@ class Search:
     def __init__(self, study: Study, given: Given, folder: Folder, scratch: UPath) -> None:
         self.study, self.given, self.folder, self.scratch = study, given, folder, scratch
         self.work = locate(study.work) if study.work else folder.path / WORK
-        self.strategy = Strategy(METRICS[study.scoring])
         self.notes: list[str] = []
         self.null_scores: list[float] = []
 
@@ -125,7 +121,7 @@ class Search:
 
     def plan_work(self) -> None:
         """Split the samples, size the grids, and check every value."""
-        study, data, metric = self.study, self.data, self.strategy.metric
+        study, data, metric = self.study, self.data, METRICS[self.study.scoring]
         samples = _with_outer_splits(Samples.of(data), data, study)
         require_classes(samples, self.given.name, "a search")
         self.splits = make_splits(samples, study.validation)
@@ -137,7 +133,8 @@ class Search:
         self.plan = make_plan(study, samples, self.splits, images=data.image_shape is not None)
         chains = [candidate.preprocess for candidate in self.plan.candidates]
         samples, values = surveyed(samples, data, chains, self.given.name)
-        self.engine = Engine(samples, Trial(metric), self.work, self.scratch)
+        self.strategy = Strategy(metric, self.plan.study.incumbent, bool(self.plan.study.calibrate))
+        self.engine = Engine(samples, self.strategy.trial(), self.work, self.scratch)
         warn_user(self.notes, *self.splits.notes, *self.plan.notes)
         warn_user(
             self.notes, *raw_count_notes(values, data, [s for chain in chains for s in chain])
@@ -153,7 +150,7 @@ class Search:
 
     def score_grid(self) -> None:
         """Rank in all nests at once, the last search's too, which keeps every worker busy."""
-        self.contests = self.plan.by_method | {_OVERALL: self.plan.candidates}
+        self.contests = self.plan.by_method | {OVERALL: self.plan.candidates}
         nests = [*self.splits.outer, self.splits.final]
         rankings = self.strategy.rank(self.engine, nests, self.contests, "inner folds")
         self.orders = {name: rankings[name, self.splits.final] for name in self.contests}
@@ -161,13 +158,13 @@ class Search:
     def judge_choices(self) -> None:
         nests = self.splits.outer
         self.by_method = nested(self.engine, nests, self.contests, self.strategy, "inner folds")
-        if _OVERALL not in self.by_method or not self.orders[_OVERALL]:
+        if OVERALL not in self.by_method or not self.orders[OVERALL]:
             raise all_failed(self.engine, self.plan.candidates)
-        self.overall = self.by_method.pop(_OVERALL)
+        self.overall = self.by_method.pop(OVERALL)
 
     def fit_finalists(self) -> None:
         """Fit the last search's winner, and each method's own best that has more to show."""
-        order = self.orders[_OVERALL]
+        order = self.orders[OVERALL]
         self.finalists = {
             name: own[0] for name in self.plan.by_method if (own := self.orders[name])
         }
@@ -178,7 +175,8 @@ class Search:
         models = self._models(list(dict.fromkeys([order[0], *showing])))
         self.best, winner, notes = refit(order, lambda c: models.get(c) or self._models([c])[c])
         self.finalists[self.best.name] = self.best
-        self.models = {self.best.name: winner}
+        calibration = self.strategy.calibration(self.engine, self.splits.final, self.best)
+        self.models = {self.best.name: replace(winner, _calibration=calibration)}
         for candidate, model in models.items():
             if isinstance(model, Model):
                 self.models.setdefault(candidate.name, model)
@@ -260,7 +258,7 @@ def _scratch(own_work: UPath, shared_work: str | None) -> Iterator[UPath]:
 
 def _has_more_to_show(candidate: Candidate) -> bool:
     """Whether its fit leaves a ranking, a history or subclasses for the report."""
-    signs = {"n_features_to_select", "max_iter", "max_subclasses"}
+    signs = {"n_features_to_select", "max_iter", "max_subclasses", "sharpness"}
     return any(
         signs & step.params.keys()
         if isinstance(step, Reducer)

@@ -59,8 +59,8 @@ class Training(Job):
 
     preprocess: Steps | None = Field(
         default=None,
-        description="Steps, in order, of impute, log1p, log_cpm, top_variance:N, standardize and "
-        "unit_rows; or none. By default standardize, or unit_rows for images.",
+        description="Steps in order, such as log_cpm and standardize; or auto, or none. A search "
+        "defaults to auto; a fit to standardize, or to unit_rows for images.",
     )
     max_gallery: int = Field(
         default=20_000,
@@ -105,7 +105,7 @@ class Study(Training):
         description="Where finished fits are kept; by default work/ in the run folder.",
     )
     methods: dict[str, Table | list[Table]] = Field(
-        default={}, description="Methods and their grids; by default ten, sized to the data."
+        default={}, description="Methods and their grids; by default twelve, sized to the data."
     )
     grid: Annotated[Literal["quick", "paper"], Word] = Field(
         default="quick", description="The grid of a method that names no parameters."
@@ -113,9 +113,17 @@ class Study(Training):
     scoring: Scoring = Field(default="balanced_accuracy", description="What is to be maximised.")
     classifiers: Classifiers | None = Field(
         default=None,
-        description="Names such as logistic and knn, or tables; each is tried at each point.",
+        description="Names such as linear and knn, or tables; each is tried at each point.",
     )
     validation: Validation = Field(default=Validation(), description="How samples are split.")
+    incumbent: Annotated[str | None, Word] = Field(
+        default=None,
+        description="A method that others replace only on evidence; the default methods have one.",
+    )
+    calibrate: bool | None = Field(
+        default=None,
+        description="Calibrate probabilities on inner folds; on unless classifiers are named.",
+    )
 
     _as_tables = field_validator("methods", mode="before")(tables.as_tables)
     _checked_tables = field_validator("methods")(tables.checked_methods)

@@ -9,10 +9,19 @@ from dimred_dask.jobs.settings import as_list, as_word
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.steps.foreign_code import is_reference, reference_to
 from dimred_dask.steps.preprocessing import checked_steps
-from dimred_dask.steps.registry import NO_REDUCTION, Registry, Table, axis, instance_of, portable
+from dimred_dask.steps.registry import (
+    NO_REDUCTION,
+    Registry,
+    Table,
+    axis,
+    checked_classifier,
+    instance_of,
+    portable,
+)
 from dimred_dask.storage.paths import Location, locate
 
 ESTIMATOR = "estimator"
+_NOT_AXES = ("preprocess", "classifiers")
 
 Methods = dict[str, Table | list[Table]]
 
@@ -53,7 +62,7 @@ def registry_of(name: str, table: Table) -> Registry:
 
 
 def axes_of(table: Table) -> Table:
-    return {k: v for k, v in table.items() if k != "preprocess" and not _names_estimator(k)}
+    return {k: v for k, v in table.items() if k not in _NOT_AXES and not _names_estimator(k)}
 
 
 def with_files_from(folder: Location, value: Any) -> Any:
@@ -81,7 +90,7 @@ def written_down(table: Any) -> Any:
             own = {prefix + name: [setting] for name, setting in _changed(value).items()}
             written = {key: reference_to(kind)} | own | written
         else:
-            written[key] = value
+            written[key] = written_down(value) if key == "classifiers" else value
     return portable(written)
 
 
@@ -97,13 +106,16 @@ def _checked(name: str, table: Table, own: dict[str, Table]) -> Table:
     for part in (part for part in strangers if part in own):
         prefix = f"{part}__" * (len(parts) > 1)
         inherited = own[part] if len(parts) > 1 else {ESTIMATOR: own[part][ESTIMATOR]}
-        table = {prefix + k: v for k, v in inherited.items() if k != "preprocess"} | table
+        table = {prefix + k: v for k, v in inherited.items() if k not in _NOT_AXES} | table
     table = with_files_from(".", table)
     registry = registry_of(name, table)
     registry.chain(name)
     checked = {key: value for key, value in table.items() if _names_estimator(key)}
     if (steps := table.get("preprocess")) is not None:
         checked["preprocess"] = checked_steps(steps if isinstance(steps, list) else str(steps))
+    if "classifiers" in table:
+        given = axis(as_list(table["classifiers"]), "classifiers")
+        checked["classifiers"] = [checked_classifier(classifier) for classifier in given]
     for written, values in axes_of(table).items():
         settings = [registry.checked_setting(name, written, v) for v in axis(values, written)]
         checked[settings[0][0]] = list({repr(value): value for _, value in settings}.values())
@@ -117,7 +129,7 @@ def _flat(table: Table) -> Table:
         if isinstance(value, dict):
             flat |= {f"{key}__{inner}": item for inner, item in value.items()}
         else:
-            flat[key.lower() if key.lower() in (ESTIMATOR, "preprocess") else key] = value
+            flat[key.lower() if key.lower() in (ESTIMATOR, *_NOT_AXES) else key] = value
     return flat
 
 

@@ -31,6 +31,7 @@ class Method(BaseEstimator):
     _reads_labels: ClassVar[bool] = False  # without needing them
     _needs_square: ClassVar[bool] = True  # a min(n, D) square matrix
     _measures_scale: ClassVar[bool] = False  # so `standardize` would erase what it measures
+    _classifier: ClassVar[str | None] = None  # the one that its outputs are made for
     _rules: ClassVar[dict[str, Rule]] = {}  # where they differ from the usual ones
     _width_parameter: ClassVar[str]
     # Whether a narrower fit is the first part of a wider one, so that one solve serves them all.

@@ -2,6 +2,7 @@
 
 from dimred_dask.methods.base import Method
 from dimred_dask.methods.dagda import DAGDA, DAGDNE, DNE, SLDA
+from dimred_dask.methods.elastic_net import ElasticNetSelector
 from dimred_dask.methods.l1lda import L1LDA
 from dimred_dask.methods.laplacian import SRCFS, LaplacianScore
 from dimred_dask.methods.lda import LDA
@@ -9,6 +10,7 @@ from dimred_dask.methods.locality import LPP, NPE, UDP
 from dimred_dask.methods.low_rank import LowRankScore
 from dimred_dask.methods.mcfs import MCFS
 from dimred_dask.methods.pca import PCA
+from dimred_dask.methods.ridge import WeightedRidge
 from dimred_dask.methods.rssdaie import RSLDA, RSSDAIE
 from dimred_dask.methods.sflfda import LFDA, SFLFDA
 from dimred_dask.methods.simple_scores import FisherScore, RandomSelection, VarianceScore
@@ -34,6 +36,7 @@ METHODS: dict[str, type[Method]] = {
     "lfda": LFDA,
     "lda": LDA,
     "pca": PCA,
+    "ridge": WeightedRidge,
     "ispca": ISPCA,
     "cspca": CSPCA,
     "spca": SPCA,
@@ -45,5 +48,6 @@ METHODS: dict[str, type[Method]] = {
     "sparse": SparseScore,
     "variance": VarianceScore,
     "fisher": FisherScore,
+    "elasticnet": ElasticNetSelector,
     "random": RandomSelection,
 }

@@ -12,6 +12,7 @@ from upath import UPath
 
 from dimred_dask.errors import InputError
 from dimred_dask.model.model import Extent, Model
+from dimred_dask.steps.calibration import Calibration
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
 from dimred_dask.storage.arrays import open_whole
@@ -20,8 +21,8 @@ from dimred_dask.storage.paths import Location, locate, write_atomically, zarr_s
 from dimred_dask.storage.publishing import Published, read_published
 
 _CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
-_PARTS = ("classifier", "extent", "ranked")
-_RECORDS = {"extent": Extent, "ranked_features": RankedFeatures}
+_PARTS = ("classifier", "extent", "ranked", "calibration")
+_RECORDS = {"extent": Extent, "ranked_features": RankedFeatures, "calibration": Calibration}
 _STEP_MODULES = ("preprocessing", "reductions", "foreign")
 
 
@@ -81,6 +82,7 @@ def _read(folder: Published, trust: bool) -> Model:
     restored = partial(_restored, folder, trust)
     try:
         content = json.loads((folder / _CONTENT).read_bytes())
+        content.setdefault("calibration", None)  # Format 1 has none.
         steps = tuple(map(restored, content.pop("steps")))
         parts = {f"_{name}": restored(content.pop(name)) for name in _PARTS}
         return Model(**content, _steps=steps, **parts)

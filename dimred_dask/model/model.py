@@ -12,6 +12,7 @@ from dimred_dask.data.memory import features_of
 from dimred_dask.data.output import align_features
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError
+from dimred_dask.steps.calibration import Calibration
 from dimred_dask.steps.checks import require_usable
 from dimred_dask.steps.features import needed_columns
 from dimred_dask.steps.protocol import Fitted, Predictions, RankedFeatures
@@ -57,6 +58,7 @@ class Model:
     _ranked: RankedFeatures | None
     image_shape: list[int] | None = None
     image_order: Literal["C", "F"] = "C"
+    _calibration: Calibration | None = None
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the reduced samples."""
@@ -78,7 +80,7 @@ class Model:
     def _predictions(self, X: Any) -> Predictions:
         if self._classifier is None:
             raise InputError("This model was fitted without labels, so it can only transform.")
-        return self._classifier.predict(reduced(self, aligned(self, features_of(X), "X")))
+        return classified(self, reduced(self, aligned(self, features_of(X), "X")))
 
 
 def aligned(model: Model, data: Dataset, name: str) -> Samples:
@@ -104,6 +106,13 @@ def reduced(model: Model, rows: Samples) -> Samples:
     for step in model._steps:
         rows = rows.with_matrix(step.apply(rows))
     return rows
+
+
+def classified(model: Model, rows: Samples) -> Predictions:
+    """Label reduced samples."""
+    assert model._classifier is not None
+    predictions = model._classifier.predict(rows)
+    return predictions if model._calibration is None else model._calibration(predictions)
 
 
 def feature_table(model: Model) -> pd.DataFrame:

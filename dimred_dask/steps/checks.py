@@ -31,7 +31,7 @@ def require_usable(
     values: Survey, matrix: Matrix, data: Dataset, steps: Sequence[str], name: str
 ) -> None:
     """Refuse values that these preprocessing steps cannot turn into finite numbers."""
-    imputed = [step for step in steps if step != "log1p"][:1] == ["impute"]
+    imputed = [step for step in steps if step not in ("log1p", "asinh")][:1] == ["impute"]
     if np.isinf([values.low, values.high]).any() and values.low <= values.high:
         place = place_of_bad_value(matrix, data, allow_missing=True)
         raise InputError(f"{name} holds an infinite value {place}. Correct it, or leave it empty.")
@@ -55,9 +55,13 @@ def require_usable(
 def raw_count_notes(values: Survey, data: Dataset, steps: Sequence[str]) -> list[str]:
     counts = values.whole_numbers and values.low >= 0 and data.X.shape[1] >= _COUNTS_FEATURES
     large = values.high > _COUNTS_ABOVE or data.origin.format in ("10x_mtx", "h5ad")
-    if not (counts and large) or data.image_shape or any(step in LOGS for step in steps):
+    if (
+        not (counts and large)
+        or data.image_shape
+        or any(step in (*LOGS, "asinh") for step in steps)
+    ):
         return []
     return [
         f"The values look like raw counts (whole numbers up to {values.high:,.0f}), and no log "
-        "step is set. Consider --preprocess log_cpm,standardize."
+        "step is set. Consider --preprocess auto."
     ]

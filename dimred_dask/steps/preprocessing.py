@@ -1,7 +1,8 @@
 """Preprocessing steps. Each is fitted on training rows, and applied to any rows as a lazy view."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,8 @@ from dimred_dask.errors import InputError, unknown
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_norms, row_totals, unit_rows
 from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.stages import labelled
+from dimred_dask.steps.automatic import AUTO, LEAST_READS, sampled_values
 from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
 
@@ -62,6 +65,21 @@ class LogCPM(Preprocessor, kind="log_cpm"):
 
 
 @dataclass(frozen=True, eq=False)
+class Asinh(Preprocessor, kind="asinh"):
+    """asinh(x / c): a log above c, the first quartile of the positive values, and linear below."""
+
+    cofactor: float
+
+    @classmethod
+    def learn(cls, train: Samples, *numbers: int) -> Self:
+        values = sampled_values(train.matrix, np.arange(train.shape[0]))
+        return cls(float(np.quantile(values[values > 0], 0.25)) if (values > 0).any() else 1.0)
+
+    def apply(self, rows: Samples) -> Matrix:
+        return rows.matrix.then(Entrywise(partial(_asinh, self.cofactor), keeps_zeros=True))
+
+
+@dataclass(frozen=True, eq=False)
 class Standardize(Preprocessor, kind="standardize"):
     """Training mean 0 and variance 1. A feature that was constant in training stays 0."""
 
@@ -92,14 +110,9 @@ class UnitRows(Preprocessor, kind="unit_rows"):
 
 @dataclass(frozen=True, eq=False)
 class KeepColumns(Preprocessor, kind="keep_columns"):
-    """Keeps the features of largest variance, in their order."""
+    """Keeps some features, in their order."""
 
     kept: np.ndarray
-
-    @classmethod
-    def learn(cls, train: Samples, *numbers: int) -> Self:
-        order = np.argsort(-column_moments(train.matrix).within, kind="stable")
-        return cls(np.sort(order[: numbers[0]]))
 
     def apply(self, rows: Samples) -> Matrix:
         return materialize(rows.matrix.take(columns=self.kept))
@@ -108,13 +121,40 @@ class KeepColumns(Preprocessor, kind="keep_columns"):
         return self.kept
 
 
-PREPROCESSORS: dict[str, type[Preprocessor]] = {
-    "impute": Impute,
-    "log1p": Log1p,
-    "log_cpm": LogCPM,
-    "standardize": Standardize,
-    "unit_rows": UnitRows,
-    "top_variance:N": KeepColumns,
+def _top_variance(train: Samples, count: int) -> KeepColumns:
+    return _top(column_moments(train.matrix).within, count)
+
+
+def _top_fisher(train: Samples, count: int) -> KeepColumns:
+    if train.labels is None:
+        raise InputError("top_fisher needs labels. Give them, or use top_variance.")
+    known = labelled(train)
+    moments = column_moments(known.matrix, known.y)
+    return _top(moments.between * reciprocal(moments.total), count)
+
+
+def _top(merits: np.ndarray, count: int) -> KeepColumns:
+    return KeepColumns(np.sort(np.argsort(-merits, kind="stable")[:count]))
+
+
+def _drop_rare(train: Samples) -> KeepColumns:
+    reads = column_moments(train.matrix).mean * train.shape[0]
+    if not (counted := reads > LEAST_READS - 1e-6).any():
+        raise InputError(f"No feature has {LEAST_READS} reads in all. Leave out drop_rare.")
+    return KeepColumns(np.flatnonzero(counted))
+
+
+# A name that ends in :N is given that number.
+PREPROCESSORS: dict[str, Callable[..., Preprocessor]] = {
+    "impute": Impute.learn,
+    "drop_rare": _drop_rare,
+    "log1p": Log1p.learn,
+    "log_cpm": LogCPM.learn,
+    "asinh": Asinh.learn,
+    "standardize": Standardize.learn,
+    "unit_rows": UnitRows.learn,
+    "top_variance:N": _top_variance,
+    "top_fisher:N": _top_fisher,
 }
 
 
@@ -125,10 +165,14 @@ class Preprocess(Step):
         self.key = self.name = name
         self.count = _kept_count(name)
 
+    @property
+    def supervised(self) -> bool:
+        return self.name.startswith("top_fisher")
+
     def fit(self, train: Samples) -> Fitted:
-        if self.count is not None:
-            return KeepColumns.learn(train, self.count)
-        return PREPROCESSORS[self.name].learn(train)
+        if self.count is None:
+            return PREPROCESSORS[self.name](train)
+        return PREPROCESSORS[f"{self.name.partition(':')[0]}:N"](train, self.count)
 
     def reads_often(self, matrix: Matrix) -> bool:
         return is_small(*matrix.shape)
@@ -146,21 +190,25 @@ def checked_steps(steps: str | Sequence[str]) -> list[str]:
     names = ["".join(str(name).lower().split()).replace("-", "_") for name in names]
     names = [name for name in names if name not in ("", "none")]
     for position, name in enumerate(names):
-        if name.startswith("top_variance") and not _kept_count(name):
-            raise InputError(f"{name!r} needs a number of features from 1 up: top_variance:2000.")
-        if name not in PREPROCESSORS and not _kept_count(name):
-            raise unknown("preprocessing step", name, (*PREPROCESSORS, "none"))
-        if name in LOGS and "standardize" in names[:position]:
-            raise InputError(f"Put {name} before standardize, which makes values negative.")
-        if _kept_count(name) and "standardize" in names[:position]:
-            raise InputError(f"Put {name} before standardize, which makes all variances equal.")
+        kind = name.partition(":")[0]
+        if f"{kind}:N" in PREPROCESSORS and not _kept_count(name):
+            raise InputError(f"{name!r} needs a number of features from 1 up: {kind}:2000.")
+        if name not in (*PREPROCESSORS, AUTO) and not _kept_count(name):
+            raise unknown("preprocessing step", name, (*PREPROCESSORS, AUTO, "none"))
+        if name == AUTO and not {"impute"}.issuperset(names[:position]):
+            raise InputError("auto judges the values as they are read, so only impute may lead it.")
+        for scaling in {"standardize", AUTO}.intersection(names[:position]):
+            if name in (*LOGS, "drop_rare"):
+                raise InputError(f"Put {name} before standardize, which makes values negative.")
+            if kind == "top_variance" and scaling != AUTO:
+                raise InputError(f"Put {name} before standardize, which makes all variances equal.")
     return names
 
 
 def _kept_count(name: str) -> int | None:
-    """The N of `top_variance:N`; None for any other step."""
+    """The N of a step such as `top_variance:N`; None for any other."""
     kind, _, count = name.partition(":")
-    return int(count) if kind == "top_variance" and count.isdecimal() else None
+    return int(count) if f"{kind}:N" in PREPROCESSORS and count.isdecimal() else None
 
 
 def _fill(values: np.ndarray, means: np.ndarray) -> np.ndarray:
@@ -177,6 +225,10 @@ def _row_sums(block: Block) -> np.ndarray:
 
 def _log_scaled(values: np.ndarray, factors: np.ndarray) -> np.ndarray:
     return np.log2(1 + values * factors)
+
+
+def _asinh(cofactor: float, values: np.ndarray) -> np.ndarray:
+    return np.arcsinh(values / cofactor)
 
 
 def _standardized(values: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -24,6 +24,7 @@ def digest(*parts: object) -> str:
     return hasher.hexdigest()[:24]
 
 
+@cache
 def versions() -> dict[str, str]:
     """The version of each package that a result is credited to."""
     return {package: version(package) for package in _PACKAGES}

@@ -31,7 +31,7 @@ class Interval:
 def interval(held: HeldOut) -> Interval:
     """Wilson's interval on half the effective number of samples or groups."""
     count = effective_count(held.samples, held.first_tested, held.metric.by_class)
-    plain = wilson(held.score(), count / _INFLATION)
+    plain = wilson(held.score(), count / (_INFLATION * held.metric.variability))
     if not held.metric.clusters:
         return plain
     # Clusters of a few samples match their classes by luck, and those of many would not.

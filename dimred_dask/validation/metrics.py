@@ -16,6 +16,7 @@ class Metric:
     by_class: bool = False  # whether classes weigh equally
     needs_probabilities: bool = False
     clusters: bool = False  # whether k-means takes the classifier's place
+    variability: float = 1  # its variance over that of a share of samples with the same value
 
     def __call__(self, y: np.ndarray, predictions: Predictions) -> float:
         return self.formula(y, predictions) if self.defined_on(y) else np.nan
@@ -76,5 +77,5 @@ METRICS = {
     "accuracy": Metric("accuracy", _accuracy),
     "roc_auc": Metric("ROC AUC", _roc_auc, by_class=True, needs_probabilities=True),
     "kmeans_accuracy": Metric("k-means accuracy", _kmeans_accuracy, clusters=True),
-    "kmeans_nmi": Metric("k-means NMI", _kmeans_nmi, clusters=True),
+    "kmeans_nmi": Metric("k-means NMI", _kmeans_nmi, clusters=True, variability=2),
 }

@@ -1,6 +1,7 @@
 """The nested procedure: inner folds choose a setting, and the outer fold judges that choice."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TypeVar
 
 from dimred_dask.engine.candidates import Candidate
@@ -12,6 +13,8 @@ from dimred_dask.validation.held_out import Choice, HeldOut
 from dimred_dask.validation.strategies import Contests, Strategy
 
 T = TypeVar("T")
+
+OVERALL = "all methods"  # the contest whose winner becomes the model
 
 
 def nested(
@@ -35,9 +38,18 @@ def nested(
             queues[key].pop()
         pending = [key for key in failed if queues[key]]
 
+    def choice(name: str, nest: Nest) -> Choice:
+        winner = queues[name, nest.fold][-1]
+        outcome = engine.outcome(nest.fold, winner)
+        if name == OVERALL and (calibrated := strategy.calibration(engine, nest, winner)):
+            assert outcome.predictions is not None
+            predictions = calibrated(outcome.predictions)
+            score = strategy.metric(engine.samples.y[nest.fold.test], predictions)
+            outcome = replace(outcome, score=score, predictions=predictions)
+        return Choice(nest.fold, winner, outcome)
+
     def held_out(name: str) -> HeldOut:
-        winners = [(nest.fold, queues[name, nest.fold][-1]) for nest in nests]
-        choices = [Choice(fold, c, engine.outcome(fold, c)) for fold, c in winners]
+        choices = [choice(name, nest) for nest in nests]
         return HeldOut(engine.samples, strategy.metric, choices)
 
     return {name: held_out(name) for name in contests if all(queues[name, n.fold] for n in nests)}

@@ -11,7 +11,7 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.progress import report_progress
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.design import Validation
-from dimred_dask.validation.nested import nested
+from dimred_dask.validation.nested import OVERALL, nested
 from dimred_dask.validation.splits import Splits, make_splits
 from dimred_dask.validation.strategies import Strategy
 
@@ -33,7 +33,7 @@ def null_scores(
         changed.append(np.mean(shuffled.y[rows] != samples.y[rows]))
         own = Engine(shuffled, engine.trial, engine.work, engine.scratch)
         nests = make_splits(shuffled, validation).outer
-        judged = nested(own, nests, {"all": candidates}, strategy, "shuffled labels")
+        judged = nested(own, nests, {OVERALL: candidates}, strategy, "shuffled labels")
         scores += [held.score() for held in judged.values()]
         report_progress("permutations", number + 1, validation.permutations)
     freely = 1 - ((np.bincount(samples.y[rows]) / len(rows)) ** 2).sum()

@@ -8,7 +8,10 @@ import numpy as np
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.engine.outcomes import Trial
+from dimred_dask.steps.calibration import Calibration, calibration_for
 from dimred_dask.steps.protocol import Predictions
+from dimred_dask.validation.incumbent import expected_leads
 from dimred_dask.validation.metrics import Metric
 
 Contests = Mapping[str, Sequence[Candidate]]  # each has one winner in each nest
@@ -20,6 +23,12 @@ class Strategy:
     """Scores every candidate on every inner fold."""
 
     metric: Metric
+    incumbent: str | None = None  # a method that others replace only on evidence
+    calibrates: bool = False
+
+    def trial(self) -> Trial:
+        """How an engine is to run the folds that this strategy reads."""
+        return Trial(self.metric, remembers=self.calibrates or self.incumbent is not None)
 
     def rank(
         self, engine: Engine, nests: Sequence[Nest], contests: Contests, label: str
@@ -33,8 +42,40 @@ class Strategy:
             means = dict(zip(everyone, self.means(engine, nest.inner, everyone), strict=True))
             for name, candidates in contests.items():
                 worked = [candidate for candidate in candidates if not np.isnan(means[candidate])]
-                rankings[name, nest] = sorted(worked, key=lambda c: -round(means[c], 12))
+                order = sorted(worked, key=lambda c: -round(means[c], 12))
+                rankings[name, nest] = self._by_evidence(engine, nest.inner, order, means)
         return rankings
+
+    def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
+        """What the winner's predictions on the inner folds say of its probabilities."""
+        if not (self.calibrates and nest.inner):
+            return None
+        engine.run([(fold, [winner]) for fold in nest.inner], "calibration", whole=True)
+        if (shares := _pooled(engine, nest.inner, winner).probabilities) is None:
+            return None
+        y = engine.samples.y[np.concatenate([fold.test for fold in nest.inner])]
+        return calibration_for(y, shares, balanced=self.metric.by_class)
+
+    def _by_evidence(
+        self,
+        engine: Engine,
+        folds: list[Fold],
+        order: list[Candidate],
+        means: dict[Candidate, float],
+    ) -> list[Candidate]:
+        """Reorder a ranking by each candidate's expected lead over the incumbent's best."""
+        own = [candidate for candidate in order if candidate.name == self.incumbent]
+        if not own or len(own) == len(order) or self.metric.clusters:
+            return order
+        if not folds:
+            return sorted(order, key=lambda candidate: candidate is not own[0])
+        rows = np.concatenate([fold.test for fold in folds])
+        right = np.array([_labels(engine, folds, c) == engine.samples.y[rows] for c in order])
+        swings = right.astype(np.int8) - right[order.index(own[0])]
+        leads = np.array([means[candidate] - means[own[0]] for candidate in order])
+        leads = expected_leads(engine.samples, rows, swings, leads, by_class=self.metric.by_class)
+        leads[order.index(own[0])] = 0
+        return [order[number] for number in np.argsort(-leads.round(12), kind="stable")]
 
     def means(
         self, engine: Engine, folds: list[Fold], candidates: Sequence[Candidate]
@@ -65,6 +106,11 @@ def fold_scores(engine: Engine, folds: list[Fold], candidates: Sequence[Candidat
     keys, outcomes = [c.key for c in candidates], (engine.outcomes[fold] for fold in folds)
     by_fold = np.array([[known[key].score for key in keys] for known in outcomes], dtype=float)
     return np.ascontiguousarray(by_fold.reshape(len(folds), len(keys)).T)
+
+
+def _labels(engine: Engine, folds: list[Fold], candidate: Candidate) -> np.ndarray:
+    parts = [engine.outcome(fold, candidate).predictions for fold in folds]
+    return np.concatenate([part.labels for part in parts if part])
 
 
 def _pooled(engine: Engine, folds: list[Fold], candidate: Candidate) -> Predictions:

@@ -46,7 +46,7 @@ def _search(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("data", nargs="?", metavar="DATA", help=_DATA)
     add("--study", metavar="FILE", help="a TOML file of settings, which flags override")
-    add("--methods", metavar="A,B", help="methods, or chains such as fisher+lda (default: ten)")
+    add("--methods", metavar="A,B", help="methods, or chains such as fisher+lda (default: 12)")
     add("--grid", metavar="{quick,paper}", help="the grids to search (default: quick)")
     add("--out", metavar="DIR", help="the run folder (default: dimred-run)")
     add("--dry-run", action="store_true", help="print the number of fits, time and memory; stop")
@@ -54,7 +54,7 @@ def _search(parser: ArgumentParser) -> None:
         "--scoring",
         help="balanced_accuracy (default), accuracy, roc_auc, kmeans_accuracy, kmeans_nmi",
     )
-    add("--classifiers", metavar="A,B", help="such as logistic,knn; or FILE.py:CLASS")
+    add("--classifiers", metavar="A,B", help="such as linear,knn (the default); or FILE.py:CLASS")
     _training(parser)
     add = parser.add_argument_group("validation").add_argument
     add("--outer", metavar="N", help="outer folds, which judge (default: 5)")
@@ -136,8 +136,9 @@ def _training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--preprocess",
         metavar="A,B",
-        help="steps of impute, log1p, log_cpm, top_variance:N, standardize and unit_rows; or none "
-        "(default: standardize, or unit_rows for images)",
+        help="auto, none, or steps of impute, drop_rare, log1p, log_cpm, asinh, top_variance:N, "
+        "top_fisher:N, standardize and unit_rows (default: auto in a search; in a fit standardize, "
+        "or unit_rows for images)",
     )
     parser.add_argument(
         "--max-gallery", metavar="N", help="the most rows a classifier learns from (default: 20000)"

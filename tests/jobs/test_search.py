@@ -119,9 +119,9 @@ def test_another_score_costs_no_inner_fit(run):
 @pytest.mark.parametrize("package", ["dimred-dask", "numpy", "scipy", "scikit-learn"])
 def test_another_version_of_any_package_reuses_nothing(package, run, monkeypatch):
     run(X, Y)
-    monkeypatch.setattr(
-        fingerprints, "version", lambda name: version(name) + "x" * (name == package)
-    )
+    newer = fingerprints.versions() | {package: version(package) + "x"}
+    assert newer.keys() == fingerprints.versions().keys()
+    monkeypatch.setattr(fingerprints, "versions", lambda: newer)
     assert run(X, Y)["fits"]["reused"] == 0
 
 

@@ -1,0 +1,92 @@
+"""What a search does where its study is silent. `study.toml` spells all of it out."""
+
+from typing import Any
+
+from dimred_dask.jobs.study import Study
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.sizes import Size
+from dimred_dask.steps.automatic import AUTO, Reading, expanded, followed_by
+from dimred_dask.steps.registry import Table
+from dimred_dask.validation.metrics import METRICS
+
+# In a tie the earlier method wins, so the plainer ones come first.
+DEFAULT_METHODS = (
+    *("ridge", "lda", "pca", "fisher+lda", "elasticnet", "none"),
+    *("sflfda", "dagda", "rssdaie", "ispca", "lowrank", "random"),
+)
+# In the default comparison the costly solvers see only so many features, chosen by these steps.
+_SCREENS, _SCREENED = {"rssdaie": "top_fisher", "ispca": "top_variance"}, 500
+_MANY_ROWS = 50_000
+
+
+def filled(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
+    """The study with its methods, preprocessing, classifiers and rules all named."""
+    preprocess = expanded([AUTO] if study.preprocess is None else study.preprocess, reading)
+    clusters, free = METRICS[study.scoring].clusters, study.classifiers is None
+    strongest = "lda" if images else "ridge"
+    settings = {
+        "preprocess": preprocess,
+        "classifiers": _classifiers(study, size),
+        "methods": study.methods or {name: {} for name in DEFAULT_METHODS},
+        "incumbent": study.incumbent or (None if study.methods or clusters else strongest),
+        "calibrate": (free and not clusters) if study.calibrate is None else study.calibrate,
+    }
+    return study.model_copy(update=settings)
+
+
+def usual_table(name: str, asked: Study, preprocess: list[str], size: Size) -> Table:
+    """What a method's table holds unless it says otherwise, given the study as it was asked."""
+    table: Table = {"preprocess": preprocess_for(name, preprocess)}
+    last = METHODS.get(name.rpartition("+")[2])
+    if last and last._classifier and asked.classifiers is None:
+        table["classifiers"] = [last._classifier]
+    if name == "ridge" and asked.scoring == "accuracy":
+        table["class_weight"] = [None]
+    if asked.methods or asked.grid != "quick":
+        return table
+    if name in _SCREENS and size.n_features > _SCREENED:
+        table["preprocess"] = followed_by(table["preprocess"], [f"{_SCREENS[name]}:{_SCREENED}"])
+    return table | _economies(name, size, scaled="standardize" in preprocess)
+
+
+def economy_notes(asked: Study, names: list[str], size: Size) -> list[str]:
+    spared = [name for name in names if name in _SCREENS]
+    if asked.methods or asked.grid != "quick" or not spared or size.n_features <= _SCREENED:
+        return []
+    return [
+        f"To save time, {' and '.join(spared)} see only {_SCREENED} features, screened inside each "
+        "fold. Name a method in --methods to give it all."
+    ]
+
+
+def preprocess_for(name: str, steps: list[str]) -> list[str]:
+    """The general steps, less `standardize` for a method that measures what it would erase."""
+    first = METHODS.get(name.partition("+")[0])
+    return [
+        step for step in steps if not (first and first._measures_scale and step == "standardize")
+    ]
+
+
+def _economies(name: str, size: Size, *, scaled: bool) -> Table:
+    """For the default comparison: stop a solver once more steps would not move its score."""
+    if name == "rssdaie":
+        # Standardised features want a heavy penalty on W, and images at unit length light ones.
+        lambda1, lambda2 = (30.0, 1.0) if scaled else (1e-4, 1e-4)
+        widths = size.dimensions([max(5, size.n_classes - 1)], _SCREENED)
+        penalties = {"lambda1": [lambda1], "lambda2": [lambda2]}
+        return {"n_components": widths, **penalties, "tol": [1e-2], "max_iter": [20]}
+    if name == "ispca":
+        return {"tol": [1e-2], "max_iter": [5]}
+    if name == "lowrank":
+        return {"tol": [1e-2]} | ({"n_sampled_rows": [500]} if size.n_samples > 1000 else {})
+    return {}
+
+
+def _classifiers(study: Study, size: Size) -> list[Any]:
+    if METRICS[study.scoring].clusters:  # Only the saved model has a classifier.
+        return list(study.classifiers or ["1nn"])[:1]
+    if study.classifiers is not None:
+        return study.classifiers
+    if study.scoring == "roc_auc" or size.n_samples > _MANY_ROWS:
+        return ["linear"]
+    return ["linear", "knn"]

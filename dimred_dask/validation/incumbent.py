@@ -1,0 +1,30 @@
+"""A strong default that rivals replace only on evidence.
+
+The best of a hundred candidates on a few dozen samples is mostly luck. So a rival's lead is shrunk
+toward a prior belief that it is worse by `_BEHIND`, give or take `_SPREAD`. Its expected lead is
+then positive once the measured one exceeds its variance times `_BEHIND / _SPREAD**2`. Few samples
+must show a large lead, and many samples only a small one.
+"""
+
+import numpy as np
+
+from dimred_dask.steps.samples import Samples
+
+_BEHIND, _SPREAD = 0.06, 0.04
+_UNSEEN = 2  # disagreements added to those seen, so that none is never certainty
+
+
+def expected_leads(
+    samples: Samples, rows: np.ndarray, swings: np.ndarray, leads: np.ndarray, *, by_class: bool
+) -> np.ndarray:
+    """Each rival's expected lead over the incumbent.
+
+    `swings` is (rivals, rows): 1 where only the rival is right, and -1 where only the incumbent is.
+    """
+    y = samples.y[rows]
+    weights = 1 / np.bincount(y)[y] if by_class else np.ones(len(y))
+    units = rows if samples.groups is None else samples.groups[rows]
+    units, weights = np.unique(units, return_inverse=True)[1], weights / weights.sum()
+    unseen = _UNSEEN * np.mean(np.bincount(units, weights) ** 2)
+    variances = unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
+    return (leads * _SPREAD**2 - _BEHIND * variances) / (_SPREAD**2 + variances)
