@@ -18,6 +18,7 @@ _PARTS = {
     "scaling": True,
     "large": False,
     "ingest": False,
+    "startup": False,
     "accuracy": True,
     "coverage": False,
     "coverage_of_clusters": False,

@@ -5,10 +5,11 @@ from contextlib import contextmanager
 
 from prefect.runtime import deployment, flow_run
 
-from dimred_dask.blocks.cluster import connect
+from dimred_dask.blocks.cluster import current_client
+from dimred_dask.blocks.standby import cluster_on_demand
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import Cluster, WithPaths
-from dimred_tasks import steps
+from dimred_tasks import artifacts, steps
 
 DEFAULT_CLUSTER = Cluster()
 
@@ -39,7 +40,8 @@ def require_absolute(settings: WithPaths) -> None:
 
 @contextmanager
 def checked_cluster(cluster: Cluster, data: str, out: str) -> Iterator[None]:
-    """Hold a Dask client, so that ending or cancelling the flow stops the cluster's work."""
-    with connect(**dict(cluster)):
-        steps.check_workers(data, out)
+    """Hold any Dask client, so that ending or cancelling the flow stops the cluster's work."""
+    with cluster_on_demand(**dict(cluster), on_start=artifacts.show_dashboard):
+        if current_client() is not None:
+            steps.check_workers(data, out)
         yield

@@ -15,10 +15,16 @@ from dimred_dask.blocks.cluster import current_client
 from dimred_dask.jobs.applying import Applied
 from dimred_dask.model.model import Model
 from dimred_dask.replication import wording as replication
-from dimred_dask.report import sample_figures, search_figures, wording
+from dimred_dask.report import search_figures, wording
+from dimred_dask.report.page import Figures
 from dimred_tasks.recording import if_the_server_answers
 
 _TOP_FEATURES = 10
+_FIGURES = {
+    "methods": "Scores by method",
+    "confusion": "Confusion matrix",
+    "features": "Stability of the top features",
+}
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 
@@ -29,9 +35,8 @@ def show_dashboard() -> None:
 
 
 @if_the_server_answers()
-def show_search(summary: wording.Summary, folder: UPath) -> None:
+def show_search(summary: wording.Summary, folder: UPath, figures: Figures) -> None:
     """The verdict, the table of methods, the top features and the main figures."""
-    features, predictions = _table(folder / "features.csv"), _table(folder / "predictions.csv")
     fits = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
     _show_text(
         "verdict",
@@ -40,14 +45,9 @@ def show_search(summary: wording.Summary, folder: UPath) -> None:
         f"Fits: {fits}. Report: {folder / 'report.html'}",
     )
     _show_table("methods", wording.method_rows(summary))
-    _show_features(features)
-    classes = sorted({*predictions["label"], *predictions["predicted"]})
-    figures = {
-        "Scores by method": search_figures.method_intervals(summary),
-        "Confusion matrix": sample_figures.confusion(predictions, classes),
-        "Stability of the top features": sample_figures.feature_stability(features),
-    }
-    sections = [f"### {title}\n\n![{title}]({url})" for title, url in figures.items() if url]
+    _show_features(_table(folder / "features.csv"))
+    shown = {title: figures[key] for key, title in _FIGURES.items()}
+    sections = [f"### {title}\n\n![{title}]({url})" for title, url in shown.items() if url]
     create_markdown_artifact("\n\n".join(sections), key="figures")
 
 
@@ -83,7 +83,7 @@ def show_replication(summary: replication.Found, folder: UPath) -> None:
 
 
 def _table(path: UPath) -> pd.DataFrame:
-    text = dict.fromkeys(["method", "feature", "label", "predicted"], str)
+    text = dict.fromkeys(["method", "feature"], str)
     with path.open("rb") as file:
         return pd.read_csv(file, dtype=text, keep_default_na=False)
 

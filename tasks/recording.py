@@ -35,7 +35,7 @@ def wait_until_recorded(flow_run_id: UUID) -> None:
             runs = client.read_task_runs(flow_run_filter=only)
             if expected <= {run.id for run in runs if run.state and run.state.is_final()}:
                 return
-            time.sleep(0.2)
+            time.sleep(0.1)
 
 
 @contextmanager

@@ -11,8 +11,8 @@ from prefect.cache_policies import NO_CACHE
 from prefect.logging.handlers import APILogHandler
 from prefect.settings import get_current_settings
 
-from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.faults import cluster_faults
+from dimred_dask.blocks.standby import cluster_is_lost
 from dimred_tasks.progress import progress_bars
 from dimred_tasks.recording import count_task_run
 
@@ -48,8 +48,7 @@ def step(name: str) -> Callable[[Callable], Any]:
 
 def _worth_retrying(task: Any, task_run: Any, state: State) -> bool:
     """Storage and clusters recover. Bad input does not, nor does a client that has given up."""
-    client = current_client()
-    if not isinstance(state.data, OSError) or client is None or client.status == "closed":
+    if not isinstance(state.data, OSError) or cluster_is_lost():
         return False
     logger.warning("Trying to %s again, after this: %s", task.name, state.data)
     return True

@@ -20,7 +20,6 @@ from dimred_tasks.step import step
 @step("check the workers")
 def check_workers(data: str, out: str) -> None:
     workers.check_workers(data, out)
-    artifacts.show_dashboard()
 
 
 @step("read the data")
@@ -56,7 +55,7 @@ def permute(run: Search) -> None:
 @step("write the report")
 def write_run(run: Search) -> dict[str, Any]:
     summary = run.write()
-    artifacts.show_search(summary, run.folder.path)
+    artifacts.show_search(summary, run.folder.path, run.figures)
     return summary
 
 

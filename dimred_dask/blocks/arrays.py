@@ -1,10 +1,10 @@
 """From the arrays that users hold to matrix views."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import dask.array as da
 import numpy as np
 import zarr
 from scipy import sparse
@@ -23,6 +23,9 @@ from dimred_dask.blocks.sources import (
 )
 from dimred_dask.errors import InputError
 from dimred_dask.storage.paths import zarr_store
+
+if TYPE_CHECKING:
+    import dask.array as da
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,8 @@ def frame_of(matrix: Matrix) -> Any:
 
 def is_streamed(X: Any) -> bool:
     """Whether `X` is read block by block instead of being held in memory."""
-    return isinstance(X, da.Array | zarr.Array | SparseZarr)
+    is_dask = "dask.array" in sys.modules and isinstance(X, sys.modules["dask.array"].Array)
+    return is_dask or isinstance(X, zarr.Array | SparseZarr)
 
 
 def as_matrix(X: Any) -> Matrix:
@@ -96,8 +100,10 @@ def as_matrix(X: Any) -> Matrix:
     return Matrix.of(_copy_to_scratch(as_dask_array(X)))
 
 
-def as_dask_array(X: da.Array | zarr.Array | SparseZarr) -> da.Array:
+def as_dask_array(X: "da.Array | zarr.Array | SparseZarr") -> "da.Array":
     """Return a streamed array as a lazy, dense Dask array of known shape."""
+    import dask.array as da
+
     if isinstance(X, zarr.Array):
         return da.from_zarr(X)
     if isinstance(X, SparseZarr):
@@ -111,11 +117,11 @@ def _read_dense(X: SparseZarr, index: tuple[slice, slice]) -> np.ndarray:
     return Matrix.of(X).take(*index).read().astype(X.dtype, copy=False)
 
 
-def _copy_to_scratch(X: da.Array) -> ZarrSource:
+def _copy_to_scratch(X: "da.Array") -> ZarrSource:
     owner, chunks = Temporary(), chunk_shape(X.shape)
     array = zarr.create_array(
         zarr_store(owner.path), shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None
     )
     # Equal chunks give each one a single writer.
-    da.store(X.rechunk(chunks), array, lock=False)  # type: ignore[arg-type]
+    X.rechunk(chunks).store(array, lock=False)
     return _ScratchCopy(array, owner)

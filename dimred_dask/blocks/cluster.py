@@ -5,7 +5,7 @@ import os
 import signal
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -81,7 +81,7 @@ def _local_client(workers: int | None, memory_limit: str | None) -> Iterator["Cl
             silence_logs=logging.ERROR,
             preload=__name__,
         ) as cluster,
-        Client(cluster) as client,
+        closing(Client(cluster)) as client,  # Entering it would tie it to this context.
     ):
         yield client
 

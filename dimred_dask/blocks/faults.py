@@ -1,17 +1,18 @@
 """Make a broken cluster an error, and never an endless wait."""
 
+import sys
 import threading
 import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 import dask
 from dask.utils import parse_timedelta
-from distributed import Client, KilledWorker
-from distributed.client import ClosedClientError
-from distributed.comm import CommClosedError
-from distributed.scheduler import NoWorkerError
+
+if TYPE_CHECKING:
+    from distributed import Client
 
 _LOOK_SECONDS = 1
 
@@ -25,21 +26,34 @@ def cluster_faults() -> Iterator[None]:
     """Turn Dask's many ways to say that the cluster failed into one error."""
     try:
         yield
-    except KilledWorker as error:
-        raise ClusterError(
+    except Exception as error:
+        if "distributed" in sys.modules and (message := _cluster_fault(error)):
+            raise ClusterError(message) from error
+        raise
+
+
+def _cluster_fault(error: Exception) -> str | None:
+    from distributed import KilledWorker
+    from distributed.client import ClosedClientError
+    from distributed.comm import CommClosedError
+    from distributed.scheduler import NoWorkerError
+
+    if isinstance(error, KilledWorker):
+        return (
             f"One task killed several workers, the last at {error.last_worker.address}. Most often "
             "they ran out of memory: give each more, or fewer threads"
-        ) from error
-    except (CancelledError, ClosedClientError, CommClosedError, NoWorkerError) as error:
-        raise ClusterError(
+        )
+    if isinstance(error, CancelledError | ClosedClientError | CommClosedError | NoWorkerError):
+        return (
             "Lost the Dask cluster: its scheduler went away, or it had no worker for "
             f"{_worker_timeout():g} seconds. A worker that is paused for lack of memory counts as "
             "none"
-        ) from error
+        )
+    return None
 
 
 @contextmanager
-def closed_if_deserted(client: Client) -> Iterator[None]:
+def closed_if_deserted(client: "Client") -> Iterator[None]:
     """Close the client once its cluster has long had no running worker. Dask would wait on."""
     ended, timeout = threading.Event(), _worker_timeout()
 

@@ -4,9 +4,8 @@ import asyncio
 import uuid
 from collections.abc import Iterator
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from distributed import Client, LocalCluster
 from upath import UPath
 
 from dimred_dask.blocks.cluster import current_client, present_workers
@@ -15,14 +14,20 @@ from dimred_dask.errors import InputError
 from dimred_dask.storage.manifests import MANIFEST
 from dimred_dask.storage.paths import Location, is_local, locate, write_atomically
 
+if TYPE_CHECKING:
+    from distributed import Client
+
 _PACKAGE = "dimred-dask"
 _NAMED_WORKERS = 5
 
 
 def check_workers(data: Location, out: Location) -> None:
     """Refuse workers that run another version, or do not share the input and the output's place."""
-    client = current_client()
-    if client is None or isinstance(client.cluster, LocalCluster):
+    if (client := current_client()) is None:
+        return
+    from distributed import LocalCluster
+
+    if isinstance(client.cluster, LocalCluster):
         return  # Its workers are this process's children.
     workers = present_workers(client)
     _refuse(dict(_other_versions(client)), workers, "Install the same version on every worker.")
@@ -50,7 +55,7 @@ def _workers_read(source: UPath, place: UPath) -> bool:
     return source.exists()
 
 
-def _other_versions(client: Client) -> Iterator[tuple[str, str]]:
+def _other_versions(client: "Client") -> Iterator[tuple[str, str]]:
     # Dask's own request, since a worker without our package could run no function of ours.
     versions: Any = client.get_versions(packages=[_PACKAGE])
     for address, found in versions["workers"].items():

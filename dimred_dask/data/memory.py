@@ -34,6 +34,11 @@ class Given:
         return str(self.data) if is_path(self.data) else f"the {type(self.data).__name__}"
 
     @property
+    def is_file(self) -> bool:
+        """Whether a study file can name all of it."""
+        return is_path(self.data) and self.labels is None and self.groups is None
+
+    @property
     def sheet(self) -> Sheet | None:
         is_sheet = isinstance(self.labels, pd.DataFrame) and self.labels.shape[1] > 1
         return sheet_of(frame_table(UPath("the sheet"), self.labels)) if is_sheet else None

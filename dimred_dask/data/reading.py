@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from dimred_dask.blocks.cluster import machine_memory
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.data.assembly import Names, as_dataset, open_input
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import Given, given_with
@@ -102,7 +103,7 @@ def read_with(
     values = contents.values
     if values.stored is not None:
         return as_dataset(contents, values.stored)
-    if values.nbytes > machine_memory() / 2:
+    if not is_small(*values.shape) and values.nbytes > machine_memory() / 2:
         raise InputError(
             f"{given.name} would take {values.nbytes / 2**30:.1f} GiB, over half of this machine's "
             "memory. Convert it with `dimred ingest`, and read the store."

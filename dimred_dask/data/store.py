@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,10 +13,11 @@ from zarr.codecs import BloscCodec
 
 from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.execution import run_jobs
-from dimred_dask.blocks.layout import chunk_shape, suits_passes
+from dimred_dask.blocks.layout import chunk_shape, is_small, suits_passes
 from dimred_dask.blocks.sources import Block
+from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.assembly import Names, as_dataset, file_of, open_input
-from dimred_dask.data.contents import Request
+from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.formats.arrays import read_zarr
 from dimred_dask.data.formats.registry import reader_for
@@ -35,26 +37,12 @@ _LZ4 = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
 _CHUNKS_PER_SLOT = 8
 
 
-def ingest(
-    source: Location | Given,
-    out: Location,
-    options: ReadOptions,
-    *,
-    known_features: Names | None = None,
-) -> Dataset:
+def ingest(source: Location | Given, out: Location, options: ReadOptions) -> Dataset:
     """Write an input to the store `out`, in place of any earlier one, and open it."""
     path, file = locate(out), file_of(source)
     inputs = [given for given in (file, options.labels, options.memberships) if given]
     require_inputs_spared([path], inputs, path)
-    with holding(path, KIND) as folder:
-        contents = open_input(source, options, known_features)
-        # A store in an object store suggests workers that do not share this machine's files.
-        reachable = file is not None and (is_local(path) or not is_local(file))
-        with folder.publishing() as draft:
-            jobs = _write_jobs(contents.values, draft.path / MATRIX)
-            _run(jobs, reachable and contents.values.portable)
-            finish_store(draft, contents)
-    return _open_store(path)
+    return _written(partial(open_input, source, options), file, path)
 
 
 def stage(
@@ -64,26 +52,41 @@ def stage(
     *,
     known_features: Names | None = None,
 ) -> Dataset:
-    """Open an input so that any worker can reach it: where it is, or else ingested to `folder`."""
-    if (data := _in_place(source, options)) is not None:
-        return data
-    folder = locate(folder)
-    require_inputs_spared([folder], filter(None, [file_of(source), options.labels]), folder)
+    """Open an input for a job: in memory, where it is, or else ingested to `folder`.
+
+    A small file stays in memory if there is no cluster yet. An object in memory is always
+    ingested, so that a study file can name it.
+    """
+    folder, file = locate(folder), file_of(source)
+    contents = open_input(source, options, known_features)
+    X, small = contents.values.stored, is_small(*contents.values.shape)
+    if not small:
+        scale_out()
+    is_file = not isinstance(source, Given) or source.is_file
+    if is_file and small and current_client() is None:
+        return as_dataset(contents, contents.values.read())
+    in_place = file is not None and reader_for(file) in (read_store, read_zarr)
+    suits = not isinstance(X, zarr.Array) or suits_passes(contents.values.shape, X.chunks)
+    if in_place and X is not None and suits:
+        return as_dataset(contents, X)
+    require_inputs_spared([folder], filter(None, [file, options.labels]), folder)
     remove(folder)  # Nobody needs the last copy, and the disk may not hold two.
-    return ingest(source, folder, options, known_features=known_features)
+    data = _written(lambda: contents, file, folder)
+    return replace(data, X=contents.values.read()) if small and current_client() is None else data
 
 
-def _in_place(source: Location | Given, options: ReadOptions) -> Dataset | None:
-    file = file_of(source)
-    if file is None or not file.is_dir() or reader_for(file) not in (read_store, read_zarr):
-        return None
-    contents = open_input(source, options)
-    X = contents.values.stored
-    if X is None or (
-        isinstance(X, zarr.Array) and not suits_passes(contents.values.shape, X.chunks)
-    ):
-        return None
-    return as_dataset(contents, X)
+def _written(opened: Callable[[], Contents], file: UPath | None, path: UPath) -> Dataset:
+    with holding(path, KIND) as folder:
+        contents = opened()
+        if not is_small(*contents.values.shape):
+            scale_out()
+        # A store in an object store suggests workers that do not share this machine's files.
+        reachable = file is not None and (is_local(path) or not is_local(file))
+        with folder.publishing() as draft:
+            jobs = _write_jobs(contents.values, draft.path / MATRIX)
+            _run(jobs, reachable and contents.values.portable)
+            finish_store(draft, contents)
+    return _open_store(path)
 
 
 def _open_store(folder: UPath) -> Dataset:

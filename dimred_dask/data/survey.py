@@ -11,7 +11,7 @@ from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.kernels.compiled import compiled_in_order
+from dimred_dask.kernels.compiled import TINY, compiled_in_order
 from dimred_dask.kernels.finite import first_bad_cell
 from dimred_dask.storage.fingerprints import digest
 
@@ -82,17 +82,17 @@ def _row_block(salts: np.ndarray, block: Block) -> tuple[list, list]:
 
 
 def _survey_block(block: Block, salts: np.ndarray) -> tuple[np.ndarray, list]:
+    mixed = _mixed if block.size < 5 * TINY else _compiled_mixed
     if sparse.issparse(block):
         values = block.data
-        running = np.cumsum(_mixed(values.view(np.uint64), salts[block.indices]))
+        running = np.cumsum(mixed(values.view(np.uint64), salts[block.indices]))
         hashes = np.diff(np.concatenate([np.zeros(1, np.uint64), running])[block.indptr])
     else:
         values = np.ascontiguousarray(block)
-        hashes = _mixed(values.view(np.uint64), salts).sum(axis=1)
+        hashes = mixed(values.view(np.uint64), salts).sum(axis=1)
     return hashes, [_facts(values.ravel())]
 
 
-@compiled_in_order
 def _mixed(bits: np.ndarray, salts: np.ndarray) -> np.ndarray:
     """Scramble each value with its column's salt. Zero stays zero, so sparse equals dense."""
     half = np.uint64(32)
@@ -100,13 +100,10 @@ def _mixed(bits: np.ndarray, salts: np.ndarray) -> np.ndarray:
     return (spread ^ (spread >> half)) * np.uint64(0x9E3779B97F4A7C15)
 
 
-@compiled_in_order
+_compiled_mixed = compiled_in_order(_mixed)
+
+
 def _facts(values: np.ndarray) -> tuple[float, float, float, float]:
-    n_missing, low, high, whole = 0.0, np.inf, -np.inf, 1.0
-    for value in values:
-        if np.isnan(value):
-            n_missing += 1
-        else:
-            low, high = min(low, value), max(high, value)
-            whole = whole if value == np.floor(value) else 0.0
-    return n_missing, low, high, whole
+    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    fractions = (values[:64] > np.floor(values[:64])).any() or (values > np.floor(values)).any()
+    return int(np.isnan(values).sum()), low, high, not fractions

@@ -17,13 +17,14 @@ DEFAULT_METHODS = (
 # In the default comparison the costly solvers see only so many features, chosen by these steps.
 _SCREENS, _SCREENED = {"rssdaie": "top_fisher", "ispca": "top_variance"}, 500
 _MANY_ROWS = 50_000
+_MANY_CLASSES = 20  # Among so many, some classes mask others in a regression on indicators.
 
 
 def filled(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
     """The study with its methods, preprocessing, classifiers and rules all named."""
     preprocess = expanded([AUTO] if study.preprocess is None else study.preprocess, reading)
     clusters, free = METRICS[study.scoring].clusters, study.classifiers is None
-    strongest = "lda" if images else "ridge"
+    strongest = "lda" if images or size.n_classes >= _MANY_CLASSES else "ridge"
     settings = {
         "preprocess": preprocess,
         "classifiers": _classifiers(study, size),

@@ -11,7 +11,7 @@ from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.methods.catalogue import METHODS, PCA
 from dimred_dask.model.model import reduced
 from dimred_dask.report.evidence import Embedding, Evidence
-from dimred_dask.report.page import render
+from dimred_dask.report.page import Figures, render
 from dimred_dask.validation.strategies import Strategy
 
 _PLOTTED_ROWS, _PLOTTED_VALUES = 2000, 2**24
@@ -24,8 +24,8 @@ def report_page(
     results: pd.DataFrame,
     predictions: pd.DataFrame,
     features: pd.DataFrame,
-) -> str:
-    """The text of report.html."""
+) -> tuple[str, Figures]:
+    """The text of report.html, and its figures."""
     parts = dict.fromkeys(part for name in found.plan.by_method for part in name.split("+"))
     evidence = Evidence(
         data_name=found.data_name.rstrip("/").rpartition("/")[2],

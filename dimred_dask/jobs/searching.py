@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from dask.system import CPU_COUNT
 from upath import UPath
 
-from dimred_dask.blocks.cluster import task_slots
+from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.scratch import Temporary
+from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.memory import Given, given_with, is_path
+from dimred_dask.data.memory import Given, given_with
 from dimred_dask.data.names import rows_where
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.data.store import stage
@@ -145,11 +147,13 @@ class Search:
         plan, splits = self.plan, self.splits
         n_points = {name: len(candidates) for name, candidates in plan.by_method.items()}
         n_fits = len(plan.candidates) * len(splits.inner_folds) + len(n_points) * len(splits.outer)
+        slots = task_slots() if current_client() else CPU_COUNT
         memory = worker_bytes(self.engine.samples, plan.candidates)
-        return Forecast(n_points, plan.seconds, n_fits, task_slots(), memory, self.notes)
+        return Forecast(n_points, plan.seconds, n_fits, slots, memory, self.notes)
 
     def score_grid(self) -> None:
         """Rank in all nests at once, the last search's too, which keeps every worker busy."""
+        scale_out(sum(self.plan.seconds.values()) * (1 + self.study.validation.permutations))
         self.contests = self.plan.by_method | {OVERALL: self.plan.candidates}
         nests = [*self.splits.outer, self.splits.final]
         rankings = self.strategy.rank(self.engine, nests, self.contests, "inner folds")
@@ -204,7 +208,8 @@ class Search:
                 write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
             write_atomically(draft.path / "study.toml", header + self.plan.study.to_toml())
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
-            write_atomically(draft.path / "report.html", report_page(found, summary, **tables))
+            page, self.figures = report_page(found, summary, **tables)
+            write_atomically(draft.path / "report.html", page)
         return summary
 
     def _models(self, candidates: list[Candidate]) -> dict[Candidate, Model | Failure]:
@@ -223,7 +228,7 @@ def _study_of(data: Any, settings: dict[str, Any]) -> tuple[Study, Given | None]
         raise InputError("search needs data: a Study, a path, an array, a DataFrame or an AnnData.")
     given = given_with(data, settings)
     copy = locate(settings.get("out", Study.model_fields["out"].default)) / WORK / "data"
-    is_file = is_path(data) and given.labels is None and given.groups is None
+    is_file = given.is_file
     with explained(Study):
         return Study(data=str(data if is_file else copy), **settings), None if is_file else given
 

@@ -1,8 +1,36 @@
-"""The settings of our Numba loops, used where NumPy's temporaries would be the cost."""
+"""Our Numba loops, used where NumPy's temporaries would be the cost.
 
-import numba
+Numba takes a second to load, so that waits for a loop's first call, and tiny inputs avoid it.
+"""
+
+from collections.abc import Callable
+from functools import cached_property, partial, update_wrapper
+from typing import Any
+
+TINY = 200_000  # operations, below which a plain NumPy form takes under a millisecond
+
+
+class _Loop:
+    def __init__(self, func: Callable, **options: Any) -> None:
+        update_wrapper(self, func)
+        self.py_func, self._options = func, options
+
+    def __call__(self, *args: Any) -> Any:
+        return self._dispatcher(*args)
+
+    @cached_property
+    def _dispatcher(self) -> Callable:
+        import numba
+
+        names = self.py_func.__globals__
+        for name in self.py_func.__code__.co_names:  # Numba must see the loops that this one calls.
+            if isinstance(names.get(name), _Loop):
+                names[name] = names[name]._dispatcher
+        jit = numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)
+        return jit(self.py_func)
+
 
 # Sums may be reordered so that they vectorise. Infinity and NaN keep their meaning.
-compiled = numba.njit(cache=True, nogil=True, fastmath={"reassoc"}, error_model="numpy")
+compiled = partial(_Loop, fastmath={"reassoc"})
 # For loops whose accuracy depends on the written order of operations.
-compiled_in_order = numba.njit(cache=True, nogil=True, error_model="numpy")
+compiled_in_order = _Loop

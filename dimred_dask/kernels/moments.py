@@ -9,7 +9,7 @@ from scipy import sparse
 from dimred_dask.blocks.layout import COLUMNS, ROWS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
-from dimred_dask.kernels.compiled import compiled_in_order
+from dimred_dask.kernels.compiled import TINY, compiled_in_order
 from dimred_dask.kernels.finite import require_finite
 
 
@@ -135,9 +135,18 @@ def _block_moments(
     groups = np.zeros(len(block), np.int64) if groups is None else groups.astype(np.int64)
     counts = np.bincount(groups, minlength=n_groups).astype(np.float64)
     # Centre first: X'X less the mean's term loses the variance of data far from zero.
-    means, centred = _centre(np.ascontiguousarray(block), groups, counts)
+    centre = _centre_tiny if 20 * block.size < TINY else _centre
     with np.errstate(invalid="ignore", over="ignore"):  # `_checked` names the cell
+        means, centred = centre(np.ascontiguousarray(block), groups, counts)
         return Moments(counts, means, _squares(centred, diagonal=diagonal))
+
+
+def _centre_tiny(block: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> tuple:
+    """What `_centre` gives, to the last bit."""
+    totals = np.zeros((len(counts), block.shape[1]))
+    np.add.at(totals, groups, block - block[0])
+    means = block[0] + totals / np.maximum(counts, 1)[:, None]
+    return means, block - means[groups]
 
 
 @compiled_in_order

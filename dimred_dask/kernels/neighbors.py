@@ -11,7 +11,7 @@ from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.cluster import task_slots
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
-from dimred_dask.kernels.compiled import compiled
+from dimred_dask.kernels.compiled import TINY, compiled
 from dimred_dask.kernels.cost import announce_quadratic, sweep_seconds
 from dimred_dask.kernels.moments import column_moments, gram_matrix
 from dimred_dask.kernels.neighbor_lists import OTHER, SAME, Lists, offer, squared_distance
@@ -128,6 +128,12 @@ def screen_by_gram(
 
 def nearest_in_gallery(queries: np.ndarray, gallery: np.ndarray, n_neighbors: int) -> Lists:
     """Each query's nearest gallery rows, by the same rules."""
+    if max(len(queries) * len(gallery), 1000) * gallery.shape[1] < TINY / 4:
+        distances = np.zeros((len(queries), len(gallery)))
+        for asked, column in zip(queries.T, gallery.T, strict=True):  # in `_offer_all`'s order
+            distances += (asked[:, None] - column) ** 2
+        nearest = np.argsort(distances, axis=1, kind="stable")[:, :n_neighbors]
+        return Lists(nearest, np.take_along_axis(distances, nearest, axis=1))
     if gallery.size <= _SMALL_GALLERY_VALUES:
         lists, columns = Lists.empty(len(queries), n_neighbors), np.ascontiguousarray(gallery.T)
         _offer_all(lists.indices, lists.distances, np.ascontiguousarray(queries), columns)

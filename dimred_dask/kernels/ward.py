@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.cluster.hierarchy import fcluster, linkage
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.pairs import snap, squared_distances
@@ -33,6 +32,8 @@ class WardTree:
 
 def ward_tree(view: Matrix) -> WardTree:
     """Cluster the rows of a view. There are never more leaves than distinct rows."""
+    from scipy.cluster.hierarchy import linkage
+
     rows = view.read()
     merges = np.empty((0, 4))
     if len(rows) > 1:
@@ -45,6 +46,8 @@ def ward_tree(view: Matrix) -> WardTree:
 
 
 def _cut(merges: np.ndarray, n_parts: int) -> np.ndarray:
+    from scipy.cluster.hierarchy import fcluster
+
     if n_parts == 1:
         return np.zeros(len(merges) + 1, dtype=int)
     return fcluster(merges, len(merges) - n_parts + 0.5, criterion="distance") - 1

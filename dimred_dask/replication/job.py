@@ -9,6 +9,7 @@ from typing import Any
 import pandas as pd
 from upath import UPath
 
+from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.files import existing
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.engine.engine import Engine
@@ -66,6 +67,7 @@ class Replicate:
     def read(self) -> None:
         """Read every file now, so that a damaged one does not end a long run half-way."""
         folder, paper = data_folder(self.settings), self.paper
+        scale_out()
         wanted = [experiment.source for experiment in paper.experiments]
         wanted += [source for probe in paper.probes for source in probe.sources]
         self.notes: list[str] = []

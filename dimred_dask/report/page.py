@@ -8,12 +8,14 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from dimred_dask.report import sample_figures, search_figures, wording
 from dimred_dask.report.evidence import Evidence
 
+Figures = dict[str, str | None]  # data URLs, by section
+
 _MAX_ROWS = 12
 _MAX_SUBCLASS_ROWS = 200
 
 
-def render(evidence: Evidence) -> str:
-    """Return the page. Every value is escaped, so names from the data stay text."""
+def render(evidence: Evidence) -> tuple[str, Figures]:
+    """Return the page and its figures. Every value is escaped, so users' names stay text."""
     summary, classes = evidence.summary, list(evidence.summary["classes"])
     figures = {
         "methods": search_figures.method_intervals(summary),
@@ -28,7 +30,7 @@ def render(evidence: Evidence) -> str:
     ties = summary["ties"][:_MAX_ROWS]
     loader = PackageLoader("dimred_dask.report", ".")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    return templates.get_template("report.html.jinja").render(
+    page = templates.get_template("report.html.jinja").render(
         name=evidence.data_name,
         summary=summary,
         verdict=wording.verdict_sentences(summary),
@@ -41,6 +43,7 @@ def render(evidence: Evidence) -> str:
         paragraph=wording.methods_paragraph(summary, len(evidence.grid)),
         citations=evidence.citations,
     )
+    return page, figures
 
 
 def _subclass_rows(diagnostics: dict[str, dict[str, Any]]) -> list[dict[str, str]]:

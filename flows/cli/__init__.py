@@ -1,18 +1,32 @@
 """The `dimred` command. Dask workers import this again, so it loads nothing heavy at the top."""
 
+import atexit
+import gc
+import os
 import sys
 from collections.abc import Sequence
 from importlib import import_module
+from itertools import accumulate, chain
+from typing import Any
 
 from dimred_dask.errors import InputError
 from dimred_flows.cli.arguments import build_parser
+from dimred_flows.cli.embedded import embedded_server, server_is_configured
+
+_SMALL_FILE_BYTES = 2**26
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command. The status is 0 if done, 2 for bad input or usage, and otherwise 1."""
+    if arguments is None:
+        # Loading libraries makes millions of objects that stay, and sweeping them wastes a second.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     options = vars(build_parser().parse_args(arguments))
     module, _, function = options.pop("handler").partition(":")
     try:
+        if module.endswith(".jobs"):
+            options |= _recording(function, options)
         getattr(import_module(module), function)(options)
     except InputError as error:
         return _stop(f"error: {error}", 2)
@@ -21,6 +35,25 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (OSError, MemoryError) as error:
         return _stop(f"failed: {str(error) or 'out of memory'}. Run again once that is mended.", 1)
     return 0
+
+
+def _recording(command: str, options: dict[str, Any]) -> dict[str, Any]:
+    """Settle whether a job is recorded, and start any embedded server before loading the rest."""
+    tracking = options.pop("tracking", None)
+    if tracking is False or options.get("dry_run"):
+        return {"recorded": False, "server": None}
+    if server_is_configured():
+        return {"recorded": True, "server": None}
+    if command == "apply" and not tracking and not _is_large(options["data"]):
+        return {"recorded": False, "server": None}
+    return {"recorded": True, "server": embedded_server()}
+
+
+def _is_large(path: str) -> bool:
+    """Whether a file, or the files of a folder, pass the limit. A URL is taken to."""
+    files = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    sizes = map(os.path.getsize, filter(os.path.isfile, chain([path], files)))
+    return "://" in path or any(total > _SMALL_FILE_BYTES for total in accumulate(sizes))
 
 
 def _stop(message: str, status: int) -> int:

@@ -1,6 +1,6 @@
 """The commands and their flags. A flag that is not given is absent, and so overrides nothing."""
 
-from argparse import SUPPRESS, ArgumentParser
+from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
 from typing import Any, Literal, get_args, get_origin
 
 from dimred_dask import __version__
@@ -173,13 +173,16 @@ def _input_and_cluster(parser: ArgumentParser) -> None:
 def _cluster_and_tracking(parser: ArgumentParser) -> None:
     _cluster(parser, "DASK_SCHEDULER_ADDRESS")
     parser.add_argument(
-        "--no-tracking", action="store_true", help="skip Prefect, which saves some seconds"
+        "--tracking",
+        action=BooleanOptionalAction,
+        help="record the run in Prefect, which takes some seconds (default: yes, but for a small "
+        "apply only if a server is configured)",
     )
 
 
 def _cluster(parser: ArgumentParser, variable: str) -> None:
     add = parser.add_argument_group("where to run").add_argument
-    default = f"{variable}, or else a new local cluster"
+    default = f"{variable}, or else a local cluster if the job needs one"
     add("--scheduler", metavar="ADDRESS", help=f"a Dask scheduler (default: {default})")
     add("--workers", metavar="N", help="local worker processes (default: one a core)")
     add("--memory-limit", metavar="SIZE", help="the memory of each local worker, such as 2GiB")

@@ -13,7 +13,8 @@ from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import locate
 from dimred_flows.cli.arguments import PREFECT_PORT
 from dimred_flows.cli.console import say
-from dimred_flows.cli.jobs import Options, cluster_from, require_inputs
+from dimred_flows.cli.jobs import require_inputs
+from dimred_flows.cli.runner import Options, cluster_from
 from dimred_flows.cli.server import prefect_in_terminal
 from dimred_tasks.inbox import Inbox, checked_folder
 from dimred_tasks.series import LATEST

@@ -18,7 +18,7 @@ import psutil
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.errors import InputError
 from dimred_flows.cli.console import ERR, say
-from dimred_flows.cli.jobs import Options, cluster_from
+from dimred_flows.cli.runner import Options, cluster_from
 from dimred_flows.cli.server import prefect_in_terminal
 
 _START_SECONDS, _STOP_SECONDS = 180, 20

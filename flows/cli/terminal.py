@@ -1,59 +1,17 @@
-"""What a job shows in the terminal while it runs, and when it ends."""
+"""What a job shows in the terminal when it ends."""
 
-import logging
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any
-
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+from typing import TYPE_CHECKING, Any
 
 from dimred_dask.data.reading import read
 from dimred_dask.jobs.applying import Applied
-from dimred_dask.jobs.searching import Forecast
 from dimred_dask.kernels.cost import duration
 from dimred_dask.model.model import Model
-from dimred_dask.progress import watching
-from dimred_dask.replication import wording as replication
 from dimred_dask.report import wording
 from dimred_dask.storage.paths import locate
 from dimred_flows.cli.console import ERR, OUT, say, say_table
 
-
-@contextmanager
-def live() -> Iterator[None]:
-    """Show the notes, and a progress bar for each loop; in a log, a line."""
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
-    bars = Progress(*columns, console=ERR, transient=True, disable=not ERR.is_terminal)
-    known: dict[str, TaskID] = {}
-    starting = bars.add_task("starting", total=None)
-
-    def watch(label: str, done: int, total: int) -> None:
-        if label not in known:
-            bars.update(starting, visible=False)
-            known[label] = bars.add_task(label)
-            if bars.disable:
-                say(f"{label}...", console=ERR)
-        bars.update(known[label], completed=done, total=total)
-
-    logger, handler = logging.getLogger("dimred_dask"), _NoteHandler()
-    logger.addHandler(handler)
-    logger.setLevel(logging.INFO)
-    # A lost scheduler ends in one message of ours, without the traceback of each reconnection.
-    logging.getLogger("distributed.client").addFilter(_has_no_traceback)
-    try:
-        with nullcontext() if bars.disable else bars, watching(watch):
-            yield
-    finally:
-        logger.removeHandler(handler)
-
-
-def _has_no_traceback(record: logging.LogRecord) -> bool:
-    return not record.exc_info
-
-
-class _NoteHandler(logging.Handler):
-    def emit(self, record: logging.LogRecord) -> None:
-        say(f"note: {record.getMessage()}", style="yellow", console=ERR)
+if TYPE_CHECKING:
+    from dimred_dask.jobs.searching import Forecast
 
 
 def show_summary(summary: dict[str, Any], out: str) -> None:
@@ -68,7 +26,7 @@ def show_summary(summary: dict[str, Any], out: str) -> None:
     say(f"\nFits:   {counts}\nReport: {folder / 'report.html'}\nModel:  {folder / 'model'}")
 
 
-def show_forecast(forecast: Forecast) -> None:
+def show_forecast(forecast: "Forecast") -> None:
     rows = [
         {
             "method": name,
@@ -109,7 +67,9 @@ def show_store(out: str) -> None:
     say("Wrote {:,} samples by {:,} features to {}".format(*data.X.shape, out))
 
 
-def show_replication(summary: replication.Found, out: str) -> None:
+def show_replication(summary: dict[str, Any], out: str) -> None:
+    from dimred_dask.replication import wording as replication
+
     for table in summary["tables"]:
         say(f"\n{table['title']}. {replication.legend(table)}", style="bold")
         _say_in_parts(replication.score_rows(table))

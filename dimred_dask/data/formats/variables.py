@@ -4,7 +4,6 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-import scipy.io
 from scipy import sparse
 
 from dimred_dask.data.contents import Contents, Request
@@ -26,6 +25,8 @@ _LABEL_NAMES = ("y", "gnd", "label", "labels", "class", "target")
 
 def read_matlab(request: Request) -> Contents:
     """Read any version of `.mat`. MATLAB flattens an image column by column."""
+    import scipy.io
+
     with open_file(request.path) as file:
         is_hdf5 = scipy.io.matlab.matfile_version(file)[0] == 2
         variables = _hdf5_variables(request) if is_hdf5 else scipy.io.loadmat(file, spmatrix=False)

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
-from scipy.io import arff
 from upath import UPath
 
 from dimred_dask.blocks.layout import block_length
@@ -70,6 +69,8 @@ def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
 
 def arff_table(path: UPath) -> tuple[Table, str | None]:
     """Open an ARFF file, and name its class: by Weka's rule, a nominal last attribute."""
+    from scipy.io import arff
+
     with open_text(path) as stream:
         try:
             records, attributes = arff.loadarff(stream)

@@ -1,0 +1,62 @@
+"""A job's cluster. One that the user named is joined at once; a local one waits to be needed."""
+
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any
+
+import dask
+from dask.system import CPU_COUNT
+from threadpoolctl import threadpool_limits
+
+from dimred_dask.blocks.cluster import connect
+
+_START_SECONDS = 7  # for local workers to start and load our libraries
+
+
+@dataclass
+class _Standby:
+    stack: ExitStack
+    on_start: Callable[[], None]
+    limits: Any = None
+    client: Any = None
+
+
+_standby: ContextVar[_Standby | None] = ContextVar("standby", default=None)
+
+
+@contextmanager
+def cluster_on_demand(
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    on_start: Callable[[], None] = lambda: None,
+) -> Iterator[None]:
+    """Hold any cluster that the job comes to use, and stop its work on leaving."""
+    with ExitStack() as stack:
+        standby = _Standby(stack, on_start)
+        stack.callback(_standby.reset, _standby.set(standby))
+        if scheduler or workers or memory_limit or dask.config.get("scheduler-address", None):
+            standby.client = stack.enter_context(connect(scheduler, workers, memory_limit))
+            on_start()
+        else:  # Small products only lose by BLAS's threads.
+            standby.limits = stack.enter_context(threadpool_limits(1, "blas"))
+        yield
+
+
+def scale_out(seconds: float | None = None) -> None:
+    """Start the local cluster, if there may be one; given work's time on one core, if it pays."""
+    standby = _standby.get()
+    if standby is None or standby.client is not None:
+        return
+    if seconds is None or seconds * (1 - 1 / CPU_COUNT) > _START_SECONDS:
+        standby.limits.restore_original_limits()
+        standby.client = standby.stack.enter_context(connect())
+        standby.on_start()
+
+
+def cluster_is_lost() -> bool:
+    """Whether the job had a client, which has given up."""
+    standby = _standby.get()
+    return standby is not None and getattr(standby.client, "status", None) == "closed"

@@ -1,0 +1,92 @@
+"""A Prefect server for one command, which starts while the command loads and ends with it.
+
+Prefect's own ephemeral server would start only at the first request, and have this process import
+all of the server too. Both keep their runs in the same database.
+"""
+
+import atexit
+import gc
+import os
+import socket
+import subprocess
+import sys
+import threading
+import time
+from functools import cache
+from pathlib import Path
+
+_HOST = "127.0.0.1"
+_SETTINGS_FILES = (".env", "prefect.toml", "pyproject.toml")
+
+
+def server_is_configured() -> bool:
+    """Whether Prefect has a server's address. It is asked only if one of its files might say so."""
+    if "prefect" not in sys.modules and "PREFECT_API_URL" not in os.environ:
+        home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+        files = [os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"), *_SETTINGS_FILES]
+        texts = (file.read_bytes().lower() for file in map(Path, files) if file.is_file())
+        if not any(b"api" in text and b"url" in text for text in texts):
+            return False
+    from prefect.settings import get_current_settings
+
+    return bool(get_current_settings().api.url)
+
+
+class EmbeddedServer:
+    def __init__(self) -> None:
+        with socket.socket() as probe:
+            probe.bind((_HOST, 0))
+            self.port = probe.getsockname()[1]
+        self.url = f"http://{_HOST}:{self.port}/api"
+        self.process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, str(self.port)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,  # Ctrl-C must leave it time to record the interruption.
+        )
+        atexit.register(self.stop)
+
+    def answers(self) -> bool:
+        """Wait until it listens, which it does only once it is ready; or until it will not."""
+        patience = float(os.environ["PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"])
+        deadline = time.monotonic() + patience
+        while self.process.poll() is None and time.monotonic() < deadline:
+            with socket.socket() as probe:
+                if probe.connect_ex((_HOST, self.port)) == 0:
+                    return True
+            time.sleep(0.02)
+        self.stop()
+        return False
+
+    def stop(self) -> None:
+        self.process.kill()  # Its database has committed all that it has acknowledged.
+        self.process.communicate()
+
+
+@cache
+def embedded_server() -> EmbeddedServer:
+    """This process's server, started by the first call."""
+    return EmbeddedServer()
+
+
+def _serve(port: int) -> None:
+    threading.Thread(target=_end_with_the_command, daemon=True).start()
+    gc.disable()
+    import uvicorn
+    from prefect.server.api.server import create_app
+
+    app = create_app(ephemeral=True, final=True)
+    gc.freeze()
+    gc.enable()
+    uvicorn.run(app, host=_HOST, port=port, log_level="critical", lifespan="on")
+
+
+def _end_with_the_command() -> None:
+    """The pipe closes however the command ends, even by SIGKILL."""
+    os.read(0, 1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    _serve(int(sys.argv[1]))

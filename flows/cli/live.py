@@ -1,0 +1,47 @@
+"""What a job shows in the terminal while it runs."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+
+from dimred_dask.progress import watching
+from dimred_flows.cli.console import ERR, say
+
+
+@contextmanager
+def live() -> Iterator[None]:
+    """Show the notes, and a progress bar for each loop; in a log, a line."""
+    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    bars = Progress(*columns, console=ERR, transient=True, disable=not ERR.is_terminal)
+    known: dict[str, TaskID] = {}
+    starting = bars.add_task("starting", total=None)
+
+    def watch(label: str, done: int, total: int) -> None:
+        if label not in known:
+            bars.update(starting, visible=False)
+            known[label] = bars.add_task(label)
+            if bars.disable:
+                say(f"{label}...", console=ERR)
+        bars.update(known[label], completed=done, total=total)
+
+    logger, handler = logging.getLogger("dimred_dask"), _NoteHandler()
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    # A lost scheduler ends in one message of ours, without the traceback of each reconnection.
+    logging.getLogger("distributed.client").addFilter(_has_no_traceback)
+    try:
+        with nullcontext() if bars.disable else bars, watching(watch):
+            yield
+    finally:
+        logger.removeHandler(handler)
+
+
+def _has_no_traceback(record: logging.LogRecord) -> bool:
+    return not record.exc_info
+
+
+class _NoteHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(f"note: {record.getMessage()}", style="yellow", console=ERR)
