@@ -20,6 +20,7 @@ _PARTS = {
     "ingest": False,
     "startup": False,
     "accuracy": True,
+    "accuracy_elsewhere": True,
     "coverage": False,
     "coverage_of_clusters": False,
 }

@@ -1,77 +1,99 @@
-"""The default search on five sets that played no part in choosing its defaults."""
+"""The default search on 22 gene and face sets, beside nine peers' scores on the same outer folds.
+
+The defaults were chosen on every other set in `peers.csv`, starting from the first, with other
+folds. If DIMRED_BASELINE names the Python of another installation, its search is timed too.
+"""
 
 import json
+import os
 import subprocess
 import sys
 import tempfile
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from sklearn.decomposition import PCA
-from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.feature_selection import SelectKBest
-from sklearn.metrics import balanced_accuracy_score
-from sklearn.model_selection import GridSearchCV, StratifiedKFold
-from sklearn.neighbors import KNeighborsClassifier
-from sklearn.pipeline import Pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.model_selection import StratifiedKFold
 
-from benchmarks import inputs
+from benchmarks.inputs import DATA
 from benchmarks.measure import Row, measure
 
-_SETS = ["ALLAML.mat", "GLIOMA.mat", "Prostate-GE.mat", "ORL.mat", "waveform.csv"]
+_SEARCH = "import sys, dimred_dask as d; d.search(d.Study(data=sys.argv[1], out=sys.argv[2]))"
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
+_PROTOTYPE = "ridge_pair"  # in the table, but an early form of our own ridge and so no peer
 
 
 def run(tiny: bool) -> list[Row]:
-    rows, gaps, variances = [], [], []
-    for name in ["GLIOMA.mat"] if tiny else _SETS:
+    peers = pd.read_csv(DATA / "arena" / "peers.csv", index_col=0).drop(columns=_PROTOTYPE)
+    names = ["risinger"] if tiny else list(peers.index)
+    found = pd.DataFrame([searched(_file(name), check_folds=True) for name in names], names)
+    best, rows = peers.mean().idxmax(), []
+    for name, own in found.iterrows():
+        detail = f"{best} {peers.at[name, best]}, logistic {peers.at[name, 'logistic']}; "
+        rows.append(score_row(name, own, detail))
+    halves = {"all": names, "the half that chose": names[::2], "the other half": names[1::2]}
+    for half, some in halves.items():
+        gaps, mean = found["score"][some] - peers[best][some], found["score"][some].mean()
+        detail = f"ours {mean:.1f}; paired standard error {gaps.sem():.1f}"
+        target = 1.5 if some is names else None
+        rows.append(
+            Row(f"Mean of {half}", f"points above {best}", gaps.mean(), target, None, detail)
+        )
+    worst = (found["score"] - peers["logistic"]).dropna()
+    rows.append(Row("Worst set", "points above logistic", worst.min(), -6, None, worst.idxmin()))
+    if "baseline_cpu" in found:
+        mean = found.mean(numeric_only=True)
+        detail = f"{mean.cpu:.1f} s a set against {mean.baseline_cpu:.1f} s"
+        detail += f", which scores {mean.baseline_score:.1f}"
+        ratio = mean.baseline_cpu / mean.cpu
+        rows.append(Row("All sets", "CPU time, the baseline's over ours", ratio, 5, None, detail))
+    means = found.filter(like="method ").mean().sort_values(ascending=False)
+    return rows + [Row(f"Mean of the {name}", "balanced accuracy", s) for name, s in means.items()]
+
+
+def searched(data: Path | str, *, check_folds: bool = False) -> dict:
+    """A default search in a process of its own, with its imports and its report."""
+    found = {}
+    for prefix, python in {
+        "baseline_": os.environ.get("DIMRED_BASELINE"),
+        "": sys.executable,
+    }.items():
         with tempfile.TemporaryDirectory() as out:
-            command = [
-                sys.executable,
-                "-m",
-                "dimred_flows.cli",
-                "search",
-                inputs.DATA / name,
-                "--out",
-                out,
-            ]
-            command += ["--methods", "lda", "--no-tracking"] if tiny else []
-            usage = measure(lambda: subprocess.run(command, capture_output=True, check=True))  # noqa: B023
-            predictions = pd.read_csv(f"{out}/predictions.csv")
-            with open(f"{out}/summary.json") as file:
-                best = json.load(file)["best"]["method"]
-        ours, theirs = _fold_scores(inputs.public(name)[0], predictions).T
-        gaps.append(np.mean(ours - theirs))
-        variances.append(np.var(ours - theirs, ddof=1) / len(ours))
-        detail = f"ours {ours.mean():.1%} ({best}), scikit-learn's {theirs.mean():.1%}; {usage}"
-        rows.append(Row(f"Default search on {name}", "wall seconds", usage.wall, None, 180, detail))
-    error = np.sqrt(np.sum(variances)) / len(gaps)
-    measured = "balanced accuracy above a nested scikit-learn search, points"
-    detail = f"paired standard error {100 * error:.2f}"
-    return [*rows, Row("Mean of those sets", measured, 100 * np.mean(gaps), 0, None, detail)]
+            if python is None:
+                continue
+            environment = os.environ | _ONE_THREAD | ({"PYTHONPATH": ""} if prefix else {})
+            command = [python, "-P", "-c", _SEARCH, data, f"{out}/run"]
+            options = {"env": environment, "capture_output": True, "check": True}
+            found[f"{prefix}cpu"] = measure(partial(subprocess.run, command, **options)).cpu
+            summary = json.loads(Path(out, "run", "summary.json").read_text())
+            found[f"{prefix}score"] = 100 * summary["estimate"]["score"]
+            if check_folds:
+                _require_the_peers_folds(pd.read_csv(f"{out}/run/predictions.csv"))
+    scores = {f"method {name}": 100 * (m["score"] or 0) for name, m in summary["methods"].items()}
+    print(data, found, file=sys.stderr)
+    return found | scores | {"best": summary["best"]["method"]}
 
 
-def _fold_scores(X: np.ndarray, predictions: pd.DataFrame) -> np.ndarray:
-    """Our score and scikit-learn's on each of our outer folds."""
-    y, scores = predictions["label"].to_numpy(), []
-    for _, part in predictions.groupby("fold"):
-        train = predictions.index.difference(part.index)
-        peer = _peer(2 * len(train) // 3, X.shape[1]).fit(X[train], y[train])
-        guesses = part["predicted"], peer.predict(X[part.index])
-        scores.append([balanced_accuracy_score(part["label"], guess) for guess in guesses])
-    return np.array(scores)
+def score_row(name: str, own: dict, detail: str = "", at_least: float | None = None) -> Row:
+    detail += f"chose {own['best']}; {own['cpu']:.0f} s CPU"
+    if "baseline_score" in own:
+        detail += (
+            f"; the baseline scores {own['baseline_score']:.1f} in {own['baseline_cpu']:.0f} s"
+        )
+    return Row(
+        f"Default search on {name}", "balanced accuracy", own["score"], at_least, None, detail
+    )
 
 
-def _peer(n_train: int, n_features: int) -> GridSearchCV:
-    counts = [k for k in (5, 10, 20, 50, 200, 500) if k < n_features]
-    widths = [d for d in (2, 5, 10, 20, 50, 100) if d < min(n_train - 5, n_features)]
-    pca = {"first": [PCA(svd_solver="full")], "first__n_components": widths}
-    grid = [
-        {"first": [SelectKBest()], "first__k": counts},
-        pca,
-        pca | {"second": [LinearDiscriminantAnalysis()]},
-    ]
-    steps = [("scale", StandardScaler()), ("first", "passthrough"), ("second", "passthrough")]
-    pipeline = Pipeline([*steps, ("nearest", KNeighborsClassifier(1))])
-    folds = StratifiedKFold(3, shuffle=True, random_state=0)
-    return GridSearchCV(pipeline, grid, cv=folds, scoring="balanced_accuracy")
+def _file(name: str) -> Path:
+    packed = DATA / "arena" / f"{name}.npz"
+    return packed if packed.exists() else DATA / f"{name}.mat"
+
+
+def _require_the_peers_folds(predictions: pd.DataFrame) -> None:
+    y = np.unique(predictions["label"], return_inverse=True)[1]
+    for number, (_, test) in enumerate(
+        StratifiedKFold(5, shuffle=True, random_state=0).split(y, y)
+    ):
+        assert (predictions["fold"][test] == number).all()

@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from dimred_dask.blocks.cluster import connect
 
-_START_SECONDS = 7  # for local workers to start and load our libraries
+_START_SECONDS = 12  # for local workers to start, load our libraries, and repeat shared stages
 
 
 @dataclass
