@@ -4,7 +4,9 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
+from typing import Any, TypeVar
 
+T = TypeVar("T")
 Watcher = Callable[[str, int, int], None]
 
 _watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
@@ -16,6 +18,15 @@ def watching(watcher: Watcher) -> Iterator[None]:
     token = _watchers.set((*_watchers.get(), watcher))
     try:
         yield
+    finally:
+        _watchers.reset(token)
+
+
+def unwatched(func: Callable[..., T], *args: Any) -> T:
+    """Call a small part of a loop, whose own progress would only distract."""
+    token = _watchers.set(())
+    try:
+        return func(*args)
     finally:
         _watchers.reset(token)
 

@@ -19,7 +19,7 @@ SLOW_FIXTURES = {"scheduler_address", "browser_page", "processes", "shared_data"
 
 def pytest_collection_modifyitems(items):
     for item in items:
-        if SLOW_FIXTURES & set(item.fixturenames):
+        if SLOW_FIXTURES & set(item.fixturenames) or "cluster" in item.name:
             item.add_marker(pytest.mark.slow)
 
 

@@ -17,7 +17,7 @@ from dimred_dask.engine.costs import Unit, fits_in_a_task, total_seconds, units_
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.ledger import Ledger
 from dimred_dask.engine.outcomes import Outcome, Trial
-from dimred_dask.progress import report_progress
+from dimred_dask.progress import report_progress, unwatched
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
 
@@ -77,7 +77,7 @@ class Engine:
         """Give each job the samples in memory, on the cluster if any; yield as they end."""
         client = current_client()
         if client is None or not jobs:
-            yield from enumerate(job(self._loaded) for job in jobs)
+            yield from enumerate(unwatched(job, self._loaded) for job in jobs)
             return
         from distributed import as_completed
 
@@ -132,7 +132,8 @@ class Engine:
         for fold, candidates in requests:
             coming = trial.run(self._loaded if in_tasks else self.samples, fold, candidates)
             with self.resumable(fold), closing(coming):
-                for outcomes in _gathered(coming, _TASK_SECONDS[0] if in_tasks else 0):
+                quiet = iter(partial(unwatched, next, coming, None), None) if in_tasks else coming
+                for outcomes in _gathered(quiet, _TASK_SECONDS[0] if in_tasks else 0):
                     yield fold, outcomes
 
     def _batches(self, requests: Sequence[Request]) -> Iterator[Request]:

@@ -169,6 +169,8 @@ def _design(found: Findings) -> dict[str, Any]:
         "train_per_class": validation.train_per_class,
         "fold_column": found.data.origin.roles.get("fold"),
         "classifier": found.best.classifier.described(),
+        "incumbent": found.plan.study.incumbent,
+        "calibrated": found.models[found.best.name]._calibration is not None,
     }
 
 
@@ -214,6 +216,7 @@ def _method(found: Findings, name: str) -> dict[str, Any]:
     entry: dict[str, Any] = dict.fromkeys(["score", "low", "high", "params", "classifier"])
     if finalist is not None:
         entry |= {"params": portable(finalist.params), "classifier": finalist.classifier.name}
+        entry["preprocess"] = finalist.preprocess
     entry["folds_won"] = sum(choice.candidate.name == name for choice in found.overall.choices)
     if held is not None:
         entry |= asdict(interval(held))

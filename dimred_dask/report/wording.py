@@ -131,6 +131,9 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
     }[design["kind"]]
     settings = "one setting" if n_points == 1 else f"{n_points:,} settings"
     last = "the training samples" if design["kind"] == "test_where" else "all samples"
+    rule = f" Another method replaced {design['incumbent']} only on clear evidence."
+    rule *= design["incumbent"] is not None
+    calibrated = " Probabilities were calibrated on the inner folds." * design["calibrated"]
     return (
         f"We tried {settings} of {', '.join(summary['methods'])} on "
         f"{summary['n_samples']:,} samples with "
@@ -139,7 +142,8 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         f"{outer}{repeats}, and {inner}{groups}. "
         "Preprocessing, reduction and classifier were "
         "fitted on training samples only, and the method and its settings were chosen on inner "
-        f"folds alone. The whole procedure reached {percent(summary['estimate']['score'])} "
+        f"folds alone.{rule}{calibrated} "
+        f"The whole procedure reached {percent(summary['estimate']['score'])} "
         f"{SCORINGS[summary['scoring']]} (95% interval {span(summary['estimate'])}: Wilson's, on "
         f"half the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)}, "
         f"with preprocessing: {', '.join(best['preprocess']) or 'none'}."

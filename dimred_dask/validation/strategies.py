@@ -50,7 +50,8 @@ class Strategy:
         """What the winner's predictions on the inner folds say of its probabilities."""
         if not (self.calibrates and nest.inner):
             return None
-        engine.run([(fold, [winner]) for fold in nest.inner], "calibration", whole=True)
+        if brief := [fold for fold in nest.inner if engine.outcome(fold, winner).brief]:
+            engine.run([(fold, [winner]) for fold in brief], "calibration", whole=True)
         if (shares := _pooled(engine, nest.inner, winner).probabilities) is None:
             return None
         y = engine.samples.y[np.concatenate([fold.test for fold in nest.inner])]

@@ -1,9 +1,16 @@
-"""The command as a newcomer runs it: its own cluster, and Prefect's embedded server."""
+"""The command as a newcomer runs it, with the embedded Prefect server."""
 
 import os
 import subprocess
 import sys
+import time
 
+import psutil
+import pytest
+
+pytestmark = pytest.mark.slow
+
+SEARCH = ["-m", "dimred_flows.cli", "search", "sample:wine", "--methods", "lda"]
 READ_BACK = """
 import dimred_flows, prefect
 with prefect.get_client(sync_client=True) as client:
@@ -12,20 +19,43 @@ with prefect.get_client(sync_client=True) as client:
 """
 
 
-def test_a_search_leaves_a_clean_console_and_a_whole_record(tmp_path):
+@pytest.fixture
+def options(tmp_path):
     environment = {k: v for k, v in os.environ.items() if not k.startswith("PREFECT_")}
-    environment["PREFECT_HOME"] = str(tmp_path / "prefect")
+    return {"cwd": tmp_path, "env": environment | {"PREFECT_HOME": str(tmp_path / "prefect")}}
 
-    def python(*arguments):
-        options = {"cwd": tmp_path, "env": environment, "timeout": 400}
-        return subprocess.run(
-            [sys.executable, *arguments], capture_output=True, text=True, check=True, **options
-        )
 
-    done = python("-m", "dimred_flows.cli", "search", "sample:wine", "--methods", "lda")
-    assert done.stderr == "reading the data...\ninner folds...\nouter folds...\n"
+def python(*arguments, **options):
+    command = [sys.executable, *arguments]
+    return subprocess.run(
+        command, capture_output=True, text=True, check=True, timeout=400, **options
+    )
+
+
+def test_a_search_leaves_a_clean_console_and_a_whole_record(options):
+    done = python(*SEARCH, **options)
+    assert done.stderr == "inner folds...\nouter folds...\n"
     assert "Use lda" in done.stdout
-    recorded = python("-c", READ_BACK).stdout.splitlines()
+    recorded = python("-c", READ_BACK, **options).stdout.splitlines()
     assert len(recorded) >= 7
     assert all(line.startswith("Completed ") for line in recorded)
     assert "Completed write the report" in recorded
+
+
+def test_a_server_that_does_not_start_leaves_the_job_unrecorded(options):
+    options["env"]["PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"] = "0"
+    done = python(*SEARCH, **options)
+    assert "embedded server did not start, so this run is not recorded" in done.stderr
+    assert "Traceback" not in done.stderr
+    assert "Use lda" in done.stdout
+
+
+def test_the_server_ends_with_a_killed_command(options):
+    with psutil.Popen([sys.executable, *SEARCH], **options) as command:
+        while not (servers := command.children()):
+            time.sleep(0.05)
+        command.kill()
+    deadline = time.monotonic() + 30
+    while servers[0].is_running() and servers[0].status() != psutil.STATUS_ZOMBIE:
+        assert time.monotonic() < deadline
+        time.sleep(0.1)

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 from dimred_dask import LDA, METHODS, RSSDAIE, SFLFDA, LowRankScore
-from tests.dense import fisher, graph, scores, subclass
+from tests.dense import fisher, graph, ridge, scores, subclass
 from tests.samples import SHAPES, blobs, gap, small_blocks, stored
 
 pytestmark = pytest.mark.filterwarnings("ignore::dimred_dask.errors.DimredWarning")
@@ -92,6 +92,26 @@ def test_selector_matches_its_formulas(dense, params, tolerance, route, fit):
     selector, expected = fit(METHODS[dense.__name__](**params), X, y), dense(X, y, **params)
     assert_allclose(selector.scores_, expected, rtol=0, atol=tolerance * np.abs(expected).max())
     assert selector.order_[0] == expected.argmax()
+
+
+@pytest.mark.parametrize("params", [{}, {"sharpness": 1, "class_weight": None}])
+def test_weighted_ridge_matches_refits_without_each_row(params, route, fit):
+    X, y = blobs(*SHAPES[route], spread=0.6)
+    y[:4] = 1
+    new = blobs(5, X.shape[1], seed=1)[0]
+    found = fit(METHODS["ridge"](**params), X, y).transform(new)
+    assert_allclose(found, ridge.ridge_outputs(X, y, new, **params), atol=1e-9)
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_elastic_net_ranks_as_features_enter_the_convex_problem(n_classes, route, fit):
+    X, y = blobs(*SHAPES[route], n_classes)
+    found = fit(METHODS["elasticnet"](l1_ratio=0.7), X, y).scores_
+    entered = np.zeros(X.shape[1], dtype=bool)
+    for share in np.geomspace(1, 0.1, 13)[1:5]:
+        entered |= ridge.elastic_net_members(X, y, share, 0.7)
+        assert ((found > share) == entered).all()
+    assert 0 < entered.sum() < X.shape[1]
 
 
 def test_udfs_matches_its_formulas(route, fit):

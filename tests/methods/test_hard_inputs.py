@@ -69,6 +69,7 @@ def test_a_constant_column_is_unused_and_ranks_last(name, route):
         assert np.abs(estimator.components_[:, 3]).max() < 1e-9
 
 
+@pytest.mark.slow
 def test_pca_is_exact_on_a_flat_spectrum():
     X = np.random.default_rng(0).normal(size=(600, 600))
     axes = np.linalg.svd(X - X.mean(axis=0))[2][:5]
@@ -117,6 +118,7 @@ def test_ragged_blocks_equal_one_block(name, route, length):
     assert_allclose(blocked.transform(X), whole.transform(X), atol=1e-5)
 
 
+@pytest.mark.slow
 @every_method
 def test_wide_data_needs_a_small_multiple_of_its_size(name):
     X, y = blobs(40, 200_000, spread=2)
@@ -130,6 +132,7 @@ def test_wide_data_needs_a_small_multiple_of_its_size(name):
     assert peak < 6 * X.nbytes
 
 
+@pytest.mark.slow
 def test_a_tall_neighbour_graph_needs_no_square_matrix():
     X = np.random.default_rng(0).normal(size=(100_000, 5))
     tracemalloc.start()

@@ -39,7 +39,7 @@ class Linear(Classifier, name="linear"):
 class Largest(Classifier, name="largest"):
     """For a method whose outputs are the classes' scores already."""
 
-    wording = "the class of the largest output"
+    wording = "its own class scores"
 
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Softmax:
         present = np.unique(y)
