@@ -18,6 +18,7 @@ nav:
       - operations.md
   - Methods:
       - Which to use: methods/index.md
+      - methods/linear.md
       - methods/fisher.md
       - methods/subclass.md
       - methods/graph.md
