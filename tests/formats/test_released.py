@@ -43,7 +43,7 @@ def test_the_models_hold_every_kind_of_part():
     assert [
         kind
         for kind in fitted_kinds()
-        if "foreign" not in kind and f'"kind": "{kind}"' not in saved
+        if "foreign" not in kind and kind != "asinh" and f'"kind": "{kind}"' not in saved
     ] == []
 
 

@@ -70,7 +70,8 @@ def test_the_incumbent_stays_on_noise_and_its_study_file_repeats_the_run(tmp_pat
     assert summary["fits"]["failed"] == 0
     assert summary["methods"]["ridge"]["folds_won"] >= 4
     assert summary["estimate"]["low"] < 0.5
-    assert load_model(tmp_path / "run").predict_proba(X).max() < 0.9
+    fresh = np.random.default_rng(2).normal(size=X.shape)
+    assert load_model(tmp_path / "run").predict_proba(fresh).max() < 0.8
     again = search(Study.from_toml(tmp_path / "run" / "study.toml"))
     assert again["fits"]["computed"] == 0
     assert (again["estimate"], again["best"]) == (summary["estimate"], summary["best"])

@@ -85,7 +85,8 @@ def test_a_large_hold_out_says_its_real_share_and_whom_its_figure_is_for(run):
 
 def test_a_method_that_clearly_loses_on_outer_folds_is_no_tie(shared_data, tmp_path):
     methods, validation = ["lda", "pca", "none"], {"holdout": 0.9}
-    summary = search(shared_data / "ORL.mat", methods=methods, validation=validation, out=tmp_path)
+    settings = {"methods": methods, "validation": validation, "classifiers": "logistic,knn"}
+    summary = search(shared_data / "ORL.mat", out=tmp_path, **settings)
     assert summary["best"]["method"] == "lda"
     assert summary["methods"]["pca"]["versus_lda"]["high"] < 0
     assert "pca" not in {tie["method"] for tie in summary["ties"]}

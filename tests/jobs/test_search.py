@@ -242,5 +242,5 @@ def test_a_default_method_that_would_take_too_long_is_left_out_and_named(run, mo
     monkeypatch.setattr(plan, "_AFFORDABLE_TIMES_LDA", 3)
     summary = run(X, Y, methods={}, validation=SMALL)
     assert "lda" in summary["methods"]
-    assert "rssdaie" not in summary["methods"]
-    assert any(note.startswith("rssdaie is left out: it would take") for note in summary["notes"])
+    assert "lowrank" not in summary["methods"]
+    assert any(note.startswith("lowrank is left out: it would take") for note in summary["notes"])

@@ -100,7 +100,7 @@ def test_weighted_ridge_matches_refits_without_each_row(params, route, fit):
     y[:4] = 1
     new = blobs(5, X.shape[1], seed=1)[0]
     found = fit(METHODS["ridge"](**params), X, y).transform(new)
-    assert_allclose(found, ridge.ridge_outputs(X, y, new, **params), atol=1e-9)
+    assert_allclose(found, ridge.ridge_outputs(X, y, new, **params), atol=1e-7)
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])

@@ -76,7 +76,7 @@ class Admm(Victim):
 
     def is_midway(self, out):
         try:
-            return any(out.glob("work/fits/*/scratch/*/checkpoints/*/checkpoint.npz"))
+            return any(out.glob("work/scratch/*/checkpoints/*/checkpoint.npz"))
         except FileNotFoundError:  # The job removed a folder while we looked.
             return False
 
