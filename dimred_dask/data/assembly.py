@@ -1,6 +1,6 @@
 """From a path and options to a data set: read the file, join its sheets, settle its features."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,14 +12,16 @@ from dimred_dask.data.dataset import Dataset, Origin
 from dimred_dask.data.features import settle_features
 from dimred_dask.data.files import existing, reading
 from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
-from dimred_dask.data.formats.images import read_images
+from dimred_dask.data.formats.folders import holds_images, read_folder
+from dimred_dask.data.formats.images import read_image
 from dimred_dask.data.formats.registry import reader_for
+from dimred_dask.data.limits import require_shape
 from dimred_dask.data.memory import Given, is_path, read_object
-from dimred_dask.data.names import as_categories
+from dimred_dask.data.names import as_categories, as_names
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.samples import annotate
 from dimred_dask.data.sheets import read_sheet
-from dimred_dask.data.tables.columns import ID_LIKE, TEXT
+from dimred_dask.data.tables.columns import ID_LIKE, NOT_MEASURED, ROW_NUMBERS, TEXT
 from dimred_dask.data.tables.table import no_values
 from dimred_dask.errors import InputError, listing
 from dimred_dask.storage.paths import Location
@@ -43,7 +45,8 @@ def holds_image_files(location: Location) -> bool:
     if is_sample(location):
         return False
     with reading(path := existing(location)):
-        return reader_for(path) is read_images
+        reader = reader_for(path)
+        return reader is read_image or (reader is read_folder and holds_images(path))
 
 
 def open_input(
@@ -55,8 +58,8 @@ def open_input(
     request = Request(
         path,
         options,
-        read_sheet(options.labels) if options.labels else given.sheet,
-        read_sheet(options.memberships) if options.memberships else None,
+        read_sheet(options.labels, options.encoding) if options.labels else given.sheet,
+        read_sheet(options.memberships, options.encoding) if options.memberships else None,
         None if known_features is None else np.asarray(known_features, dtype=object),
     )
     with reading(path):
@@ -69,8 +72,9 @@ def open_input(
             f"{path} has its samples in {contents.samples_in}, as its format "
             f"({contents.format}) requires. Leave out --samples-in."
         )
+    require_shape(path, contents.values.shape)
     if 0 not in contents.values.shape:
-        contents = settle_features(annotate(given.with_columns(contents), request), request)
+        contents = annotate(given.with_columns(settle_features(contents, request)), request)
     if 0 in contents.values.shape:
         raise no_values(path)
     notes = (*contents.notes, *_column_notes(contents))
@@ -79,7 +83,7 @@ def open_input(
 
 def as_dataset(contents: Contents, X: Any) -> Dataset:
     """Describe the numbers `X` by all else that `contents` holds."""
-    columns = _Columns(contents.columns)
+    columns = _Columns(contents.columns, as_categories)
     roles = {role: columns[name] for role, name in contents.roles.items() if role != "id"}
     labels = roles.get("label")
     if contents.memberships is not None and contents.membership_classes is not None:
@@ -103,19 +107,21 @@ def as_dataset(contents: Contents, X: Any) -> Dataset:
             contents.roles,
             contents.left_out,
             tuple(name for name in contents.columns if name != contents.roles.get("id")),
+            contents.layout,
         ),
         columns,
+        _Columns(contents.annotation, as_names),
     )
 
 
 class _Columns(Mapping[str, np.ndarray]):
     """Made on request, since a column of ids takes far more room as Python's strings."""
 
-    def __init__(self, text: dict[str, Any]) -> None:
-        self._text = text
+    def __init__(self, text: dict[str, Any], convert: Callable[[Any], np.ndarray]) -> None:
+        self._text, self._convert = text, convert
 
     def __getitem__(self, name: str) -> np.ndarray:
-        return as_categories(self._text[name])
+        return self._convert(self._text[name])
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._text)
@@ -125,5 +131,15 @@ class _Columns(Mapping[str, np.ndarray]):
 
 
 def _column_notes(contents: Contents) -> list[str]:
-    unasked = [name for name, why in contents.left_out.items() if why in (TEXT, ID_LIKE)]
-    return [f"Left out the columns of text or ids: {listing(unasked)}."] if unasked else []
+    left_out = {
+        name: why for name, why in contents.left_out.items() if name != contents.names_heading
+    }
+    kinds = {
+        "of text or ids": (TEXT, ID_LIKE, NOT_MEASURED),
+        "that only number the rows": (ROW_NUMBERS,),
+    }
+    return [
+        f"Left out the columns {kind}: {listing(unasked)}."
+        for kind, reasons in kinds.items()
+        if (unasked := [name for name, why in left_out.items() if why in reasons])
+    ]

@@ -1,12 +1,14 @@
 """What a reader is given, and what it gives back."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import pyarrow as pa
 from upath import UPath
 
+from dimred_dask.data.names import positions_of
 from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.data.sheets import Sheet
 from dimred_dask.data.values import Values
@@ -37,11 +39,17 @@ class Request:
         named = {role: column for role, column in chosen.items() if column is not None}
         return named | options._other_roles()
 
+    @cached_property
     def listed_ids(self) -> np.ndarray | None:
         """All that could be sample ids in the sheet and in the memberships file."""
         sheets = [sheet for sheet in (self.sheet, self.shares) if sheet is not None]
         columns = [sheet.ids(name) for sheet in sheets for name in sheet.id_candidates()]
         return np.concatenate(columns) if columns else None
+
+    def listed(self, names: np.ndarray) -> np.ndarray:
+        """Which of these names are among those ids."""
+        ids = self.listed_ids
+        return np.zeros(len(names), dtype=bool) if ids is None else positions_of(names, ids) >= 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,3 +71,10 @@ class Contents:
     image_order: Literal["C", "F"] = "C"
     notes: tuple[str, ...] = ()
     checked: bool = False  # whether the columns in `roles` passed our checks before being saved
+    layout: str = ""
+    annotation: dict[str, pa.Array] = field(default_factory=dict)  # text about each feature
+    names_heading: str = "name"  # what the file calls `feature_names`
+    unmeasured: dict[str, np.ndarray] = field(default_factory=dict)  # what kind: which features
+
+    def noting(self, *notes: str) -> "Contents":
+        return replace(self, notes=(*self.notes, *notes))

@@ -16,6 +16,7 @@ class Origin:
     roles: dict[str, str] = field(default_factory=dict)  # id, label, group, fold: their columns
     left_out: dict[str, str] = field(default_factory=dict)  # column: why it is not a feature
     columns: tuple[str, ...] = ()  # all that describe the samples, and so could hold labels
+    layout: str = ""  # of a table: whose, if a known tool wrote it
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +45,8 @@ class Dataset:
         The format, and the part that each column played.
     columns : mapping of str to object arrays of shape (n_samples,)
         All that the table or its sheet says of the samples, as text; None where it says nothing.
+    annotation : mapping of str to object arrays of shape (n_features,)
+        All else that the file says of the features, such as symbols and descriptions.
     """
 
     X: Any
@@ -59,6 +62,7 @@ class Dataset:
     notes: tuple[str, ...] = ()
     origin: Origin = field(default_factory=Origin)
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
+    annotation: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 
 def sample_names(data: Dataset, rows: np.ndarray) -> np.ndarray:

@@ -1,27 +1,28 @@
-"""The features of an input: those the user drops, those that share a name, and pixels."""
+"""The features of an input: those that are no measurements, dropped, or of one name; and pixels."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
+import pyarrow as pa
 
-from dimred_dask.blocks.sources import Block
 from dimred_dask.data.contents import Contents, Request
-from dimred_dask.data.names import find_column, require_column
+from dimred_dask.data.feature_names import settle_names, unnamed
+from dimred_dask.data.names import as_names, find_column, require_column
 from dimred_dask.data.options import parse_image_shape
+from dimred_dask.data.regrouping import only_columns, regrouped
 from dimred_dask.data.tables.columns import DROPPED
-from dimred_dask.data.values import ALL, Values
-from dimred_dask.errors import InputError, listing
+from dimred_dask.data.tables.layouts import SUMMARY_ROWS
+from dimred_dask.data.tables.numerals import matches
+from dimred_dask.errors import InputError, listing, unknown
 
-# Columns further apart than this are fetched separately, so that a window stays small.
-_GAP = 16
+_GENES = "Gene Expression"  # among Cell Ranger's feature types
 
 
 def settle_features(contents: Contents, request: Request) -> Contents:
-    """Drop and merge features as asked, and check them against the shape of an image."""
-    contents = _merge_duplicates(_drop(contents, request), request)
+    """Name, drop and merge features, and check them against the shape of an image."""
+    contents = settle_names(_without_unmeasured(contents, request), request)
+    contents = _merge_duplicates(_drop(_without_unnamed(contents), request), request)
     if request.options.image_shape is None:
         return contents
     height, width = parse_image_shape(request.options.image_shape)
@@ -33,29 +34,85 @@ def settle_features(contents: Contents, request: Request) -> Contents:
     return replace(contents, image_shape=(height, width))
 
 
+def _only(contents: Contents, keep: np.ndarray) -> Contents:
+    names = contents.feature_names
+    return replace(
+        contents,
+        values=only_columns(contents.values, keep),
+        feature_names=None if names is None else names[keep],
+        annotation={key: text.filter(keep) for key, text in contents.annotation.items()},
+        image_shape=None,
+    )
+
+
+def _without_unmeasured(contents: Contents, request: Request) -> Contents:
+    """Leave out tallies, flagged rows and other assays; but not what a model was trained on."""
+    if (names := contents.feature_names) is None:
+        return contents
+    tallies = matches(pa.array(names, pa.string()), f"^({SUMMARY_ROWS.pattern})$")
+    if "no_feature" in names[tallies]:  # Early HTSeq wrote no underscores.
+        tallies = tallies | (names == "ambiguous")
+    if contents.checked:  # It was saved with them, and opens whole.
+        advice = "which are tallies of reads and no genes. Leave them out with --drop-columns."
+        note = f"The data holds {listing(names[tallies])}, {advice}"
+        return contents.noting(note) if tallies.any() else contents
+    kinds = {"tallies of reads that belong to no gene": tallies} | contents.unmeasured
+    drop, known = np.zeros(len(names), dtype=bool), request.known_features
+    for kind, marked in (kinds | _other_assays(contents, request)).items():
+        if known is not None and marked.any():
+            marked = marked & ~pd.Index(names).isin(known)
+        if marked.any():
+            contents = contents.noting(f"Left out the {kind}: {listing(names[marked], 5)}.")
+            drop |= marked
+    return _only(contents, ~drop) if drop.any() else contents
+
+
+def _other_assays(contents: Contents, request: Request) -> dict[str, np.ndarray]:
+    """Antibodies, hashtags and peaks, which Cell Ranger lists among the genes."""
+    if (column := contents.annotation.get("feature_types")) is None:
+        return {}
+    types, is_tenx = as_names(column), contents.format.startswith("10x")
+    present, wanted = list(pd.unique(types)), request.options.matrix if is_tenx else None
+    position = find_column(wanted or _GENES, [*present, "all"], by_position=False)
+    if position is None and wanted:
+        raise InputError(f"{request.path}: {unknown('--matrix', wanted, [*present, 'all'])}")
+    if position is None or position == len(present):
+        return {}
+    way = " (--matrix all keeps them)" * is_tenx
+    others = (kind for kind in present if kind != present[position])
+    return {f"features of the type {kind!r}{way}": types == kind for kind in others}
+
+
+def _without_unnamed(contents: Contents) -> Contents:
+    if contents.feature_names is None or contents.checked:
+        return contents
+    nameless = unnamed(contents.feature_names)
+    if not 0 < 2 * nameless.sum() < len(nameless):
+        return contents
+    return _only(contents, ~nameless).noting(
+        f"Left out {nameless.sum():,} feature(s) that have no name. To keep them, name a column "
+        "that they all have with --features-from."
+    )
+
+
 def _drop(contents: Contents, request: Request) -> Contents:
     """Drop the features that a table's reader has not already left out."""
-    handled = (*contents.header, *contents.columns, *contents.left_out)
+    described = request.sheet.columns if request.sheet else ()
+    handled = (*contents.header, *contents.columns, *contents.left_out, *described)
     pending = [
         wanted
         for wanted in request.options.drop_columns
         if find_column(wanted, contents.header) is None
         and find_column(wanted, handled, by_position=False) is None
+        and not SUMMARY_ROWS.fullmatch(str(wanted) * (not contents.checked))
     ]
     if not pending:
         return contents
     names = contents.feature_names
     headings = names if names is not None else np.arange(contents.values.shape[1]).astype(str)
     dropped = [headings[require_column(w, headings.tolist(), request.path)] for w in pending]
-    keep = ~np.isin(headings, dropped)
-    targets = np.where(keep, np.cumsum(keep) - 1, -1)
-    return replace(
-        contents,
-        values=_regrouped(contents.values, targets, "sum"),
-        feature_names=None if names is None else names[keep],
-        left_out=contents.left_out | dict.fromkeys(map(str, dropped), DROPPED),
-        image_shape=None,
-    )
+    left_out = contents.left_out | dict.fromkeys(map(str, dropped), DROPPED)
+    return replace(_only(contents, ~np.isin(headings, dropped)), left_out=left_out)
 
 
 def _merge_duplicates(contents: Contents, request: Request) -> Contents:
@@ -73,48 +130,14 @@ def _merge_duplicates(contents: Contents, request: Request) -> Contents:
     repeated = listing(distinct[np.bincount(targets) > 1])
     if rule == "error":
         raise InputError(
-            f"{request.path} has several features called {repeated}. Rename them, or combine them "
-            "with --duplicate-features sum, mean or max."
+            f"{request.path} has several features called {repeated}. If they are different ones, "
+            "rename them. Only if each name is one gene or quantity, combine them with "
+            "--duplicate-features sum, mean or max."
         )
+    firsts = np.unique(targets, return_index=True)[1]
     return replace(
-        contents,
-        values=_regrouped(contents.values, targets, rule),
+        contents.noting(f"Features of one name were combined by their {rule}: {repeated}."),
+        values=regrouped(contents.values, targets, rule),
         feature_names=distinct,
-        notes=(*contents.notes, f"Features of one name were combined by their {rule}: {repeated}."),
+        annotation={key: text.take(firsts) for key, text in contents.annotation.items()},
     )
-
-
-def _regrouped(values: Values, targets: np.ndarray, rule: str) -> Values:
-    """Send column j to column `targets[j]`, or nowhere if that is -1."""
-    shape = (values.shape[0], int(targets.max()) + 1)
-    merges = (targets >= 0).sum() > shape[1]
-    dtype = np.dtype(np.float64) if merges else values.dtype
-    fetch = partial(_fetch_regrouped, values, targets, rule, dtype)
-    regrouped = Values(shape, dtype, fetch, values.indptr, values.portable)
-    return regrouped if values.indptr is None or not shape[1] else regrouped.recounted()
-
-
-def _fetch_regrouped(
-    values: Values, targets: np.ndarray, rule: str, dtype: np.dtype, rows: slice, columns: slice
-) -> Block:
-    sources = np.flatnonzero((targets >= columns.start) & (targets < columns.stop))
-    places = targets[sources] - columns.start
-    if values.indptr is None:
-        runs = np.split(sources, np.flatnonzero(np.diff(sources) > _GAP) + 1)
-        parts = [values.read(rows, slice(r[0], r[-1] + 1))[:, r - r[0]] for r in runs]
-        return _combine(np.hstack(parts).astype(dtype), places, rule)
-    block = values.read(rows, ALL)[:, sources].astype(dtype)
-    shared = np.bincount(places)[places] > 1
-    if not shared.any():
-        return block[:, np.argsort(places)]
-    merged = sparse.csr_array(_combine(block[:, shared].toarray(), places[shared], rule))
-    order = np.argsort(np.concatenate([places[~shared], np.unique(places[shared])]))
-    return sparse.hstack([block[:, ~shared], merged], format="csr")[:, order]
-
-
-def _combine(block: np.ndarray, places: np.ndarray, rule: str) -> np.ndarray:
-    """Merge the columns of each place. A missing value makes the result missing."""
-    order = np.argsort(places, kind="stable")
-    _, starts, counts = np.unique(places[order], return_index=True, return_counts=True)
-    merged = (np.maximum if rule == "max" else np.add).reduceat(block[:, order], starts, axis=1)
-    return merged / counts if rule == "mean" else merged

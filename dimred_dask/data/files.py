@@ -1,6 +1,7 @@
 """Opening the user's files, wherever they are kept."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
 
@@ -38,9 +39,39 @@ def open_file(path: UPath, mode: str = "rb", **options: Any) -> IO[Any]:
     return path.fs.open(path.path, mode, compression=compression, **options)
 
 
-def open_text(path: UPath) -> IO[str]:
-    """Open UTF-8 text, with or without a byte-order mark."""
-    return open_file(path, "r", encoding="utf-8-sig")
+def files_below(folder: UPath) -> tuple[list[str], list[str]]:
+    """The files in a folder and its subfolders, in natural order: 2 comes before 10.
+
+    Hidden files, and the shadow copies in a zip from macOS, are not the user's. The second list
+    has the links that were not followed, as they lead to a folder that is listed already.
+    """
+    names, repeats = [], []
+    seen, pending, links = set(), [(folder, "")], []  # type: ignore[var-annotated]
+    while pending or links:
+        current, prefix = (pending or links).pop()
+        if (place := current.resolve() if is_local(current) else current) in seen:
+            repeats.append(prefix.rstrip("/"))
+            continue
+        seen.add(place)
+        for entry in current.iterdir():
+            if entry.name.startswith((".", "__MACOSX")):
+                continue
+            if not entry.is_dir():
+                names.append(prefix + entry.name)
+            elif not (is_local(entry) and folder.resolve().is_relative_to(entry.resolve())):
+                linked = is_local(entry) and entry.is_symlink()
+                (links if linked else pending).append((entry, f"{prefix}{entry.name}/"))
+            else:
+                repeats.append(prefix + entry.name)
+    return in_file_order(names), repeats
+
+
+def in_file_order(names: Iterable[str]) -> list[str]:
+    def key(name: str) -> tuple[list[str | int], str]:
+        parts = re.split(r"(\d+)", name.lower())
+        return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
+
+    return sorted(names, key=key)
 
 
 @contextmanager
@@ -52,9 +83,12 @@ def reading(path: Location) -> Iterator[None]:
         raise
     except UnicodeDecodeError as error:
         raise InputError(
-            f"{path} is not UTF-8 text. Save it as UTF-8 (in Excel, 'CSV UTF-8'), or give it the "
-            "extension of its real format."
+            f"{path} is not {error.encoding.upper()} text. Save it as UTF-8 (in Excel, 'CSV "
+            "UTF-8'), or name its encoding: --encoding cp1252 for Excel's plain CSV on Windows, or "
+            "--encoding utf-16 for its Unicode text. That option holds for the sample sheet too."
         ) from error
+    except UnicodeError as error:
+        raise InputError(f"Cannot read {path}: {error}. Check --encoding.") from error
     except ImportError as error:
         raise InputError(f"Cannot read {path}: {error}. Install dimred-dask[all].") from error
     except Exception as error:  # Parsers of damaged files raise errors of every type.

@@ -1,12 +1,15 @@
 """Pairing the rows of a sheet with the samples: by id, or by position if one side has no ids."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.matching import match_samples
 from dimred_dask.data.names import (
     LABEL_NAMES,
     folded,
@@ -16,10 +19,12 @@ from dimred_dask.data.names import (
 )
 from dimred_dask.data.options import Column
 from dimred_dask.data.sheets import Sheet
-from dimred_dask.data.tables.numerals import looks_numeric
+from dimred_dask.data.tables.numerals import looks_numeric, matches
 from dimred_dask.errors import InputError, listing
 
 _LIST_HEADINGS = {*LABEL_NAMES, "labels", "y", "target"}
+
+Roles = Mapping[str, str]  # a column's name: its role
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +34,24 @@ class Joined:
     columns: dict[str, pa.Array]
     id_column: str | None = None
     notes: tuple[str, ...] = ()
+    absent: np.ndarray | None = None  # if joined by id, which samples have no row
+
+    def absence_notes(self, sheet: Sheet, ids: np.ndarray | None) -> list[str]:
+        if ids is None or self.absent is None or not self.absent.any():
+            return []
+        return [f"{sheet.path.name} has no row for the samples {listing(ids[self.absent])}."]
 
 
 def join(
-    sheet: Sheet, contents: Contents, request: Request, id_column: Column | None, reserved: set[str]
+    sheet: Sheet, contents: Contents, request: Request, id_column: Column | None, used: Roles
 ) -> Joined:
-    """Line a sheet up with the samples. Columns in `reserved` are not taken for ids."""
+    """Line a sheet up with the samples. `used` has the columns that a job needs, with roles."""
     if sheet.is_list:
         return _join_list(sheet, contents, request)
     ids = contents.sample_ids
-    key = _id_column(sheet, ids, id_column, reserved)
+    key = _id_column(sheet, contents, id_column, {n for n, role in used.items() if role == "label"})
     if ids is not None and key is not None:
-        return _join_by_id(_with_header_as_row(sheet, key, ids), key, ids, request)
+        return _join_by_id(_with_header_as_row(sheet, key, ids), key, ids, request, used)
     if sheet.n_rows != contents.values.shape[0]:
         raise _count_mismatch(sheet, f"{sheet.n_rows:,} rows below its header", contents, request)
     lacking = sheet.path if key is None else request.path
@@ -49,20 +60,53 @@ def join(
 
 
 def _id_column(
-    sheet: Sheet, ids: np.ndarray | None, wanted: Column | None, reserved: set[str]
+    sheet: Sheet, contents: Contents, wanted: Column | None, reserved: set[str]
 ) -> str | None:
-    names = list(sheet.columns)
+    names, ids = list(sheet.columns), contents.sample_ids
     if wanted is not None:
         return names[require_column(wanted, names, sheet.path)]
     candidates = [name for name in sheet.id_candidates() if name not in reserved]
-    if ids is not None and candidates:
-        found = {name: (positions_of(ids, sheet.ids(name)) >= 0).sum() for name in candidates}
-        best = max(candidates, key=found.__getitem__)
-        if found[best]:
-            return best
     # Ids that match nothing must be refused, but a column of measurements is not ids.
-    evident = (n for n in candidates if names_ids(n) or not looks_numeric(sheet.columns[n]).all())
-    return next(evident, None)
+    evident = [n for n in candidates if names_ids(n) or not looks_numeric(sheet.columns[n]).all()]
+    evident.sort(key=lambda name: not folded(name).startswith("sample"))
+    # With a row for each lane, even the first column repeats.
+    tried = [
+        name for name in dict.fromkeys([*evident, *candidates, names[0]]) if name not in reserved
+    ]
+    best = None if ids is None else _best_matching(sheet, tried, ids)
+    if ids is None or best is None:
+        return next(iter(evident), None)
+    if best not in (tried[0], contents.roles.get("id")) and _are_serial_numbers(
+        sheet.columns[best]
+    ):
+        raise InputError(
+            f"In {sheet.path}, the ids in {tried[0]!r} do not match the samples "
+            f"({listing(ids, 3)}). The numbers in {best!r} do, but any count would. Make the ids "
+            f"the same in both files, or pass --id-column {best!r}."
+        )
+    return best
+
+
+def _best_matching(sheet: Sheet, names: list[str], ids: np.ndarray) -> str | None:
+    for count in (_n_equal, _n_matched):
+        found = {name: count(ids, sheet.ids(name)) for name in names}
+        if any(found.values()):
+            return max(names, key=found.__getitem__)
+    return None
+
+
+def _n_equal(ids: np.ndarray, listed: np.ndarray) -> int:
+    return int(np.count_nonzero(positions_of(ids, listed) >= 0))
+
+
+def _n_matched(ids: np.ndarray, listed: np.ndarray) -> int:
+    match = match_samples(ids, listed)
+    return match.count + bool(match.clash)
+
+
+def _are_serial_numbers(cells: pa.Array) -> bool:
+    whole = matches(cells, r"^\d{1,9}$").all()
+    return bool(whole and pc.max(cells.cast(pa.int64())).as_py() <= 2 * len(cells))
 
 
 def _with_header_as_row(sheet: Sheet, key: str, ids: np.ndarray) -> Sheet:
@@ -73,37 +117,53 @@ def _with_header_as_row(sheet: Sheet, key: str, ids: np.ndarray) -> Sheet:
     return replace(sheet, columns=columns, lines=np.insert(sheet.lines, 0, sheet.lines[0] - 1))
 
 
-def _join_by_id(sheet: Sheet, key: str, ids: np.ndarray, request: Request) -> Joined:
+def _join_by_id(sheet: Sheet, key: str, ids: np.ndarray, request: Request, used: Roles) -> Joined:
     listed = sheet.ids(key)
-    rows = positions_of(ids, listed)
-    if (rows < 0).all():
+    match = match_samples(ids, listed)
+    if match.clash:
+        raise InputError(
+            f"{match.clash[0]!r} could be any of {listing(match.clash[1:])}, so {sheet.path} "
+            f"cannot be joined to {request.path} one to one. Give the sheet a row for each sample, "
+            "with its full id, and name any patient with --group-column."
+        )
+    if not match.count:
         raise InputError(
             f"No id in column {key!r} of {sheet.path} ({listing(listed, 4)}) matches a sample of "
             f"{request.path} ({listing(ids, 4)}). Make the ids the same in both files, or choose "
             "the sheet's column of ids with --id-column."
         )
-    first = positions_of(listed, listed)
-    _refuse_conflicts(sheet, listed, first)
-    notes = list(sheet.notes)
-    if len(extra := listed[~np.isin(first, rows)]):
+    rows, first = match.positions, positions_of(listed, listed)
+    notes = [*sheet.notes, *(f"{sheet.path.name}: ids were matched {how}." for how in match.how)]
+    if varying := _varying_columns(sheet, key, listed, first, used):
+        notes.append(
+            f"{sheet.path.name} has several rows for a sample. They differ only in "
+            f"{listing(varying)}, which is left out."
+        )
+    if len(extra := pd.unique(listed[~np.isin(first, rows)])):
         notes.append(f"{sheet.path.name} has rows that match no sample: {listing(extra)}.")
-    if len(absent := ids[rows < 0]):
-        notes.append(f"{sheet.path.name} has no row for the samples {listing(absent)}.")
     order = pa.array(rows, mask=rows < 0)
-    columns = {name: text.take(order).fill_null("") for name, text in sheet.columns.items()}
-    return Joined(columns, key, tuple(notes))
+    kept = (name for name in sheet.columns if name not in varying)
+    columns = {name: sheet.columns[name].take(order).fill_null("") for name in kept}
+    return Joined(columns, key, tuple(notes), rows < 0)
 
 
-def _refuse_conflicts(sheet: Sheet, listed: np.ndarray, first: np.ndarray) -> None:
+def _varying_columns(
+    sheet: Sheet, key: str, listed: np.ndarray, first: np.ndarray, used: Roles
+) -> list[str]:
+    """Those in which a sample's rows differ, as its lanes' files do. None may be needed."""
+    varying = {}
     for name, text in sheet.columns.items():
         differs = pc.not_equal(text, text.take(first)).to_numpy(zero_copy_only=False)
-        differs = differs & (listed != "")
-        if differs.any():
-            row = int(differs.argmax())
+        if name != key and (differs := differs & (listed != "")).any():
+            varying[name] = int(differs.argmax())
+    for name, row in varying.items():
+        if name in used or "label" not in used.values():
             raise InputError(
                 f"{sheet.path} lists {listed[row]!r} in rows {sheet.lines[first[row]]} and "
-                f"{sheet.lines[row]}, which differ in {name!r}. Keep one row for each sample."
+                f"{sheet.lines[row]}, which differ in {name!r}. Keep one row for each sample"
+                + ("." if name in used else ", or name the labels with --label-column.")
             )
+    return list(varying)
 
 
 def _join_list(sheet: Sheet, contents: Contents, request: Request) -> Joined:
@@ -121,7 +181,7 @@ def _join_list(sheet: Sheet, contents: Contents, request: Request) -> Joined:
         raise _count_mismatch(sheet, f"{len(filled):,} labels", contents, request)
     surprising = headed and folded(heading) not in expected
     notes = (f"{sheet.path.name}: took the first line, {heading!r}, for a heading.",)
-    return Joined({"label": labels[:n_samples]}, notes=notes if surprising else ())
+    return Joined({"label": labels[:n_samples]}, notes=sheet.notes + notes * bool(surprising))
 
 
 def _heads(lines: pa.Array, n_samples: int) -> bool:

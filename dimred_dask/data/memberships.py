@@ -21,7 +21,7 @@ def with_memberships(contents: Contents, sheet: Sheet, request: Request) -> Cont
     surely_shares = {name for name in list(sheet.columns)[1:] if not names_ids(name)}
     if not surely_shares:
         raise InputError(f"{sheet.path} needs a header, and a column of shares for each class.")
-    joined = join(sheet, contents, request, None, surely_shares)
+    joined = join(sheet, contents, request, None, dict.fromkeys(surely_shares, "label"))
     classes = {name: text for name, text in joined.columns.items() if name != joined.id_column}
     mark = request.options.decimal or decimal_mark(pa.concat_arrays(list(classes.values())))
     shares = np.empty((contents.values.shape[0], len(classes)))
@@ -33,7 +33,7 @@ def with_memberships(contents: Contents, sheet: Sheet, request: Request) -> Cont
             problem = error.advice(mark)
             raise InputError(f"{sheet.path}, column {name!r}, {sample}: {problem}.") from None
     _check_shares(shares, contents.sample_ids, sheet)
-    notes = (*contents.notes, *joined.notes)
+    notes = (*contents.notes, *joined.notes, *joined.absence_notes(sheet, contents.sample_ids))
     return replace(contents, memberships=shares, membership_classes=tuple(classes), notes=notes)
 
 

@@ -104,7 +104,7 @@ def read_object(data: Any, request: Request) -> Contents:
         var = data.raw.var if (request.options.matrix or "").lower() == "raw" else data.var
         columns = {str(name): as_text(data.obs[name]) for name in data.obs}
         names = {"sample_ids": as_names(data.obs_names), "feature_names": as_names(var.index)}
-        return replace(contents, columns=columns, **names)  # type: ignore[arg-type]
+        return replace(contents, columns=columns, annotation=annotation_of(var), **names)  # type: ignore[arg-type]
     if not isinstance(data, pd.DataFrame):
         return _array_contents("array", data, request)
     if request.sheet is None and request.options.samples_in is None:
@@ -119,7 +119,8 @@ def features_of(X: Any) -> Dataset:
     if isinstance(X, Dataset):
         return X
     if is_anndata(X):
-        return Dataset(unwrapped(X), feature_names=as_names(X.var_names))
+        others = {name: as_names(text) for name, text in annotation_of(X.var).items()}
+        return Dataset(unwrapped(X), feature_names=as_names(X.var_names), annotation=others)
     if isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns):
         numbers = X.select_dtypes(["number", "bool"])
         values = numbers.to_numpy(float, na_value=np.nan)
@@ -128,6 +129,11 @@ def features_of(X: Any) -> Dataset:
     if X.ndim != 2:
         raise InputError(f"X must have samples in rows, but its shape is {X.shape}.")
     return Dataset(X)
+
+
+def annotation_of(var: pd.DataFrame) -> dict[str, Any]:
+    """AnnData's columns of text about the features. Its statistics are left behind."""
+    return {str(name): as_text(var[name]) for name in var.select_dtypes(exclude=[float, bool])}
 
 
 def _layer(data: Any, request: Request) -> Any:
@@ -162,6 +168,7 @@ def _dataset_contents(data: Dataset) -> Contents:
         sample_ids=None if data.sample_ids is None else as_names(data.sample_ids),
         feature_names=None if data.feature_names is None else as_names(data.feature_names),
         columns=columns,
+        annotation={name: as_text(values) for name, values in data.annotation.items()},
         roles=roles,
         left_out=data.origin.left_out,
         memberships=data.memberships,

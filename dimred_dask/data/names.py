@@ -19,13 +19,18 @@ _SAMPLES_SHOWN = 8
 
 # Not "n/a" or "None", which are the names of control groups in published studies.
 _NO_LABEL = pa.array(["", "?", "NA", "NaN", "nan", "#N/A", "<NA>"])
+# What TCGA and cBioPortal, the GDC, sequence archives and CMap write for a missing entry.
+_MISSING_CODES = (
+    r"(?i)^(\[(not (available|applicable|evaluated)|unknown|discrepancy|pending)\]|'--"
+    r"|not (available|reported|collected|provided)|-666)$"
+)
 _SAMPLE_ID = re.compile(
     r"(sample|subject|patient|specimen|barcode)s?(id|name|no|number|code)?"
     r"|(cell|mouse|animal|donor|case|image)(id|name|barcode)"
 )
 _FEATURE_ID = re.compile(
-    r"(ensembl|entrez)?(gene|probe|probeset|feature|transcript|protein)s?(id|name|symbol)?"
-    r"|(ensembl|entrez)(id)?|symbol|idref"
+    r"(ensembl|entrez|external)?(gene|probe|probeset|feature|transcript|protein)s?(id|name|symbol)?"
+    r"|(ensembl|entrez)(id)?|(hgnc|hugo|mgi)?symbol|idref"
 )
 _OTHER_ID = re.compile(r"(.*[ _.-])?id|unnamed: 0|__index_level_\d+__")
 
@@ -59,7 +64,8 @@ def as_categories(text: pa.Array) -> np.ndarray:
         names, scientific, as_text(names.filter(scientific).cast("float64"))
     )
     names = pc.replace_substring_regex(names, r"^(-?\d+)[.,]0+$", r"\1")
-    names = pc.if_else(pc.is_in(names, _NO_LABEL), pa.scalar(None, pa.string()), names)
+    missing = pc.or_(pc.is_in(names, _NO_LABEL), pc.match_substring_regex(names, _MISSING_CODES))
+    names = pc.if_else(missing, pa.scalar(None, pa.string()), names)
     return names.to_numpy(zero_copy_only=False)[encoded.indices.to_numpy()]
 
 
@@ -165,12 +171,12 @@ def default_label_column(names: Sequence[str], where: object) -> str | None:
 
 def names_samples(heading: str) -> bool:
     """Whether a heading, such as `Sample ID`, announces sample ids."""
-    return _SAMPLE_ID.fullmatch(_letters(heading)) is not None
+    return _SAMPLE_ID.fullmatch(letters(heading)) is not None
 
 
 def names_features(heading: str) -> bool:
     """Whether a heading, such as `gene_id`, announces feature names."""
-    return _FEATURE_ID.fullmatch(_letters(heading)) is not None
+    return _FEATURE_ID.fullmatch(letters(heading)) is not None
 
 
 def names_ids(heading: str) -> bool:
@@ -179,12 +185,13 @@ def names_ids(heading: str) -> bool:
     return other or names_samples(heading) or names_features(heading)
 
 
+def letters(heading: str) -> str:
+    """A heading as it stays when R or a person respells it."""
+    return re.sub(r"[ _.#()-]", "", heading.lower())
+
+
 def _n_distinct(*arrays: pa.Array) -> list[int]:
     return [len(array.unique()) for array in arrays]
-
-
-def _letters(heading: str) -> str:
-    return re.sub(r"[ _.#-]", "", heading.lower())
 
 
 def _composed(text: pa.Array) -> pa.Array:

@@ -59,7 +59,7 @@ class ReadOptions(BaseModel):
     )
     matrix: str | None = Field(
         default=None,
-        description="Which Excel sheet, AnnData layer, or MATLAB or .npz variable to read.",
+        description="Which sheet, layer, variable or measure to read, such as TPM.",
     )
     duplicate_features: Literal["error", "sum", "mean", "max"] = Field(
         default="error", description="What to do with features that share a name."
@@ -76,6 +76,13 @@ class ReadOptions(BaseModel):
         description="What to do with labels that differ only in case or a final period.",
     )
 
+    features_from: Column | None = Field(
+        default=None, description="The column that names the features, such as symbol."
+    )
+    encoding: str | None = Field(
+        default=None, description="Of text files, such as cp1252 or utf-16; by default UTF-8."
+    )
+
     def _other_roles(self) -> dict[str, Column]:
         """Further columns that a job needs to know of each sample, and that are no features."""
         return {}
@@ -89,6 +96,17 @@ class ReadOptions(BaseModel):
     @classmethod
     def _one_column_as_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
+
+    @field_validator("encoding")
+    @classmethod
+    def _known_encoding(cls, name: str | None) -> str | None:
+        try:
+            "".encode(name or "utf-8")
+        except LookupError:
+            raise InputError(
+                f"Unknown encoding {name!r}. Try utf-8, cp1252, latin-1 or utf-16."
+            ) from None
+        return name
 
     @field_validator("image_shape", mode="before")
     @classmethod

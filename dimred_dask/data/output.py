@@ -1,4 +1,4 @@
-"""Applying a model to new data: matching its features, and writing what it predicts."""
+"""Writing what a model predicts."""
 
 import math
 import os
@@ -16,12 +16,11 @@ import zarr
 from upath import UPath
 
 from dimred_dask.blocks.layout import block_length
-from dimred_dask.data.assembly import Names, is_sample
-from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.files import open_file
-from dimred_dask.data.formats.single_cell import read_frame
-from dimred_dask.data.names import positions_of
-from dimred_dask.errors import InputError, listing
+from dimred_dask.data.formats.annotated import is_before_version_0_7, read_frame, read_old_anndata
+from dimred_dask.data.formats.hierarchies import open_hierarchy
+from dimred_dask.errors import InputError
 from dimred_dask.storage.claims import require_inputs_spared, require_no_part
 from dimred_dask.storage.paths import Location, is_local, locate, zarr_store
 from dimred_dask.storage.publishing import published_file
@@ -30,34 +29,6 @@ _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
 
 Batches = Iterable[pd.DataFrame]
-
-
-def align_features(
-    needed_names: Names | None,
-    needed_positions: np.ndarray,
-    n_trained_features: int,
-    dataset: Dataset,
-) -> np.ndarray:
-    """Return the data set's column for each feature that a model needs."""
-    names, n_features = dataset.feature_names, dataset.X.shape[1]
-    if needed_names is None or names is None:
-        if n_features != n_trained_features:
-            nameless = "the training data" if needed_names is None else "the new data"
-            raise InputError(
-                f"The model was trained on {n_trained_features:,} features, but the new data has "
-                f"{n_features:,}, and {nameless} has no feature names to match them by. Give the "
-                "same features in the same order."
-            )
-        return np.asarray(needed_positions, dtype=int)
-    columns = positions_of(needed_names, names)
-    missing = np.asarray(needed_names, dtype=object)[columns < 0]
-    if len(missing):
-        raise InputError(
-            f"The new data lacks {len(missing):,} of the {len(columns):,} features that the model "
-            f"needs: {listing(missing, 20)}. Its own are {listing(names, 3)}. Add the missing "
-            "ones, or train the model again without them."
-        )
-    return columns.astype(int)
 
 
 def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
@@ -106,8 +77,7 @@ def write_predictions(
     kind = target.suffix.lower()
     with published_file(target) as draft:
         if kind == ".h5ad":
-            with open_file(locate(data_path)) as source, draft.open("wb") as copy:
-                shutil.copyfileobj(source, copy)
+            _copy_h5ad(locate(data_path), draft)
             _add_to_h5ad(draft, batches, n_embedding_columns)
         else:
             _WRITERS[kind](draft, batches, n_embedding_columns)
@@ -174,12 +144,24 @@ def _append(group: zarr.Group, name: str, part: pd.Series | pd.DataFrame) -> Non
     array.append(values)
 
 
+def _copy_h5ad(source: UPath, draft: Path) -> None:
+    with open_hierarchy(source) as root:
+        if is_before_version_0_7(root):
+            return read_old_anndata(source).write_h5ad(draft)
+    with open_file(source) as file, draft.open("wb") as copy:
+        shutil.copyfileobj(file, copy)
+
+
 def _add_to_h5ad(draft: Path, batches: Batches, n_embedding_columns: int) -> None:
     import anndata
     import h5py
 
-    with h5py.File(draft, "r+") as root:
-        obs, obsm = read_frame(root["obs"]), root.require_group("obsm")
+    # The file may hold nullable strings already, so whoever reads it can read those.
+    with (
+        h5py.File(draft, "r+") as root,
+        anndata.settings.override(allow_write_nullable_strings=True),
+    ):
+        obs, obsm = read_frame(UPath(draft), root["obs"]), root.require_group("obsm")
         obsm.pop("X_dimred", None)
         array = obsm.create_dataset("X_dimred", (len(obs), n_embedding_columns), dtype=np.float64)
         array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})

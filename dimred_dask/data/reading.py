@@ -37,6 +37,8 @@ def read(
     image_shape: str | tuple[int, int] | None = None,
     decimal: Literal[".", ","] | None = None,
     similar_labels: Literal["error", "merge", "keep"] = "error",
+    features_from: Column | None = None,
+    encoding: str | None = None,
 ) -> Dataset:
     """Read a data file or an object in memory, with its labels, into samples by features.
 
@@ -46,8 +48,7 @@ def read(
     Parameters
     ----------
     path : path, URL, array, sparse matrix, DataFrame, AnnData or Dataset
-        Delimited text, a workbook, Parquet, ARFF, a GEO series matrix, GCT, AnnData, 10x output,
-        `.mat`, `.npy`, `.npz`, Zarr, a folder of images, a dataset store, or `sample:NAME`.
+        A file or folder in any layout of the manual's page on inputs, or `sample:NAME`.
     labels : path, URL, DataFrame or array, optional
         A sample sheet, joined by id; or a CLS file, a list of labels or an array, paired by
         position. A Series with the samples' own index is joined by that.
@@ -66,7 +67,7 @@ def read(
     memberships : path or URL, optional
         A table with a column of shares for each class.
     matrix : str, optional
-        Which Excel sheet, AnnData layer, or MATLAB or `.npz` variable holds the numbers.
+        Which Excel sheet, AnnData layer, MATLAB variable or measure (such as TPM) to read.
     duplicate_features : {"error", "sum", "mean", "max"}
         How features that share a name are combined.
     image_shape : str or (height, width), optional
@@ -75,6 +76,10 @@ def read(
         The decimal mark, where numbers such as 1,250 leave it in doubt.
     similar_labels : {"error", "merge", "keep"}
         How labels that differ only in letter case or a final period are treated.
+    features_from : str or int, optional
+        The column that names the features. By default, the first that tells them all apart.
+    encoding : str, optional
+        Of all text files, such as "cp1252". By default UTF-8.
 
     Returns
     -------
@@ -120,6 +125,7 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
     roles = data.origin.roles
     return {
         "format": data.origin.format,
+        "layout": data.origin.layout or data.origin.format,
         "n_samples": values.shape[0],
         "n_features": values.shape[1],
         "orientation": f"samples_in_{data.origin.samples_in}",
@@ -132,6 +138,7 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
         "other_columns": [name for name in data.origin.columns if name not in roles.values()],
         "first_samples": _first(data.sample_ids),
         "first_features": _first(data.feature_names),
+        "feature_annotation": list(data.annotation),
         "image_shape": list(data.image_shape) if data.image_shape else None,
         "left_out": data.origin.left_out,
         "notes": list(data.notes),

@@ -19,6 +19,7 @@ from dimred_dask.data.names import (
     some_samples,
 )
 from dimred_dask.data.sheets import Sheet
+from dimred_dask.data.unlisted import without_odd_columns
 from dimred_dask.errors import InputError, listing
 
 
@@ -57,8 +58,9 @@ def _with_own_columns(contents: Contents, request: Request) -> Contents:
 
 def _with_sheet(contents: Contents, sheet: Sheet, request: Request) -> Contents:
     roles = _sheet_roles(contents, sheet, request)
-    reserved = {roles["label"]} if "label" in roles else set()
-    joined = join(sheet, contents, request, request.options.id_column, reserved)
+    used = {name: role for role, name in sorted(roles.items(), key=lambda pair: pair[0] == "label")}
+    joined = join(sheet, contents, request, request.options.id_column, used)
+    contents, joined = without_odd_columns(contents, joined, request)
     if "label" not in roles and "label" not in request.roles:
         roles |= _only_other_column(contents, request, sheet, {*roles.values(), joined.id_column})
     ids = contents.sample_ids
@@ -70,7 +72,7 @@ def _with_sheet(contents: Contents, sheet: Sheet, request: Request) -> Contents:
         sample_ids=ids,
         columns=contents.columns | joined.columns,
         roles=contents.roles | roles,
-        notes=(*contents.notes, *joined.notes),
+        notes=(*contents.notes, *joined.notes, *joined.absence_notes(sheet, ids)),
     )
 
 

@@ -8,13 +8,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from dimred_dask.data.files import existing, extension, open_file, open_text, reading
-from dimred_dask.data.names import as_names, as_text, names_ids
+from dimred_dask.data.files import existing, extension, open_file, reading
+from dimred_dask.data.geo import is_series, sample_fields
+from dimred_dask.data.names import as_names, as_text, names_ids, positions_of
 from dimred_dask.data.tables import workbook
 from dimred_dask.data.tables.columnar import parquet_table
 from dimred_dask.data.tables.delimited import text_grid
 from dimred_dask.data.tables.grid import Grid, as_table
 from dimred_dask.data.tables.table import Table
+from dimred_dask.data.text import filled_lines
 from dimred_dask.errors import InputError, listing
 from dimred_dask.storage.paths import Location
 
@@ -50,20 +52,23 @@ class Sheet:
         return list(dict.fromkeys([*named, *varied]))
 
 
-def read_sheet(location: Location) -> Sheet:
+def read_sheet(location: Location, encoding: str | None) -> Sheet:
     """Read a file that describes samples, whatever its format."""
     path = existing(location)
     kind = extension(path)
     with reading(path):
         if kind == ".cls":
-            return _list(path, _cls_labels(path))
+            return _cls_sheet(path, encoding)
         if kind == ".npy":
             return _list(path, _npy_labels(path))
         if kind in (".parquet", ".pq"):
             return sheet_of(parquet_table(path))
         if kind in workbook.EXTENSIONS:
             return _from_grid(workbook.workbook_grid(path, None, numeric=False))
-        return _from_grid(text_grid(path, spaces_separate=False))
+        if is_series(path):
+            fields, notes = sample_fields(filled_lines(path, encoding))
+            return Sheet(path, fields, lines=np.arange(len(fields["geo_accession"])), notes=notes)
+        return _from_grid(text_grid(path, encoding, spaces_separate=False))
 
 
 def _list(path: UPath, labels: pa.Array) -> Sheet:
@@ -100,10 +105,9 @@ def _npy_labels(path: UPath) -> pa.Array:
     return as_text(labels)
 
 
-def _cls_labels(path: UPath) -> pa.Array:
+def _cls_sheet(path: UPath, encoding: str | None) -> Sheet:
     """GSEA's format: the counts, the class names, then each sample's class by name or number."""
-    with open_text(path) as stream:
-        lines = [line for line in map(str.strip, stream) if line]
+    lines = [line.strip() for line in filled_lines(path, encoding)]
     if len(lines) < 3 or not lines[0].split()[0].isdecimal() or not lines[1].startswith("#"):
         raise InputError(
             f"{path} is not a categorical CLS file. It needs the counts on line 1, '#' and the "
@@ -116,8 +120,18 @@ def _cls_labels(path: UPath) -> pa.Array:
             f"{path} announces {lines[0].split()[0]} samples of the classes {listing(classes)}, "
             f"but lists {len(codes)} with the labels {listing(seen)}. Make them agree."
         )
-    if set(seen) <= set(classes):
-        return pa.array(codes)
-    numbers = [str(number) for number in range(len(classes))]
-    names = dict(zip(numbers if set(seen) <= set(numbers) else seen, classes, strict=False))
-    return pa.array([names[code] for code in codes])
+    by_name, numbers = positions_of(seen, classes), [str(n) for n in range(len(classes))]
+    names = dict(zip(seen, classes, strict=False))
+    notes: tuple[str, ...] = ()
+    if (by_name >= 0).all():
+        names = {code: classes[at] for code, at in zip(seen, by_name, strict=True)}
+    elif seen != numbers[: len(seen)]:
+        rule = "by their order of appearance, as GSEA does."
+        if set(seen) <= set(numbers):
+            names = dict(zip(numbers, classes, strict=True))
+            rule = (
+                "by number, as GenePattern does; GSEA would give the first name to the first met."
+            )
+        reading = ", ".join(f"{code} is {names[code]}" for code in seen)
+        notes = (f"{path.name}: its codes were named {rule} So {reading}. Check that.",)
+    return replace(_list(path, pa.array([names[code] for code in codes])), notes=notes)

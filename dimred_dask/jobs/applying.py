@@ -42,14 +42,15 @@ def apply_model(settings: Application) -> Applied:
     # Workers can see the place of the output, and perhaps no other.
     with Temporary(out.parent) as scratch, workspace(scratch):
         data = stage(settings.data, scratch / "data", settings, known_features=model.feature_names)
-        rows = reduced(model, aligned(model, data, settings.data))
+        rows, remarks = aligned(model, data, settings.data)
+        rows = reduced(model, rows)
         Z = rows.matrix
         predictions = None if model._classifier is None else classified(model, rows)
         n_far = Z.reduce_rows(partial(_count_far, model._extent))
         batches = _batches(model, data, Z, predictions)
         write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])
     notes: list[str] = []
-    warn_user(notes, *data.notes)
+    warn_user(notes, *data.notes, *remarks)
     if n_far:
         warn_user(
             notes,

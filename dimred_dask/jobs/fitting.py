@@ -21,7 +21,7 @@ from dimred_dask.model.model import Model, feature_table
 from dimred_dask.model.training import fit_models
 from dimred_dask.progress import warn_user
 from dimred_dask.steps.automatic import AUTO, expanded, plain_steps, reading_of
-from dimred_dask.steps.checks import raw_count_notes, surveyed
+from dimred_dask.steps.checks import scale_notes, surveyed
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.preprocessing import Preprocess
 from dimred_dask.steps.protocol import Failure
@@ -84,7 +84,7 @@ class Fit:
         )
         check_room([self.candidate], samples)
         self.samples, values = surveyed(samples, data, [names], settings.data)
-        warn_user(self.notes, *raw_count_notes(values, data, names))
+        warn_user(self.notes, *scale_notes(values, data, names))
 
     def _preprocess(self, samples: Samples) -> list[str]:
         names, images = self.settings.preprocess, self.data.image_shape is not None

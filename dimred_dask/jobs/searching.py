@@ -32,7 +32,8 @@ from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.training import fit_models
 from dimred_dask.progress import warn_user
-from dimred_dask.steps.checks import raw_count_notes, surveyed
+from dimred_dask.steps.checks import scale_notes, surveyed
+from dimred_dask.steps.giveaways import giveaway_notes
 from dimred_dask.steps.protocol import Failure
 from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
@@ -138,10 +139,8 @@ class Search:
         self.strategy = Strategy(metric, self.plan.study.incumbent, bool(self.plan.study.calibrate))
         self.engine = Engine(samples, self.strategy.trial(), self.work, self.scratch)
         warn_user(self.notes, *self.splits.notes, *self.plan.notes)
-        warn_user(
-            self.notes, *raw_count_notes(values, data, [s for chain in chains for s in chain])
-        )
-        warn_user(self.notes, *duplicate_notes(values, data))
+        warn_user(self.notes, *scale_notes(values, data, [s for chain in chains for s in chain]))
+        warn_user(self.notes, *duplicate_notes(values, data), *giveaway_notes(samples, data))
 
     def forecast(self) -> Forecast:
         plan, splits = self.plan, self.splits

@@ -1,5 +1,6 @@
 """A fitted model: preprocessing, reduction and classifier, and its use on new samples."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -7,13 +8,13 @@ import numpy as np
 import pandas as pd
 
 from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.data.alignment import align_features
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import features_of
-from dimred_dask.data.output import align_features
 from dimred_dask.data.survey import survey
-from dimred_dask.errors import InputError
+from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.steps.calibration import Calibration
-from dimred_dask.steps.checks import require_usable
+from dimred_dask.steps.checks import logged_value_notes, require_usable
 from dimred_dask.steps.features import needed_columns
 from dimred_dask.steps.protocol import Fitted, Predictions, RankedFeatures
 from dimred_dask.steps.samples import Samples
@@ -62,7 +63,7 @@ class Model:
 
     def transform(self, X: Any) -> np.ndarray:
         """Return the reduced samples."""
-        return reduced(self, aligned(self, features_of(X), "X")).matrix.collect()
+        return self._reduced(X).matrix.collect()
 
     def predict(self, X: Any) -> np.ndarray:
         """Return each sample's class, as text."""
@@ -80,26 +81,34 @@ class Model:
     def _predictions(self, X: Any) -> Predictions:
         if self._classifier is None:
             raise InputError("This model was fitted without labels, so it can only transform.")
-        return classified(self, reduced(self, aligned(self, features_of(X), "X")))
+        return classified(self, self._reduced(X))
+
+    def _reduced(self, X: Any) -> Samples:
+        rows, notes = aligned(self, features_of(X), "X")
+        for note in notes:
+            warnings.warn(note, DimredWarning, stacklevel=3)
+        return reduced(self, rows)
 
 
-def aligned(model: Model, data: Dataset, name: str) -> Samples:
+def aligned(model: Model, data: Dataset, name: str) -> tuple[Samples, list[str]]:
     """New samples with the model's features in its order, and their values checked."""
     needed = needed_columns(model._steps, model.n_features)
     names = None if model.feature_names is None else [model.feature_names[i] for i in needed]
-    columns = align_features(names, needed, model.n_features, data)
+    found = align_features(names, needed, model.n_features, data)
+    columns = found.columns
     if names is None or data.feature_names is None:
         columns = _same_pixels(model, data, columns)
     matrix = as_matrix(data.X)
     if not np.array_equal(columns, np.arange(matrix.shape[1])):
         matrix = matrix.take(columns=columns)
-    require_usable(survey(matrix), matrix, data, model.preprocess, name)
+    require_usable(values := survey(matrix), matrix, data, model.preprocess, name)
+    notes = [*found.notes, *logged_value_notes(values, matrix.shape[1], model.preprocess)]
     if len(needed) < model.n_features:
         # Steps are lazy, so any column can stand in for a feature that a selection will drop.
         stand_ins = np.zeros(model.n_features, dtype=int)
         stand_ins[needed] = np.arange(len(needed))
         matrix = matrix.take(columns=stand_ins)
-    return Samples(matrix, classes=tuple(model.classes))
+    return Samples(matrix, classes=tuple(model.classes)), notes
 
 
 def reduced(model: Model, rows: Samples) -> Samples:

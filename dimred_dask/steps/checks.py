@@ -14,6 +14,7 @@ from dimred_dask.steps.samples import Samples
 
 # Whole numbers beyond a byte's range, in this many features, are most likely read counts.
 _COUNTS_ABOVE, _COUNTS_FEATURES = 255, 100
+_LOGS_BELOW = 25  # log2 of 30 million reads
 _LARGEST = 1e100  # sums of squares stay finite
 
 
@@ -52,9 +53,29 @@ def require_usable(
             )
 
 
-def raw_count_notes(values: Survey, data: Dataset, steps: Sequence[str]) -> list[str]:
+def logged_value_notes(values: Survey, n_features: int, steps: Sequence[str]) -> list[str]:
+    """Warn where a step that is meant for counts gets what look like logs."""
+    # A narrow table may hold small amounts, of which a log is sensible.
+    for_counts = ("log_cpm", "drop_rare", *["log1p"] * (n_features >= _COUNTS_FEATURES))
+    step = next((step for step in steps if step in for_counts), None)
+    if step is None or values.whole_numbers or not 1 < values.high < _LOGS_BELOW:
+        return []
+    return [
+        f"The values look like log values (fractions up to {values.high:.1f}), but {step} is for "
+        "counts, so the results may mean little. Give the counts, or train without that step."
+    ]
+
+
+def scale_notes(values: Survey, data: Dataset, steps: Sequence[str]) -> list[str]:
+    """Warn of logs that will be logged again, and of counts that will not be logged."""
+    if notes := logged_value_notes(values, data.X.shape[1], steps):
+        return notes
     counts = values.whole_numbers and values.low >= 0 and data.X.shape[1] >= _COUNTS_FEATURES
-    large = values.high > _COUNTS_ABOVE or data.origin.format in ("10x_mtx", "h5ad")
+    large = values.high > _COUNTS_ABOVE or data.origin.format in (
+        "10x MatrixMarket",
+        "10x HDF5",
+        "AnnData",
+    )
     if (
         not (counts and large)
         or data.image_shape

@@ -13,8 +13,9 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from dimred_dask import InputError, read
+from dimred_dask.data.alignment import align_features
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.output import align_features, check_output, csv_bytes, write_predictions
+from dimred_dask.data.output import check_output, csv_bytes, write_predictions
 
 FRAME = pd.DataFrame(
     {
@@ -35,7 +36,9 @@ def save(out, data="sample:iris", frame=FRAME):
 
 def test_next_months_genes_in_another_order_with_a_new_one(write):
     data = read(write("NEW,g3,G2,G1\n0,3,2,1\n"))
-    assert_array_equal(data.X[:, align_features(["G1", "G3"], np.array([0, 2]), 3, data)], [[1, 3]])
+    assert_array_equal(
+        data.X[:, align_features(["G1", "G3"], np.array([0, 2]), 3, data).columns], [[1, 3]]
+    )
 
 
 def test_missing_gene_is_named(write):
@@ -50,7 +53,7 @@ def test_genes_that_differ_only_in_case_are_not_confused(write):
 
 def test_without_names_features_are_matched_by_position():
     data = Dataset(np.ones((1, 3)))
-    assert list(align_features(["G1", "G3"], np.array([0, 2]), 3, data)) == [0, 2]
+    assert list(align_features(["G1", "G3"], np.array([0, 2]), 3, data).columns) == [0, 2]
     with pytest.raises(InputError, match="trained on 4 features, but the new data has 3"):
         align_features(None, np.array([0, 2]), 4, data)
 

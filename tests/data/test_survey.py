@@ -6,7 +6,7 @@ from scipy import sparse
 from dimred_dask import Dataset, InputError
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.data.survey import duplicate_notes, survey
-from dimred_dask.steps.checks import raw_count_notes, require_usable
+from dimred_dask.steps.checks import require_usable, scale_notes
 from tests.samples import small_blocks, stored
 
 COUNTS = np.random.default_rng(0).poisson(0.5, (12, 130)) * 300.0
@@ -44,10 +44,10 @@ def test_unusable_values_are_named(value, steps, message):
 
 def test_raw_counts_are_noted_unless_logged_or_pixels():
     found = survey(as_matrix(COUNTS))
-    assert "raw counts" in raw_count_notes(found, Dataset(COUNTS), ["standardize"])[0]
-    assert raw_count_notes(found, Dataset(COUNTS), ["log_cpm"]) == []
-    assert raw_count_notes(found, Dataset(COUNTS, image_shape=(10, 13)), []) == []
-    assert raw_count_notes(survey(as_matrix(COUNTS + 0.5)), Dataset(COUNTS), []) == []
+    assert "raw counts" in scale_notes(found, Dataset(COUNTS), ["standardize"])[0]
+    assert scale_notes(found, Dataset(COUNTS), ["log_cpm"]) == []
+    assert scale_notes(found, Dataset(COUNTS, image_shape=(10, 13)), []) == []
+    assert scale_notes(survey(as_matrix(COUNTS + 0.5)), Dataset(COUNTS), []) == []
 
 
 def test_duplicates_are_noted_unless_they_share_a_group():

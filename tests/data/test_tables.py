@@ -10,9 +10,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dimred_dask import InputError, read
+from dimred_dask.data import text as text_files
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.reading import describe, read_with
-from dimred_dask.data.tables import delimited, table
+from dimred_dask.data.tables import table
 
 CLEAN = "sample,G1,G2,label\ns1,-1.5,1234.5,ill\ns2,0.25,7,well\ns3,3,2000,ill\n"
 VALUES = [[-1.5, 1234.5], [0.25, 7], [3, 2000]]
@@ -230,7 +231,7 @@ def test_limits_on_width(write, monkeypatch):
     monkeypatch.setattr(table, "MAX_COLUMNS", 3)
     with pytest.raises(InputError, match="has 4 columns, and a table may have 3"):
         read(write(CLEAN))
-    monkeypatch.setattr(delimited, "MAX_LINE_LENGTH", 100)
+    monkeypatch.setattr(text_files, "MAX_LINE_LENGTH", 100)
     with pytest.raises(InputError, match="line of over 100 characters"):
         read(write("1," * 2**22))
 

@@ -1,4 +1,4 @@
-"""Bare arrays: `.npy`, Zarr, and the data sets that come with scikit-learn."""
+"""Bare arrays: `.npy`, Zarr, LIBSVM, and the data sets that come with scikit-learn."""
 
 import shutil
 import tempfile
@@ -8,11 +8,13 @@ from typing import Any
 
 import numpy as np
 import zarr
+from scipy import sparse
 from upath import UPath
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import open_file, reading
-from dimred_dask.data.formats.hierarchies import sparse_transposed
+from dimred_dask.data.formats.hierarchies import require_loadable, sparse_transposed
+from dimred_dask.data.limits import require_indexable
 from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.spill import read_mapped
 from dimred_dask.data.values import Values, values_of
@@ -60,9 +62,18 @@ def read_npy(request: Request) -> Contents:
 
 def read_zarr(request: Request) -> Contents:
     """Open a 2-D Zarr array where it is."""
-    return array_contents(
-        "Zarr array", zarr.open_array(zarr_store(request.path), mode="r"), request
-    )
+    array = zarr.open_array(zarr_store(request.path), mode="r")
+    require_loadable(request.path, array)
+    return array_contents("Zarr array", array, request)
+
+
+def read_libsvm(request: Request) -> Contents:
+    """Read a label and `index:value` pairs on each line. Indices count from 1 unless one is 0."""
+    from sklearn.datasets import load_svmlight_file
+
+    with open_file(request.path) as file:
+        X, y = load_svmlight_file(file)
+    return replace(array_contents("LIBSVM", X, request), columns={"label": as_text(y)})
 
 
 def read_sample(request: Request) -> Contents:
@@ -91,6 +102,8 @@ def array_contents(format: str, array: Any, request: Request, usually_in: str = 
             f"{request.path} holds an array of shape {shape} and type {array.dtype}. Save a 2-D "
             "array of real numbers, with a row for each sample."
         )
+    if sparse.issparse(array):  # Its empty rows and columns take no room until it is indexed.
+        require_indexable(request.path, shape)
     if stack:
         image_shape, shape = shape[1:], (shape[0], shape[1] * shape[2])
         array = array.reshape(shape) if isinstance(array, np.ndarray) else array

@@ -1,13 +1,16 @@
-"""A folder of images, with a subfolder for each person or class."""
+"""Image files, made grey and upright."""
 
 import re
+from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from upath import UPath
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import open_file, reading
+from dimred_dask.data.formats.image_labels import path_columns
 from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.options import MAX_IMAGE_PIXELS, parse_image_shape
 from dimred_dask.data.spill import in_threads, spill_rows
@@ -17,58 +20,95 @@ from dimred_dask.errors import InputError, listing
 EXTENSIONS = (".pgm", ".ppm", ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
 MAX_PHOTO_PIXELS = 80_000_000
 
+_FORMATS = ("PPM", "PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")
+# Yale B has a frame without a flash for each person, and marks its spoiled ones.
+_NO_FACE = re.compile(r"(?i).*(_Ambient\.pgm|\.bad)")
 
-def read_images(request: Request) -> Contents:
-    """Read grey pixels row by row, from files in natural order: 2 comes before 10."""
-    folder, names, others = _image_names(request.path)
+
+@dataclass(frozen=True)
+class _Header:
+    shape: tuple[int, int]  # upright
+    deep: bool  # whether a pixel has more than 8 bits
+    n_pages: int
+
+
+def image_names(folder: UPath, names: list[str]) -> list[str]:
+    """By their endings; but by their content where most files have no image's ending."""
+    named = [name for name in names if name.lower().endswith(EXTENSIONS)]
+    if 2 * len(named) < len(names):
+        found = in_threads(is_image, (folder / name for name in names))
+        named = [
+            n
+            for n, seen in zip(names, found, strict=True)
+            if seen or n.lower().endswith(EXTENSIONS)
+        ]
+    return [name for name in named if not _NO_FACE.fullmatch(name)]
+
+
+def is_image(file: UPath) -> bool:
+    from PIL import Image
+
+    try:
+        with file.open("rb") as stream, Image.open(stream, formats=_FORMATS):
+            return True
+    except (OSError, ValueError):
+        return False
+
+
+def read_image(request: Request) -> Contents:
+    """Read one image as one sample."""
+    return read_images(request, request.path.parent, [request.path.name], [])
+
+
+def read_images(request: Request, folder: UPath, names: list[str], all_: list[str]) -> Contents:
+    """Read grey pixels row by row."""
     files = [folder / name for name in names]
-    sizes, depths = zip(*in_threads(_size_and_depth, files), strict=True)
+    headers = list(in_threads(_header, files))
     wanted = request.options.image_shape
-    shape = parse_image_shape(wanted) if wanted else _common_shape(folder, names, sizes)
-    dtype = np.float32 if any(depths) else np.uint8
-    rows = in_threads(partial(_pixels, shape), files)
-    people = [name.partition("/")[0] if "/" in name else "" for name in names]
+    shape = parse_image_shape(wanted) if wanted else _common_shape(request.path, names, headers)
+    dtype = np.float32 if any(header.deep for header in headers) else np.uint8
+    transparent: list[str] = []
+    rows = in_threads(partial(_pixels, shape, transparent), files)
+    values = values_of(spill_rows(rows, shape[0] * shape[1], dtype))
+    columns, notes = path_columns(names)
+    label = next((name for name in ("folder", "name") if name in columns), None)
+    if label == "name" and request.sheet is not None:
+        label, notes = None, notes[:-1]
+    skipped = sorted(set(all_) - set(names))
     return Contents(
         "images",
-        values_of(spill_rows(rows, shape[0] * shape[1], dtype)),
+        values,
         sample_ids=as_names(names),
-        columns={"folder": as_text(people)} if any(people) else {},
-        roles={"label": "folder"} if any(people) else {},
+        columns={name: as_text(cells) for name, cells in columns.items()},
+        roles={"label": label} if label else {},
         image_shape=shape,
-        notes=(f"Skipped the files that are not images: {listing(others)}.",) if others else (),
+        notes=(*_skipped_notes(skipped), *notes, *_pixel_notes(names, headers, transparent)),
     )
 
 
-def _image_names(path: UPath) -> tuple[UPath, list[str], list[str]]:
-    if not path.is_dir():
-        return path.parent, [path.name], []
-    names = sorted(_files_below(path), key=_natural)
-    images = [name for name in names if name.lower().endswith(EXTENSIONS)]
-    if not images:
-        raise InputError(
-            f"{path} is a folder, but not one of images, a 10x matrix, Zarr data or a dataset "
-            f"store. It holds {listing(names) or 'nothing'}. Give the path of the data file itself."
-        )
-    return path, images, [name for name in names if not name.lower().endswith(EXTENSIONS)]
+def _skipped_notes(skipped: list[str]) -> list[str]:
+    kinds = {
+        "that are not images": [name for name in skipped if not _NO_FACE.fullmatch(name)],
+        "that Yale B marks as Ambient or bad": list(filter(_NO_FACE.fullmatch, skipped)),
+    }
+    return [f"Skipped the files {kind}: {listing(some)}." for kind, some in kinds.items() if some]
 
 
-def _files_below(folder: UPath) -> list[str]:
-    """Hidden files and the shadow copies in a zip from macOS are not the user's images."""
-    names = []
-    for entry in folder.iterdir():
-        if not entry.name.startswith((".", "__MACOSX")):
-            below = _files_below(entry) if entry.is_dir() else None
-            names += [entry.name] if below is None else [f"{entry.name}/{name}" for name in below]
-    return names
+def _pixel_notes(names: list[str], headers: list[_Header], transparent: list[str]) -> list[str]:
+    deep = [name for name, header in zip(names, headers, strict=True) if header.deep]
+    paged = [name for name, header in zip(names, headers, strict=True) if header.n_pages > 1]
+    notes = {
+        f"Some images have more than 8 bits a pixel and others do not, so their values are on "
+        f"different scales: {listing(deep, 3)}. Convert them to one depth.": (
+            0 < len(deep) < len(names)
+        ),
+        f"Only the first page of {listing(paged, 3)} is read. Save each page as a file.": paged,
+        f"The transparent parts of {listing(sorted(transparent), 3)} are white.": transparent,
+    }
+    return [note for note, applies in notes.items() if applies]
 
 
-def _natural(name: str) -> tuple[list[str | int], str]:
-    parts = re.split(r"(\d+)", name.lower())
-    return [int(part) if at % 2 else part for at, part in enumerate(parts)], name
-
-
-def _size_and_depth(file: UPath) -> tuple[tuple[int, int], bool]:
-    """The upright height and width, and whether a pixel has more than 8 bits."""
+def _header(file: UPath) -> _Header:
     from PIL import ExifTags, Image
 
     with reading(file), open_file(file) as stream, Image.open(stream) as image:
@@ -77,19 +117,19 @@ def _size_and_depth(file: UPath) -> tuple[tuple[int, int], bool]:
                 f"{file} is {image.height}x{image.width}, and an image may have "
                 f"{MAX_PHOTO_PIXELS:,} pixels. Scale it down."
             )
-        on_its_side = image.getexif().get(ExifTags.Base.Orientation, 1) > 4
-        return image.size if on_its_side else image.size[::-1], image.mode[0] in "IF"
+        # Pillow turns a TIFF as it opens it. A camera's second frame is only a preview.
+        turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
+        n_pages = 1 + (image.format != "MPO" and getattr(image, "is_animated", False))
+        return _Header(image.size if turned else image.size[::-1], image.mode[0] in "IF", n_pages)
 
 
-def _common_shape(
-    folder: UPath, names: list[str], sizes: tuple[tuple[int, int], ...]
-) -> tuple[int, int]:
-    height, width = sizes[0]
-    for name, size in zip(names, sizes, strict=True):
-        if size != sizes[0]:
+def _common_shape(folder: UPath, names: list[str], headers: list[_Header]) -> tuple[int, int]:
+    height, width = headers[0].shape
+    for name, header in zip(names, headers, strict=True):
+        if header.shape != (height, width):
             raise InputError(
-                f"In {folder}, {names[0]} is {height}x{width} but {name} is {size[0]}x{size[1]}. "
-                "Pass --image-shape, like 64x64, to resize them all."
+                f"In {folder}, {names[0]} is {height}x{width} but {name} is "
+                "{}x{}. Pass --image-shape, like 64x64, to resize them all.".format(*header.shape)
             )
     if height * width > MAX_IMAGE_PIXELS:
         raise InputError(
@@ -99,9 +139,15 @@ def _common_shape(
     return height, width
 
 
-def _pixels(shape: tuple[int, int], file: UPath) -> np.ndarray:
+def _pixels(shape: tuple[int, int], transparent: list[str], file: UPath) -> np.ndarray:
     from PIL import Image, ImageOps
 
-    with reading(file), open_file(file) as stream, Image.open(stream) as image:
-        grey = ImageOps.exif_transpose(image).convert("F" if image.mode[0] in "IF" else "L")
+    with reading(file), open_file(file) as stream, Image.open(stream) as opened:
+        image: Any = ImageOps.exif_transpose(opened)
+        if image.mode[0] not in "IF" and image.has_transparency_data:
+            image = image.convert("RGBA")
+            if image.getextrema()[3][0] < 255:
+                transparent.append(file.name)
+                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
+        grey = image.convert("F" if image.mode[0] in "IF" else "L")
         return np.asarray(grey.resize(shape[::-1], Image.Resampling.BILINEAR)).reshape(1, -1)

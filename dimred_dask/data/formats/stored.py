@@ -21,6 +21,7 @@ KIND = "dataset"
 MATRIX = "X"
 _IDS, _COLUMNS = "sample_ids.parquet", "samples.parquet"
 _FEATURES, _MEMBERSHIPS = "features.parquet", "memberships.parquet"
+_ANNOTATION = "annotation:"  # begins the features' other columns, of which one may be called name
 
 
 def read_store(request: Request) -> Contents:
@@ -38,6 +39,11 @@ def _contents(request: Request, folder: Published) -> Contents:
         request.options.samples_in or "rows",  # The option may be left over from the ingest.
         sample_ids=_names(tables.get(_IDS)),
         feature_names=_names(tables.get(_FEATURES)),
+        annotation={
+            key.removeprefix(_ANNOTATION): text
+            for key, text in tables.get(_FEATURES, {}).items()
+            if key.startswith(_ANNOTATION)
+        },
         columns=tables.get(_COLUMNS, {}),
         roles=manifest["roles"],
         left_out=manifest["left_out"],
@@ -55,6 +61,8 @@ def finish_store(draft: Draft, contents: Contents) -> None:
     tables: dict[str, dict[str, Any]] = {_COLUMNS: contents.columns}
     for name, names in ((_IDS, contents.sample_ids), (_FEATURES, contents.feature_names)):
         tables[name] = {} if names is None else {"name": pa.array(names, pa.string())}
+    if contents.feature_names is not None:
+        tables[_FEATURES] |= {_ANNOTATION + key: text for key, text in contents.annotation.items()}
     if contents.memberships is not None and contents.membership_classes is not None:
         shares = zip(contents.membership_classes, contents.memberships.T, strict=True)
         tables[_MEMBERSHIPS] = dict(shares)

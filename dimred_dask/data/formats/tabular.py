@@ -1,25 +1,41 @@
 """Data in a table: delimited text, workbooks, Parquet and ARFF."""
 
 from dataclasses import replace
+from itertools import chain
 
 import numpy as np
+import pyarrow as pa
 
 from dimred_dask.data.contents import Contents, Request
-from dimred_dask.data.names import LABEL_NAMES, as_names, find_column, require_column
+from dimred_dask.data.names import LABEL_NAMES, as_names, find_column, names_ids, require_column
 from dimred_dask.data.tables.columnar import arff_table, parquet_table
-from dimred_dask.data.tables.columns import EMPTY, OF_FEATURES, Plan, plan_columns
+from dimred_dask.data.tables.columns import (
+    EMPTY,
+    Plan,
+    described_columns,
+    plan_columns,
+)
 from dimred_dask.data.tables.delimited import text_grid
 from dimred_dask.data.tables.grid import as_table
+from dimred_dask.data.tables.layouts import Recognised, recognise, with_its_header
+from dimred_dask.data.tables.numerals import looks_numeric
 from dimred_dask.data.tables.orientation import Axes, samples_in
 from dimred_dask.data.tables.parsing import Parsed, parse
+from dimred_dask.data.tables.sideways import as_laid_out, has_words, turned_over
 from dimred_dask.data.tables.table import Table
 from dimred_dask.data.tables.workbook import workbook_grid
+from dimred_dask.data.text import text_blocks
 from dimred_dask.errors import InputError, listing
 
 
-def read_delimited(request: Request) -> Contents:
-    """Read text with any usual separator."""
-    return read_table(as_table(text_grid(request.path), header=request.options.header), request)
+def read_delimited(request: Request, *, one_sample: bool = False) -> Contents:
+    """Read text with any usual separator. With `one_sample`, two columns are names and values."""
+    grid = text_grid(request.path, request.options.encoding)
+    first = next(grid.blocks, None)
+    grid = replace(grid, blocks=chain([first] if first else [], grid.blocks))
+    if first and _lacks_a_header(first.row(0), request, one_sample):
+        return read_table(with_its_header(as_table(grid, header=False)), request)
+    return read_table(as_table(grid, header=request.options.header), request)
 
 
 def read_workbook(request: Request) -> Contents:
@@ -35,7 +51,7 @@ def read_parquet(request: Request) -> Contents:
 
 def read_arff(request: Request) -> Contents:
     """Read Weka's format, whose rows are always samples."""
-    table, label = arff_table(request.path)
+    table, label = arff_table(request.path, request.options.encoding)
     options = request.options.model_copy(update={"samples_in": "rows"})
     roles = {}
     if options.label_column is None and label is not None:
@@ -46,7 +62,11 @@ def read_arff(request: Request) -> Contents:
 
 def read_table(table: Table, request: Request) -> Contents:
     """Parse an open table, and turn it so that its samples are in rows."""
-    plan, headings = plan_columns(table, request), table.headings
+    known = _layout_of(table, request)
+    if known is not None:
+        options = request.options.model_copy(update={"samples_in": "columns"})
+        request = replace(request, options=options)
+    plan, headings = plan_columns(table, request, known), table.headings
     _refuse_repeated_headings(table, plan)
     row_names = _text_row_names(table, plan, request)
     if not row_names:  # A mistyped name is refused now, and not after minutes of parsing.
@@ -62,12 +82,24 @@ def read_table(table: Table, request: Request) -> Contents:
         has_label_column=bool(plan.described),
         has_label_row=bool(parsed.text_rows),
     )
-    left_out = {headings[at]: why for at, why in plan.left_out.items() if why != EMPTY}
+    if not plan.described and (plan.ids is None or not has_words(parsed.text_columns[plan.ids])):
+        for at, text in parsed.text_columns.items():
+            if 2 * len(text[:1000].unique()) > len(text[:1000]) and has_words(text):
+                axes = replace(axes, row_words=as_names(text), words_heading=headings[at])
+                break
     contents = Contents(
-        table.format, parsed.values, header=tuple(headings), left_out=left_out, notes=table.notes
+        table.format,
+        parsed.values,
+        header=tuple(headings),
+        left_out={headings[at]: why for at, why in plan.left_out.items() if why != EMPTY},
+        notes=table.notes,
+        layout="plain table",
     )
-    if samples_in(axes, request) == "columns":
-        return _turned(contents, plan, parsed, axes)
+    turned = samples_in(axes, request) == "columns"
+    contents = contents.noting(*_short_row_notes(table, parsed, bool(plan.described) > turned))
+    if turned:
+        contents = turned_over(contents, plan, parsed, axes, request)
+        return contents if known is None else as_laid_out(contents, known, plan, parsed, request)
     if parsed.text_rows:
         raise InputError(
             f"{table.path} has a row called {listing(parsed.text_rows)}, though its rows seem to "
@@ -86,17 +118,35 @@ def read_table(table: Table, request: Request) -> Contents:
     )
 
 
-def _turned(contents: Contents, plan: Plan, parsed: Parsed, axes: Axes) -> Contents:
-    of_features = dict.fromkeys((contents.header[at] for at in plan.described), OF_FEATURES)
-    return replace(
-        contents,
-        values=parsed.values.transposed(),
-        samples_in="columns",
-        sample_ids=axes.column_names,
-        feature_names=axes.row_ids,
-        columns=parsed.text_rows,
-        left_out=contents.left_out | of_features,
-    )
+def _lacks_a_header(row: pa.Array, request: Request, one_sample: bool) -> bool:
+    """Whether this is the first row of a file of STAR or HTSeq, or of one like HTSeq's."""
+    name = row[0].as_py()
+    if request.options.samples_in == "rows" or not 1 < len(row) < 5 or names_ids(name):
+        return False
+    if len(row) == 4 or looks_numeric(row[1:]).tolist() not in ([True], [False, True]):
+        return len(row) == 4 and name == "N_unmapped"
+    blocks = text_blocks(request.path, request.options.encoding)
+    return one_sample or any("no_feature" in text for _, text in blocks)
+
+
+def _layout_of(table: Table, request: Request) -> Recognised | None:
+    """A table with a column of labels is about samples, whoever wrote its other columns."""
+    has_labels = not request.has_sample_sheet and described_columns(table, request)
+    if request.options.samples_in == "rows" or has_labels:
+        return None
+    return recognise(table, None if table.format == "workbook" else request.options.matrix)
+
+
+def _short_row_notes(table: Table, parsed: Parsed, shifts_labels: bool) -> list[str]:
+    """Rows without their last tabs pass, unless a lost cell or a cut file is as likely."""
+    lines = table.short_rows
+    if lines and (shifts_labels or lines == [parsed.last_line]):
+        raise InputError(
+            f"{table.path}, {table.unit} {lines[0]}: the table has {table.width:,} columns, but "
+            "this row has fewer. Complete or delete the row, and check that the file is whole."
+        )
+    note = f"{table.path.name}: {len(lines):,} row(s) stop before the last column"
+    return [f"{note}, the first on line {lines[0]}. The rest is taken as missing."] if lines else []
 
 
 def _text_row_names(table: Table, plan: Plan, request: Request) -> list[str]:

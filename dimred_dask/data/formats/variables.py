@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from dimred_dask.blocks.cluster import machine_memory
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import open_file
 from dimred_dask.data.formats.arrays import array_contents
@@ -13,8 +14,10 @@ from dimred_dask.data.formats.hierarchies import (
     compressed_values,
     dense_values,
     open_hierarchy,
+    require_loadable,
     sparse_transposed,
 )
+from dimred_dask.data.limits import require_indexable
 from dimred_dask.data.names import as_names, as_text, find_column, folded
 from dimred_dask.data.values import Values
 from dimred_dask.errors import InputError, listing, unknown
@@ -38,7 +41,14 @@ def read_npz(request: Request) -> Contents:
     """Read the arrays of `numpy.savez`, or the matrix of `scipy.sparse.save_npz`."""
     with open_file(request.path) as file:
         archive = np.load(file)
+        n_bytes = sum(entry.file_size for entry in archive.zip.infolist())
+        if n_bytes > machine_memory() / 2:
+            raise InputError(
+                f"{request.path} unpacks to {n_bytes / 2**30:,.1f} GiB, over half of this "
+                "machine's memory. Save the matrix as .npy or Zarr, which are read in parts."
+            )
         if "format" in archive and "shape" in archive:
+            require_indexable(request.path, archive["shape"])
             file.seek(0)
             return array_contents("SciPy .npz", sparse.load_npz(file), request)
         return _from_variables("NumPy .npz", dict(archive), request)
@@ -111,6 +121,7 @@ def _hdf5_variables(request: Request) -> dict[str, Any]:
         for name, node in root.items():
             if "MATLAB_sparse" in node.attrs:
                 shape = (len(node["jc"]) - 1, int(node.attrs["MATLAB_sparse"]))
+                require_indexable(request.path, shape[::-1])
                 parts = ("data", "ir", "jc")
                 stored = compressed_values(request.path, name, node, shape, parts)
                 variables[name] = sparse_transposed(stored)
@@ -120,7 +131,7 @@ def _hdf5_variables(request: Request) -> dict[str, Any]:
 
 
 def _hdf5_array(request: Request, root: Any, name: str) -> np.ndarray | Values:
-    node = root[name]
+    require_loadable(request.path, node := root[name])
     if node.attrs.get("MATLAB_class") == b"char":
         return np.array([_characters(row) for row in node[:].T])
     if node.attrs.get("MATLAB_class") == b"cell":

@@ -1,8 +1,9 @@
-"""Tables whose columns have types: Parquet and ARFF."""
+"""Tables whose columns have types: Parquet, DataFrames and ARFF."""
 
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import chain
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 
 import numpy as np
 import pandas as pd
@@ -11,13 +12,14 @@ import pyarrow.parquet as pq
 from upath import UPath
 
 from dimred_dask.blocks.layout import block_length
-from dimred_dask.data.files import open_file, open_text
+from dimred_dask.data.files import open_file
 from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.tables.numerals import NotANumberError, to_numbers
 from dimred_dask.data.tables.table import Table, check_width, no_values
-from dimred_dask.errors import InputError
+from dimred_dask.data.text import filled_lines
 
 _HEAD_CELLS = 200_000
+_ARFF_ATTRIBUTE = re.compile(r"""(?i)\s*@attribute\s+("[^"]*"|'[^']*'|[^\s{]+)\s*(\w*)(.*)""")
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +49,22 @@ class Columns:
 
 def parquet_table(path: UPath) -> Table:
     """Open a Parquet file."""
-    return _table(path, "Parquet", _parquet_batches(path))
+    with open_file(path) as file:
+        schema = pq.read_schema(file)
+    index = (schema.pandas_metadata or {}).get("index_columns", [])
+    positions = tuple(
+        at
+        for at, field in enumerate(schema)
+        if field.name in index and pa.types.is_integer(field.type)
+    )
+    return replace(_table(path, "Parquet", _parquet_batches(path)), not_measured=positions)
 
 
 def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
     """Open a DataFrame. Its index stands first, unless it only counts the rows."""
     names = [str(heading) for heading in frame.columns]
     columns = [column for _, column in frame.items()]
-    if not frame.index.equals(pd.RangeIndex(len(frame))):
+    if indexed := not frame.index.equals(pd.RangeIndex(len(frame))):
         names.insert(0, str(frame.index.name or ""))
         columns.insert(0, frame.index.to_flat_index().to_series())
     is_number = [isinstance(c.dtype, np.dtype) and c.dtype.kind in "iuf" for c in columns]
@@ -64,22 +74,35 @@ def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
     ]
     whole, length = pa.record_batch(arrays, names=names), block_length(len(names))
     batches = (whole.slice(start, length) for start in range(0, len(whole), length))
-    return _table(name, "DataFrame", batches)
+    return replace(_table(name, "DataFrame", batches), not_measured=(0,) if indexed else ())
 
 
-def arff_table(path: UPath) -> tuple[Table, str | None]:
+def arff_table(path: UPath, encoding: str | None) -> tuple[Table, str | None]:
     """Open an ARFF file, and name its class: by Weka's rule, a nominal last attribute."""
-    from scipy.io import arff
+    import arff
 
-    with open_text(path) as stream:
-        try:
-            records, attributes = arff.loadarff(stream)
-        except NotImplementedError as error:
-            raise InputError(f"{path} has string attributes. Save it from Weka as CSV.") from error
-    names = [name.strip("'\"") for name in attributes.names()]
-    arrays = [pa.array(records[name], from_pandas=True) for name in attributes.names()]
-    table = _table(path, "ARFF", iter([pa.record_batch(arrays, names=names)]))
-    return table, names[-1] if attributes.types()[-1] == "nominal" else None
+    content = arff.load(map(_plain_arff, filled_lines(path, encoding)), return_type=arff.DENSE_GEN)
+    names, kinds = zip(*content["attributes"], strict=True)
+    types = [pa.float64() if kind in ("NUMERIC", "REAL") else pa.string() for kind in kinds]
+
+    def batches() -> Iterator[pa.RecordBatch]:
+        while rows := list(islice(content["data"], block_length(len(names)))):
+            arrays = [pa.array(c, t) for c, t in zip(zip(*rows, strict=True), types, strict=True)]
+            yield pa.record_batch(arrays, names=names)
+
+    words = tuple(at for at, kind in enumerate(kinds) if kind == "STRING")
+    table = replace(_table(path, "ARFF", batches()), not_measured=words)
+    return table, table.headings[-1] if isinstance(kinds[-1], list) else None
+
+
+def _plain_arff(line: str) -> str:
+    """Weka allows more than the library does: dates, ranges, and any spacing or relation's name."""
+    if "@" not in line[:40]:
+        return line
+    if found := _ARFF_ATTRIBUTE.match(line):
+        kinds = {"date": "string", "integer": "real", "": found[3].rpartition("}")[0] + "}"}
+        return f"@attribute {found[1]} {kinds.get(found[2].lower(), found[2])}"
+    return "@relation data" if line.strip().lower().startswith("@relation") else line
 
 
 def _parquet_batches(path: UPath) -> Iterator[pa.RecordBatch]:

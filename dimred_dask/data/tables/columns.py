@@ -5,34 +5,43 @@ from dataclasses import dataclass
 import numpy as np
 
 from dimred_dask.data.contents import Request
+from dimred_dask.data.matching import match_features
 from dimred_dask.data.names import (
     LABEL_NAMES,
     as_names,
     find_column,
     folded,
+    letters,
+    names_features,
     names_ids,
     names_samples,
     positions_of,
     require_column,
 )
 from dimred_dask.data.tables.header import check_header
+from dimred_dask.data.tables.layouts import Recognised
 from dimred_dask.data.tables.numerals import (
     decimal_mark,
     doubtful_points,
     is_missing,
     looks_numeric,
+    matches,
 )
+from dimred_dask.data.tables.row_numbers import row_number_columns
 from dimred_dask.data.tables.table import Table
 from dimred_dask.errors import InputError, listing
 
 TEXT = "holds text, not numbers"
 ID_LIKE = "named like an id"
+NOT_MEASURED = "is an index, a date or text, as the file says"
+ROW_NUMBERS = "numbers the rows"
 EMPTY = "has no name and no values"
 OF_FEATURES = "describes features, not samples"
 DROPPED = "named in --drop-columns"
 
 # Gene symbols repeat now and then; categories, such as sex, do so all the time.
 _DISTINCT_SHARE_OF_IDS = 0.6
+_ID_ENDINGS = ("id", "name", "symbol", "idref", "ensembl", "entrez")
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,17 +53,27 @@ class Plan:
     described: list[int]  # labels, groups and folds
     left_out: dict[int, str]
     decimal: str | None
+    sideways: bool  # whether its rows are plainly features
 
 
-def plan_columns(table: Table, request: Request) -> Plan:
+def plan_columns(table: Table, request: Request, known: Recognised | None) -> Plan:
     """Give every column a part, or a reason why it has none."""
     headings = table.headings
     found = (find_column(wanted, headings) for wanted in request.options.drop_columns)
     dropped = {position: DROPPED for position in found if position is not None}
-    described = [at for at in _described(table, request) if at not in dropped]
+    described = [at for at in described_columns(table, request) if at not in dropped]
     taken = {*described, *dropped}
-    unfit = {at: why for at, why in _unfit_columns(table).items() if at not in taken}
+    sideways = known is not None or _rows_are_features(table, request)
+    unfit = _unfit_columns(table, request, sideways=sideways, labelled=bool(described))
+    unfit |= dict.fromkeys(known.annotation if known else (), OF_FEATURES)
+    unfit = {at: why for at, why in unfit.items() if at not in taken}
+    rest = np.setdiff1d(np.arange(table.width), [*taken, *unfit])
+    for at in () if known else row_number_columns(table, rest):
+        if not _is_needed(headings[at], request):
+            unfit[at] = ROW_NUMBERS
     ids = _chosen_ids(table, request)
+    if ids is None and known is not None and known.ids not in taken:
+        ids = known.ids
     if ids is None:
         ids = _likely_ids(table, request, unfit, taken)
     left_out = {at: why for at, why in sorted((unfit | dropped).items()) if at != ids}
@@ -65,13 +84,13 @@ def plan_columns(table: Table, request: Request) -> Plan:
             "to use as features. Check the separator, and that this is the data and not the "
             "sample sheet."
         )
-    if table.names:
+    if table.names and known is None:
         check_header(table, request, numeric)
     mark = request.options.decimal or table.decimal or _decimal(table, numeric)
-    return Plan(numeric, ids, described, left_out, mark)
+    return Plan(numeric, ids, described, left_out, mark, sideways)
 
 
-def _described(table: Table, request: Request) -> list[int]:
+def described_columns(table: Table, request: Request) -> list[int]:
     """The columns of labels, groups and folds. One called label is never a feature."""
     headings = table.headings
     named = {
@@ -82,16 +101,54 @@ def _described(table: Table, request: Request) -> list[int]:
     return sorted(position for position in named | usual if position is not None)
 
 
-def _unfit_columns(table: Table) -> dict[int, str]:
+def _unfit_columns(
+    table: Table, request: Request, *, sideways: bool, labelled: bool
+) -> dict[int, str]:
     """The columns that are no features. One with any number is, so its bad cells get refused."""
     cells = table.head.text(np.arange(table.width))
-    has_numbers = looks_numeric(cells).reshape(-1, table.width).any(axis=0)
-    is_empty = is_missing(cells).reshape(-1, table.width).all(axis=0)
-    unfit = dict.fromkeys(np.flatnonzero(~has_numbers & ~is_empty).tolist(), TEXT)
+    n_numbers = looks_numeric(cells).reshape(-1, table.width).sum(axis=0)
+    n_filled = (~is_missing(cells)).reshape(-1, table.width).sum(axis=0)
+    unfit = dict.fromkeys(np.flatnonzero((n_numbers == 0) & (n_filled > 0)).tolist(), TEXT)
     # Without a header, only the last column can be the trace of a separator that ends each line.
     names = table.names or [*table.headings[:-1], ""]
-    unfit |= {at: EMPTY for at in np.flatnonzero(is_empty).tolist() if not names[at]}
-    return unfit | {at: ID_LIKE for at, name in enumerate(names) if names_ids(name)}
+    unfit |= {at: EMPTY for at in np.flatnonzero(n_filled == 0).tolist() if not names[at]}
+    named = (at for at, name in enumerate(names) if names_ids(name))
+    unfit |= {at: ID_LIKE for at in named if at in unfit or not _is_quantity(table, at, labelled)}
+    unfit = dict.fromkeys(table.not_measured, NOT_MEASURED) | unfit
+    if (wanted := request.options.features_from) is not None:
+        unfit[require_column(wanted, table.headings, table.path)] = OF_FEATURES
+    if sideways:  # A chromosome is 1, 2 or X. But a slip in a sample's column stays an error.
+        listed = request.listed(np.array(names, dtype=object))
+        wordy = (2 * n_numbers < n_filled) | (listed.any() & (n_numbers < n_filled))
+        return dict.fromkeys(np.flatnonzero(wordy & ~listed).tolist(), TEXT) | unfit
+    return unfit
+
+
+def _is_quantity(table: Table, position: int, labelled: bool) -> bool:
+    """Whether numbers under a bare word such as `protein` are amounts, and not accessions."""
+    heading = table.headings[position]
+    if not names_features(heading) or letters(heading).endswith(_ID_ENDINGS):
+        return False
+    cells = table.head.text(np.array([position]))
+    cells = cells.filter(~is_missing(cells))
+    if not looks_numeric(cells).all():
+        return False
+    repeats = not _mostly_distinct(as_names(cells), as_names(cells))
+    return labelled or repeats or position > 1 or not matches(cells, r"^\d+$").all()
+
+
+def _rows_are_features(table: Table, request: Request) -> bool:
+    """Whether that is plain before the rest of the table is read."""
+    if request.options.samples_in or not table.names:
+        return request.options.samples_in == "columns"
+    listed = request.listed(np.array(table.names, dtype=object))
+    return names_features(table.names[0]) or listed.sum() >= max(2, len(listed) / 4)
+
+
+def _is_needed(heading: str, request: Request) -> bool:
+    """Whether a model was trained on this column, or the sheet lists it as a sample."""
+    features = request.known_features
+    return (features is not None and heading in features) or request.listed(as_names([heading]))[0]
 
 
 def _chosen_ids(table: Table, request: Request) -> int | None:
@@ -107,17 +164,21 @@ def _chosen_ids(table: Table, request: Request) -> int | None:
 def _likely_ids(
     table: Table, request: Request, unfit: dict[int, str], taken: set[int]
 ) -> int | None:
-    """A column that the sheet knows, or else one that is named like ids or stands first."""
-    headings, listed = table.headings, request.listed_ids()
+    """A column that the sheet or the model knows, or else one named like ids or standing first."""
+    headings, listed, features = table.headings, request.listed_ids, request.known_features
     candidates = [at for at, why in unfit.items() if why == ID_LIKE]
     candidates.sort(key=lambda at: not names_samples(headings[at]))
     if 0 not in taken and _first_holds_ids(table, request):
         candidates.insert(sum(names_samples(headings[at]) for at in candidates), 0)
-    if listed is not None:
-        for position in (*candidates, *unfit):
-            cells = as_names(table.head.text(np.array([position])))
-            if _mostly_distinct(cells[positions_of(cells, listed) >= 0], cells):
-                return position
+    for position in dict.fromkeys((*candidates, *unfit)):
+        if listed is None and features is None:
+            break
+        cells = as_names(table.head.text(np.array([position])))
+        found = np.zeros(len(cells), bool) if listed is None else positions_of(cells, listed) >= 0
+        if features is not None and unfit.get(position) != ROW_NUMBERS and not candidates:
+            found |= match_features(cells, features).positions >= 0
+        if _mostly_distinct(cells[found], cells):
+            return position
     return candidates[0] if candidates else None
 
 

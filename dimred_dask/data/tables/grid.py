@@ -79,20 +79,27 @@ def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
     names = _names(top.row(first), below) if header else None
     width = len(names) if names else int(top.lengths[first])
     needed = 0 if pad else _extent(pa.array(names) if names else top.row(first))
-    head = _rectangle(grid, width, needed, below)
-    rest = chain([start[first + header :]], blocks)
-    batches = (_rectangle(grid, width, needed, rows) for rows in rest if len(rows))
+    # Some writers strip each line, and so the tabs before empty last cells. Then none ends in one.
+    stripped = grid.separator == "\t" and width > 2 and not _ends_empty(below)
+    least, short_rows = (min(needed, 2) if stripped else needed), []  # type: ignore[var-annotated]
+
+    def batches() -> Iterator[Cells]:
+        for rows in filter(len, chain([start[first + header :]], blocks)):
+            short_rows.extend(rows.lines[rows.lengths < needed])
+            yield _rectangle(grid, width, least, rows)
+
     return Table(
         grid.path,
         grid.format,
         names,
         width,
-        head,
-        batches,
+        _rectangle(grid, width, least, below),
+        batches(),
         unit=grid.unit,
         decimal=grid.decimal,
         separator=grid.separator,
         notes=(*grid.notes, *notes),
+        short_rows=short_rows,
     )
 
 
@@ -161,6 +168,11 @@ def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
         )
     fixed = pc.list_slice(rows.cells, 0, width, return_fixed_size_list=True)
     return Cells(fixed.flatten().fill_null(""), width, rows.lines)
+
+
+def _ends_empty(rows: Rows) -> bool:
+    last = rows.cells.values.take(rows.cells.offsets.to_numpy()[1:] - 1)
+    return not _filled(last).all()
 
 
 def _skipped_note(grid: Grid, skipped: Rows) -> str:

@@ -57,6 +57,6 @@ def _counts_up(names: np.ndarray) -> bool:
 
 def _are_known(names: np.ndarray, request: Request) -> bool:
     """Whether these are all samples of the sheet, or all features of the model."""
-    known = [request.listed_ids(), request.known_features]
+    known = [request.listed_ids, request.known_features]
     distinct = len(set(names)) == len(names)
     return distinct and any(k is not None and (positions_of(names, k) >= 0).all() for k in known)

@@ -1,7 +1,5 @@
 """Numbers as they are written in cells."""
 
-from contextlib import suppress
-
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -72,30 +70,42 @@ def doubtful_points(cells: pa.Array) -> np.ndarray:
 
 def to_numbers(cells: pa.Array, mark: str | None) -> np.ndarray:
     """Parse cells to float64, with NaN where missing. Without a mark, commas are refused."""
-    numbers = _parse(cells, mark)
-    infinite = np.isinf(numbers)
-    if infinite.any():
-        position = int(infinite.argmax())
+    text = _tidied(cells, mark)
+    try:
+        numbers = text.cast(pa.float64()).to_numpy(zero_copy_only=False)
+        wrong = np.isinf(numbers)
+    except pa.ArrowInvalid:
+        wrong = ~matches(text.fill_null("0"), f"{_PLAIN}|^[-+]?(?i:nan)$")
+    if wrong.any():
+        position = int(wrong.argmax())
         raise NotANumberError(position, cells[position].as_py().strip())
     return numbers
 
 
-def _parse(cells: pa.Array, mark: str | None) -> np.ndarray:
-    """Each attempt costs more than the one before, and most tables need only the first."""
-    if mark != ",":
-        with suppress(pa.ArrowInvalid):
-            return _cast(cells)
-    written = pc.utf8_trim_whitespace(cells)
-    text = pc.if_else(pc.is_in(written, _MISSING), "nan", written)
-    if mark != "," or not pc.any(pc.match_substring(text, ".")).as_py():
-        with suppress(pa.ArrowInvalid):
-            return _cast(pc.replace_substring(text, ",", ".") if mark == "," else text)
-    text = _plainly(text, mark)
-    wrong = ~matches(text, f"{_PLAIN}|^(?i:nan)$")
-    if wrong.any():
-        position = int(wrong.argmax())
-        raise NotANumberError(position, written[position].as_py())
-    return _cast(text)
+def _tidied(cells: pa.Array, mark: str | None) -> pa.Array:
+    """Each cell as a parser expects it, or null. Only the few that need it meet a regex."""
+    if not _odd(cells, mark).any():
+        return pc.replace_substring(cells, ",", ".") if mark == "," else cells
+    cells = pc.utf8_trim_whitespace(cells)
+    missing = is_missing(cells)
+    odd = _odd(cells, mark) & ~missing
+    text = pc.replace_substring(cells, ",", ".") if mark == "," else cells
+    if odd.any():
+        text = pc.replace_with_mask(text, odd, _plainly(cells.filter(odd), mark))
+    return pc.if_else(missing, pa.scalar(None, pa.string()), text)
+
+
+def _odd(cells: pa.Array, mark: str | None) -> np.ndarray:
+    """Which cells are empty, or hold more than digits, signs, an exponent and the decimal mark."""
+    _, offsets, characters = cells.buffers()
+    ends = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
+    codes = np.frombuffer(characters or b"", np.uint8)[ends[0] : ends[-1]]
+    foreign = codes - np.uint8(ord("+")) > ord("9") - ord("+")
+    foreign &= codes | 32 != ord("e")
+    foreign |= codes == ord(_OTHER_MARK[mark or "."])
+    odd = ends[1:] == ends[:-1]
+    odd[np.searchsorted(ends, np.flatnonzero(foreign) + ends[0], side="right") - 1] = True
+    return odd
 
 
 def _plainly(text: pa.Array, mark: str | None) -> pa.Array:
@@ -107,10 +117,6 @@ def _plainly(text: pa.Array, mark: str | None) -> pa.Array:
     if mark == ",":  # A point that is left is not a group mark, so the cell must fail.
         text = pc.replace_substring(pc.replace_substring(text, ".", "!"), ",", ".")
     return text
-
-
-def _cast(cells: pa.Array) -> np.ndarray:
-    return cells.cast(pa.float64()).to_numpy(zero_copy_only=False)
 
 
 def _is(text: str, pattern: str, mark: str | None) -> bool:

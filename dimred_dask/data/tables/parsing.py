@@ -26,6 +26,7 @@ class Parsed:
     values: Values
     text_columns: dict[int, pa.Array]
     text_rows: dict[str, pa.Array]  # such as the labels of a table with samples in columns
+    last_line: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,7 +57,7 @@ def parse(table: Table, plan: Plan, row_names: list[str]) -> Parsed:
         raise no_values(table.path)
     text = {position: pa.concat_arrays(parts) for position, parts in columns.items()}
     _refuse_summary_row(table, text, last_lines[-1])
-    return Parsed(values, text, rows)
+    return Parsed(values, text, rows, last_lines[-1])
 
 
 def _parse_batch(table: Table, plan: Plan, sought: pa.Array, batch: Batch) -> _Part:
@@ -71,7 +72,9 @@ def _parse_batch(table: Table, plan: Plan, sought: pa.Array, batch: Batch) -> _P
     kept = {*plan.described, *plan.left_out, plan.ids} - {None}
     text = {at: batch.text(np.array([at])) for at in kept if at is not None}
     for position, reason in plan.left_out.items():
-        if reason in (TEXT, EMPTY):
+        if reason == EMPTY or (
+            reason == TEXT and not (plan.sideways or position in table.not_measured)
+        ):
             _refuse_late_numbers(table, batch, position, text[position])
     return _Part(_numbers(table, plan, batch), text, text_rows, last_line)
 

@@ -1,8 +1,8 @@
 """A table from any format: named columns, and rows that arrive in batches."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from typing import Protocol, Self
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,9 @@ from upath import UPath
 
 from dimred_dask.data.tables.numerals import to_numbers
 from dimred_dask.errors import InputError
+
+if TYPE_CHECKING:
+    from dimred_dask.data.tables.layouts import Layout
 
 MAX_COLUMNS = 2_000_000
 
@@ -69,6 +72,9 @@ class Table:
     separator: str | None = None
     sure_header: bool = False  # whether the format rules out that the names are a row of data
     notes: tuple[str, ...] = ()
+    not_measured: tuple[int, ...] = ()  # columns that the format marks as an index, text or dates
+    layout: "Layout | None" = None  # if it is known without a header
+    short_rows: list[int] = field(default_factory=list)  # lines that were padded, once read
 
     def __post_init__(self) -> None:
         check_width(self.path, self.width)

@@ -1,6 +1,9 @@
 """Excel and OpenDocument workbooks."""
 
-from typing import Any
+import re
+import zipfile
+from functools import partial
+from typing import IO, Any
 
 import numpy as np
 from upath import UPath
@@ -12,7 +15,10 @@ from dimred_dask.errors import InputError, listing, unknown
 
 EXTENSIONS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
+MAX_CELLS = 100_000_000
+
 _ROWS_AT_ONCE = 2000
+_FILLED = re.compile(rb'<c r="([A-Z]+)(\d+)"[^>]*(?<!/)>')
 
 
 def workbook_grid(path: UPath, wanted: str | None, *, numeric: bool) -> Grid:
@@ -20,6 +26,8 @@ def workbook_grid(path: UPath, wanted: str | None, *, numeric: bool) -> Grid:
     from python_calamine import CalamineWorkbook
 
     with open_file(path) as file:
+        _require_compact(path, file)
+        file.seek(0)
         book = CalamineWorkbook.from_filelike(file)
     names = book.sheet_names
     if wanted is not None:
@@ -38,6 +46,36 @@ def workbook_grid(path: UPath, wanted: str | None, *, numeric: bool) -> Grid:
     )
     notes = (f"{path.name}: read the sheet {name!r} of {listing(names)}.",) if names[1:] else ()
     return Grid(path, "workbook", blocks, "row", "." if fractions else None, notes=notes)
+
+
+def _require_compact(path: UPath, file: IO[bytes]) -> None:
+    """The reader holds every cell up to the farthest one that is filled."""
+    if not zipfile.is_zipfile(file):
+        return
+    archive = zipfile.ZipFile(file)
+    for name in filter(re.compile(r"xl/worksheets/[^/]+\.xml").fullmatch, archive.namelist()):
+        with archive.open(name) as xml:
+            declared = re.findall(rb'<dimension ref="[^"]*?([A-Z]+)(\d+)"', xml.read(4096))
+            if declared and _n_cells(declared) <= MAX_CELLS:
+                continue
+            xml.seek(0)
+            parts = iter(partial(xml.read, 2**22), b"")
+            corners = [_corner(cells) for part in parts if (cells := _FILLED.findall(part))]
+        if corners and (count := _n_cells(corners)) > MAX_CELLS:
+            raise InputError(
+                f"{path} has a sheet that spans {count:,} cells, and the limit is {MAX_CELLS:,}. "
+                "Delete any stray cell far from the table, or save the table as CSV."
+            )
+
+
+def _corner(cells: list[tuple[bytes, bytes]]) -> tuple[bytes, bytes]:
+    columns, rows = zip(*cells, strict=True)
+    return max(set(columns), key=lambda letters: (len(letters), letters)), max(set(rows), key=int)
+
+
+def _n_cells(cells: list[tuple[bytes, bytes]]) -> int:
+    letters, row = _corner(cells)
+    return int(row) * sum((code - 64) * 26**at for at, code in enumerate(letters[::-1]))
 
 
 def _sheet_with_table(path: UPath, sheets: dict[str, Any], numeric: bool) -> str:

@@ -1,0 +1,145 @@
+"""The tables that known tools write. In each, a row is a feature.
+
+A layout is recognised by all the headings that its writer always writes, in any letter case and as
+R respells them. Any other table is plain.
+"""
+
+import re
+from dataclasses import dataclass, replace
+
+from dimred_dask.data.names import letters
+from dimred_dask.data.tables.table import Table
+from dimred_dask.errors import InputError, unknown
+
+# Tallies of reads that belong to no gene: HTSeq's, STAR's, and the lines of featureCounts' summary.
+SUMMARY_ROWS = re.compile(
+    r"X?__(no_feature|ambiguous|too_low_aQual|not_aligned|alignment_not_unique)"
+    r"|no_feature|too_low_aQual|not_aligned|alignment_not_unique"
+    r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_[A-Z]\w+"
+)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Its samples are the columns of one measure, or else all that it does not name."""
+
+    name: str
+    signature: tuple[str, ...]  # The first names the features.
+    annotation: tuple[str, ...] = ()  # further columns about features, which may hold numbers
+    own_measures: tuple[str, ...] = ()  # of a file that is one sample; the first is the default
+    measures: tuple[str, ...] = ()  # headings in which {} stands for a sample; likewise
+    flags: tuple[str, ...] = ()  # columns in which + marks a row that is no true feature
+
+
+_LOCUS = ("strand", "length", "width", "copies")
+_RSEM = ("length", "effective_length", "expected_count"), ("expected_count", "TPM", "FPKM")
+_GDC = ("unstranded", "stranded_first", "stranded_second")
+_DIA_NN = ("Protein.Group", "Protein.Names", "Genes", "First.Protein.Description")
+
+STAR = Layout("STAR", ("gene",), own_measures=("unstranded", "forward", "reverse"))
+HTSEQ = Layout("HTSeq", ("gene",), own_measures=("count",))
+LAYOUTS = (
+    Layout("featureCounts", ("Geneid", "Chr", "Start", "End", "Strand", "Length")),
+    Layout(
+        "salmon",
+        ("Name", "Length", "EffectiveLength", "TPM", "NumReads"),
+        own_measures=("NumReads", "TPM"),
+    ),
+    Layout(
+        "kallisto",
+        ("target_id", "length", "eff_length", "est_counts", "tpm"),
+        own_measures=("est_counts", "tpm"),
+    ),
+    Layout("RSEM", ("gene_id", "transcript_id(s)", *_RSEM[0]), own_measures=_RSEM[1]),
+    Layout("RSEM", ("transcript_id", "gene_id", *_RSEM[0]), own_measures=_RSEM[1]),
+    Layout(
+        "STAR, from the GDC",
+        ("gene_id", "gene_name", "gene_type", *_GDC),
+        own_measures=(*_GDC, "tpm_unstranded", "fpkm_unstranded", "fpkm_uq_unstranded"),
+    ),
+    Layout(
+        "MaxQuant",
+        ("Protein IDs", "Majority protein IDs"),
+        measures=("LFQ intensity {}", "Reporter intensity corrected {}", "Intensity {}", "iBAQ {}"),
+        flags=("Reverse", "Potential contaminant", "Contaminant", "Only identified by site"),
+    ),
+    Layout("DIA-NN", ("Precursor.Id", *_DIA_NN), ("Proteotypic", "Precursor.Charge")),
+    Layout("DIA-NN", _DIA_NN, ("N.Sequences", "N.Proteotypic.Sequences")),
+    Layout(
+        "FragPipe",
+        ("Protein ID", "Protein", "Entry Name", "Protein Probability"),
+        measures=("{} MaxLFQ Intensity", "{} Intensity", "{} Spectral Count"),
+    ),
+    Layout("Spectronaut", ("PG.ProteinGroups",), measures=("{} PG.Quantity",)),
+    Layout("cBioPortal", ("Hugo_Symbol", "Entrez_Gene_Id")),
+    *(
+        Layout("genomic ranges", ("", chromosome, "start", "end"), _LOCUS)
+        for chromosome in ("chr", "chrom", "chromosome", "seqnames")
+    ),
+)
+# Columns that look like a measure of a sample, and are a total or another measure.
+_NOT_A_SAMPLE = re.compile(r"(?i)peptides|combined|[LMH]|.*[ .](maxlfq|unique|total|razor)")
+
+
+@dataclass(frozen=True, eq=False)
+class Recognised:
+    """A layout, with the positions of its parts in one table."""
+
+    layout: Layout
+    ids: int | None
+    samples: dict[int, str] | None  # position: name; None if they are the columns that remain
+    annotation: list[int]
+    flags: list[int]
+    notes: tuple[str, ...] = ()
+
+
+def recognise(table: Table, measure: str | None) -> Recognised | None:
+    """The layout of a table with a header, if it is a known one."""
+    places = {letters(name): at for at, name in reversed(list(enumerate(table.names or [])))}
+    for layout in (table.layout,) if table.layout else LAYOUTS:
+        if all(letters(name) in places for name in layout.signature if name):
+            return _placed(layout, table, places, measure)
+    return None
+
+
+def with_its_header(table: Table) -> Table:
+    """Give a table the header that STAR or HTSeq leaves out."""
+    layout = STAR if table.width == 4 else HTSEQ
+    names = [*layout.signature, *["symbol"] * (table.width == 3), *layout.own_measures]
+    return replace(table, names=names, layout=layout, sure_header=True)
+
+
+def _placed(layout: Layout, table: Table, places: dict[str, int], wanted: str | None) -> Recognised:
+    def found(names: tuple[str, ...]) -> list[int]:
+        return [places[letters(name)] for name in names if name and letters(name) in places]
+
+    ids = next(iter(found(layout.signature[:1])), None)
+    choices = {table.headings[at]: {at: ""} for at in found(layout.own_measures)}
+    for pattern in layout.measures:
+        if columns := _columns_of(pattern, table.headings):
+            choices[pattern.replace("{}", "").strip()] = columns
+    if not (layout.own_measures or layout.measures):
+        annotation = found((*layout.signature[1:], *layout.annotation))
+        return Recognised(layout, ids, None, annotation, [])
+    if not choices:
+        raise InputError(
+            f"{table.path} is a table of {layout.name}, but has no column such as "
+            f"{layout.measures[0].format('SAMPLE')!r}. Export it with the samples' quantities."
+        )
+    matching = (name for name in choices if wanted is None or letters(name) == letters(wanted))
+    if (measure := next(matching, None)) is None:
+        raise InputError(f"{table.path}: {unknown('--matrix', str(wanted), choices)}")
+    others = " or ".join(repr(name) for name in choices if name != measure)
+    note = f"Read {measure!r} from the table of {layout.name}; --matrix may name {others}."
+    annotation = [at for at in range(table.width) if at != ids and at not in choices[measure]]
+    notes = (note,) if others and wanted is None else ()
+    return Recognised(layout, ids, choices[measure], annotation, found(layout.flags), notes)
+
+
+def _columns_of(pattern: str, headings: list[str]) -> dict[int, str]:
+    words = ("(.+)" if word == "{}" else re.escape(word) for word in pattern.split())
+    expression = re.compile(r"(?:\[\d+\] )?" + "[ ._]".join(words), re.IGNORECASE)
+    matches = ((at, expression.fullmatch(name)) for at, name in enumerate(headings))
+    return {
+        at: found[1] for at, found in matches if found and not _NOT_A_SAMPLE.fullmatch(found[1])
+    }

@@ -1,0 +1,62 @@
+"""A parsed table whose rows are features, as the contents of its samples."""
+
+from dataclasses import replace
+
+import pyarrow as pa
+
+from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.matching import file_stem
+from dimred_dask.data.names import as_names, find_column, names_ids
+from dimred_dask.data.tables.columns import DROPPED, EMPTY, OF_FEATURES, ROW_NUMBERS, Plan
+from dimred_dask.data.tables.layouts import Recognised
+from dimred_dask.data.tables.numerals import is_missing, looks_numeric
+from dimred_dask.data.tables.orientation import Axes
+from dimred_dask.data.tables.parsing import Parsed
+from dimred_dask.errors import listing
+
+
+def turned_over(
+    contents: Contents, plan: Plan, parsed: Parsed, axes: Axes, request: Request
+) -> Contents:
+    of_features = dict.fromkeys((contents.header[at] for at in plan.described), OF_FEATURES)
+    asked = find_column(request.options.features_from or "", contents.header)
+    annotation = {
+        contents.header[at]: text
+        for at, text in sorted(parsed.text_columns.items())
+        if at != plan.ids and plan.left_out.get(at) not in (EMPTY, DROPPED, ROW_NUMBERS)
+        if at == asked or names_ids(contents.header[at]) or has_words(text)
+    }
+    return replace(
+        contents,
+        values=parsed.values.transposed(),
+        samples_in="columns",
+        sample_ids=axes.column_names,
+        feature_names=axes.row_ids,
+        names_heading=axes.id_heading,
+        annotation=annotation,
+        columns=parsed.text_rows,
+        left_out=contents.left_out | of_features,
+    )
+
+
+def has_words(cells: pa.Array) -> bool:
+    some = cells[:1000]
+    return not (looks_numeric(some) | is_missing(some)).all()
+
+
+def as_laid_out(
+    contents: Contents, known: Recognised, plan: Plan, parsed: Parsed, request: Request
+) -> Contents:
+    """Name the samples as the layout does, and mark the rows that it flags."""
+    ids, name, notes = contents.sample_ids, known.layout.name, known.notes
+    if known.samples is not None:
+        ids = as_names([known.samples[at] or file_stem(request.path.name) for at in plan.numeric])
+    about = [heading for heading, why in contents.left_out.items() if why == OF_FEATURES]
+    if about and not known.layout.own_measures and name != contents.format:
+        notes += (f"In a table of {name}, these columns are not samples: {listing(about)}.",)
+    flagged = {
+        f"rows marked {contents.header[at]!r}": as_names(parsed.text_columns[at]) == "+"
+        for at in known.flags
+    }
+    laid_out = replace(contents, layout=name, sample_ids=ids, unmeasured=flagged)
+    return laid_out.noting(*notes)
