@@ -15,6 +15,7 @@ _NUMERIC_LOOKING = (
     r"([.,]?\p{Nd}[\p{Nd}.,'\pZ]*(e[-+]?\d+)?|inf|infinity)[-)%\p{Sc}\pZ]*$"
 )
 _GROUPED = r"^[-+]?[1-9]\d{{0,2}}([{0}'\pZ]\d{{3}})+([{1}]\d*)?$"
+_CACHED_BYTES = 2**17
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -100,11 +101,14 @@ def _odd(cells: pa.Array, mark: str | None) -> np.ndarray:
     _, offsets, characters = cells.buffers()
     ends = np.frombuffer(offsets, np.int32, len(cells) + 1, 4 * cells.offset)
     codes = np.frombuffer(characters or b"", np.uint8)[ends[0] : ends[-1]]
-    foreign = codes - np.uint8(ord("+")) > ord("9") - ord("+")
-    foreign &= codes | 32 != ord("e")
-    foreign |= codes == ord(_OTHER_MARK[mark or "."])
     odd = ends[1:] == ends[:-1]
-    odd[np.searchsorted(ends, np.flatnonzero(foreign) + ends[0], side="right") - 1] = True
+    for start in range(0, len(codes), _CACHED_BYTES):
+        part = codes[start : start + _CACHED_BYTES]
+        foreign = part - np.uint8(ord("+")) > ord("9") - ord("+")
+        foreign |= part == ord(_OTHER_MARK[mark or "."])
+        places = np.flatnonzero(foreign).astype(np.int32)
+        places = places[part[places] | 32 != ord("e")] + np.int32(ends[0] + start)
+        odd[np.searchsorted(ends, places, side="right") - 1] = True
     return odd
 
 
