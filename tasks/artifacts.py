@@ -20,11 +20,7 @@ from dimred_dask.report.page import Figures
 from dimred_tasks.recording import if_the_server_answers
 
 _TOP_FEATURES = 10
-_FIGURES = {
-    "methods": "Scores by method",
-    "confusion": "Confusion matrix",
-    "features": "Stability of the top features",
-}
+_FIGURES = {"methods": "Scores by method", "confusion": "Confusion matrix"}
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~]")
 
 

@@ -6,7 +6,9 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from dimred_dask.report import sample_figures, search_figures, wording
+from dimred_dask.report.canvas import heat_image
 from dimred_dask.report.evidence import Evidence
+from dimred_dask.report.settings_maps import settings_maps
 
 Figures = dict[str, str | None]  # data URLs, by section
 
@@ -20,11 +22,8 @@ def render(evidence: Evidence) -> tuple[str, Figures]:
     figures = {
         "methods": search_figures.method_intervals(summary),
         "dimensions": search_figures.score_by_dimension(evidence.grid),
-        "parameters": search_figures.parameter_maps(evidence.grid),
         "confusion": sample_figures.confusion(evidence.predictions, classes),
         "embedding": sample_figures.embedding_plot(evidence.embedding, classes),
-        "features": sample_figures.feature_stability(evidence.features),
-        "pixels": sample_figures.pixel_maps(evidence.pixel_maps),
         "convergence": search_figures.convergence(evidence.diagnostics),
     }
     ties = summary["ties"][:_MAX_ROWS]
@@ -37,6 +36,9 @@ def render(evidence: Evidence) -> tuple[str, Figures]:
         figures=figures,
         methods=wording.method_rows(summary),
         ties=[{"method": t["method"], "setting": wording.settings_text(t["params"])} for t in ties],
+        maps=settings_maps(evidence.grid),
+        rankings=_rankings(evidence.features),
+        pixels={name: heat_image(merit) for name, merit in evidence.pixel_maps.items()},
         subclasses=_subclass_rows(evidence.diagnostics),
         failures=_message_rows(evidence.results, "failed"),
         warnings=_message_rows(evidence.results, "ok"),
@@ -44,6 +46,18 @@ def render(evidence: Evidence) -> tuple[str, Figures]:
         citations=evidence.citations,
     )
     return page, figures
+
+
+def _rankings(features: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
+    """Each method's best features. The control's are no finding."""
+    return {
+        str(name): [
+            {"feature": str(feature), "folds": f"{frequency:.0%}"}
+            for feature, frequency in table[["feature", "frequency"]][:_MAX_ROWS].to_numpy()
+        ]
+        for name, table in features.groupby("method", sort=False)
+        if name != "random"
+    }
 
 
 def _subclass_rows(diagnostics: dict[str, dict[str, Any]]) -> list[dict[str, str]]:
