@@ -14,5 +14,8 @@ deployments:
     entrypoint: dimred_flows.jobs.apply
     work_pool: *pool
   - name: on-demand
+    entrypoint: dimred_flows.jobs.evaluate
+    work_pool: *pool
+  - name: on-demand
     entrypoint: dimred_flows.jobs.ingest
     work_pool: *pool

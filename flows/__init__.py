@@ -10,12 +10,16 @@ from typing import Any
 import dimred_tasks  # noqa: F401  Sets Prefect's defaults before anything imports it.
 
 _HOMES = {
-    **dict.fromkeys(["search", "fit", "apply", "ingest", "replicate"], "dimred_flows.jobs"),
+    **dict.fromkeys(
+        ["search", "fit", "apply", "evaluate", "ingest", "replicate"], "dimred_flows.jobs"
+    ),
     **dict.fromkeys(["scheduled_search", "scheduled_apply"], "dimred_flows.scheduled"),
     "Inbox": "dimred_tasks.inbox",
     "Replication": "dimred_dask.replication.settings",
     "Fitting": "dimred_dask.jobs.study",
-    **dict.fromkeys(["Cluster", "Application", "Ingestion"], "dimred_dask.jobs.settings"),
+    **dict.fromkeys(
+        ["Cluster", "Application", "Evaluation", "Ingestion"], "dimred_dask.jobs.settings"
+    ),
 }
 __all__ = sorted(_HOMES)
 

@@ -7,7 +7,7 @@ from prefect import flow
 from dimred_dask.jobs.applying import Applied
 from dimred_dask.jobs.fitting import Fit
 from dimred_dask.jobs.searching import Search
-from dimred_dask.jobs.settings import Application, Cluster, Ingestion
+from dimred_dask.jobs.settings import Application, Cluster, Evaluation, Ingestion
 from dimred_dask.jobs.study import Fitting, Study
 from dimred_dask.replication.job import Replicate
 from dimred_dask.replication.settings import Replication
@@ -48,6 +48,14 @@ def apply(settings: Application, cluster: Cluster = DEFAULT_CLUSTER) -> Applied:
     require_absolute(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         return steps.apply_to_samples(settings)
+
+
+@flow(name="dimred evaluate", flow_run_name=named_after_data("evaluate"), persist_result=False)
+def evaluate(settings: Evaluation, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
+    """Score a saved model on a labelled cohort, write its report, and return the summary."""
+    require_absolute(settings)
+    with checked_cluster(cluster, settings.data, settings.out):
+        return steps.evaluate_model(settings)
 
 
 @flow(name="dimred ingest", flow_run_name=named_after_data("ingest"), persist_result=False)

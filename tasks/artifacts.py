@@ -36,6 +36,7 @@ def show_search(summary: wording.Summary, folder: UPath, figures: Figures) -> No
     fits = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
     _show_text(
         "verdict",
+        *wording.alarms(summary),
         " ".join(wording.verdict_sentences(summary)),
         *(f"Note: {note}" for note in summary["notes"]),
         f"Fits: {fits}. Report: {folder / 'report.html'}",
@@ -61,7 +62,19 @@ def show_model(model: Model, folder: UPath) -> None:
 def show_applied(applied: Applied) -> None:
     counts = [f"{name}: {count:,}" for name, count in applied.class_counts.items()]
     written = f"Wrote {applied.n_samples:,} samples to {applied.out}"
-    _show_text("predictions", written, "; ".join(counts), *applied.notes)
+    scores = wording.evaluation_sentences(applied.scores) if applied.scores else []
+    _show_text("predictions", written, "; ".join(counts), *scores, *applied.notes)
+
+
+@if_the_server_answers()
+def show_evaluation(summary: wording.Summary, folder: UPath) -> None:
+    _show_text(
+        "evaluation",
+        " ".join(wording.evaluation_sentences(summary)),
+        *(f"Note: {note}" for note in summary["notes"]),
+        f"Report: {folder / 'report.html'}",
+    )
+    _show_table("classes", wording.class_rows(summary))
 
 
 @if_the_server_answers()

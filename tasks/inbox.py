@@ -7,14 +7,14 @@ from upath import UPath
 
 from dimred_dask.data.files import existing
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.settings import Application, Job, PathText
+from dimred_dask.jobs.settings import Application, ModelUse, PathText
 from dimred_dask.storage.paths import locate
 from dimred_tasks.series import followed
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload")
 
 
-class Inbox(Job):
+class Inbox(ModelUse):
     """Label each new file in a folder with a saved model."""
 
     data: PathText = Field(description="The folder into which files arrive.")
@@ -25,7 +25,6 @@ class Inbox(Job):
         ge=0,
         description="A file changed more recently may still be being copied, and has to wait.",
     )
-    trust: bool = Field(default=False, description=Application.model_fields["trust"].description)
 
 
 def checked_folder(inbox: Inbox) -> UPath:

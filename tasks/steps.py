@@ -9,10 +9,12 @@ from typing import Any
 from dimred_dask.blocks import workers
 from dimred_dask.data import store
 from dimred_dask.jobs.applying import Applied, apply_model
+from dimred_dask.jobs.evaluating import evaluate
 from dimred_dask.jobs.fitting import Fit
 from dimred_dask.jobs.searching import Search
-from dimred_dask.jobs.settings import Application, Ingestion
+from dimred_dask.jobs.settings import Application, Evaluation, Ingestion
 from dimred_dask.replication.job import Replicate
+from dimred_dask.storage.paths import locate
 from dimred_tasks import artifacts
 from dimred_tasks.step import step
 
@@ -79,6 +81,13 @@ def apply_to_samples(settings: Application) -> Applied:
     applied = apply_model(settings)
     artifacts.show_applied(applied)
     return applied
+
+
+@step("score the model")
+def evaluate_model(settings: Evaluation) -> dict[str, Any]:
+    summary = evaluate(settings)
+    artifacts.show_evaluation(summary, locate(settings.out))
+    return summary
 
 
 @step("write the store")

@@ -53,7 +53,7 @@ def align_features(
         raise InputError(
             f"The new data lacks {len(missing):,} of the {len(names):,} features that the model "
             f"needs: {listing((names[at] for at in missing.tolist()), 20)}. Its own are "
-            f"{listing(data.feature_names, 3)}. Add the missing ones, or train the model again "
-            "without them."
+            f"{listing(data.feature_names, 3)}. Add the missing ones, train the model again "
+            "without them, or let --missing mean stand in."
         )
     return found

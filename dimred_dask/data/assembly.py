@@ -50,7 +50,10 @@ def holds_image_files(location: Location) -> bool:
 
 
 def open_input(
-    source: Location | Given, options: ReadOptions, known_features: Names | None = None
+    source: Location | Given,
+    options: ReadOptions,
+    known_features: Names | None = None,
+    known_roles: dict[str, str] | None = None,
 ) -> Contents:
     """Read all but the numbers of an input, and those too if its format leaves no choice."""
     given = source if isinstance(source, Given) else Given(source)
@@ -61,6 +64,7 @@ def open_input(
         read_sheet(options.labels, options.encoding) if options.labels else given.sheet,
         read_sheet(options.memberships, options.encoding) if options.memberships else None,
         None if known_features is None else np.asarray(known_features, dtype=object),
+        known_roles or {},
     )
     with reading(path):
         if not is_path(given.data):

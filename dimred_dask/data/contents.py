@@ -1,5 +1,6 @@
 """What a reader is given, and what it gives back."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Literal
@@ -23,6 +24,7 @@ class Request:
     sheet: Sheet | None = None
     shares: Sheet | None = None  # the memberships file
     known_features: np.ndarray | None = None
+    known_roles: Mapping[str, str] = field(default_factory=dict)  # a model's, if a sheet has them
 
     @property
     def has_sample_sheet(self) -> bool:

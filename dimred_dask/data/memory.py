@@ -1,6 +1,7 @@
 """Data that a program already holds: an array, a DataFrame, an AnnData or a `Dataset`."""
 
 import os
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.formats.arrays import array_contents
 from dimred_dask.data.formats.tabular import read_table
-from dimred_dask.data.names import as_names, as_text, find_column
+from dimred_dask.data.names import as_categories, as_names, as_text, find_column
 from dimred_dask.data.sheets import Sheet, sheet_of
 from dimred_dask.data.tables.columnar import frame_table
 from dimred_dask.data.values import values_of
@@ -114,21 +115,30 @@ def read_object(data: Any, request: Request) -> Contents:
     return read_table(frame_table(request.path, data), request)
 
 
-def features_of(X: Any) -> Dataset:
-    """New samples for a model: just the numbers, and the features' names if there are any."""
+def features_of(X: Any, described_by: Iterable[str] = ()) -> Dataset:
+    """New samples for a model: the numbers, any features' names, and those columns if there."""
     if isinstance(X, Dataset):
         return X
     if is_anndata(X):
         others = {name: as_names(text) for name, text in annotation_of(X.var).items()}
-        return Dataset(unwrapped(X), feature_names=as_names(X.var_names), annotation=others)
+        names, columns = as_names(X.var_names), _columns_of(X.obs, described_by)
+        return Dataset(unwrapped(X), feature_names=names, annotation=others, columns=columns)
     if isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns):
         numbers = X.select_dtypes(["number", "bool"])
         values = numbers.to_numpy(float, na_value=np.nan)
-        return Dataset(values, feature_names=as_names(numbers.columns))
+        columns = _columns_of(X, described_by)
+        return Dataset(values, feature_names=as_names(numbers.columns), columns=columns)
     X = X if is_streamed(X) or sparse.issparse(X) else np.asarray(X)
     if X.ndim != 2:
         raise InputError(f"X must have samples in rows, but its shape is {X.shape}.")
     return Dataset(X)
+
+
+def _columns_of(frame: pd.DataFrame, wanted: Iterable[str]) -> dict[str, np.ndarray]:
+    names = list(map(str, frame.columns))
+    places = {name: find_column(name, names, by_position=False) for name in wanted}
+    found = {name: frame.iloc[:, at] for name, at in places.items() if at is not None}
+    return {name: as_categories(as_text(values)) for name, values in found.items()}
 
 
 def annotation_of(var: pd.DataFrame) -> dict[str, Any]:

@@ -33,7 +33,7 @@ def annotate(contents: Contents, request: Request) -> Contents:
         contents = with_memberships(contents, request.shares, request)
     contents = _with_default_labels(contents, request)
     for role, name in contents.roles.items():
-        if role not in ("id", "test") and checked.get(role) != name:
+        if role in ("label", "group", "fold", "batch") and checked.get(role) != name:
             contents = _checked(contents, role, request)
     return replace(contents, notes=(*contents.notes, *_repeated_ids(contents.sample_ids)))
 
@@ -84,7 +84,11 @@ def _sheet_roles(contents: Contents, sheet: Sheet, request: Request) -> dict[str
         in_data = find_column(wanted, list(contents.columns), by_position=False) is not None
         if not in_data or find_column(wanted, names) is not None:
             roles[role] = names[require_column(wanted, names, sheet.path)]
-    if "label" not in request.roles and (usual := default_label_column(names, sheet.path)):
+    for role, name in request.known_roles.items():
+        at = find_column(name, names, by_position=False)
+        if role not in request.roles and at is not None:
+            roles[role] = names[at]
+    if "label" not in request.roles | roles and (usual := default_label_column(names, sheet.path)):
         roles["label"] = usual
     return roles
 
@@ -96,7 +100,8 @@ def _only_other_column(
     if len(others) == 1:
         return {"label": others[0]}
     labelled = "label" in contents.roles or default_label_column(list(contents.columns), sheet.path)
-    if others and not labelled and request.shares is None:
+    serves_a_model = any(role != "label" for role in request.known_roles)
+    if others and not (labelled or serves_a_model) and request.shares is None:
         raise InputError(
             f"{sheet.path} has the columns {listing(others, 20)}. Say which one holds the labels "
             "with --label-column."
@@ -116,7 +121,7 @@ def _with_default_labels(contents: Contents, request: Request) -> Contents:
 
 
 def _checked(contents: Contents, role: str, request: Request) -> Contents:
-    """Tidy a role's column. A sample may lack a label, but not a group or a fold."""
+    """Tidy a role's column. A sample may lack a label, but no group, fold or batch."""
     name, sheet = contents.roles[role], request.sheet
     source = sheet.path if sheet is not None and name in sheet.columns else request.path
     where = f"Column {name!r} of {source}"

@@ -51,6 +51,7 @@ def stage(
     options: ReadOptions,
     *,
     known_features: Names | None = None,
+    known_roles: dict[str, str] | None = None,
 ) -> Dataset:
     """Open an input for a job: in memory, where it is, or else ingested to `folder`.
 
@@ -58,7 +59,7 @@ def stage(
     ingested, so that a study file can name it.
     """
     folder, file = locate(folder), file_of(source)
-    contents = open_input(source, options, known_features)
+    contents = open_input(source, options, known_features, known_roles)
     X, small = contents.values.stored, is_small(*contents.values.shape)
     if not small:
         scale_out()

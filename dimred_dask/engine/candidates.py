@@ -41,6 +41,11 @@ class Candidate:
         """Equal for candidates that the same solves serve."""
         return tuple(step.family for step in self.transforms)
 
+    def n_used(self, size: Size) -> int:
+        """How many of the features its predictions rest on."""
+        arriving = zip(self.transforms, sizes := self.sizes(size), strict=False)
+        return next((own for step, own in arriving if step.may_mix), sizes[-1]).n_features
+
     def sizes(self, size: Size) -> list[Size]:
         """The size of the data as it reaches each transform, and then the classifier."""
         sizes = [size]

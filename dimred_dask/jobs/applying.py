@@ -3,9 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
+from upath import UPath
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, workspace
@@ -13,12 +15,16 @@ from dimred_dask.data.assembly import holds_image_files
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.store import stage
-from dimred_dask.jobs.settings import Application
+from dimred_dask.errors import InputError
+from dimred_dask.jobs.scorecard import scorecard, true_labels
+from dimred_dask.jobs.settings import Application, ModelUse
+from dimred_dask.model.cohort import Cohort, Handling, received
 from dimred_dask.model.files import load_model
-from dimred_dask.model.model import Extent, Model, aligned, classified, reduced
+from dimred_dask.model.labelling import Labelling, labelled
+from dimred_dask.model.model import Extent, Model
 from dimred_dask.progress import warn_user
-from dimred_dask.steps.features import output_columns
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.steps.covariates import WithCovariates
+from dimred_dask.steps.features import used_columns
 from dimred_dask.storage.paths import locate
 
 _FAR = 2  # times the distance from the centre to the farthest training sample
@@ -30,6 +36,7 @@ class Applied:
     n_samples: int
     class_counts: dict[str, int]
     notes: list[str]
+    scores: dict[str, Any] | None = None  # as in an evaluation's summary, if labels were named
 
 
 def apply_model(settings: Application) -> Applied:
@@ -37,29 +44,47 @@ def apply_model(settings: Application) -> Applied:
     settings = settings.anchored()
     check_output(settings.out, settings.data, *settings._inputs(), overwrite=settings.overwrite)
     model, out = load_model(settings.model, trust=settings.trust), locate(settings.out)
-    if model.image_shape and not settings.image_shape and holds_image_files(settings.data):
-        settings = settings.model_copy(update={"image_shape": "{}x{}".format(*model.image_shape)})
+    notes: list[str] = []
     # Workers can see the place of the output, and perhaps no other.
     with Temporary(out.parent) as scratch, workspace(scratch):
-        data = stage(settings.data, scratch / "data", settings, known_features=model.feature_names)
-        rows, remarks = aligned(model, data, settings.data)
-        rows = reduced(model, rows)
-        Z = rows.matrix
-        predictions = None if model._classifier is None else classified(model, rows)
-        n_far = Z.reduce_rows(partial(_count_far, model._extent))
-        batches = _batches(model, data, Z, predictions)
+        data, cohort = taken_in(model, settings, scratch, notes)
+        Z, found, scores = cohort.reduced.matrix, None, None
+        if model._classifier or settings.reject:
+            found = labelled(model, cohort.unmixed, cohort.reduced, settings.reject)
+        named = settings.labels is not None or settings.label_column is not None
+        if found and named and (truth := true_labels(model, data, settings)) is not None:
+            try:
+                scores = scorecard(model, data, cohort, found, truth, "balanced_accuracy", notes)
+            except InputError as error:
+                warn_user(notes, f"Nothing was scored. {error}")
+        batches = _batches(model, data, Z, found)
         write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])
-    notes: list[str] = []
-    warn_user(notes, *data.notes, *remarks)
-    if n_far:
+    return Applied(str(out), Z.shape[0], found.counts() if found else {}, notes, scores)
+
+
+def taken_in(
+    model: Model, settings: ModelUse, scratch: UPath, notes: list[str]
+) -> tuple[Dataset, Cohort]:
+    """Read the new samples, and take them through the model's steps."""
+    if model.image_shape and not settings.image_shape and holds_image_files(settings.data):
+        settings = settings.model_copy(update={"image_shape": "{}x{}".format(*model.image_shape)})
+    data = stage(
+        settings.data,
+        scratch / "data",
+        settings,
+        known_features=model.feature_names,
+        known_roles=model._roles,
+    )
+    handling = Handling(settings.rescale, settings.missing, settings.reject)
+    cohort = received(model, data, settings.data, handling)
+    warn_user(notes, *data.notes, *cohort.notes)
+    if n_far := cohort.reduced.matrix.reduce_rows(partial(_count_far, model._extent)):
         warn_user(
             notes,
-            f"{n_far:,} of {Z.shape[0]:,} samples lie far outside the training range, so their "
-            "results mean little. Check that they have the same scale, such as log values.",
+            f"{n_far:,} of {data.X.shape[0]:,} samples lie far outside the training range, so "
+            "their results mean little. Check that they have the same scale, such as log values.",
         )
-    counts = [] if predictions is None else np.bincount(predictions.labels).tolist()
-    by_class = {name: count for name, count in zip(model.classes, counts, strict=False) if count}
-    return Applied(str(out), Z.shape[0], by_class, notes)
+    return data, cohort
 
 
 def _count_far(extent: Extent, block: np.ndarray) -> int:
@@ -68,25 +93,20 @@ def _count_far(extent: Extent, block: np.ndarray) -> int:
 
 
 def _batches(
-    model: Model, data: Dataset, Z: Matrix, predictions: Predictions | None
+    model: Model, data: Dataset, Z: Matrix, found: Labelling | None
 ) -> Iterator[pd.DataFrame]:
-    classes, names = np.array(model.classes, dtype=object), _output_names(model, Z.shape[1])
+    names = _output_names(model, Z.shape[1])
     for start, block in Z.row_blocks():
         rows = np.arange(start, start + len(block))
-        columns = {"sample": sample_names(data, rows)}
-        if predictions is not None:
-            codes, probabilities = predictions.labels, predictions.probabilities
-            columns["predicted"] = classes[codes[rows]]
-            if probabilities is not None:
-                columns |= {
-                    f"probability_{c}": p
-                    for c, p in zip(classes, probabilities[rows].T, strict=True)
-                }
+        columns = {"sample": sample_names(data, rows)} | (found.columns(rows) if found else {})
         free = [f"feature_{name}" if name in columns else name for name in names]
         yield pd.concat([pd.DataFrame(columns), pd.DataFrame(block, columns=free)], axis=1)
 
 
 def _output_names(model: Model, width: int) -> list[str]:
-    if (kept := output_columns(model._steps, model.n_features)) is None:
-        return [f"component_{number}" for number in range(1, width + 1)]
-    return [f"feature_{i}" if model.feature_names is None else model.feature_names[i] for i in kept]
+    steps = [step for step in model._steps if not isinstance(step, WithCovariates)]
+    added = [n for s in model._steps if isinstance(s, WithCovariates) for n in s.output_names]
+    if any(step.mixes for step in steps):
+        return [f"component_{number + 1}" for number in range(width - len(added))] + added
+    kept, names = used_columns(steps, model.n_features)[: width - len(added)], model.feature_names
+    return [f"feature_{i}" if names is None else names[i] for i in kept] + added

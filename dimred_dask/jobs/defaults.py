@@ -6,7 +6,7 @@ from dimred_dask.jobs.study import Study
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.sizes import Size
 from dimred_dask.steps.automatic import AUTO, Reading, expanded, followed_by
-from dimred_dask.steps.registry import Table
+from dimred_dask.steps.registry import COVARIATES, Table
 from dimred_dask.validation.metrics import METRICS
 
 # In a tie the earlier method wins, so the plainer ones come first.
@@ -25,10 +25,13 @@ def filled(study: Study, reading: Reading, size: Size, *, images: bool) -> Study
     preprocess = expanded([AUTO] if study.preprocess is None else study.preprocess, reading)
     clusters, free = METRICS[study.scoring].clusters, study.classifiers is None
     strongest = "lda" if images or size.n_classes >= _MANY_CLASSES else "ridge"
+    methods = study.methods or {name: {} for name in DEFAULT_METHODS}
     settings = {
         "preprocess": preprocess,
         "classifiers": _classifiers(study, size),
-        "methods": study.methods or {name: {} for name in DEFAULT_METHODS},
+        "methods": methods | {COVARIATES: methods.get(COVARIATES, {})}
+        if study.covariates
+        else methods,
         "incumbent": study.incumbent or (None if study.methods or clusters else strongest),
         "calibrate": (free and not clusters) if study.calibrate is None else study.calibrate,
     }
@@ -40,7 +43,7 @@ def usual_table(name: str, asked: Study, preprocess: list[str], size: Size) -> T
     table: Table = {"preprocess": preprocess_for(name, preprocess)}
     last = METHODS.get(name.rpartition("+")[2])
     if last and last._classifier and asked.classifiers is None:
-        table["classifiers"] = [last._classifier]
+        table["classifiers"] = ["linear" if asked.covariates else last._classifier]
     if name == "ridge" and asked.scoring == "accuracy":
         table["class_weight"] = [None]
     if asked.methods or asked.grid != "quick":

@@ -9,7 +9,6 @@ from dimred_dask.engine.folds import TRAIN
 from dimred_dask.jobs.findings import Findings
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.methods.catalogue import METHODS, PCA
-from dimred_dask.model.model import reduced
 from dimred_dask.report.evidence import Embedding, Evidence
 from dimred_dask.report.page import Figures, render
 from dimred_dask.validation.strategies import Strategy
@@ -18,12 +17,7 @@ _PLOTTED_ROWS, _PLOTTED_VALUES = 2000, 2**24
 
 
 def report_page(
-    found: Findings,
-    summary: dict[str, Any],
-    *,
-    results: pd.DataFrame,
-    predictions: pd.DataFrame,
-    features: pd.DataFrame,
+    found: Findings, summary: dict[str, Any], tables: dict[str, pd.DataFrame]
 ) -> tuple[str, Figures]:
     """The text of report.html, and its figures."""
     parts = dict.fromkeys(part for name in found.plan.by_method for part in name.split("+"))
@@ -31,9 +25,10 @@ def report_page(
         data_name=found.data_name.rstrip("/").rpartition("/")[2],
         summary=summary,
         grid=_grid(found),
-        results=results,
-        predictions=predictions,
-        features=features,
+        results=tables["results"],
+        predictions=tables["predictions"],
+        features=tables["features"],
+        panel=tables["panel"],
         embedding=_embedding(found),
         pixel_maps=_pixel_maps(found),
         diagnostics={name: model.diagnostics for name, model in found.models.items()},
@@ -63,7 +58,7 @@ def _embedding(found: Findings) -> Embedding:
     labels = np.where(found.splits.final.fold.roles == TRAIN, samples.y, -1)
     count = min(_PLOTTED_ROWS, max(50, _PLOTTED_VALUES // model.n_features))
     rows = stratified_sample(labels, count, 0)
-    Z = reduced(model, samples.take(rows).materialized()).matrix.collect()
+    Z = samples.take(rows).materialized().through(model._steps).matrix.collect()
     if Z.shape[1] > 2 and np.ptp(Z, axis=0).any():
         Z = PCA().fit(Z).transform(Z)
     return Embedding(Z[:, :2], np.array(samples.classes, dtype=object)[labels[rows]])

@@ -12,18 +12,23 @@ from dimred_dask.data.names import in_natural_order
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN
+from dimred_dask.jobs.panel import chosen_shares, panel
 from dimred_dask.jobs.plan import Plan
+from dimred_dask.jobs.roles import covariate_names
 from dimred_dask.model.model import Model, feature_table
-from dimred_dask.steps.registry import NO_REDUCTION, portable
+from dimred_dask.steps.features import used_columns
+from dimred_dask.steps.registry import BASELINES, COVARIATES, portable
 from dimred_dask.storage.fingerprints import versions
 from dimred_dask.storage.manifests import KINDS
+from dimred_dask.validation.by_class import by_class
+from dimred_dask.validation.confounders import confounders
 from dimred_dask.validation.held_out import HeldOut
-from dimred_dask.validation.intervals import difference, indistinguishable, interval
+from dimred_dask.validation.intervals import INFLATION, difference, indistinguishable, interval
 from dimred_dask.validation.splits import Splits
 from dimred_dask.validation.strategies import fold_scores
 
 _FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
-_MAX_LISTED_GROUPS = 12
+_MAX_LISTED_GROUPS, _MAX_LISTED_BATCHES = 12, 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +54,7 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
     samples, study, in_use = found.engine.samples, found.plan.study, found.splits.in_use
     estimate = interval(found.overall)
     counts = np.bincount(samples.y[in_use] + 1, minlength=len(samples.classes) + 1).tolist()
+    first_folds = [nest.fold for nest in found.splits.outer if nest.fold.repeat == 0]
     computed = min(found.engine.n_computed, len(results))
     return {
         "format": KINDS["run"].format,
@@ -79,7 +85,13 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
         "versions": versions(),
         "design": _design(found),
         "by_fold": _by_fold(found),
-        "by_group": _by_group(found),
+        "by_group": _by_part(found, found.data.groups, _MAX_LISTED_GROUPS),
+        "by_batch": _by_part(found, samples.columns.get("batch"), _MAX_LISTED_BATCHES),
+        "by_class": None
+        if found.overall.metric.clusters
+        else by_class(samples, found.overall.repeats(), INFLATION),
+        "confounders": confounders(samples, found.data, first_folds),
+        "versus_covariates": _versus_covariates(found),
     }
 
 
@@ -88,6 +100,7 @@ def tables(found: Findings) -> dict[str, pd.DataFrame]:
         "results": _results(found),
         "predictions": _predictions(found),
         "features": _features(found),
+        "panel": _panel(found),
     }
 
 
@@ -147,17 +160,29 @@ def _features(found: Findings) -> pd.DataFrame:
     parts = []
     for name, model in found.models.items():
         if model._ranked is not None and name in found.by_method:
-            outcomes = [choice.outcome for choice in found.by_method[name].choices]
-            chosen = np.concatenate([[], *(o.chosen for o in outcomes if o.chosen is not None)])
-            counts = np.bincount(chosen.astype(int), minlength=model.n_features)
-            frequency = counts[model._ranked.columns] / len(outcomes)
+            frequency = chosen_shares(found.by_method[name])[model._ranked.columns]
             parts.append(feature_table(model).assign(frequency=frequency))
     return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_FEATURE_COLUMNS)
 
 
+def _panel(found: Findings) -> pd.DataFrame:
+    """Folds are those of the winning method: the others' features would say nothing of its own."""
+    model, train = found.models[found.best.name], found.splits.final.fold.train
+    held = found.by_method.get(found.best.name, found.overall)
+    return panel(model, found.engine.samples.take(train), found.data, chosen_shares(held))
+
+
+def _versus_covariates(found: Findings) -> dict[str, Any] | None:
+    """What the features add: the whole search, less the covariates alone."""
+    if (alone := found.by_method.get(COVARIATES)) is None:
+        return None
+    return asdict(difference(found.overall, alone)) | {"alone": alone.score()}
+
+
 def _design(found: Findings) -> dict[str, Any]:
     """How the samples were split, and on how many labelled ones each fit trained."""
-    labelled, validation = found.engine.samples.y >= 0, found.plan.study.validation
+    samples, validation = found.engine.samples, found.plan.study.validation
+    labelled = samples.y >= 0
     nests = (*found.splits.outer, found.splits.final)
     *n_train, n_model = (np.count_nonzero(labelled & (n.fold.roles == TRAIN)) for n in nests)
     return {
@@ -170,6 +195,9 @@ def _design(found: Findings) -> dict[str, Any]:
         "fold_column": found.data.origin.roles.get("fold"),
         "classifier": found.best.classifier.described(),
         "incumbent": found.plan.study.incumbent,
+        "prefer": found.plan.study.prefer,
+        "n_used": len(used_columns(found.models[found.best.name]._steps, samples.shape[1])),
+        "covariates": covariate_names(found.data, found.plan.study),
         "calibrated": found.models[found.best.name]._calibration is not None,
     }
 
@@ -189,16 +217,14 @@ def _by_fold(found: Findings) -> list[dict[str, Any]]:
     ]
 
 
-def _by_group(found: Findings) -> dict[str, float | None] | None:
-    """Each group's own score, where groups are few and large, as studies or sites are."""
-    if found.data.groups is None:
+def _by_part(found: Findings, parts: np.ndarray | None, most: int) -> dict[str, Any] | None:
+    """Each group's or batch's own score, where they are few and large, as studies or sites are."""
+    if parts is None:
         return None
-    names = pd.unique(found.data.groups[np.concatenate([rows for rows, _ in found.overall.parts])])
-    if len(names) > _MAX_LISTED_GROUPS:
+    names = pd.unique(parts[np.concatenate([rows for rows, _ in found.overall.parts])])
+    if len(names) > most:
         return None
-    return {
-        n: _defined(found.overall.score(found.data.groups == n)) for n in in_natural_order(names)
-    }
+    return {name: _defined(found.overall.score(parts == name)) for name in in_natural_order(names)}
 
 
 def _defined(score: float | None) -> float | None:
@@ -220,7 +246,7 @@ def _method(found: Findings, name: str) -> dict[str, Any]:
     entry["folds_won"] = sum(choice.candidate.name == name for choice in found.overall.choices)
     if held is not None:
         entry |= asdict(interval(held))
-        for baseline in sorted({NO_REDUCTION, "lda"} & found.by_method.keys() - {name}):
+        for baseline in sorted({*BASELINES, "lda"} & found.by_method.keys() - {name}):
             entry[f"versus_{baseline}"] = asdict(difference(held, found.by_method[baseline]))
     return entry
 

@@ -9,13 +9,16 @@ import numpy as np
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.data.store import stage
 from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import total_seconds, units_of
 from dimred_dask.engine.engine import Engine
-from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.folds import TRAIN, Fold, Nest
 from dimred_dask.engine.outcomes import Trial
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.defaults import preprocess_for
 from dimred_dask.jobs.plan import check_room
+from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
 from dimred_dask.jobs.study import Fitting
+from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model, feature_table
 from dimred_dask.model.training import fit_models
@@ -25,14 +28,18 @@ from dimred_dask.steps.checks import scale_notes, surveyed
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.preprocessing import Preprocess
 from dimred_dask.steps.protocol import Failure
-from dimred_dask.steps.registry import Registry, classifier_steps
+from dimred_dask.steps.registry import Registry, classifier_steps, covariate_steps
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.claims import require_inputs_spared
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import locate, remove, write_atomically
 from dimred_dask.storage.publishing import Folder, holding
-from dimred_dask.validation.classes import require_classes
+from dimred_dask.validation.classes import class_sizes, require_classes
+from dimred_dask.validation.design import Validation
 from dimred_dask.validation.metrics import METRICS
+from dimred_dask.validation.splits import nest_of
+
+_A_MOMENT = 2  # seconds, for one fit
 
 
 def fit(settings: Fitting) -> Model:
@@ -69,9 +76,10 @@ class Fit:
 
     def check(self) -> None:
         """Refuse what cannot be fitted, and check every value."""
-        settings, data, samples = self.settings, self.data, Samples.of(self.data)
+        settings, data, samples = self.settings, self.data, samples_of(self.data, self.settings)
         names = self._preprocess(samples)
         steps = (*map(Preprocess, names), *Registry().steps(settings.method, settings.params))
+        steps += covariate_steps(settings.method, covariate_names(data, settings))
         if any(step.supervised for step in steps):
             require_classes(samples, settings.data, settings.method)
         elif len(samples.classes) < 2:
@@ -84,7 +92,7 @@ class Fit:
         )
         check_room([self.candidate], samples)
         self.samples, values = surveyed(samples, data, [names], settings.data)
-        warn_user(self.notes, *scale_notes(values, data, names))
+        warn_user(self.notes, *scale_notes(values, data, names), *batch_notes(samples, names))
 
     def _preprocess(self, samples: Samples) -> list[str]:
         names, images = self.settings.preprocess, self.data.image_shape is not None
@@ -104,7 +112,21 @@ class Fit:
         if isinstance(model, Failure):
             raise InputError(model.message)
         warn_user(self.notes, *model.diagnostics["notes"])
-        self.model = replace(model, diagnostics=model.diagnostics | {"notes": self.notes})
+        roles, diagnostics = named_columns(self.data, self.settings), {"notes": self.notes}
+        model = replace(model, diagnostics=model.diagnostics | diagnostics, _roles=roles)
+        nest = self._nest(everyone)
+        self.model = acquainted(model, engine, nest, self.candidate, self.teaching, self.data)
+
+    def _nest(self, everyone: Fold) -> Nest:
+        """Folds on which to learn how strange known samples look, if that takes only a moment."""
+        samples = self.samples
+        if (
+            self.candidate.classifier is None
+            or total_seconds(units_of([self.candidate], samples.size)) > _A_MOMENT
+            or class_sizes(samples, everyone.roles == TRAIN).min() < 2
+        ):
+            return Nest(everyone, [])
+        return nest_of(samples, everyone, Validation())
 
     def save(self) -> Model:
         """Write the model and, if it ranks features, features.csv beside it."""

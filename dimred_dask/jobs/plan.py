@@ -21,7 +21,13 @@ from dimred_dask.steps.automatic import AUTO, Reading, expanded, plain_steps, re
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.clustering import Clustering
 from dimred_dask.steps.preprocessing import Preprocess
-from dimred_dask.steps.registry import AnyClassifier, Table, classifier_steps, points
+from dimred_dask.steps.registry import (
+    AnyClassifier,
+    Table,
+    classifier_steps,
+    covariate_steps,
+    points,
+)
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.classes import class_sizes
 from dimred_dask.validation.metrics import METRICS
@@ -46,7 +52,9 @@ class Plan:
         return [candidate for candidates in self.by_method.values() for candidate in candidates]
 
 
-def make_plan(asked: Study, samples: Samples, splits: Splits, *, images: bool) -> Plan:
+def make_plan(
+    asked: Study, samples: Samples, splits: Splits, covariates: list[str], *, images: bool
+) -> Plan:
     """Size the grids to the smallest training set, so that every fold tries the same points."""
     reading = _reading(asked, samples, splits, images)
     study = defaults.filled(asked, reading, samples.size, images=images)
@@ -60,7 +68,7 @@ def make_plan(asked: Study, samples: Samples, splits: Splits, *, images: bool) -
         for name, given in study.methods.items()
     }
     _require_few_points(tables, study, teaching)
-    grids = {name: _candidates(name, tables[name], study, teaching) for name in tables}
+    grids = {name: _candidates(name, tables[name], study, teaching, covariates) for name in tables}
     typical = replace(size, n_samples=len(folds[0].train))
     seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
     notes, first = reading.notes, next(iter(grids.values()))
@@ -77,6 +85,10 @@ def make_plan(asked: Study, samples: Samples, splits: Splits, *, images: bool) -
     kept = {name: tables[name][0] if len(tables[name]) == 1 else tables[name] for name in grids}
     incumbent = study.incumbent if study.incumbent in grids else None
     study = study.model_copy(update={"methods": kept, "incumbent": incumbent})
+    if study.prefer == "smallest" and all(
+        c.n_used(size) == size.n_features for grid in grids.values() for c in grid
+    ):
+        notes.append("No method here selects features, so none is smaller. Add fisher+lda.")
     notes += defaults.economy_notes(asked, list(grids), size)
     return Plan(study, teaching, grids, {name: seconds[name] for name in grids}, notes)
 
@@ -106,7 +118,9 @@ def _spelled_out(
         table |= {} if steps == study.preprocess else {"preprocess": steps}
         if owners.isdisjoint(METHODS):
             width = min([size.n_features, *(Preprocess(step).width(size) for step in steps)])
-            grid = default_grid(parts, study.grid, size.with_features(width))
+            grid = default_grid(
+                parts, study.grid, size.with_features(width), panels=study.prefer == "smallest"
+            )
             tables += [axes | table for axes in grid]
         else:
             tables.append(table)
@@ -126,17 +140,19 @@ def _require_few_points(tables: dict[str, list[Table]], study: Study, teaching: 
 
 
 def _candidates(
-    name: str, tables: list[Table], study: Study, teaching: Teaching
+    name: str, tables: list[Table], study: Study, teaching: Teaching, covariates: list[str]
 ) -> list[Candidate]:
     chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
     labellers = [_classifiers(table, study, teaching) for table in tables]
     several = len({step.key for own in labellers for step in own}) > 1
     clustering = Clustering(study.validation.seed) if METRICS[study.scoring].clusters else None
-    candidates = {}
+    candidates, last = {}, covariate_steps(name, covariates)
+    if last and clustering:
+        raise InputError("--covariates go to a classifier, and the k-means scores use none.")
     for table, preprocess, classifiers in zip(tables, chosen, labellers, strict=True):
         registry, first = registry_of(name, table), tuple(map(Preprocess, preprocess))
         for params in points(axes_of(table)):
-            steps = first + registry.steps(name, params)
+            steps = first + registry.steps(name, params) + last
             params |= {"preprocess": list(preprocess)} if len(set(chosen)) > 1 else {}
             for classifier in classifiers:
                 shown = params | (_shown(classifier) if several else {})

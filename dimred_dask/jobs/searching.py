@@ -26,8 +26,10 @@ from dimred_dask.errors import InputError
 from dimred_dask.jobs import findings
 from dimred_dask.jobs.evidence import report_page
 from dimred_dask.jobs.plan import make_plan
+from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
 from dimred_dask.jobs.settings import explained
 from dimred_dask.jobs.study import Study
+from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.training import fit_models
@@ -125,7 +127,7 @@ class Search:
     def plan_work(self) -> None:
         """Split the samples, size the grids, and check every value."""
         study, data, metric = self.study, self.data, METRICS[self.study.scoring]
-        samples = _with_outer_splits(Samples.of(data), data, study)
+        samples = _with_outer_splits(samples_of(data, study), data, study)
         require_classes(samples, self.given.name, "a search")
         self.splits = make_splits(samples, study.validation)
         if pools(metric, samples.y, [n.fold for n in self.splits.outer]) > metric.counts_samples:
@@ -133,13 +135,22 @@ class Search:
                 f"Some test folds hold one class, so {metric.wording} is taken over the pooled "
                 "predictions of all folds. Where the signal is weak, that runs low."
             )
-        self.plan = make_plan(study, samples, self.splits, images=data.image_shape is not None)
+        self.plan = make_plan(
+            study,
+            samples,
+            self.splits,
+            covariate_names(data, study),
+            images=data.image_shape is not None,
+        )
         chains = [candidate.preprocess for candidate in self.plan.candidates]
         samples, values = surveyed(samples, data, chains, self.given.name)
-        self.strategy = Strategy(metric, self.plan.study.incumbent, bool(self.plan.study.calibrate))
+        study, steps = self.plan.study, [step for chain in chains for step in chain]
+        self.strategy = Strategy(
+            metric, study.incumbent, bool(study.calibrate), study.prefer == "smallest"
+        )
         self.engine = Engine(samples, self.strategy.trial(), self.work, self.scratch)
         warn_user(self.notes, *self.splits.notes, *self.plan.notes)
-        warn_user(self.notes, *scale_notes(values, data, [s for chain in chains for s in chain]))
+        warn_user(self.notes, *scale_notes(values, data, steps), *batch_notes(samples, steps))
         warn_user(self.notes, *duplicate_notes(values, data), *giveaway_notes(samples, data))
 
     def forecast(self) -> Forecast:
@@ -179,7 +190,12 @@ class Search:
         self.best, winner, notes = refit(order, lambda c: models.get(c) or self._models([c])[c])
         self.finalists[self.best.name] = self.best
         calibration = self.strategy.calibration(self.engine, self.splits.final, self.best)
-        self.models = {self.best.name: replace(winner, _calibration=calibration)}
+        winner = replace(
+            winner, _calibration=calibration, _roles=named_columns(self.data, self.study)
+        )
+        nest, teaching = self.splits.final, self.plan.teaching
+        winner = acquainted(winner, self.engine, nest, self.best, teaching, self.data)
+        self.models = {self.best.name: winner}
         for candidate, model in models.items():
             if isinstance(model, Model):
                 self.models.setdefault(candidate.name, model)
@@ -207,7 +223,7 @@ class Search:
                 write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
             write_atomically(draft.path / "study.toml", header + self.plan.study.to_toml())
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
-            page, self.figures = report_page(found, summary, **tables)
+            page, self.figures = report_page(found, summary, tables)
             write_atomically(draft.path / "report.html", page)
         return summary
 

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     BaseModel,
@@ -17,7 +17,7 @@ from upath import UPath
 
 from dimred_dask.blocks.cluster import parse_memory_limit
 from dimred_dask.data.assembly import is_sample
-from dimred_dask.data.options import ReadOptions
+from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.storage.paths import Location, locate
 from dimred_dask.validation.design import Validation
@@ -91,14 +91,46 @@ class Ingestion(Job):
     out: PathText = Field(description="The store's folder.")
 
 
-class Application(Job):
-    """Label and reduce new samples with a saved model."""
+class ModelUse(Job):
+    """What the jobs share that take new samples through a saved model."""
 
     model: PathText = Field(description="A model's folder, or the run folder that holds it.")
-    out: PathText = Field(description="The result: a .csv, .parquet, .zarr or .h5ad path.")
-    overwrite: bool = Field(default=False, description="Replace the result if it exists.")
     trust: bool = Field(
         default=False, description="Run the code of a model that holds a user's own estimator."
+    )
+    rescale: Annotated[Literal["cohort"] | None, Word] = Field(
+        default=None, description="Give each feature of the cohort the training mean and spread."
+    )
+    missing: Annotated[Literal["mean"] | None, Word] = Field(
+        default=None, description="Let the training mean stand in for absent features."
+    )
+    reject: float | None = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="Label as unknown what is stranger than all but this share of known samples.",
+    )
+    batch_column: Column | None = Field(
+        default=None, description="The column of batches; by default the one used in training."
+    )
+
+    def _other_roles(self) -> dict[str, Column]:
+        return {} if self.batch_column is None else {"batch": self.batch_column}
+
+
+class Application(ModelUse):
+    """Label and reduce new samples with a saved model."""
+
+    out: PathText = Field(description="The result: a .csv, .parquet, .zarr or .h5ad path.")
+    overwrite: bool = Field(default=False, description="Replace the result if it exists.")
+
+
+class Evaluation(ModelUse):
+    """Score a saved model on a labelled cohort."""
+
+    out: PathText = Field(description="The folder for the report and its tables.")
+    scoring: Annotated[Literal["balanced_accuracy", "accuracy", "roc_auc"], Word] = Field(
+        default="balanced_accuracy", description="The headline score."
     )
 
 

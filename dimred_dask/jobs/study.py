@@ -11,6 +11,7 @@ from pydantic import (
     model_validator,
 )
 
+from dimred_dask.data.columns import COVARIATE
 from dimred_dask.data.options import Column
 from dimred_dask.jobs import tables
 from dimred_dask.jobs.settings import (
@@ -67,6 +68,17 @@ class Training(Job):
         ge=2,
         description="The classifier learns from a seeded, stratified sample of at most this many.",
     )
+    batch_column: Column | None = Field(
+        default=None, description="The column of batches, for scores by batch and correct_batches."
+    )
+    covariates: Annotated[list[Column], BeforeValidator(_one_or_more)] = Field(
+        default=[], description="Columns, such as age and sex, that every classifier is given too."
+    )
+
+    def _other_roles(self) -> dict[str, Column]:
+        names = dict.fromkeys(n.strip() if isinstance(n, str) else n for n in self.covariates)
+        roles = {f"{COVARIATE}{number}": name for number, name in enumerate(names)}
+        return roles if self.batch_column is None else roles | {"batch": self.batch_column}
 
 
 class Fitting(Training):
@@ -123,6 +135,10 @@ class Study(Training):
     calibrate: bool | None = Field(
         default=None,
         description="Calibrate probabilities on inner folds; on unless classifiers are named.",
+    )
+    prefer: Annotated[Literal["best", "smallest"], Word] = Field(
+        default="best",
+        description="smallest takes the fewest features that are as good as the best.",
     )
 
     _as_tables = field_validator("methods", mode="before")(tables.as_tables)

@@ -10,7 +10,7 @@ from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.steps.foreign_code import is_reference, reference_to
 from dimred_dask.steps.preprocessing import checked_steps
 from dimred_dask.steps.registry import (
-    NO_REDUCTION,
+    BASELINES,
     Registry,
     Table,
     axis,
@@ -96,7 +96,7 @@ def written_down(table: Any) -> Any:
 
 def _checked(name: str, table: Table, own: dict[str, Table]) -> Table:
     parts = name.split("+")
-    strangers = [part for part in parts if part not in METHODS and part != NO_REDUCTION]
+    strangers = [part for part in parts if part not in METHODS and part not in BASELINES]
     if ESTIMATOR in table and len(strangers) != 1:
         raise InputError(
             f"An estimator needs a name of its own, which {name!r} does not give it. Rename it."

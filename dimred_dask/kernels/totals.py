@@ -25,6 +25,10 @@ def row_totals(matrix: Matrix, func: Callable[[Block], np.ndarray]) -> np.ndarra
     return matrix.reduce(COLUMNS, func)
 
 
+def row_sums(matrix: Matrix) -> np.ndarray:
+    return row_totals(matrix, _row_sums)
+
+
 def row_norms(matrix: Matrix) -> np.ndarray:
     """The Euclidean length of each row."""
     return np.sqrt(row_totals(matrix, _row_squares))
@@ -38,6 +42,10 @@ def unit_rows(matrix: Matrix, norms: np.ndarray) -> Matrix:
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """Return 1 / values, with 0 where a value is 0."""
     return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values != 0)
+
+
+def _row_sums(block: Block) -> np.ndarray:
+    return block.sum(axis=1)
 
 
 def _row_squares(block: Block) -> np.ndarray:

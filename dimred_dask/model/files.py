@@ -12,6 +12,8 @@ from upath import UPath
 
 from dimred_dask.errors import InputError
 from dimred_dask.model.model import Extent, Model
+from dimred_dask.model.profile import Profile, Watch
+from dimred_dask.model.strangeness import Landmarks, Strangeness
 from dimred_dask.steps.calibration import Calibration
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
@@ -21,9 +23,21 @@ from dimred_dask.storage.paths import Location, locate, write_atomically, zarr_s
 from dimred_dask.storage.publishing import Published, read_published
 
 _CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
-_PARTS = ("classifier", "extent", "ranked", "calibration")
-_RECORDS = {"extent": Extent, "ranked_features": RankedFeatures, "calibration": Calibration}
-_STEP_MODULES = ("preprocessing", "reductions", "foreign")
+_PARTS = ("classifier", "extent", "ranked")
+_PARTS_SINCE_2 = (
+    *("calibration", "profile", "watch", "wide_watch"),
+    *("unmixed_landmarks", "reduced_landmarks", "strangeness"),
+)
+_RECORDS = {
+    "extent": Extent,
+    "ranked_features": RankedFeatures,
+    "calibration": Calibration,
+    "profile": Profile,
+    "watch": Watch,
+    "landmarks": Landmarks,
+    "strangeness": Strangeness,
+}
+_STEP_MODULES = ("preprocessing", "covariates", "reductions", "foreign")
 
 
 def write_model(model: Model, folder: UPath) -> None:
@@ -32,7 +46,8 @@ def write_model(model: Model, folder: UPath) -> None:
     written = partial(_written, folder, group)
     content = {f.name: getattr(model, f.name) for f in fields(model) if not f.name.startswith("_")}
     content["steps"] = [written(step, f"step{i}") for i, step in enumerate(model._steps)]
-    content |= {name: written(getattr(model, f"_{name}"), name) for name in _PARTS}
+    content |= {name: written(getattr(model, f"_{name}"), name) for name in _PARTS + _PARTS_SINCE_2}
+    content["roles"] = model._roles
     write_atomically(folder / _CONTENT, json.dumps(content, indent=1))
 
 
@@ -82,10 +97,11 @@ def _read(folder: Published, trust: bool) -> Model:
     restored = partial(_restored, folder, trust)
     try:
         content = json.loads((folder / _CONTENT).read_bytes())
-        content.setdefault("calibration", None)  # Format 1 has none.
+        if folder.manifest["format"] == 1:
+            content |= dict.fromkeys(_PARTS_SINCE_2) | {"roles": {}}
         steps = tuple(map(restored, content.pop("steps")))
-        parts = {f"_{name}": restored(content.pop(name)) for name in _PARTS}
-        return Model(**content, _steps=steps, **parts)
+        parts = {f"_{name}": restored(content.pop(name)) for name in _PARTS + _PARTS_SINCE_2}
+        return Model(_roles=content.pop("roles"), _steps=steps, **content, **parts)
     except InputError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError, RuntimeError) as error:

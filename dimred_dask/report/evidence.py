@@ -23,6 +23,7 @@ class Evidence:
     results: pd.DataFrame
     predictions: pd.DataFrame
     features: pd.DataFrame
+    panel: pd.DataFrame
     embedding: Embedding
     pixel_maps: dict[str, np.ndarray]
     diagnostics: dict[str, dict[str, Any]]  # by method

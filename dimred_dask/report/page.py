@@ -12,7 +12,7 @@ from dimred_dask.report.settings_maps import settings_maps
 
 Figures = dict[str, str | None]  # data URLs, by section
 
-_MAX_ROWS = 12
+_MAX_ROWS, _MAX_PANEL_ROWS = 12, 30
 _MAX_SUBCLASS_ROWS = 200
 
 
@@ -27,12 +27,14 @@ def render(evidence: Evidence) -> tuple[str, Figures]:
         "convergence": search_figures.convergence(evidence.diagnostics),
     }
     ties = summary["ties"][:_MAX_ROWS]
-    loader = PackageLoader("dimred_dask.report", ".")
-    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    page = templates.get_template("report.html.jinja").render(
+    page = _filled(
+        "report",
         name=evidence.data_name,
         summary=summary,
+        alarms=wording.alarms(summary),
         verdict=wording.verdict_sentences(summary),
+        classes=wording.class_rows(summary),
+        panel=_panel_rows(evidence.panel),
         figures=figures,
         methods=wording.method_rows(summary),
         ties=[{"method": t["method"], "setting": wording.settings_text(t["params"])} for t in ties],
@@ -46,6 +48,37 @@ def render(evidence: Evidence) -> tuple[str, Figures]:
         citations=evidence.citations,
     )
     return page, figures
+
+
+def render_evaluation(summary: wording.Summary, predictions: pd.DataFrame) -> str:
+    known = predictions.dropna(subset="label")
+    names = dict.fromkeys([*summary["classes"], *known["label"], *known["predicted"]])
+    return _filled(
+        "evaluation",
+        name=summary["data"].rstrip("/").rpartition("/")[2],
+        summary=summary,
+        alarms=[],
+        verdict=wording.evaluation_sentences(summary),
+        classes=wording.class_rows(summary),
+        figures={"confusion": sample_figures.confusion(known, list(names))},
+    )
+
+
+def _filled(template: str, **values: Any) -> str:
+    loader = PackageLoader("dimred_dask.report", ".")
+    templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
+    return templates.get_template(f"{template}.html.jinja").render(values)
+
+
+def _panel_rows(panel: pd.DataFrame) -> list[dict[str, str]]:
+    """With the first two of the file's own columns, which are most often symbol and description."""
+    named = panel.columns[: min(3, list(panel.columns).index("higher_in"))]
+    return [
+        {name: "" if pd.isna(row[name]) else str(row[name]) for name in named}
+        | {"higher in": row["higher_in"], "weight": wording.percent(row["weight"])}
+        | {"folds": "" if pd.isna(row["frequency"]) else f"{row['frequency']:.0%}"}
+        for row in panel[:_MAX_PANEL_ROWS].to_dict("records")
+    ]
 
 
 def _rankings(features: pd.DataFrame) -> dict[str, list[dict[str, str]]]:

@@ -33,6 +33,18 @@ def settings_text(params: dict[str, Any] | None) -> str:
     return ", ".join(f"{key}={value}" for key, value in (params or {}).items())
 
 
+def alarms(summary: Summary) -> list[str]:
+    """What a reader must know before the verdict."""
+    if not (found := summary["confounders"]):
+        return []
+    listed = ", ".join(f"{c['column']!r} ({percent(c['score'])})" for c in found[:_MAX_LISTED])
+    return [
+        f"Warning: the label can be told from the column{'s' * (len(found) > 1)} {listed} alone, "
+        "in balanced accuracy. The model may have learnt that, and not the label. For a batch, "
+        "give it as --group-column; for a trait such as age, as --covariates."
+    ]
+
+
 def verdict_sentences(summary: Summary) -> list[str]:
     """What to use, how well it will do, and how sure that is."""
     estimate, chance = summary["estimate"], summary["chance"]
@@ -48,7 +60,66 @@ def verdict_sentences(summary: Summary) -> list[str]:
         _expectation(summary),
         f"{sure}.",
         *_by_part(summary),
+        *_by_batch(summary),
+        *_versus_covariates(summary),
     ]
+
+
+def evaluation_sentences(scores: Summary) -> list[str]:
+    """How a saved model did on a labelled cohort."""
+    estimate = scores["estimate"]
+    sentences = [
+        f"The model scores {percent(estimate['score'])} {SCORINGS[scores['scoring']]} on these "
+        f"{scores['n_scored']:,} samples, where guessing gives {percent(scores['chance'])}.",
+        f"The true figure is likely (95%) to lie from {span(estimate)}.",
+        *_by_batch(scores),
+    ]
+    if rejected := scores["rejected"]:
+        strangers = percent(rejected["strangers"])
+        sentences.append(
+            f"It rejects {percent(rejected['known'])} of them"
+            + ", which count as errors" * (scores["scoring"] != "roc_auc")
+            + (f"; and {strangers} of the samples of other classes." if strangers else ".")
+        )
+    return sentences
+
+
+def class_rows(summary: Summary) -> list[dict[str, str]]:
+    headings = {"sensitivity": "sensitivity", "specificity": "specificity", "auc": "AUC"}
+    return [
+        {"class": name}
+        | {
+            heading: f"{percent(own[key]['score'])} ({span(own[key])})" if own[key] else ""
+            for key, heading in headings.items()
+        }
+        for name, own in (summary["by_class"] or {}).items()
+    ]
+
+
+def _by_batch(summary: Summary) -> list[str]:
+    parts = summary["by_batch"] or {}
+    if sum(score is not None for score in parts.values()) < 2 or parts == summary.get("by_group"):
+        return []
+    return [f"By batch, the scores are {_listed(parts)}."]
+
+
+def _versus_covariates(summary: Summary) -> list[str]:
+    if (gain := summary["versus_covariates"]) is None:
+        return []
+    shown = (
+        "so they add something" if gain["low"] > 0 else "so this data does not show that they help"
+    )
+    return [
+        f"Alone, {' and '.join(summary['design']['covariates'])} score {percent(gain['alone'])}. "
+        f"The features change that by {gap(gain).removesuffix(' *')} points, {shown}."
+    ]
+
+
+def _listed(parts: dict[Any, float | None]) -> str:
+    if len(parts) <= _MAX_LISTED:
+        return ", ".join(f"{name}: {percent(score) or 'none'}" for name, score in parts.items())
+    scores = [score for score in parts.values() if score is not None]
+    return f"from {percent(min(scores))} to {percent(max(scores))}"
 
 
 def _expectation(summary: Summary) -> str:
@@ -84,14 +155,11 @@ def _by_part(summary: Summary) -> list[str]:
     outside &= unit == "group" or summary["folds"]["repeats"] == 1
     if len(scores) < 2 or not (outside or unit == "group" or "name" in folds[0]):
         return []
-    listed = ", ".join(f"{name}: {percent(score) or 'none'}" for name, score in parts.items())
-    if len(parts) > _MAX_LISTED:
-        listed = f"from {percent(min(scores))} to {percent(max(scores))}"
     warning = (
         f" The pooled figure lies outside their range, since the {unit}s differ in their mix of "
         f"classes. For a new {unit}, go by these."
     )
-    return [f"By {unit}, the scores are {listed}.{warning * outside}"]
+    return [f"By {unit}, the scores are {_listed(parts)}.{warning * outside}"]
 
 
 def method_rows(summary: Summary) -> list[dict[str, str]]:
@@ -104,6 +172,7 @@ def method_rows(summary: Summary) -> list[dict[str, str]]:
             "95% interval": "" if entry["score"] is None else span(entry),
             "vs none": gap(entry.get("versus_none")),
             "vs lda": gap(entry.get("versus_lda")),
+            "vs covariates": gap(entry.get("versus_covariates")),
             "best setting": settings_text(entry["params"]),
         }
         for name, entry in methods
@@ -133,6 +202,10 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
     last = "the training samples" if design["kind"] == "test_where" else "all samples"
     rule = f" Another method replaced {design['incumbent']} only on clear evidence."
     rule *= design["incumbent"] is not None
+    if design["prefer"] == "smallest":
+        rule += " Of the settings within one standard error of the best, we took the smallest."
+    if design["covariates"]:
+        rule += f" Every classifier was also given {', '.join(design['covariates'])}."
     calibrated = " Probabilities were calibrated on the inner folds." * design["calibrated"]
     return (
         f"We tried {settings} of {', '.join(summary['methods'])} on "
@@ -154,4 +227,6 @@ def _recipe_text(summary: Summary) -> str:
     best = summary["best"]
     settings = settings_text({k: v for k, v in best["params"].items() if k != "classifier"})
     method = "no reduction" if best["method"] == "none" else best["method"]
-    return f"{method}{f' ({settings})' if settings else ''} with {summary['design']['classifier']}"
+    design = summary["design"]
+    size = f", on {design['n_used']:,} features" * (design["prefer"] == "smallest")
+    return f"{method}{f' ({settings})' if settings else ''} with {design['classifier']}{size}"

@@ -68,8 +68,8 @@ def expanded(steps: list[str], reading: Reading) -> list[str]:
 
 
 def followed_by(steps: list[str], later: list[str]) -> list[str]:
-    """Add steps at the end; but variances are compared before they are made equal."""
-    early = [step for step in later if step.startswith("top_variance")]
+    """Add steps at the end; but those that need the variances come before they are equal."""
+    early = [step for step in later if step.startswith(("top_variance", "correct_batches"))]
     at = steps.index("standardize") if "standardize" in steps else len(steps)
     return [*steps[:at], *early, *steps[at:], *(step for step in later if step not in early)]
 

@@ -30,12 +30,15 @@ def needed_columns(steps: Sequence[Fitted], n_features: int) -> np.ndarray:
     return columns
 
 
-def output_columns(steps: Sequence[Fitted], n_features: int) -> np.ndarray | None:
-    """The original column behind each column of the output; None if a step mixes them."""
+def n_unmixed(steps: Sequence[Fitted]) -> int:
+    """How many steps lead before one mixes the features."""
+    return next((number for number, step in enumerate(steps) if step.mixes), len(steps))
+
+
+def used_columns(steps: Sequence[Fitted], n_features: int) -> np.ndarray:
+    """The original column behind each that reaches the first step that mixes, or else the end."""
     columns = np.arange(n_features)
-    for step in steps:
-        if step.mixes:
-            return None
+    for step in steps[: n_unmixed(steps)]:
         columns = _after(step, columns)
     return columns
 

@@ -10,13 +10,13 @@ import numpy as np
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Entrywise, Matrix
-from dimred_dask.blocks.sources import Block
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.kernels.moments import column_moments
-from dimred_dask.kernels.totals import reciprocal, row_norms, row_totals, unit_rows
+from dimred_dask.kernels.totals import reciprocal, row_norms, row_sums, unit_rows
 from dimred_dask.methods.sizes import Cost, Size
 from dimred_dask.methods.stages import labelled
 from dimred_dask.steps.automatic import AUTO, LEAST_READS, sampled_values
+from dimred_dask.steps.batches import CORRECT_BATCHES, CorrectBatches
 from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
 
@@ -60,7 +60,7 @@ class LogCPM(Preprocessor, kind="log_cpm"):
     row_wise = True
 
     def apply(self, rows: Samples) -> Matrix:
-        factors = 1e6 * reciprocal(row_totals(rows.matrix, _row_sums))
+        factors = 1e6 * reciprocal(row_sums(rows.matrix))
         return rows.matrix.then(Entrywise(_log_scaled, by_row=(factors,), keeps_zeros=True))
 
 
@@ -145,12 +145,13 @@ def _drop_rare(train: Samples) -> KeepColumns:
 
 
 # A name that ends in :N is given that number.
-PREPROCESSORS: dict[str, Callable[..., Preprocessor]] = {
+PREPROCESSORS: dict[str, Callable[..., Fitted]] = {
     "impute": Impute.learn,
     "drop_rare": _drop_rare,
     "log1p": Log1p.learn,
     "log_cpm": LogCPM.learn,
     "asinh": Asinh.learn,
+    CORRECT_BATCHES: CorrectBatches.learn,
     "standardize": Standardize.learn,
     "unit_rows": UnitRows.learn,
     "top_variance:N": _top_variance,
@@ -168,6 +169,10 @@ class Preprocess(Step):
     @property
     def supervised(self) -> bool:
         return self.name.startswith("top_fisher")
+
+    @property
+    def may_mix(self) -> bool:
+        return False
 
     def fit(self, train: Samples) -> Fitted:
         if self.count is None:
@@ -197,6 +202,8 @@ def checked_steps(steps: str | Sequence[str]) -> list[str]:
             raise unknown("preprocessing step", name, (*PREPROCESSORS, AUTO, "none"))
         if name == AUTO and not {"impute"}.issuperset(names[:position]):
             raise InputError("auto judges the values as they are read, so only impute may lead it.")
+        if name in (*LOGS, "drop_rare") and CORRECT_BATCHES in names[:position]:
+            raise InputError(f"Put {name} before {CORRECT_BATCHES}, which makes values negative.")
         for scaling in {"standardize", AUTO}.intersection(names[:position]):
             if name in (*LOGS, "drop_rare"):
                 raise InputError(f"Put {name} before standardize, which makes values negative.")
@@ -217,10 +224,6 @@ def _fill(values: np.ndarray, means: np.ndarray) -> np.ndarray:
 
 def _is_missing(values: np.ndarray) -> np.ndarray:
     return np.isnan(values).astype(np.float64)
-
-
-def _row_sums(block: Block) -> np.ndarray:
-    return block.sum(axis=1)
 
 
 def _log_scaled(values: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -94,6 +94,13 @@ class Fitted:
         """The columns that it passes on, if it drops any."""
         return None
 
+    def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray | None:
+        """If it is linear: the weights on its `width` inputs that act as these on its outputs.
+
+        None stands for no known weights, as where all outputs count alike in a distance.
+        """
+        return None
+
     def ranking(self) -> RankedFeatures | None:
         return None
 
@@ -128,6 +135,11 @@ class Step:
     @property
     def supervised(self) -> bool:
         return False
+
+    @property
+    def may_mix(self) -> bool:
+        """Whether its columns may no longer be the features."""
+        return True
 
     def fit(self, train: Samples) -> Fitted:
         """Learn, or raise `InputError` if these settings cannot."""

@@ -32,6 +32,10 @@ class Reducer(Step):
     def supervised(self) -> bool:
         return self.method._supervised
 
+    @property
+    def may_mix(self) -> bool:
+        return not issubclass(self.method, Selector)
+
     def estimator(self) -> Method:
         return self.method(**self.params)
 

@@ -39,6 +39,9 @@ class Project(Reduction, kind="projection"):
             return super().apply(rows)
         return _projected(rows, self.whole).take(columns=slice(self.result.width))
 
+    def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:
+        return self.result.components.T if weights is None else self.result.components.T @ weights
+
     def ranking(self) -> RankedFeatures | None:
         if (scores := self.result.details.get("scores")) is None:
             return None
@@ -60,6 +63,12 @@ class Select(Reduction, kind="ranking"):
 
     def kept_columns(self) -> np.ndarray:
         return self.result.kept
+
+    def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:
+        weights = np.eye(self.result.width) if weights is None else weights
+        wider = np.zeros((width, weights.shape[1]))
+        wider[self.result.kept] = weights
+        return wider
 
     def ranking(self) -> RankedFeatures:
         order = self.result.order

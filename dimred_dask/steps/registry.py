@@ -12,12 +12,13 @@ from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.parameters import RULES, check_parameter
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.classifiers.base import Classifier, Teaching
+from dimred_dask.steps.covariates import Covariates
 from dimred_dask.steps.foreign import ForeignClassifier, ForeignStep
 from dimred_dask.steps.foreign_code import find_class, is_reference
 from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.reducers import Reducer, defaults
 
-NO_REDUCTION = "none"
+NO_REDUCTION, COVARIATES = BASELINES = "none", "covariates"
 MAX_CHAIN = 4
 
 Table = dict[str, Any]
@@ -33,13 +34,13 @@ class Registry:
         }
 
     def chain(self, name: str) -> list[str]:
-        """The methods that a name such as `fisher+lda` joins; none for `none`."""
-        if name == NO_REDUCTION:
+        """The methods that a name such as `fisher+lda` joins; none for a baseline."""
+        if name in BASELINES:
             return []
         parts = name.split("+")
         for part in parts:
             if part not in METHODS and part not in self.estimators:
-                raise unknown("method", part, [*METHODS, *self.estimators, NO_REDUCTION])
+                raise unknown("method", part, [*METHODS, *self.estimators, *BASELINES])
         if len(set(parts)) < len(parts) or len(parts) > MAX_CHAIN:
             raise InputError(f"The chain {name!r} must join at most {MAX_CHAIN} different methods.")
         return parts
@@ -77,6 +78,13 @@ class Registry:
     def _parameters(self, part: str) -> list[str]:
         own = self.estimators.get(part)
         return list(defaults(METHODS[part]) if own is None else _parameters_of(own))
+
+
+def covariate_steps(method: str, names: list[str]) -> tuple[Step, ...]:
+    """What stands between a method and its classifier."""
+    if method == COVARIATES and not names:
+        raise InputError("The method covariates needs --covariates, such as age,sex.")
+    return (Covariates(names, alone=method == COVARIATES),) if names else ()
 
 
 def checked_classifier(given: Any) -> Any:

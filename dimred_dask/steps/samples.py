@@ -1,9 +1,9 @@
 """Samples made ready for learning. A fold is a view of them."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,9 @@ from dimred_dask.data.names import in_natural_order
 from dimred_dask.methods.sizes import Size
 from dimred_dask.methods.training import StageCache, TrainingSet
 from dimred_dask.storage.fingerprints import digest
+
+if TYPE_CHECKING:
+    from dimred_dask.steps.protocol import Fitted
 
 _SPLIT_ROLES = ("group", "fold", "test")  # These decide the folds, and no step reads them.
 
@@ -63,6 +66,13 @@ class Samples(TrainingSet):
             columns={role: values[rows] for role, values in self.columns.items()},
             cache=StageCache(),
         )
+
+    def through(self, steps: Iterable["Fitted"]) -> Self:
+        """The same samples after these steps."""
+        rows = self
+        for step in steps:
+            rows = rows.with_matrix(step.apply(rows))
+        return rows
 
     def materialized(self) -> Self:
         """The same samples, with the view's selections and steps applied once."""

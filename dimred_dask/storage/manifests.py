@@ -30,12 +30,12 @@ class Kind:
 
 _REPORT = ("summary.json", "report.html")
 _TABLES = ("sample_ids", "samples", "features", "memberships")
+_RUN_TABLES = ("results", "predictions", "features", "panel")
 KINDS = {
     "dataset": Kind(1, ("X", *(f"{name}.parquet" for name in _TABLES))),
     "model": Kind(2, ("model.json", "arrays.zarr", "estimators", "features.csv")),
-    "run": Kind(
-        2, (*_REPORT, "model", "study.toml", "results.csv", "predictions.csv", "features.csv")
-    ),
+    "run": Kind(2, (*_REPORT, "model", "study.toml", *(f"{name}.csv" for name in _RUN_TABLES))),
+    "evaluation": Kind(1, (*_REPORT, "predictions.csv")),
     "replication": Kind(1, (*_REPORT, "results.csv")),
 }
 

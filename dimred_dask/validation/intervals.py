@@ -14,7 +14,7 @@ from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.held_out import HeldOut
 
 _Z = float(ndtri(0.975))
-_INFLATION = 2
+INFLATION = 2
 _JACKKNIFE_PARTS = 20
 _MANY = 10_000
 
@@ -31,7 +31,7 @@ class Interval:
 def interval(held: HeldOut) -> Interval:
     """Wilson's interval on half the effective number of samples or groups."""
     count = effective_count(held.samples, held.first_tested, held.metric.by_class)
-    plain = wilson(held.score(), count / (_INFLATION * held.metric.variability))
+    plain = wilson(held.score(), count / (INFLATION * held.metric.variability))
     if not held.metric.clusters:
         return plain
     # Clusters of a few samples match their classes by luck, and those of many would not.
@@ -57,7 +57,7 @@ def difference(held: HeldOut, baseline: HeldOut) -> Interval:
     gaps = np.array([held.score(keep) - baseline.score(keep) for keep in masks])
     if np.isnan(gaps).any():  # The score rests on one unit, so nothing shows how it varies.
         return Interval(gap, -1.0, 1.0)
-    half = stdtrit(count - 1, 0.975) * np.sqrt(_INFLATION * (count - 1) * np.var(gaps))
+    half = stdtrit(count - 1, 0.975) * np.sqrt(INFLATION * (count - 1) * np.var(gaps))
     if half < 1e-9:
         # No unit told them apart. The share of such units could still be this, at 5%.
         n_units = effective_count(held.samples, held.first_tested, held.metric.by_class)

@@ -11,7 +11,9 @@ from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.engine.outcomes import Trial
 from dimred_dask.steps.calibration import Calibration, calibration_for
 from dimred_dask.steps.protocol import Predictions
+from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.incumbent import expected_leads
+from dimred_dask.validation.intervals import effective_count
 from dimred_dask.validation.metrics import Metric
 
 Contests = Mapping[str, Sequence[Candidate]]  # each has one winner in each nest
@@ -25,6 +27,7 @@ class Strategy:
     metric: Metric
     incumbent: str | None = None  # a method that others replace only on evidence
     calibrates: bool = False
+    smallest: bool = False  # whether to take the fewest features that are as good as the best
 
     def trial(self) -> Trial:
         """How an engine is to run the folds that this strategy reads."""
@@ -43,7 +46,8 @@ class Strategy:
             for name, candidates in contests.items():
                 worked = [candidate for candidate in candidates if not np.isnan(means[candidate])]
                 order = sorted(worked, key=lambda c: -round(means[c], 12))
-                rankings[name, nest] = self._by_evidence(engine, nest.inner, order, means)
+                order = self._by_evidence(engine, nest.inner, order, means)
+                rankings[name, nest] = self._by_size(engine.samples, nest.inner, order, means)
         return rankings
 
     def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
@@ -77,6 +81,26 @@ class Strategy:
         leads = expected_leads(engine.samples, rows, swings, leads, by_class=self.metric.by_class)
         leads[order.index(own[0])] = 0
         return [order[number] for number in np.argsort(-leads.round(12), kind="stable")]
+
+    def _by_size(
+        self,
+        samples: Samples,
+        folds: list[Fold],
+        order: list[Candidate],
+        means: dict[Candidate, float],
+    ) -> list[Candidate]:
+        """Of those within a standard error of the first (Breiman et al., 1984), the smallest first.
+
+        A random choice of features is only a control, and never moves up.
+        """
+        if not (self.smallest and folds and order):
+            return order
+        rows, best = np.concatenate([fold.test for fold in folds]), means[order[0]]
+        count = effective_count(samples, rows, self.metric.by_class)
+        share = (best * count + 1) / (count + 2)  # A perfect score has an error too.
+        least = best - np.sqrt(share * (1 - share) / count)
+        good = [c for c in order if means[c] >= least and "random" not in c.name.split("+")]
+        return list(dict.fromkeys([*sorted(good, key=lambda c: c.n_used(samples.size)), *order]))
 
     def means(
         self, engine: Engine, folds: list[Fold], candidates: Sequence[Candidate]

@@ -44,7 +44,7 @@ def _recording(command: str, options: dict[str, Any]) -> dict[str, Any]:
         return {"recorded": False, "server": None}
     if server_is_configured():
         return {"recorded": True, "server": None}
-    if command == "apply" and not tracking and not _is_large(options["data"]):
+    if command in ("apply", "evaluate") and not tracking and not _is_large(options["data"]):
         return {"recorded": False, "server": None}
     return {"recorded": True, "server": embedded_server()}
 

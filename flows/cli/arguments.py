@@ -9,7 +9,7 @@ from dimred_dask.data.options import ReadOptions
 PREFECT_PORT = 4200
 
 _DATA = "a table, matrix file, folder, store or URL; or sample:digits, sample:iris and so on"
-_TRUST = "run the code of a model that holds a user's own estimator"
+_MODEL = "a model's folder, or the run folder that holds it"
 
 
 def build_parser() -> ArgumentParser:
@@ -31,6 +31,7 @@ def build_parser() -> ArgumentParser:
     _search(command("search", "compare methods and settings; write a report and a model"))
     _fit(command("fit", "fit one method on all samples, and save the model"))
     _apply(command("apply", "label and reduce new samples with a saved model"))
+    _evaluate(command("evaluate", "score a saved model on a labelled cohort; write a report"))
     _ingest(command("ingest", "convert an input to a Zarr dataset store"))
     _info(command("info", "show what is read from an input, and how", "lookups"))
     command("methods", "list the methods with their parameters and grids", "lookups").add_argument(
@@ -55,6 +56,11 @@ def _search(parser: ArgumentParser) -> None:
         help="balanced_accuracy (default), accuracy, roc_auc, kmeans_accuracy, kmeans_nmi",
     )
     add("--classifiers", metavar="A,B", help="such as linear,knn (the default); or FILE.py:CLASS")
+    add(
+        "--prefer",
+        metavar="{best,smallest}",
+        help="smallest: the fewest features as good as the best",
+    )
     _training(parser)
     add = parser.add_argument_group("validation").add_argument
     add("--outer", metavar="N", help="outer folds, which judge (default: 5)")
@@ -82,11 +88,21 @@ def _fit(parser: ArgumentParser) -> None:
 
 def _apply(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a model's folder, or the run folder that holds it")
+    add("model", metavar="MODEL", help=_MODEL)
     add("data", metavar="DATA", help=_DATA)
     add("--out", required=True, metavar="FILE", help="a .csv, .parquet, .zarr or .h5ad path")
     add("--overwrite", action="store_true", help="replace that file if it exists")
-    add("--trust", action="store_true", help=_TRUST)
+    _model_use(parser)
+    _input_and_cluster(parser)
+
+
+def _evaluate(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("model", metavar="MODEL", help=_MODEL)
+    add("data", metavar="DATA", help=_DATA)
+    add("--out", required=True, metavar="DIR", help="the folder for the report and its tables")
+    add("--scoring", help="balanced_accuracy (default), accuracy or roc_auc")
+    _model_use(parser)
     _input_and_cluster(parser)
 
 
@@ -120,7 +136,7 @@ def _schedule(parser: ArgumentParser) -> None:
     add("--inbox", metavar="DIR", help="label the files that arrive in this folder")
     add("--out", metavar="DIR", help="default: the study's out or STUDY-runs; or INBOX/labelled")
     add("--settle-seconds", metavar="N", help="how long a new file must lie still (default: 60)")
-    add("--trust", action="store_true", help=_TRUST)
+    _model_use(parser)
     _input(parser)
     _cluster(parser, "the Prefect worker's DASK_SCHEDULER_ADDRESS")
 
@@ -136,13 +152,25 @@ def _training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--preprocess",
         metavar="A,B",
-        help="auto, none, or steps of impute, drop_rare, log1p, log_cpm, asinh, top_variance:N, "
-        "top_fisher:N, standardize and unit_rows (default: auto in a search; in a fit standardize, "
-        "or unit_rows for images)",
+        help="auto, none, or steps of impute, drop_rare, log1p, log_cpm, asinh, correct_batches, "
+        "top_variance:N, top_fisher:N, standardize and unit_rows (default: auto in a search; in a "
+        "fit standardize, or unit_rows for images)",
     )
     parser.add_argument(
         "--max-gallery", metavar="N", help="the most rows a classifier learns from (default: 20000)"
     )
+    add = parser.add_argument
+    add("--batch-column", metavar="COLUMN", help="for scores by batch, and for correct_batches")
+    add("--covariates", metavar="A,B", help="columns, such as age,sex, that classifiers get too")
+
+
+def _model_use(parser: ArgumentParser) -> None:
+    add = parser.add_argument_group("using the model").add_argument
+    add("--rescale", metavar="cohort", help="give each feature the training mean and spread")
+    add("--missing", metavar="mean", help="let the training mean stand in for absent features")
+    add("--reject", metavar="SHARE", help="label strangers unknown, at this cost in known samples")
+    add("--batch-column", metavar="COLUMN", help="default: the one used in training")
+    add("--trust", action="store_true", help="run the code of a model with a user's own estimator")
 
 
 def _input(parser: ArgumentParser) -> None:
@@ -176,7 +204,7 @@ def _cluster_and_tracking(parser: ArgumentParser) -> None:
         "--tracking",
         action=BooleanOptionalAction,
         help="record the run in Prefect, which takes some seconds (default: yes, but for a small "
-        "apply only if a server is configured)",
+        "apply or evaluate only if a server is configured)",
     )
 
 

@@ -10,7 +10,7 @@ from dimred_dask.data.files import existing
 from dimred_dask.data.output import check_output
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import applying
-from dimred_dask.jobs.settings import Application, Ingestion, Job, explained
+from dimred_dask.jobs.settings import Application, Evaluation, Ingestion, Job, explained
 from dimred_dask.model.files import load_model
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import locate
@@ -58,6 +58,17 @@ def apply(options: Options) -> None:
     check_output(settings.out, settings.data, *settings._inputs(), overwrite=settings.overwrite)
     require_inputs(settings)
     terminal.show_applied(run("apply", applying.apply_model, settings))
+
+
+def evaluate(options: Options) -> None:
+    from dimred_dask.jobs import evaluating
+
+    run = Runner(options)
+    with explained(Evaluation):
+        settings = Evaluation(**options).anchored()
+    require_claimable(locate(settings.out), evaluating.KIND)
+    require_inputs(settings)
+    terminal.show_evaluation(run("evaluate", evaluating.evaluate, settings), settings.out)
 
 
 def ingest(options: Options) -> None:

@@ -20,10 +20,18 @@ def show_summary(summary: dict[str, Any], out: str) -> None:
     say_table([{name: row[name] for name in brief} for row in rows])
     if rows[0]["method"] != summary["best"]["method"]:
         say("These scores only judge. The choice below was made on inner folds, so it can differ.")
+    for alarm in wording.alarms(summary):
+        say(f"\n{alarm}", style="bold red")
     say("\n" + "\n".join(wording.verdict_sentences(summary)), style="bold")
     counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
     folder = locate(out)
     say(f"\nFits:   {counts}\nReport: {folder / 'report.html'}\nModel:  {folder / 'model'}")
+
+
+def show_evaluation(summary: dict[str, Any], out: str) -> None:
+    say_table(wording.class_rows(summary))
+    say("\n" + "\n".join(wording.evaluation_sentences(summary)), style="bold")
+    say(f"\nReport: {locate(out) / 'report.html'}")
 
 
 def show_forecast(forecast: "Forecast") -> None:
@@ -57,6 +65,8 @@ def show_model(model: Model, out: str) -> None:
 def show_applied(applied: Applied) -> None:
     if applied.class_counts:
         say_table([{"predicted": c, "samples": f"{n:,}"} for c, n in applied.class_counts.items()])
+    if applied.scores:
+        say("\n".join(wording.evaluation_sentences(applied.scores)), style="bold")
     say(f"Wrote {applied.n_samples:,} samples to {applied.out}")
 
 

@@ -27,6 +27,10 @@ class Softmax(Labeller, kind="softmax"):
         probabilities = odds / odds.sum(axis=1, keepdims=True)
         return Predictions(probabilities.argmax(axis=1), probabilities)
 
+    def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:
+        own = self.weights[:, np.isfinite(self.intercepts)]
+        return own - own.mean(axis=1, keepdims=True)  # What all classes share decides nothing.
+
 
 @dataclass(frozen=True, eq=False)
 class Logistic(Classifier, name="logistic"):

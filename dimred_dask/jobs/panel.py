@@ -1,0 +1,71 @@
+"""panel.csv: the features on which the saved model rests."""
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.blocks.matrix import Entrywise
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.totals import reciprocal
+from dimred_dask.methods.stages import labelled
+from dimred_dask.model.model import Model
+from dimred_dask.steps.features import used_columns
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.held_out import HeldOut
+
+_WEIGHTIEST = 100  # are listed of a model that selects none
+
+
+def chosen_shares(held: HeldOut) -> np.ndarray:
+    """For each feature, the share of outer folds that chose it; NaN if none made a choice."""
+    chosen = [c.outcome.chosen for c in held.choices if c.outcome.chosen is not None]
+    if not chosen:
+        return np.full(held.samples.shape[1], np.nan)
+    return np.bincount(np.concatenate(chosen), minlength=held.samples.shape[1]) / len(held.choices)
+
+
+def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) -> pd.DataFrame:
+    """The weightiest first."""
+    assert model._profile is not None
+    used, weights = used_columns(model._steps, model.n_features), model._profile.weights
+    order = np.argsort(-weights, kind="stable")
+    selects = model._ranked is not None and model._ranked.n_chosen == len(used)
+    order = order if selects else order[weights[order] > 0][:_WEIGHTIEST]
+    columns, present = used[order], np.unique(train.y[train.y >= 0])
+    classes = np.array(train.classes, dtype=object)[present]
+    means = np.zeros((len(present), 0))
+    if len(columns):
+        ascending = np.sort(columns)
+        means = _class_means(model, train, ascending)[:, ascending.searchsorted(columns)]
+    own = {"higher_in": classes[np.nan_to_num(means, nan=-np.inf).argmax(axis=0)]}
+    own |= {f"mean_{name}": row for name, row in zip(classes, means, strict=True)}
+    own |= {"weight": weights[order], "frequency": frequency[columns]}
+    names = {"feature": columns if data.feature_names is None else data.feature_names[columns]}
+    annotation = {
+        f"{heading}_in_file" if heading in names | own else heading: values[columns]
+        for heading, values in data.annotation.items()
+    }
+    return pd.DataFrame(names | annotation | own)
+
+
+def _class_means(model: Model, train: Samples, columns: np.ndarray) -> np.ndarray:
+    """In the file's units; but counts per million, since reads depend on each sample's depth."""
+    if "log_cpm" in model.preprocess:
+        steps = model._steps[: model.preprocess.index("log_cpm") + 1]
+        train = train.through(steps)
+        train = train.with_matrix(train.matrix.then(Entrywise(_unlogged, keeps_zeros=True)))
+        columns = used_columns(steps, model.n_features).searchsorted(columns)
+    known = labelled(train.with_matrix(train.matrix.take(columns=columns)))
+    sums, shares = (
+        column_moments(known.matrix.then(Entrywise(func)), known.y).means
+        for func in (np.nan_to_num, _is_known)
+    )
+    return np.where(shares > 0, sums * reciprocal(shares), np.nan)
+
+
+def _unlogged(values: np.ndarray) -> np.ndarray:
+    return np.exp2(values) - 1
+
+
+def _is_known(values: np.ndarray) -> np.ndarray:
+    return np.isfinite(values).astype(np.float64)

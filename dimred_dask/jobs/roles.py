@@ -1,0 +1,52 @@
+"""Give samples the batches and covariates that a job names."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.data.columns import COVARIATE
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.errors import InputError
+from dimred_dask.jobs.study import Training
+from dimred_dask.steps.batches import CORRECT_BATCHES
+from dimred_dask.steps.covariates import checked_covariate
+from dimred_dask.steps.samples import Samples
+
+
+def named_columns(data: Dataset, settings: Training) -> dict[str, str]:
+    """By role, the file's own spelling of the columns that a model will look for in new data."""
+    roles = data.origin.roles
+    return {r: roles[r] for r in ("label", *settings._other_roles()) if r in roles and r != "test"}
+
+
+def covariate_names(data: Dataset, settings: Training) -> list[str]:
+    return [n for role, n in named_columns(data, settings).items() if role.startswith(COVARIATE)]
+
+
+def samples_of(data: Dataset, settings: Training) -> Samples:
+    samples, names = Samples.of(data), named_columns(data, settings)
+    columns = dict(samples.columns)
+    if "batch" in names:
+        columns["batch"] = data.columns[names["batch"]]
+    for number, name in enumerate(covariate_names(data, settings)):
+        if name == names.get("label"):
+            raise InputError(f"The covariate {name!r} is the label. Leave it out of --covariates.")
+        columns[f"{COVARIATE}{number}"] = checked_covariate(name, data.columns[name])
+    return replace(samples, columns=columns)
+
+
+def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
+    """Refuse to correct batches that nobody named, and warn where that would erase the classes."""
+    if CORRECT_BATCHES not in steps:
+        return []
+    if "batch" not in samples.columns:
+        raise InputError(f"{CORRECT_BATCHES} needs to know the batches. Give --batch-column.")
+    known = samples.y >= 0
+    classes = pd.Series(samples.y[known]).groupby(samples.columns["batch"][known]).nunique()
+    if len(samples.classes) < 2 or not (n_pure := np.count_nonzero(classes == 1)):
+        return []
+    return [
+        f"{n_pure:,} of {len(classes):,} batches hold one class. Correction cannot tell such a "
+        "batch's effect from its class's, and removes both."
+    ]

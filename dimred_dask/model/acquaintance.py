@@ -1,0 +1,127 @@
+"""Teach a fitted model what its training data looked like, so that it can notice other data."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.model.labelling import classified, signs
+from dimred_dask.model.model import Model
+from dimred_dask.model.profile import Profile, Watch, signatures_of
+from dimred_dask.model.strangeness import Landmarks, Strangeness
+from dimred_dask.model.training import fit_models
+from dimred_dask.steps.batches import CORRECT_BATCHES
+from dimred_dask.steps.classifiers.base import Teaching
+from dimred_dask.steps.features import n_unmixed, needed_columns, used_columns
+from dimred_dask.steps.preprocessing import Impute
+from dimred_dask.steps.samples import Samples
+
+_MAX_ROWS, _MAX_VALUES = 5000, 2**24
+_WATCHED, _LANDMARK_COLUMNS = 500, 2000
+
+
+def acquainted(
+    model: Model,
+    engine: Engine,
+    nest: Nest,
+    candidate: Candidate,
+    teaching: Teaching,
+    data: Dataset,
+) -> Model:
+    """Add the profile and, if the nest has inner folds, what tells a stranger."""
+    train = engine.samples.take(slice(None) if nest.fold.roles.all() else nest.fold.train)
+    some = _some(engine.samples, nest.fold.train)
+    model = _with_profile(model, train, some)
+    held_out = []
+    for fold in nest.inner:
+        (twin,) = fit_models(engine, fold, [candidate], teaching, data).values()
+        if isinstance(twin, Model):
+            twin = replace(twin, _calibration=model._calibration)
+            held_out.append(_held_out_signs(twin, engine.samples, fold))
+    if not held_out:
+        return model
+    return replace(_with_landmarks(model, some), _strangeness=Strangeness(np.vstack(held_out)))
+
+
+def _some(samples: Samples, rows: np.ndarray) -> Samples:
+    """A stratified sample of these rows: of the labelled ones, if there are labels."""
+    labels = np.full(samples.shape[0], -1)
+    labels[rows] = 0 if samples.labels is None else samples.y[rows]
+    count = min(_MAX_ROWS, max(50, _MAX_VALUES // samples.shape[1]))
+    chosen = stratified_sample(labels, count, 0)
+    some = samples.take(chosen)
+    return replace(some, matrix=some.matrix.holding(some.matrix.collect()), labels=labels[chosen])
+
+
+def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
+    names, steps = model.preprocess, model._steps
+    level = names.index("standardize") if "standardize" in names else len(names)
+    level = max(level, names.index(CORRECT_BATCHES) + 1 if CORRECT_BATCHES in names else 0)
+    moments = column_moments(train.through(steps[:level]).matrix)
+    raw = some.matrix.take(columns=needed_columns(steps, model.n_features))
+    signatures, weights = signatures_of(raw.collect()), _weights(model, some)
+    profile = Profile(
+        *(level, moments.mean, np.sqrt(moments.within / moments.count)),
+        *(Impute.learn(some.with_matrix(raw)).means, weights),
+        signatures if len(np.unique(signatures)) > 0.9 * len(signatures) else None,
+        some.shape[0] / train.shape[0],
+    )
+    alive, used = (used_columns(own, model.n_features) for own in (steps[:level], steps))
+    prepared = some.through(steps[:level]).matrix
+
+    def watch(columns: np.ndarray) -> Watch | None:
+        values = prepared.take(columns=alive.searchsorted(columns)).collect()
+        return Watch.learn(columns, values, some.y)
+
+    # A few chosen features vary much by class, so others show a change of scale sooner.
+    wide = watch(_spaced(alive, _WATCHED))
+    own = watch(_spaced(np.sort(used), _WATCHED)) if len(used) < len(alive) else None
+    return replace(model, _profile=profile, _watch=own, _wide_watch=wide)
+
+
+def _weights(model: Model, some: Samples) -> np.ndarray:
+    """Coefficients times each feature's deviation; or, if not linear, the class means' spread."""
+    rows = unmixed = some.through(model._steps[: n_unmixed(model._steps)])
+    parts = []
+    for step in model._steps[n_unmixed(model._steps) :]:
+        parts.append((step, rows.shape[1]))
+        rows = rows.through([step])
+    weights = model._classifier.pulled_back(None, rows.shape[1]) if model._classifier else None
+    for step, width in reversed(parts):
+        weights = step.pulled_back(weights, width)
+    moments = column_moments(unmixed.matrix, np.unique(some.y, return_inverse=True)[1])
+    if weights is not None:
+        sizes = np.sqrt(moments.total) * np.linalg.norm(weights, axis=1)
+    else:
+        sizes = np.sqrt(moments.between if model.classes else moments.total)
+    return sizes / (sizes.sum() or 1)
+
+
+def _held_out_signs(twin: Model, samples: Samples, fold: Fold) -> np.ndarray:
+    twin = _with_landmarks(twin, _some(samples, fold.train))
+    unmixed, reduced = _spaces(twin, _some(samples, fold.test))
+    return signs(twin, unmixed, reduced, classified(twin, reduced))
+
+
+def _with_landmarks(model: Model, some: Samples) -> Model:
+    def landmarks(rows: Samples) -> Landmarks:
+        columns = _spaced(np.arange(rows.shape[1]), _LANDMARK_COLUMNS)
+        values = rows.matrix.take(columns=columns).collect()
+        return Landmarks.learn(columns, values, some.y, len(model.classes))
+
+    unmixed, reduced = map(landmarks, _spaces(model, some))
+    return replace(model, _unmixed_landmarks=unmixed, _reduced_landmarks=reduced)
+
+
+def _spaces(model: Model, rows: Samples) -> tuple[Samples, Samples]:
+    unmixed = rows.through(model._steps[: (count := n_unmixed(model._steps))])
+    return unmixed, unmixed.through(model._steps[count:])
+
+
+def _spaced(columns: np.ndarray, most: int) -> np.ndarray:
+    return columns[np.linspace(0, len(columns) - 1, min(most, len(columns))).astype(int)]
