@@ -27,7 +27,7 @@ _PROTOTYPE = "ridge_pair"  # in the table, but an early form of our own ridge an
 def run(tiny: bool) -> list[Row]:
     peers = pd.read_csv(DATA / "arena" / "peers.csv", index_col=0).drop(columns=_PROTOTYPE)
     names = ["risinger"] if tiny else list(peers.index)
-    found = pd.DataFrame([searched(_file(name), check_folds=True) for name in names], names)
+    found = pd.DataFrame([searched(arena_file(name), check_folds=True) for name in names], names)
     best, rows = peers.mean().idxmax(), []
     for name, own in found.iterrows():
         detail = f"{best} {peers.at[name, best]}, logistic {peers.at[name, 'logistic']}; "
@@ -86,7 +86,7 @@ def score_row(name: str, own: dict, detail: str = "", at_least: float | None = N
     )
 
 
-def _file(name: str) -> Path:
+def arena_file(name: str) -> Path:
     packed = DATA / "arena" / f"{name}.npz"
     return packed if packed.exists() else DATA / f"{name}.mat"
 
