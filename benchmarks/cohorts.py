@@ -30,7 +30,9 @@ def run(tiny: bool) -> list[Row]:
 
 def _golub(**settings: Any) -> list[Row]:
     sheet = {"labels": _COHORTS / "golub_sheet.csv", "label_column": "cancer"}
-    summary, model = _searched(_COHORTS / "golub_train.tsv.gz", prefer="smallest", **sheet, **settings)
+    summary, model = _searched(
+        _COHORTS / "golub_train.tsv.gz", prefer="smallest", **sheet, **settings
+    )
     test = read(_COHORTS / "golub_test.tsv.gz", **sheet)
     untouched = 100 * balanced_accuracy_score(test.labels, model.predict(test))
     detail = f"{summary['design']['n_used']} probes; {_said(model, test)}"
@@ -47,7 +49,16 @@ def _golub(**settings: Any) -> list[Row]:
             for how in (None, "cohort")
         )
         detail = f"{_said(model, changed)}; {plain:.1f} as it is"
-        rows.append(Row(f"The same, {name} and rescaled", "balanced accuracy", mended, untouched - 7, None, detail))
+        rows.append(
+            Row(
+                f"The same, {name} and rescaled",
+                "balanced accuracy",
+                mended,
+                untouched - 7,
+                None,
+                detail,
+            )
+        )
     return rows
 
 
@@ -64,7 +75,9 @@ def _false_alarms() -> list[Row]:
                 cohorts = X[test], X[test[:1]], X[test] / 2, (X[test] - X.mean()) / X.std()
                 tries.append([_warns(model, cohort) for cohort in cohorts])
     fold, single, halved, scaled = 100 * np.mean(tries, axis=0)
-    detail = f"{len(tries)} tries; one sample {single:.1f}, halved {halved:.0f}, z-scored {scaled:.0f}"
+    detail = (
+        f"{len(tries)} tries; one sample {single:.1f}, halved {halved:.0f}, z-scored {scaled:.0f}"
+    )
     return [Row("A held-out fold of the arena", "percent that warn", fold, None, 5, detail)]
 
 
@@ -82,11 +95,15 @@ def _batches() -> list[Row]:
     for seed in range(10):
         shuffled = by_study.transform(np.random.default_rng(seed).permutation)
         nulls.append(score(sheet.assign(celltype=shuffled), "correct_batches"))
-    detail = f"chance is 33.3; standard error {pd.Series(nulls).sem():.1f} over {len(nulls)} shuffles"
+    detail = (
+        f"chance is 33.3; standard error {pd.Series(nulls).sem():.1f} over {len(nulls)} shuffles"
+    )
     measure = "mean score of the studies"
     return [
         Row("stem, corrected", measure, corrected, plain, None, "the target is without correction"),
-        Row("The same, shuffled within studies", measure, float(np.mean(nulls)), None, None, detail),
+        Row(
+            "The same, shuffled within studies", measure, float(np.mean(nulls)), None, None, detail
+        ),
     ]
 
 
@@ -105,7 +122,14 @@ def _strangers() -> list[Row]:
         each = ", ".join(f"{share:.0f}" for share in shares[:, 1])
         detail = f"each {each}; the target is a probability threshold that loses as many"
         rows += [
-            Row(f"{work} left out", "percent of known lost", lost, None, 10, f"at most {shares[:, 0].max():.1f}"),
+            Row(
+                f"{work} left out",
+                "percent of known lost",
+                lost,
+                None,
+                10,
+                f"at most {shares[:, 0].max():.1f}",
+            ),
             Row(f"{work} left out", "percent of strangers caught", caught, plain, None, detail),
         ]
     return rows

@@ -1,5 +1,6 @@
 """Teach a fitted model what its training data looked like, so that it can notice other data."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,13 +13,14 @@ from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.model.labelling import classified, signs
 from dimred_dask.model.model import Model
-from dimred_dask.model.profile import Profile, Watch, signatures_of
+from dimred_dask.model.profile import Profile, Watch, deviations_of, signatures_of, skewness
 from dimred_dask.model.strangeness import Landmarks, Strangeness
 from dimred_dask.model.training import fit_models
 from dimred_dask.steps.batches import CORRECT_BATCHES
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.features import n_unmixed, needed_columns, used_columns
-from dimred_dask.steps.preprocessing import Impute
+from dimred_dask.steps.preprocessing import Asinh, Impute
+from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
 _MAX_ROWS, _MAX_VALUES = 5000, 2**24
@@ -64,10 +66,11 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     level = max(level, names.index(CORRECT_BATCHES) + 1 if CORRECT_BATCHES in names else 0)
     moments = column_moments(train.through(steps[:level]).matrix)
     raw = some.matrix.take(columns=needed_columns(steps, model.n_features))
-    signatures, weights = signatures_of(raw.collect()), _weights(model, some)
+    signatures, weights = signatures_of(values := raw.collect()), _weights(model, some)
     profile = Profile(
         *(level, moments.mean, np.sqrt(moments.within / moments.count)),
-        *(Impute.learn(some.with_matrix(raw)).means, weights),
+        *(Impute.learn(some.with_matrix(raw)).means, deviations_of(values)),
+        *(_unlogged_skew(steps[:level], values), weights),
         signatures if len(np.unique(signatures)) > 0.9 * len(signatures) else None,
         some.shape[0] / train.shape[0],
     )
@@ -82,6 +85,14 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     wide = watch(_spaced(alive, _WATCHED))
     own = watch(_spaced(np.sort(used), _WATCHED)) if len(used) < len(alive) else None
     return replace(model, _profile=profile, _watch=own, _wide_watch=wide)
+
+
+def _unlogged_skew(early: Sequence[Fitted], values: np.ndarray) -> float | None:
+    logs = [step for step in early if isinstance(step, Asinh)]
+    if not logs or any(step.row_wise for step in early[: early.index(logs[0])]):
+        return None
+    before, after = skewness(values), skewness(np.arcsinh(values / logs[0].cofactor))
+    return (before + after) / 2 if after < before else None
 
 
 def _weights(model: Model, some: Samples) -> np.ndarray:

@@ -12,7 +12,7 @@ from dimred_dask.errors import InputError, listing
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.model.matching import Match, matched, sample_columns
-from dimred_dask.model.profile import Profile
+from dimred_dask.model.profile import Profile, deviations_of, skewness
 from dimred_dask.steps.checks import logged_value_notes, require_usable
 from dimred_dask.steps.features import n_unmixed, used_columns
 from dimred_dask.steps.preprocessing import LOGS
@@ -70,6 +70,8 @@ def received(model: "Model", data: Dataset, name: str, handling: Handling) -> Co
         notes += _loss_notes(model, match, profile)
     if profile is not None and not handling.rescale:
         notes += _misfit_notes(model, rows, match, early)
+    elif profile is not None:
+        rows = rows.with_matrix(_fit_for_the_log(rows, match, profile))
     rows = rows.through(early)
     if profile is not None:
         rows = rows.with_matrix(_mended(model, rows.matrix, match, profile, handling, notes))
@@ -114,6 +116,26 @@ def _filled(matrix: Matrix, match: Match, profile: Profile, early: list[Fitted])
     present = match.needed[match.present]
     sizes = row_sums(matrix.take(columns=present)) * reciprocal(means[present].sum(keepdims=True))
     return matrix.then(Entrywise(_stood_in, (sizes,), (absent, means)))
+
+
+def _fit_for_the_log(rows: Samples, match: Match, profile: Profile) -> Matrix:
+    """Give values that are not yet logged the training scale, without which asinh is no log."""
+    if profile.unlogged_skew is None:
+        return rows.matrix
+    present = match.needed[match.present]
+    values = _spaced_rows(rows, match).matrix.take(columns=present).collect()
+    if skewness(values) < profile.unlogged_skew:
+        return rows.matrix
+    centres, factors, means = np.zeros((3, rows.shape[1]))
+    centres[present] = np.ma.masked_invalid(values).mean(axis=0).filled(0)
+    factors[present] = profile.raw_deviations[match.present] * reciprocal(deviations_of(values))
+    means[match.needed] = profile.raw_means
+    return rows.matrix.then(Entrywise(_rescaled, by_column=(centres, factors, means)))
+
+
+def _spaced_rows(rows: Samples, match: Match) -> Samples:
+    count = min(_JUDGED_ROWS, max(50, _JUDGED_VALUES // len(match.needed)), rows.shape[0])
+    return rows.take(np.linspace(0, rows.shape[0] - 1, count).astype(int))
 
 
 def _mended(
@@ -163,10 +185,9 @@ def _loss_notes(model: "Model", match: Match, profile: Profile) -> list[str]:
 
 def _misfit_notes(model: "Model", rows: Samples, match: Match, early: list[Fitted]) -> list[str]:
     """Judge evenly spaced samples, on the widest set of features of which most are there."""
-    count = min(_JUDGED_ROWS, max(50, _JUDGED_VALUES // len(match.needed)), rows.shape[0])
     columns = used_columns(early, model.n_features)
     with np.errstate(invalid="ignore", divide="ignore"):  # Unneeded features were not checked.
-        some = rows.take(np.linspace(0, rows.shape[0] - 1, count).astype(int)).through(early)
+        some = _spaced_rows(rows, match).through(early)
         for watch in filter(None, (model._wide_watch, model._watch)):
             values = some.matrix.take(columns=columns.searchsorted(watch.columns)).collect()
             present = (match.places[watch.columns] >= 0) & np.isfinite(values).all(axis=0)

@@ -50,6 +50,8 @@ class Profile:
     means: np.ndarray  # of all columns that reach that level
     deviations: np.ndarray
     raw_means: np.ndarray  # of the needed columns, as they were read
+    raw_deviations: np.ndarray
+    unlogged_skew: float | None  # midway between their skewness before asinh and after, if it falls
     weights: np.ndarray  # each used column's share in the model's decisions
     signatures: np.ndarray | None  # of training samples, if those tell them apart
     signed_share: float  # of the training samples, that which has a signature
@@ -58,6 +60,18 @@ class Profile:
 def signatures_of(values: np.ndarray) -> np.ndarray:
     """A number for each row that equal rows share, and from which none can be recovered."""
     return (np.nan_to_num(values) @ np.cos(np.arange(values.shape[1]))).astype(np.float32)
+
+
+def deviations_of(values: np.ndarray) -> np.ndarray:
+    """Of each column's known values."""
+    return np.ma.masked_invalid(values).std(axis=0).filled(0)
+
+
+def skewness(values: np.ndarray) -> float:
+    """That of the median column that varies. A log changes it, and a shift or a factor does not."""
+    known = np.ma.masked_invalid(values)
+    cubes = (((known - known.mean(axis=0)) / known.std(axis=0)) ** 3).mean(axis=0).compressed()
+    return float(np.median(cubes)) if len(cubes) else 0.0
 
 
 def _misfit(bounds: np.ndarray, values: np.ndarray) -> float:
