@@ -81,7 +81,7 @@ def open_input(
         contents = annotate(given.with_columns(settle_features(contents, request)), request)
     if 0 in contents.values.shape:
         raise no_values(path)
-    notes = (*contents.notes, *_column_notes(contents))
+    notes = (*contents.notes, *_column_notes(contents, request))
     return replace(contents, notes=tuple(dict.fromkeys(notes)))
 
 
@@ -134,10 +134,9 @@ class _Columns(Mapping[str, np.ndarray]):
         return len(self._text)
 
 
-def _column_notes(contents: Contents) -> list[str]:
-    left_out = {
-        name: why for name, why in contents.left_out.items() if name != contents.names_heading
-    }
+def _column_notes(contents: Contents, request: Request) -> list[str]:
+    read = {folded(name) for name in (contents.names_heading, *request.known_roles.values()) if name}
+    left_out = {name: why for name, why in contents.left_out.items() if folded(name) not in read}
     kinds = {
         "of text or ids": (TEXT, ID_LIKE, NOT_MEASURED),
         "that only number the rows": (ROW_NUMBERS,),

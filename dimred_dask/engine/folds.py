@@ -25,6 +25,11 @@ class Fold:
         return np.flatnonzero(self.roles & TRAIN)
 
     @property
+    def train_view(self) -> np.ndarray | slice:
+        """The same rows; as a slice if they are all, which takes no copy."""
+        return slice(None) if (self.roles & TRAIN).all() else self.train
+
+    @property
     def test(self) -> np.ndarray:
         return np.flatnonzero(self.roles & TEST)
 

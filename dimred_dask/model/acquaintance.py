@@ -36,7 +36,7 @@ def acquainted(
     data: Dataset,
 ) -> Model:
     """Add the profile and, if the nest has inner folds, what tells a stranger."""
-    train = engine.samples.take(slice(None) if nest.fold.roles.all() else nest.fold.train)
+    train = engine.samples.take(nest.fold.train_view)
     some = _some(engine.samples, nest.fold.train)
     model = _with_profile(model, train, some)
     held_out = []

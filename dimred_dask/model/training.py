@@ -96,7 +96,7 @@ def _timed_model(
     fold: Fold, candidate: Candidate, teaching: Teaching, samples: Samples
 ) -> tuple[Model | Failure, float]:
     start = time.perf_counter()
-    with samples.take(slice(None) if fold.roles.all() else fold.train) as train:
+    with samples.take(fold.train_view) as train:
         fitted = fit_steps(train, candidate)
         model = (
             fitted if isinstance(fitted, Failure) else _model(candidate, teaching, train, *fitted)
