@@ -17,7 +17,7 @@ from dimred_dask.data.formats.images import read_image
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.limits import require_shape
 from dimred_dask.data.memory import Given, is_path, read_object
-from dimred_dask.data.names import as_categories, as_names
+from dimred_dask.data.names import as_categories, as_names, folded
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.samples import annotate
 from dimred_dask.data.sheets import read_sheet
@@ -135,7 +135,9 @@ class _Columns(Mapping[str, np.ndarray]):
 
 
 def _column_notes(contents: Contents, request: Request) -> list[str]:
-    read = {folded(name) for name in (contents.names_heading, *request.known_roles.values()) if name}
+    read = {
+        folded(name) for name in (contents.names_heading, *request.known_roles.values()) if name
+    }
     left_out = {name: why for name, why in contents.left_out.items() if folded(name) not in read}
     kinds = {
         "of text or ids": (TEXT, ID_LIKE, NOT_MEASURED),

@@ -4,6 +4,7 @@ from math import lgamma, log
 
 import numpy as np
 
+from dimred_dask.blocks.matrix import Entrywise
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.errors import listing
 from dimred_dask.kernels.moments import column_moments
@@ -25,8 +26,8 @@ def giveaway_notes(samples: Samples, data: Dataset) -> list[str]:
     if log(samples.shape[1]) + orderings > log(_BY_LUCK):
         return []
     matrix = samples.matrix.take(rows)
-    moments = column_moments(matrix, y)
-    explained = np.nan_to_num(moments.between * reciprocal(moments.total))
+    moments = column_moments(matrix.then(Entrywise(np.nan_to_num, keeps_zeros=True)), y)
+    explained = moments.between * reciprocal(moments.total)
     suspects = np.sort(np.argsort(-explained)[:_SUSPECTS])
     X = matrix.take(columns=suspects).collect()
     low, high = (

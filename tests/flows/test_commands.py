@@ -96,7 +96,8 @@ def test_bad_input_gets_status_2_and_one_message_and_leaves_no_trace(
     write_table("text.csv", np.where(spot, "oops", X.astype(str)), Y)
     write_table("missing.csv", np.where(spot, np.nan, X), Y)
     np.save("infinite.npy", np.where(spot, np.inf, X))
-    zarr.create_array("huge.zarr", shape=(300_000, 200_000), chunks=(8, 200_000), dtype="f4")
+    layout = {"shape": (90_000, 60_000), "chunks": (32, 60_000), "compressors": None}
+    zarr.create_array("huge.zarr", dtype="i1", **layout)[0] = 1
     (tmp_path / "y.txt").write_text("a\nb\n" * 30)
     (tmp_path / "short.txt").write_text("a\nb\n" * 29 + "a")
     (tmp_path / "mine").mkdir(), (tmp_path / "half").mkdir()

@@ -71,7 +71,7 @@ def test_the_incumbent_stays_on_noise_and_its_study_file_repeats_the_run(tmp_pat
     assert summary["methods"]["ridge"]["folds_won"] >= 4
     assert summary["estimate"]["low"] < 0.5
     fresh = np.random.default_rng(2).normal(size=X.shape)
-    assert load_model(tmp_path / "run").predict_proba(fresh).max() < 0.8
+    assert load_model(tmp_path / "run").predict_proba(fresh).max(axis=1).mean() < 0.7
     again = search(Study.from_toml(tmp_path / "run" / "study.toml"))
     assert again["fits"]["computed"] == 0
     assert (again["estimate"], again["best"]) == (summary["estimate"], summary["best"])

@@ -16,6 +16,7 @@ from dimred_dask.jobs.applying import apply_model
 from dimred_dask.jobs.fitting import fit
 from dimred_dask.jobs.settings import Application
 from dimred_dask.jobs.study import Fitting
+from dimred_dask.model import acquaintance
 from tests.samples import blobs, write_table
 
 X, Y = blobs(90, 8)
@@ -107,7 +108,7 @@ def test_a_selector_needs_only_its_features_unless_a_step_sums_over_rows(fitted,
 
 def test_samples_on_another_scale_get_a_warning(fitted, applied):
     fitted("lda")
-    assert "45 of 45 samples lie far outside the training range" in applied(2**FRAME)[1][0]
+    assert "45 of 45 samples lie far outside the training range" in applied(2**FRAME)[1][-1]
 
 
 def test_an_unsupervised_fit_needs_no_labels_and_writes_its_ranking(fitted, applied, tmp_path):
@@ -119,7 +120,8 @@ def test_an_unsupervised_fit_needs_no_labels_and_writes_its_ranking(fitted, appl
         model.predict(FRAME)
 
 
-def test_a_model_does_not_grow_past_its_gallery(fitted, tmp_path):
+def test_a_model_does_not_grow_past_its_gallery(fitted, tmp_path, monkeypatch):
+    monkeypatch.setattr(acquaintance, "_MAX_ROWS", 100)
     sizes = []
     for n_samples in (500, 5000):
         model = fitted("rssdaie", *blobs(n_samples, 4), max_gallery=100, params={"max_iter": 2})

@@ -55,7 +55,9 @@ def test_the_panel_has_the_files_descriptions_as_text_and_counts_per_million(tmp
     search(tmp_path / "counts.tsv", labels=tmp_path / "s.csv", **settings, **SELECTING)
     first = pd.read_csv(tmp_path / "run/panel.csv", index_col="feature").loc["g0"]
     assert first["description"] == "'=gene 0"
-    assert first["mean_1"] == pytest.approx((1e6 * counts[:, 0] / counts.sum(axis=1))[Y == 1].mean())
+    assert first["mean_1"] == pytest.approx(
+        (1e6 * counts[:, 0] / counts.sum(axis=1))[Y == 1].mean()
+    )
 
 
 def test_each_classs_figures_follow_from_the_held_out_predictions(run, tmp_path):

@@ -86,7 +86,7 @@ def test_a_fold_computes_each_shared_stage_once(run, monkeypatch):
         name: {"n_neighbors": [3, 5], "n_components": [1, 2]} for name in ("dagda", "lpp", "sflfda")
     }
     run(*blobs(30, 50), methods=methods | {"pca": {}, "lda": {}}, validation=SMALL)
-    n_training_sets = 2 * 2 + 2 + 2 + 1  # inner, last inner, outer, and the model's
+    n_training_sets = 2 * 2 + 2 + 2 + 1 + 2  # inner, last inner, outer, the model and its twins
     assert calls.count("gram_matrix") == n_training_sets
     assert calls.count("screen_by_gram") <= n_training_sets
 

@@ -39,7 +39,7 @@ def test_it_opens_with_three_sentences(page):
 
 def test_every_section_is_drawn_from_the_file_alone(page, folder):
     sections = page.eval_on_selector_all("section", "all => all.map(one => one.id)")
-    figures = "methods dimensions parameters confusion embedding features pixels"
+    figures = "methods dimensions parameters classes confusion embedding panel features pixels"
     assert sections == [*figures.split(), "subclasses", "convergence", "problems", "paper"]
     widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
     assert widths == [768, 768, 768, 768, 4, 768]  # The map of the pixels has their own width.
