@@ -1,7 +1,8 @@
 """How unlike its class a sample is, as a conformal p-value (Vovk, Gammerman and Shafer, 2005).
 
-Three signs count alike: a low probability, the distance from the class after reduction, and that
-distance before it. Reduction discards just what sets a new class apart, so the third matters.
+The strongest of three signs counts, in standard deviations of known samples: a low probability, the
+distance from the class after reduction, and that distance before it. Reduction discards just what
+sets a new class apart, so the third matters.
 """
 
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ class Strangeness:
         """For each sample, the share of known ones that were at least as strange."""
         centre, unit = self.held_out.mean(axis=0), self.held_out.std(axis=0)
         known, new = (
-            ((own - centre) / np.where(unit > _TINY, unit, np.inf)).sum(axis=1)
+            ((own - centre) / np.where(unit > _TINY, unit, np.inf)).max(axis=1)
             for own in (self.held_out, signs)
         )
         return (1 + len(known) - np.sort(known).searchsorted(new)) / (1 + len(known))

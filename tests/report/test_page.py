@@ -42,7 +42,7 @@ def test_every_section_is_drawn_from_the_file_alone(page, folder):
     figures = "methods dimensions parameters classes confusion embedding panel features pixels"
     assert sections == [*figures.split(), "subclasses", "convergence", "problems", "paper"]
     widths = page.eval_on_selector_all("img", "all => all.map(one => one.naturalWidth)")
-    assert widths == [768, 768, 768, 768, 4, 768]  # The map of the pixels has their own width.
+    assert widths == [768, 768, 768, 768, 4, 4, 768]  # A map of the pixels has their own width.
     assert AWKWARD[0] in page.inner_text("#features")
     assert page.requested == [(folder / "report.html").as_uri()]
     assert "n_components=99" in page.inner_text("#problems")
