@@ -14,6 +14,7 @@ nav:
   - Using it:
       - inputs.md
       - search.md
+      - cohorts.md
       - python.md
       - operations.md
   - Methods:

@@ -27,7 +27,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
 @pytest.mark.parametrize("page", ["docs/genes.md", "docs/faces.md"])
 def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    for file in (*shared_data.glob("formats/*"), *shared_data.glob("formats/gct/*")):
+    for file in (*shared_data.glob("formats/*"), *shared_data.glob("cohorts/[a-z]*")):
         Path(file.name).symlink_to(file)
     for line in "".join(blocks(page, "console")).splitlines():
         command = shlex.split(line)[2:]

@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,17 @@ def test_ingest_search_and_apply_label_held_out_rows(dimred, tmp_path):
         "apply", "dimred-run/model", "new.csv", "--out", "out.csv", status=2
     )
     assert not list(tmp_path.glob(".dimred-*"))
+
+
+def test_evaluate_and_apply_print_the_score_and_warn_of_another_scale(dimred):
+    write_table("train.csv", X[::2], Y[::2])
+    write_table("new.csv", 10 * X[1::2] + 50, Y[1::2])
+    dimred("fit", "train.csv", "--method", "lda", "--out", "m")
+    dimred("evaluate", "m", "new.csv", "--out", "e")
+    assert "--rescale cohort" in Path("e/report.html").read_text()
+    mended, perfect = ["m", "new.csv", "--rescale", "cohort"], "scores 100.0% balanced accuracy"
+    assert perfect in dimred("evaluate", *mended, "--out", "e")
+    assert perfect in dimred("apply", *mended, "--label-column", "label", "--out", "o.csv")
 
 
 def test_fit_takes_a_zarr_array_a_labels_file_and_typed_settings(dimred, tmp_path):
