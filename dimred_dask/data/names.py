@@ -32,6 +32,8 @@ _FEATURE_ID = re.compile(
     r"(ensembl|entrez|external)?(gene|probe|probeset|feature|transcript|protein)s?(id|name|symbol)?"
     r"|(ensembl|entrez)(id)?|(hgnc|hugo|mgi)?symbol|idref"
 )
+_ANY_ID = re.compile(f"{_SAMPLE_ID.pattern}|{_FEATURE_ID.pattern}")
+_SPACERS = re.compile(r"[ _.#()-]")
 _OTHER_ID = re.compile(r"(.*[ _.-])?id|unnamed: 0|__index_level_\d+__")
 
 
@@ -181,13 +183,12 @@ def names_features(heading: str) -> bool:
 
 def names_ids(heading: str) -> bool:
     """Whether a heading announces ids of any kind."""
-    other = _OTHER_ID.fullmatch(heading.lower()) is not None
-    return other or names_samples(heading) or names_features(heading)
+    return bool(_OTHER_ID.fullmatch(heading.lower()) or _ANY_ID.fullmatch(letters(heading)))
 
 
 def letters(heading: str) -> str:
     """A heading as it stays when R or a person respells it."""
-    return re.sub(r"[ _.#()-]", "", heading.lower())
+    return _SPACERS.sub("", heading.lower())
 
 
 def _n_distinct(*arrays: pa.Array) -> list[int]:

@@ -14,8 +14,7 @@ DEFAULT_METHODS = (
     *("ridge", "lda", "pca", "fisher+lda", "elasticnet", "none"),
     *("sflfda", "dagda", "rssdaie", "ispca", "lowrank", "random"),
 )
-# In the default comparison the costly solvers see only so many features, chosen by these steps.
-_SCREENS, _SCREENED = {"rssdaie": "top_fisher", "ispca": "top_variance"}, 500
+_SCREENED, _LOW_RANK_SIDE = 500, 250
 _MANY_ROWS = 50_000
 _MANY_CLASSES = 20  # Among so many, some classes mask others in a regression on indicators.
 
@@ -48,19 +47,30 @@ def usual_table(name: str, asked: Study, preprocess: list[str], size: Size) -> T
         table["class_weight"] = [None]
     if asked.methods or asked.grid != "quick":
         return table
-    if name in _SCREENS and size.n_features > _SCREENED:
-        table["preprocess"] = followed_by(table["preprocess"], [f"{_SCREENS[name]}:{_SCREENED}"])
+    if screen := _screens(size).get(name):
+        table["preprocess"] = followed_by(table["preprocess"], [screen])
     return table | _economies(name, size, scaled="standardize" in preprocess)
 
 
 def economy_notes(asked: Study, names: list[str], size: Size) -> list[str]:
-    spared = [name for name in names if name in _SCREENS]
-    if asked.methods or asked.grid != "quick" or not spared or size.n_features <= _SCREENED:
+    counts = {name: step.partition(":")[2] for name, step in _screens(size).items()}
+    spared = [f"{name} sees only {count}" for name, count in counts.items() if name in names]
+    if asked.methods or asked.grid != "quick" or not spared:
         return []
     return [
-        f"To save time, {' and '.join(spared)} see only {_SCREENED} features, screened inside each "
-        "fold. Name a method in --methods to give it all."
+        f"To save time, {', '.join(spared)} features, screened inside each fold. Name a method in "
+        "--methods to give it all."
     ]
+
+
+def _screens(size: Size) -> dict[str, str]:
+    """For the default comparison: the step that keeps a costly solver's input small."""
+    screens = {}
+    if size.n_features > _SCREENED:
+        screens = {"rssdaie": f"top_fisher:{_SCREENED}", "ispca": f"top_variance:{_SCREENED}"}
+    if size.short > 2 * _LOW_RANK_SIDE:  # Each of its rounds is cubic in the shorter side.
+        screens["lowrank"] = f"top_variance:{_LOW_RANK_SIDE}"
+    return screens
 
 
 def preprocess_for(name: str, steps: list[str]) -> list[str]:

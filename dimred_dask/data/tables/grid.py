@@ -124,9 +124,11 @@ def _head_length(lengths: np.ndarray) -> int:
 
 def _first_of_table(top: Rows, header: bool) -> int:
     """Skip titles, comments and export details: they are narrower than the rows below them."""
-    lower = [top.row(position) for position in range(len(top) // 2, len(top))]
-    extent = int(np.median([_extent(row) for row in lower]) + 0.5)
-    n_filled = np.median([_filled(row).sum() for row in lower])
+    lower = top[len(top) // 2 :]
+    filled, starts = _filled(lower.cells.flatten()), np.cumsum(lower.lengths) - lower.lengths
+    places = np.arange(len(filled)) - np.repeat(starts, lower.lengths) + 1
+    extent = int(np.median(np.maximum.reduceat(places * filled, starts)) + 0.5)
+    n_filled = np.median(np.add.reduceat(filled.astype(int), starts))
     for position, (row, following) in enumerate(pairwise(map(top.row, range(len(top))))):
         if header and _filled(row).sum() >= n_filled / 2 and _is_header(row, following, extent):
             return position
