@@ -9,6 +9,7 @@ from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.standby import cluster_on_demand
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import Cluster, WithPaths
+from dimred_dask.storage.paths import last_part
 from dimred_tasks import artifacts, steps
 
 DEFAULT_CLUSTER = Cluster()
@@ -26,10 +27,6 @@ def named_after_data(verb: str) -> Callable[[], str]:
 
 def named_after_schedule() -> str:
     return f"{deployment.name or 'scheduled'} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
-
-
-def last_part(path: str) -> str:
-    return path.rstrip("/").rpartition("/")[2]
 
 
 def require_absolute(settings: WithPaths) -> None:

@@ -9,11 +9,11 @@ from dimred_dask.errors import InputError, listing
 from dimred_dask.jobs.applying import Applied
 from dimred_dask.jobs.settings import Application, Cluster
 from dimred_dask.jobs.study import Study
+from dimred_dask.storage.paths import last_part
 from dimred_flows.jobs import search
 from dimred_flows.runs import (
     DEFAULT_CLUSTER,
     checked_cluster,
-    last_part,
     named_after_schedule,
     require_absolute,
 )

@@ -3,7 +3,6 @@
 import re
 from typing import Any
 
-import pandas as pd
 from prefect.artifacts import (
     create_link_artifact,
     create_markdown_artifact,
@@ -12,11 +11,12 @@ from prefect.artifacts import (
 from upath import UPath
 
 from dimred_dask.blocks.cluster import current_client
+from dimred_dask.data.output import read_table
 from dimred_dask.jobs.applying import Applied
 from dimred_dask.model.model import Model
 from dimred_dask.replication import wording as replication
-from dimred_dask.report import search_figures, wording
-from dimred_dask.report.page import Figures
+from dimred_dask.report import plain, search_figures, wording
+from dimred_dask.report.page import Pictures
 from dimred_tasks.recording import if_the_server_answers
 
 _TOP_FEATURES = 10
@@ -31,7 +31,7 @@ def show_dashboard() -> None:
 
 
 @if_the_server_answers()
-def show_search(summary: wording.Summary, folder: UPath, figures: Figures) -> None:
+def show_search(summary: wording.Summary, folder: UPath, pictures: Pictures) -> None:
     """The verdict, the table of methods, the top features and the main figures."""
     fits = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
     _show_text(
@@ -42,9 +42,10 @@ def show_search(summary: wording.Summary, folder: UPath, figures: Figures) -> No
         f"Fits: {fits}. Report: {folder / 'report.html'}",
     )
     _show_table("methods", wording.method_rows(summary))
-    _show_features(_table(folder / "features.csv"))
-    shown = {title: figures[key] for key, title in _FIGURES.items()}
-    sections = [f"### {title}\n\n![{title}]({url})" for title, url in shown.items() if url]
+    _show_features(folder)
+    sections = [
+        f"### {title}\n\n![{title}]({pictures[key].url})" for key, title in _FIGURES.items()
+    ]
     create_markdown_artifact("\n\n".join(sections), key="figures")
 
 
@@ -53,9 +54,9 @@ def show_model(model: Model, folder: UPath) -> None:
     settings = wording.settings_text(model.params) or "default settings"
     _show_text("model", f"Fitted {model.method} with {settings}.", f"Model: {folder}")
     if (folder / "features.csv").exists():
-        _show_features(_table(folder / "features.csv"))
-    if url := search_figures.convergence({model.method: model.diagnostics}):
-        create_markdown_artifact(f"![Convergence]({url})", key="convergence")
+        _show_features(folder)
+    if drawn := search_figures.convergence({model.method: model.diagnostics}):
+        create_markdown_artifact(f"![Convergence]({drawn.url})", key="convergence")
 
 
 @if_the_server_answers()
@@ -91,13 +92,9 @@ def show_replication(summary: replication.Found, folder: UPath) -> None:
         _show_table("claims", claims)
 
 
-def _table(path: UPath) -> pd.DataFrame:
-    text = dict.fromkeys(["method", "feature"], str)
-    with path.open("rb") as file:
-        return pd.read_csv(file, dtype=text, keep_default_na=False)
-
-
-def _show_features(features: pd.DataFrame) -> None:
+def _show_features(folder: UPath) -> None:
+    features = read_table(folder / "features.csv", numbers="score|frequency")
+    features = features.loc[[not plain.is_control(name) for name in features["method"]]]
     if not features.empty:
         top = features.groupby("method", sort=False).head(_TOP_FEATURES)
         _show_table("top-features", top.to_dict("records"))
@@ -108,7 +105,7 @@ def _show_text(key: str, *paragraphs: str) -> None:
 
 
 def _show_table(key: str, rows: list[dict[Any, Any]]) -> None:
-    columns = [name for name in rows[0] if any(row[name] != "" for row in rows)]
+    columns = wording.filled_columns(rows)
     create_table_artifact([{name: _cell(row[name]) for name in columns} for row in rows], key=key)
 
 

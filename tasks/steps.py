@@ -57,7 +57,7 @@ def permute(run: Search) -> None:
 @step("write the report")
 def write_run(run: Search) -> dict[str, Any]:
     summary = run.write()
-    artifacts.show_search(summary, run.folder.path, run.figures)
+    artifacts.show_search(summary, run.folder.path, run.pictures)
     return summary
 
 

@@ -34,7 +34,7 @@ def shared_data():
 @pytest.fixture
 def no_report(monkeypatch):
     """Spare a search the seconds that drawing its report takes."""
-    monkeypatch.setattr(searching, "report_page", lambda *args, **tables: ("", {}))
+    monkeypatch.setattr(searching, "write_report", lambda folder: {})
 
 
 @pytest.fixture(scope="module")

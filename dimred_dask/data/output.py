@@ -1,5 +1,6 @@
 """Writing what a model predicts."""
 
+import io
 import math
 import os
 import re
@@ -39,6 +40,25 @@ def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
             safe.isetitem(position, _defused(frame.iloc[:, position]))
     safe.columns = pd.Index(_defused(frame.columns.to_series()))
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
+
+
+def read_table(file: UPath, *, numbers: str) -> pd.DataFrame:
+    """Read what `csv_bytes` wrote. Columns are text, unless `numbers` matches their name."""
+    content = io.BytesIO(file.read_bytes())
+    names = [_restored(name) for name in pd.read_csv(content, nrows=0)]
+    floats = [name for name in names if re.fullmatch(numbers, name, re.DOTALL)]
+    content.seek(0)
+    table = pd.read_csv(
+        content,
+        header=0,
+        names=names,
+        dtype={name: float if name in floats else object for name in names},
+        keep_default_na=False,
+        na_values={name: [""] for name in floats},
+    )
+    for name in set(names) - set(floats):
+        table[name] = table[name].map({text: _restored(text) for text in set(table[name])})
+    return table.astype(dict.fromkeys(set(names) - set(floats), object))
 
 
 def check_output(out: Location, data_path: Location, *others: Location, overwrite: bool) -> None:
@@ -87,6 +107,10 @@ def _defused(column: pd.Series) -> pd.Series:
     texts = list(map(str, np.where(column.isna(), "", column.to_numpy(object))))
     safe = {text: _as_text(text) for text in set(texts)}
     return pd.Series([safe[text] for text in texts], column.index, dtype=object)
+
+
+def _restored(text: str) -> str:
+    return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 
 def _as_text(text: str) -> str:

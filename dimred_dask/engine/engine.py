@@ -45,6 +45,7 @@ class Engine:
     scratch: UPath | None = None  # for solvers' state, which they may not
     outcomes: dict[Fold, dict[str, Outcome]] = field(default_factory=dict)
     n_computed: int = 0
+    after_batch: Callable[[], None] = lambda: None
     _shared: Any = None  # a future of the loaded samples
 
     @cached_property
@@ -70,6 +71,7 @@ class Engine:
                     self.ledger.record(fold, outcomes)
                 self._keep(fold, outcomes)
                 self.n_computed += len(outcomes)
+                self.after_batch()
                 done += len(outcomes)
                 report_progress(label, done, total)
 

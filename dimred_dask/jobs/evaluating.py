@@ -13,12 +13,14 @@ from dimred_dask.errors import InputError
 from dimred_dask.jobs.applying import taken_in
 from dimred_dask.jobs.scorecard import scorecard, true_labels
 from dimred_dask.jobs.settings import Evaluation
+from dimred_dask.jobs.views import mistaken_pictures, views_text
 from dimred_dask.model.files import load_model
 from dimred_dask.model.labelling import labelled
-from dimred_dask.report.page import render_evaluation
+from dimred_dask.report.evidence import VIEWS, Views
+from dimred_dask.report.page import write_report
 from dimred_dask.storage.fingerprints import versions
 from dimred_dask.storage.manifests import KINDS, WORK
-from dimred_dask.storage.paths import locate, remove, write_atomically
+from dimred_dask.storage.paths import last_part, locate, remove, write_atomically
 from dimred_dask.storage.publishing import holding
 
 KIND = "evaluation"
@@ -38,8 +40,9 @@ def evaluate(settings: Evaluation) -> dict[str, Any]:
                 )
             found = labelled(model, cohort.unmixed, cohort.reduced, settings.reject)
             scores = scorecard(model, data, cohort, found, truth, settings.scoring, notes)
+            rows, y = np.arange(len(truth)), pd.Index(model.classes).get_indexer(pd.Index(truth))
+            pictures = mistaken_pictures(data, y, rows, found.predictions.labels, model.classes)
         remove(work)
-        rows = np.arange(len(truth))
         columns = {"sample": sample_names(data, rows), "label": truth} | found.columns(rows)
         predictions = pd.DataFrame(columns)
         summary = {
@@ -55,5 +58,7 @@ def evaluate(settings: Evaluation) -> dict[str, Any]:
         with folder.publishing() as draft:
             write_atomically(draft.path / "predictions.csv", csv_bytes(predictions))
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
-            write_atomically(draft.path / "report.html", render_evaluation(summary, predictions))
+            views = Views(last_part(settings.data), mistaken=pictures)
+            write_atomically(draft.path / VIEWS, views_text(views))
+            write_report(draft.path)
     return summary

@@ -1,6 +1,7 @@
 """What a finished search found, as the summary and the tables of its run folder."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -25,7 +26,7 @@ from dimred_dask.validation.confounders import confounders
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.intervals import INFLATION, difference, indistinguishable, interval
 from dimred_dask.validation.splits import Splits
-from dimred_dask.validation.strategies import fold_scores
+from dimred_dask.validation.strategies import Strategy, fold_scores
 
 _FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
 _MAX_LISTED_GROUPS, _MAX_LISTED_BATCHES = 12, 1000
@@ -92,25 +93,28 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
         else by_class(samples, found.overall.repeats(), INFLATION),
         "confounders": confounders(samples, found.data, first_folds),
         "versus_covariates": _versus_covariates(found),
+        "tied_by_order": _tied_by_order(found),
     }
 
 
 def tables(found: Findings) -> dict[str, pd.DataFrame]:
+    contests = found.overall, *found.by_method.values()
     return {
-        "results": _results(found),
+        "results": results_table(found.engine, found.splits, found.plan.candidates, contests),
         "predictions": _predictions(found),
         "features": _features(found),
         "panel": _panel(found),
     }
 
 
-def _results(found: Findings) -> pd.DataFrame:
+def results_table(
+    engine: Engine, splits: Splits, candidates: list[Candidate], contests: Sequence[HeldOut] = ()
+) -> pd.DataFrame:
     """A row for each grid point on each inner fold, and for each choice on its outer fold."""
-    candidates, nests, rows = found.plan.candidates, (*found.splits.outer, found.splits.final), []
-    contests = (found.overall, *found.by_method.values())
+    nests, rows = (*splits.outer, splits.final), []
     chosen = {(choice.fold, choice.candidate) for held in contests for choice in held.choices}
     for fold in dict.fromkeys(fold for nest in nests for fold in (*nest.inner, nest.fold)):
-        known, place = found.engine.outcomes.get(fold, {}), (fold.repeat, fold.outer, fold.inner)
+        known, place = engine.outcomes.get(fold, {}), (fold.repeat, fold.outer, fold.inner)
         for number, candidate in enumerate(candidates):
             outcome = known.get(candidate.key)
             # An earlier run with another grid may have judged points that this one did not.
@@ -198,6 +202,7 @@ def _design(found: Findings) -> dict[str, Any]:
         "prefer": found.plan.study.prefer,
         "n_used": len(used_columns(found.models[found.best.name]._steps, samples.shape[1])),
         "covariates": covariate_names(found.data, found.plan.study),
+        "images": found.data.image_shape is not None,
         "calibrated": found.models[found.best.name]._calibration is not None,
     }
 
@@ -266,6 +271,20 @@ def _ties(found: Findings) -> list[Candidate]:
     beaten = {name for name in rivals if best and _differ(found.by_method[name], best)}
     order = (candidates[i] for i in np.argsort(-scores.mean(axis=1), kind="stable") if tied[i])
     return [c for c in order if c is not found.best and c.name not in beaten]
+
+
+def _tied_by_order(found: Findings) -> list[str]:
+    """The methods that lost to the best only by standing after it."""
+    best, study, size = found.best, found.plan.study, found.engine.samples.size
+    if best.name == study.incumbent:
+        return []
+    rivals = [
+        own for own in found.finalists.values() if own.name not in (best.name, study.incumbent)
+    ]
+    rivals = [c for c in rivals if study.prefer == "best" or c.n_used(size) == best.n_used(size)]
+    folds = found.splits.final.inner
+    own, *means = Strategy(found.overall.metric).means(found.engine, folds, [best, *rivals])
+    return [c.name for c, mean in zip(rivals, means, strict=True) if abs(mean - own) < 1e-12]
 
 
 def _differ(held: HeldOut, other: HeldOut) -> bool:

@@ -24,14 +24,18 @@ def chosen_shares(held: HeldOut) -> np.ndarray:
     return np.bincount(np.concatenate(chosen), minlength=held.samples.shape[1]) / len(held.choices)
 
 
-def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) -> pd.DataFrame:
-    """The weightiest first."""
+def panel_columns(model: Model) -> tuple[np.ndarray, np.ndarray]:
+    """The features to list and their weights, the weightiest first."""
     assert model._profile is not None
     used, weights = used_columns(model._steps, model.n_features), model._profile.weights
     order = np.argsort(-weights, kind="stable")
     selects = model._ranked is not None and model._ranked.n_chosen == len(used)
     order = order if selects else order[weights[order] > 0][:_WEIGHTIEST]
-    columns, present = used[order], np.unique(train.y[train.y >= 0])
+    return used[order], weights[order]
+
+
+def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) -> pd.DataFrame:
+    (columns, weights), present = panel_columns(model), np.unique(train.y[train.y >= 0])
     classes = np.array(train.classes, dtype=object)[present]
     means = np.zeros((len(present), 0))
     if len(columns):
@@ -39,7 +43,7 @@ def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) ->
         means = _class_means(model, train, ascending)[:, ascending.searchsorted(columns)]
     own = {"higher_in": classes[np.nan_to_num(means, nan=-np.inf).argmax(axis=0)]}
     own |= {f"mean_{name}": row for name, row in zip(classes, means, strict=True)}
-    own |= {"weight": weights[order], "frequency": frequency[columns]}
+    own |= {"weight": weights, "frequency": frequency[columns]}
     names = {"feature": columns if data.feature_names is None else data.feature_names[columns]}
     annotation = {
         f"{heading}_in_file" if heading in names | own else heading: values[columns]

@@ -2,8 +2,9 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,19 @@ from dimred_dask.engine.costs import worker_bytes
 from dimred_dask.engine.engine import Engine
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import findings
-from dimred_dask.jobs.evidence import report_page
 from dimred_dask.jobs.plan import make_plan
+from dimred_dask.jobs.reporting import SO_FAR, SoFar
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
 from dimred_dask.jobs.settings import explained
 from dimred_dask.jobs.study import Study
+from dimred_dask.jobs.views import search_views, views_text
 from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.training import fit_models
 from dimred_dask.progress import warn_user
+from dimred_dask.report.evidence import VIEWS
+from dimred_dask.report.page import write_report
 from dimred_dask.steps.checks import scale_notes, surveyed
 from dimred_dask.steps.giveaways import giveaway_notes
 from dimred_dask.steps.protocol import Failure
@@ -41,7 +45,7 @@ from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.lock import InUseError, locked
 from dimred_dask.storage.manifests import WORK
-from dimred_dask.storage.paths import is_local, locate, remove, write_atomically
+from dimred_dask.storage.paths import is_local, last_part, locate, remove, write_atomically
 from dimred_dask.storage.publishing import Folder, holding
 from dimred_dask.validation.classes import require_classes
 from dimred_dask.validation.held_out import pools
@@ -106,6 +110,7 @@ class Search:
         self.work = locate(study.work) if study.work else folder.path / WORK
         self.notes: list[str] = []
         self.null_scores: list[float] = []
+        self.so_far: SoFar | None = None
 
     @classmethod
     @contextmanager
@@ -116,8 +121,16 @@ class Search:
             holding(locate(study.out), "run", study._inputs()) as folder,
             _scratch(folder.path / WORK, study.work) as scratch,
         ):
-            yield cls(study, given or Given(study.data), folder, scratch)
+            run = cls(study, given or Given(study.data), folder, scratch)
+            try:
+                yield run
+            except BaseException:
+                if run.so_far is not None:
+                    with suppress(OSError):
+                        run.so_far.write()
+                raise
             remove(scratch)
+            remove(folder.path / SO_FAR)
 
     def read(self) -> None:
         # Under the run folder's lock: other runs may share `work`, with other data.
@@ -164,6 +177,8 @@ class Search:
     def score_grid(self) -> None:
         """Rank in all nests at once, the last search's too, which keeps every worker busy."""
         scale_out(sum(self.plan.seconds.values()) * (1 + self.study.validation.permutations))
+        self.so_far = self._so_far()
+        self.engine.after_batch = self.so_far.write_if_due
         self.contests = self.plan.by_method | {OVERALL: self.plan.candidates}
         nests = [*self.splits.outer, self.splits.final]
         rankings = self.strategy.rank(self.engine, nests, self.contests, "inner folds")
@@ -223,9 +238,18 @@ class Search:
                 write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
             write_atomically(draft.path / "study.toml", header + self.plan.study.to_toml())
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
-            page, self.figures = report_page(found, summary, tables)
-            write_atomically(draft.path / "report.html", page)
+            write_atomically(draft.path / VIEWS, views_text(search_views(found)))
+            self.pictures = write_report(draft.path)
         return summary
+
+    def _so_far(self) -> SoFar:
+        summary = dict(zip(("n_samples", "n_features"), self.engine.samples.shape, strict=True)) | {
+            "planned": {name: len(own) for name, own in self.plan.by_method.items()},
+            "n_folds": len(self.splits.inner_folds),
+            "notes": self.notes,
+        }
+        results = partial(findings.results_table, self.engine, self.splits, self.plan.candidates)
+        return SoFar(self.folder.path, last_part(self.given.name), summary, results)
 
     def _models(self, candidates: list[Candidate]) -> dict[Candidate, Model | Failure]:
         fold = self.splits.final.fold

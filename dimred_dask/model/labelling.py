@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dimred_dask.blocks.layout import ROWS
+from dimred_dask.data.names import in_natural_order
 from dimred_dask.errors import InputError
 from dimred_dask.model.strangeness import Landmarks, signs_of
 from dimred_dask.steps.protocol import Predictions
@@ -32,7 +33,8 @@ class Labelling:
 
     def counts(self) -> dict[str, int]:
         counts = np.bincount(self.predictions.labels % len(self.names)).tolist()
-        return {name: count for name, count in zip(self.names, counts, strict=False) if count}
+        found = {name: count for name, count in zip(self.names, counts, strict=False) if count}
+        return {name: found[name] for name in in_natural_order(found)}
 
     def columns(self, rows: np.ndarray) -> dict[str, np.ndarray]:
         """What a table of predictions says of these samples."""

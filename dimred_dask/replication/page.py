@@ -16,4 +16,5 @@ def render(summary: wording.Found) -> str:
 
 def _curves(probe: wording.Found) -> str | None:
     rows = [row for row in probe["rows"] if "diagnostics" in row]
-    return convergence({f"{row['method']}, {row['data']}": row["diagnostics"] for row in rows})
+    drawn = convergence({f"{row['method']}, {row['data']}": row["diagnostics"] for row in rows})
+    return drawn.url if drawn else None

@@ -1,89 +1,162 @@
-"""The look that all figures share, and their way into a page.
+"""The look that all figures share, and their way into a page and into files.
 
-Figures are SVG with real text, on one pair of axes with margins worked out from their labels:
-Matplotlib's layout engines draw everything twice, which costs more than a small search.
+A figure is as wide as a journal's column, so its text can be read on a phone. Margins are worked
+out from the labels: Matplotlib's layout engines draw everything twice, which costs more than a
+small search.
 """
 
 import base64
 import io
 import warnings
-from collections.abc import Callable, Iterable
-from functools import wraps
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, wraps
 from typing import Any, ParamSpec
+from urllib.parse import quote, unquote
+from xml.etree import ElementTree
 
 import matplotlib as mpl
 import numpy as np
+import pandas as pd
+from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.collections import Collection
+from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
-from matplotlib.image import imsave
+from matplotlib.font_manager import FontProperties
+from matplotlib.textpath import text_to_path
 
 P = ParamSpec("P")
+Drawn = tuple[Figure, pd.DataFrame]  # with the numbers that it shows
 
-INK, ACCENT, MUTED = "#1f2933", "#0b6e99", "#8795a1"
-BESIDE: dict[str, Any] = {"loc": "upper left", "bbox_to_anchor": (1, 1)}  # for a legend
+INK, ACCENT, MUTED, WRONG = "#1f2933", "#0b6e99", "#8795a1", "#b3261e"
+WIDTH, LINE = 3.7, 0.16  # inches
 
-_WIDTH, _LETTER = 8.0, 0.085  # inches
+_SVG, _LINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
 _STYLE: dict[Any, Any] = {
-    "font.size": 9,
+    "font.size": 8,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     "text.parse_math": False,  # A user's "$" is a dollar sign.
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "",  # The same figure gives the same file.
+    "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
 }
 
+ElementTree.register_namespace("", _SVG)
+ElementTree.register_namespace("xlink", _LINK)
 
-def picture(draw: Callable[P, Figure | None]) -> Callable[P, str | None]:
-    """Make a function that draws a figure return it as a data URL; None stays None."""
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    figure: Figure
+    numbers: pd.DataFrame
+
+    @cached_property
+    def svg(self) -> Markup:
+        """Fit to stand in a page or a file. All text in it is escaped."""
+        root = ElementTree.fromstring(self._saved("svg", {"Date": None}))
+        root[:] = [child for child in root if child.tag != f"{{{_SVG}}}metadata"]
+        for group in root.iter(f"{{{_SVG}}}g"):
+            group.attrib.pop("id", None)  # A page's figures would share them.
+        for link in list(root.iter(f"{{{_SVG}}}a")):
+            title = ElementTree.SubElement(link, f"{{{_SVG}}}title")
+            link.tag, title.text = f"{{{_SVG}}}g", unquote(link.attrib[f"{{{_LINK}}}href"])
+            link.attrib.clear()
+        for element in root.iter():
+            element.tail, element.text = None, None if len(element) else element.text
+        return Markup(ElementTree.tostring(root, encoding="unicode"))
+
+    @property
+    def url(self) -> str:
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg.encode()).decode()}"
+
+    @property
+    def pdf(self) -> bytes:
+        return self._saved("pdf", {"CreationDate": None})
+
+    def _saved(self, kind: str, metadata: dict[str, None]) -> bytes:
+        with _styled():
+            self.figure.savefig(content := io.BytesIO(), format=kind, metadata=metadata)
+        return content.getvalue()
+
+
+def picture(draw: Callable[P, Drawn | None]) -> Callable[P, Picture | None]:
+    """Have a function draw in our style. It returns None if it has nothing to show."""
 
     @wraps(draw)
-    def drawn(*args: P.args, **kwargs: P.kwargs) -> str | None:
-        with mpl.rc_context(_STYLE), warnings.catch_warnings():
-            warnings.filterwarnings("ignore", "Glyph .* missing")
-            figure = draw(*args, **kwargs)
-            if figure is None:
-                return None
-            content = io.BytesIO()
-            figure.savefig(content, format="svg", metadata={"Date": None})
-        return _data_url("image/svg+xml", content)
+    def styled(*args: P.args, **kwargs: P.kwargs) -> Picture | None:
+        with _styled():
+            drawn = draw(*args, **kwargs)
+        return drawn and Picture(*drawn)
 
-    return drawn
-
-
-def heat_image(values: np.ndarray) -> str:
-    """Values from 0 to 1 as a data URL, with one pixel for each."""
-    content = io.BytesIO()
-    imsave(content, values, vmin=0, vmax=1, cmap="magma", format="png")
-    return _data_url("image/png", content)
+    return styled
 
 
 def single(
-    height: float, *, left: float = 0.8, right: float = 0.3, below: float = 0.55
+    height: float, *, left: float = 0.55, below: float = 0.45, legend: Sequence[str] = ()
 ) -> tuple[Figure, Axes]:
-    """A figure of page width, whose axes have this height and these margins, in inches."""
+    """A figure whose axes have this height and these margins, in inches, and room for a legend."""
+    below += LINE * -(-len(legend) // _n_columns(legend)) + 0.05 * bool(legend)
     whole = height + below + 0.1
-    figure = Figure((_WIDTH, whole))
-    box = left / _WIDTH, below / whole, 1 - (left + right) / _WIDTH, height / whole
+    figure = Figure((WIDTH, whole))
+    box = left / WIDTH, below / whole, 1 - (left + 0.2) / WIDTH, height / whole
     return figure, figure.add_axes(box)
 
 
+def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> None:
+    """At the foot of a figure that `single` made room in."""
+    spacing = {"columnspacing": 1, "handlelength": 1.5, "handletextpad": 0.4, "labelspacing": 0.35}
+    # Matplotlib hides a name that starts with an underscore.
+    labels, columns = [f" {name}" for name in names], _n_columns(names)
+    figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **spacing)
+
+
+def on_hover(marks: Collection, texts: Iterable[str]) -> None:
+    """Matplotlib can give each mark a link only, which `Picture.svg` turns into its title."""
+    marks.set_urls([quote(short(text, 200)) for text in texts])
+
+
 def room(labels: Iterable[str]) -> float:
-    """The inches that the longest of these labels needs, with a tick or a marker beside it."""
-    return 0.6 + _LETTER * max(map(len, labels), default=0)
+    """The inches that the longest of these labels needs, with a tick beside it."""
+    font = FontProperties()
+    widths = (text_to_path.get_text_width_height_descent(s, font, False)[0] for s in labels)
+    return 0.18 + max(widths, default=0) / 72
 
 
-def short(name: object, length: int = 22) -> str:
-    """A user's name for something, cut to fit an axis, without characters that SVG forbids."""
+def short(name: object, length: int = 20) -> str:
+    """A user's name without characters that SVG forbids. A long one keeps its two ends."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(name)).split())
-    return text if len(text) <= length else text[: length - 1] + "\N{HORIZONTAL ELLIPSIS}"
+    tail = length // 2
+    return text if len(text) <= length else f"{text[: length - tail - 1]}\u2026{text[-tail:]}"
 
 
-def colours(count: int) -> list[Any]:
-    palette = mpl.colormaps["tab10" if count <= 10 else "tab20"]
-    return [palette(number % palette.N) for number in range(count)]
+def distinct(names: Iterable[object]) -> list[str]:
+    """Short names, numbered where they would be alike."""
+    cut = pd.Series(list(map(short, names)), dtype=object)
+    numbers = cut.groupby(cut).cumcount() + 1
+    return list(cut.where(~cut.duplicated(keep=False), cut + " #" + numbers.astype(str)))
 
 
-def _data_url(kind: str, content: io.BytesIO) -> str:
-    return f"data:{kind};base64,{base64.b64encode(content.getvalue()).decode()}"
+def colours(count: int) -> np.ndarray:
+    """All different. Past ten, hues a golden angle apart, in three depths."""
+    if count <= 10:
+        return mpl.colormaps["tab10"](np.arange(count))[:, :3]
+    steps = np.arange(count)
+    depths = np.array([[0.9, 0.8], [0.55, 0.9], [0.9, 0.5]])[steps % 3]
+    return hsv_to_rgb(np.column_stack([steps * 0.381966 % 1, depths]))
+
+
+def _n_columns(names: Sequence[str]) -> int:
+    return max(1, int(WIDTH // (room(names) + 0.2)))
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")
+        yield

@@ -1,30 +1,77 @@
-"""What a report is drawn from."""
+"""What a report is drawn from: the files of a run's or an evaluation's folder, and nothing else."""
 
-from dataclasses import dataclass
-from typing import Any
+import json
+import tomllib
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-import numpy as np
 import pandas as pd
+from upath import UPath
+
+from dimred_dask.data.output import read_table
+from dimred_dask.report.wording import Summary
+from dimred_dask.steps.classifiers import classifiers
+from dimred_dask.steps.classifiers.base import Teaching
+from dimred_dask.storage.paths import last_part
+
+VIEWS = "views.json"
+_NUMBERS = "repeat|(outer_|inner_)?fold|score|seconds|rank|frequency|weight|confidence"
+_SINCE_FORMAT_2 = "by_group by_batch by_class confounders versus_covariates tied_by_order"
 
 
-@dataclass(frozen=True, eq=False)
-class Embedding:
-    points: np.ndarray  # (n, 1) or (n, 2)
-    labels: np.ndarray
+@dataclass(frozen=True)
+class Views:
+    """What only the data and the fitted models can show. Tables are lists by column."""
+
+    data_name: str
+    image_shape: list[int] | None = None
+    image_order: Literal["C", "F"] = "C"
+    embedding: dict[str, list] | None = None  # sample, label, x and perhaps y
+    heat: dict[str, list] | None = None  # sample, label, and `values` for each row of the panel
+    mistaken: list[dict[str, str]] = field(default_factory=list)  # pairs of pictures
+    diagnostics: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method
 
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """The summary and tables of a run folder, and what only the fitted models can show."""
+    summary: Summary
+    tables: dict[str, pd.DataFrame]  # by the name of their file, less .csv
+    views: Views
 
-    data_name: str
-    summary: dict[str, Any]
-    grid: pd.DataFrame  # method, params, dimensions, mean inner score
-    results: pd.DataFrame
-    predictions: pd.DataFrame
-    features: pd.DataFrame
-    panel: pd.DataFrame
-    embedding: Embedding
-    pixel_maps: dict[str, np.ndarray]
-    diagnostics: dict[str, dict[str, Any]]  # by method
-    citations: dict[str, str]
+
+def read_evidence(folder: UPath) -> Evidence:
+    summary = json.loads((folder / "summary.json").read_bytes())
+    files = {
+        name: folder / f"{name}.csv" for name in ("results", "predictions", "features", "panel")
+    }
+    tables = {name: _table(file) for name, file in files.items() if file.exists()}
+    if "best" in summary and summary["format"] == 1:
+        study = tomllib.loads((folder / "study.toml").read_text("utf-8"))
+        summary = _as_format_2(summary, study, tables["predictions"])
+        return Evidence(summary, tables, Views(last_part(study["data"])))
+    return Evidence(summary, tables, Views(**json.loads((folder / VIEWS).read_bytes())))
+
+
+def _table(file: UPath) -> pd.DataFrame:
+    # A panel's first columns are the user's own, whatever they are called.
+    own = "weight|frequency" if file.stem == "panel" else f"{_NUMBERS}|probability_.*"
+    return read_table(file, numbers=own)
+
+
+def _as_format_2(summary: Summary, study: dict[str, Any], predictions: pd.DataFrame) -> Summary:
+    """Add what a summary of format 1 leaves unsaid."""
+    n_model, n_folds = sum(summary["classes"].values()), summary["folds"]["outer"]
+    n_test, fold_column = int((predictions["repeat"] == 0).sum()), study.get("fold_column")
+    design: Summary = dict.fromkeys(["test_where", "train_per_class", "incumbent", "n_used"]) | {
+        "kind": "holdout" if n_folds == 1 else "folds" if fold_column is None else "fold_column",
+        "n_train": round(n_model - n_test / n_folds),
+        "n_test": n_test,
+        "n_model": n_model,
+        "fold_column": fold_column,
+        "classifier": classifiers()[summary["best"]["classifier"]](Teaching()).described(),
+        "prefer": "best",
+        "covariates": [],
+        "images": False,
+        "calibrated": False,
+    }
+    return dict.fromkeys(_SINCE_FORMAT_2.split()) | {"design": design, "by_fold": []} | summary

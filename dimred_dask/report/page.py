@@ -1,127 +1,140 @@
 """Put the words, tables and figures together."""
 
+import base64
+import hashlib
+from importlib.resources import files
 from typing import Any
 
-import pandas as pd
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from upath import UPath
 
-from dimred_dask.report import sample_figures, search_figures, wording
-from dimred_dask.report.canvas import heat_image
-from dimred_dask.report.evidence import Evidence
+from dimred_dask.data.output import csv_bytes
+from dimred_dask.report import plain, sample_figures, score_figures, search_figures, tables, wording
+from dimred_dask.report.canvas import Picture
+from dimred_dask.report.evidence import Evidence, read_evidence
+from dimred_dask.report.grid import deciding_scores
 from dimred_dask.report.settings_maps import settings_maps
+from dimred_dask.storage.paths import write_atomically
 
-Figures = dict[str, str | None]  # data URLs, by section
-
-_MAX_ROWS, _MAX_PANEL_ROWS = 12, 30
-_MAX_SUBCLASS_ROWS = 200
+Pictures = dict[str, Picture]  # by the name of their files
+Part = tuple[dict[str, Picture | None], dict[str, Any]]  # figures, and a template's other values
 
 
-def render(evidence: Evidence) -> tuple[str, Figures]:
-    """Return the page and its figures. Every value is escaped, so users' names stay text."""
-    summary, classes = evidence.summary, list(evidence.summary["classes"])
-    figures = {
-        "methods": search_figures.method_intervals(summary),
-        "dimensions": search_figures.score_by_dimension(evidence.grid),
-        "confusion": sample_figures.confusion(evidence.predictions, classes),
-        "embedding": sample_figures.embedding_plot(evidence.embedding, classes),
-        "convergence": search_figures.convergence(evidence.diagnostics),
+def write_report(source: UPath, target: UPath | None = None) -> Pictures:
+    """Draw a run or an evaluation from its files, as report.html and figures/."""
+    evidence, target = read_evidence(source), target or source
+    summary, drawn, values = evidence.summary, dict[str, Picture | None](), dict[str, Any]()
+    template = (
+        "stopped" if "planned" in summary else "report" if "best" in summary else "evaluation"
+    )
+    for part in _PARTS[template]:
+        figures, texts = part(evidence)
+        drawn, values = drawn | figures, values | texts
+    pictures = {name: picture for name, picture in drawn.items() if picture is not None}
+    for name, own in pictures.items():
+        write_atomically(target / f"figures/{name}.svg", own.svg)
+        write_atomically(target / f"figures/{name}.pdf", own.pdf)
+        write_atomically(target / f"figures/{name}.csv", csv_bytes(own.numbers))
+    values |= {"summary": summary, "views": evidence.views, "pictures": pictures}
+    write_atomically(target / "report.html", _filled(template, files=evidence.tables, **values))
+    return pictures
+
+
+def _predictions(evidence: Evidence) -> Part:
+    """The parts that tell of any predictions whose truth is known."""
+    summary, predictions = evidence.summary, evidence.tables["predictions"]
+    known, clusters = predictions[predictions["label"] != ""], "kmeans" in summary["scoring"]
+    drawn = {
+        "roc": score_figures.roc(summary, known),
+        "classes": score_figures.sensitivities(summary),
+        "batches": score_figures.by_part(summary, "batch", summary["by_batch"]),
+        "confusion": (confusion := score_figures.confusion(known)),
     }
-    ties = summary["ties"][:_MAX_ROWS]
-    page = _filled(
-        "report",
-        name=evidence.data_name,
-        summary=summary,
-        alarms=wording.alarms(summary),
-        verdict=wording.verdict_sentences(summary),
-        classes=wording.class_rows(summary),
-        panel=_panel_rows(evidence.panel),
-        figures=figures,
-        methods=wording.method_rows(summary),
-        ties=[{"method": t["method"], "setting": wording.settings_text(t["params"])} for t in ties],
-        maps=settings_maps(evidence.grid),
-        rankings=_rankings(evidence.features),
-        pixels={name: heat_image(merit) for name, merit in evidence.pixel_maps.items()},
-        subclasses=_subclass_rows(evidence.diagnostics),
-        failures=_message_rows(evidence.results, "failed"),
-        warnings=_message_rows(evidence.results, "ok"),
-        paragraph=wording.methods_paragraph(summary, len(evidence.grid)),
-        citations=evidence.citations,
-    )
-    return page, figures
+    assert confusion is not None
+    return drawn, {
+        "classes": wording.class_rows(summary),
+        "pairs": tables.confused_pairs(confusion.numbers),
+        "mistakes": tables.mistakes(known),
+        "n_wrong": int((known["label"] != known["predicted"]).sum()),
+        "n_predictions": len(known),
+        "clusters": clusters,
+        "limits": {"rows": score_figures.MOST_ROWS, "curves": score_figures.MOST_CURVES},
+    }
 
 
-def render_evaluation(summary: wording.Summary, predictions: pd.DataFrame) -> str:
-    known = predictions.dropna(subset="label")
-    names = dict.fromkeys([*summary["classes"], *known["label"], *known["predicted"]])
-    return _filled(
-        "evaluation",
-        name=summary["data"].rstrip("/").rpartition("/")[2],
-        summary=summary,
-        alarms=[],
-        verdict=wording.evaluation_sentences(summary),
-        classes=wording.class_rows(summary),
-        figures={"confusion": sample_figures.confusion(known, list(names))},
-    )
+def _evaluation(evidence: Evidence) -> Part:
+    model, verdict = evidence.summary["model"], wording.evaluation_sentences(evidence.summary)
+    recipe = plain.recipe(model["method"], model["params"])
+    return {}, {"alarms": [], "verdict": verdict, "recipe": recipe}
+
+
+def _search(evidence: Evidence) -> Part:
+    summary, views, results = evidence.summary, evidence.views, evidence.tables["results"]
+    grid, panel = deciding_scores(results), evidence.tables.get("panel")
+    if plain.is_control(summary["best"]["method"]):
+        panel = None
+    repeats = summary["folds"]["repeats"] > 1
+    folds = {
+        f"repeat {f['repeat'] + 1}, " * repeats + f"fold {f.get('name', f['fold'] + 1)}": f["score"]
+        for f in summary["by_fold"]
+    }
+    ranks = {
+        name: np.array(own["pixels"]) for name, own in views.diagnostics.items() if "pixels" in own
+    }
+    drawn = {
+        "methods": search_figures.method_intervals(summary),
+        "folds": score_figures.by_part(summary, "fold", folds),
+        "groups": score_figures.by_part(summary, "group", summary["by_group"]),
+        "embedding": sample_figures.embedding(views),
+        "panel": None if panel is None else sample_figures.panel_heat(views, tables.symbols(panel)),
+        "pixels": sample_figures.pixel_maps(views, ranks),
+        "features": search_figures.score_by_size(grid, summary, "n_features_to_select"),
+        "dimensions": search_figures.score_by_size(grid, summary, "n_components"),
+        "convergence": search_figures.convergence(views.diagnostics),
+    }
+    n_points = len(results[["method", "params"]].drop_duplicates())
+    return drawn, {
+        "alarms": wording.alarms(summary),
+        "verdict": wording.verdict_sentences(summary),
+        "setting": wording.settings_text(summary["best"]["params"]),
+        "methods": tables.methods(evidence),
+        "glossary": tables.glossary(summary),
+        "panel": [] if panel is None else tables.panel(panel, views),
+        "rankings": tables.rankings(evidence.tables["features"], views),
+        "ties": tables.ties(summary),
+        "maps": settings_maps(grid, summary["best"]),
+        "subclasses": tables.subclasses(views.diagnostics),
+        "failures": tables.messages(results, "failed"),
+        "warnings": tables.messages(results, "ok"),
+        "paragraph": wording.methods_paragraph(summary, n_points),
+    }
+
+
+def _stopped(evidence: Evidence) -> Part:
+    summary, results = evidence.summary, evidence.tables["results"]
+    return {}, {
+        "alarms": ["This run was stopped, or is still going. It has no verdict and no model yet."],
+        "verdict": ["Run the same command again: it goes on from the fits that were finished."],
+        "progress": tables.progress(results, summary["planned"], summary["n_folds"]),
+        "failures": tables.messages(results, "failed"),
+    }
+
+
+_PARTS = {
+    "report": (_predictions, _search),
+    "evaluation": (_predictions, _evaluation),
+    "stopped": (_stopped,),
+}
 
 
 def _filled(template: str, **values: Any) -> str:
+    """Every value is escaped, so users' names stay text; and no script but ours may run."""
+    script = files(__package__).joinpath("report.js").read_text("utf-8")
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     loader = PackageLoader("dimred_dask.report", ".")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
-    return templates.get_template(f"{template}.html.jinja").render(values)
-
-
-def _panel_rows(panel: pd.DataFrame) -> list[dict[str, str]]:
-    """With the first two of the file's own columns, which are most often symbol and description."""
-    named = panel.columns[: min(3, list(panel.columns).index("higher_in"))]
-    return [
-        {name: "" if pd.isna(row[name]) else str(row[name]) for name in named}
-        | {"higher in": row["higher_in"], "weight": wording.percent(row["weight"])}
-        | {"folds": "" if pd.isna(row["frequency"]) else f"{row['frequency']:.0%}"}
-        for row in panel[:_MAX_PANEL_ROWS].to_dict("records")
-    ]
-
-
-def _rankings(features: pd.DataFrame) -> dict[str, list[dict[str, str]]]:
-    """Each method's best features. The control's are no finding."""
-    return {
-        str(name): [
-            {"feature": str(feature), "folds": f"{frequency:.0%}"}
-            for feature, frequency in table[["feature", "frequency"]][:_MAX_ROWS].to_numpy()
-        ]
-        for name, table in features.groupby("method", sort=False)
-        if name != "random"
-    }
-
-
-def _subclass_rows(diagnostics: dict[str, dict[str, Any]]) -> list[dict[str, str]]:
-    return [
-        {
-            "method": method,
-            "class": name,
-            "subclass sizes": " + ".join(map(str, sizes)),
-            "criterion by number of parts": ", ".join(f"{k}: {v:.3g}" for k, v in scores.items()),
-        }
-        for method, found in diagnostics.items()
-        if "subclass_sizes" in found
-        for name, sizes, scores in zip(
-            found["subclass_classes"],
-            found["subclass_sizes"],
-            found["subclass_scores"],
-            strict=True,
-        )
-    ][:_MAX_SUBCLASS_ROWS]
-
-
-def _message_rows(results: pd.DataFrame, status: str) -> list[dict[str, str]]:
-    """Each kind of message once, with its count. Messages that differ in numbers are one kind."""
-    told = results[(results["status"] == status) & (results["message"] != "")]
-    kinds = told["message"].str.replace(r"[\d.,e+-]*\d", "", regex=True)
-    groups = told.groupby([told["method"], kinds], sort=False)
-    return [
-        {
-            "method": rows["method"].iloc[0],
-            "fits": f"{len(rows):,}",
-            "first message": rows["message"].iloc[0],
-        }
-        for _, rows in groups
-    ]
+    templates.filters |= {"count": "{:,}".format, "filled_columns": wording.filled_columns}
+    page = templates.get_template(f"{template}.html.jinja")
+    return page.render(values, script=Markup(script), script_digest=digest)

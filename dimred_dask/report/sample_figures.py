@@ -1,59 +1,117 @@
-"""Figures of the samples as the chosen method sees them."""
-
-from typing import Any
+"""Figures of the samples and their features, as the saved model sees them."""
 
 import numpy as np
 import pandas as pd
-from matplotlib.colors import PowerNorm
+from matplotlib.axes import Axes
+from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
-from dimred_dask.report.canvas import BESIDE, INK, colours, picture, room, short, single
-from dimred_dask.report.evidence import Embedding
+from dimred_dask.data.names import in_natural_order
+from dimred_dask.report.canvas import (
+    INK,
+    LINE,
+    WIDTH,
+    Drawn,
+    add_legend,
+    colours,
+    distinct,
+    on_hover,
+    picture,
+    room,
+    short,
+    single,
+)
+from dimred_dask.report.evidence import Views
 
-_MAX_NAMED_CLASSES = 20
-_MARKERS = "os^Dv"
-
-
-@picture
-def confusion(predictions: pd.DataFrame, classes: list[str]) -> Figure:
-    """The confusion matrix, coloured by share of the true class, so that rare errors show too."""
-    counts = pd.crosstab(predictions["label"], predictions["predicted"], dropna=False)
-    counts = counts.reindex(index=classes, columns=classes, fill_value=0).to_numpy()
-    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    ticks = range(0, len(classes), -(-len(classes) // _MAX_NAMED_CLASSES))
-    names = [short(classes[tick]) for tick in ticks]
-    upright, height = sum(map(len, names)) > 30, min(5.0, 1.0 + 0.3 * len(classes))
-    margins = {"left": room(names), "right": 1.0, "below": room(names) if upright else 0.55}
-    figure, axes = single(height, **margins)
-    axes.imshow(shares, "Blues", PowerNorm(0.5, 0, 1), aspect="auto", interpolation="none")
-    axes.set_xticks(ticks, names, rotation=90 * upright)
-    axes.set_yticks(ticks, names)
-    axes.set(xlabel="predicted class", ylabel="true class")
-    if len(classes) <= _MAX_NAMED_CLASSES:
-        for row, column in np.argwhere(counts):
-            colour, text = "white" if shares[row, column] > 0.4 else INK, f"{counts[row, column]:,}"
-            axes.text(column, row, text, ha="center", va="center", color=colour)
-    return figure
+_MOST_IN_LEGEND, _MAPS_IN_A_ROW, _DEVIATIONS = 12, 3, 2.5
 
 
 @picture
-def embedding_plot(embedding: Embedding, classes: list[str]) -> Figure:
-    points, flat = embedding.points, embedding.points.shape[1] < 2
-    names = [f" {short(name)}" for name in classes if len(classes) <= _MAX_NAMED_CLASSES]
-    figure, axes = single(2.0 if flat else 4.0, right=room(names))
+def embedding(views: Views) -> Drawn | None:
+    """Few classes get a legend, and many their names among their samples."""
+    if views.embedding is None:
+        return None
+    numbers = pd.DataFrame(views.embedding)
+    classes, codes = _coded(numbers["label"])
+    names, flat = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else [], "y" not in numbers
+    figure, axes = single(1.5 if flat else 2.9, legend=names)
+    points = numbers.assign(y=np.random.default_rng(0).random(len(codes))) if flat else numbers
+    size, palette = 16 if len(codes) < 500 else 7, colours(len(classes))
+    dots = axes.scatter(points["x"], points["y"], size, palette[codes], linewidths=0)
+    on_hover(dots, numbers["sample"] + ": " + numbers["label"])
+    axes.set(xlabel="direction 1", ylabel="direction 2")
+    axes.locator_params(nbins=4)
     if flat:
-        points = np.column_stack([points, np.random.default_rng(0).random(len(points))])
         axes.set(yticks=[], xlabel="the one direction", ylabel="spread at random")
-    else:
-        axes.set(xlabel="direction 1", ylabel="direction 2")
-    look: dict[str, Any] = {
-        "markersize": 5 if len(points) < 500 else 3,
-        "markeredgewidth": 0,
-        "alpha": 0.8,
-    }
-    for number, (name, colour) in enumerate(zip(classes, colours(len(classes)), strict=True)):
-        marker = _MARKERS[number // 20 % len(_MARKERS)]
-        axes.plot(*points[embedding.labels == name].T, marker, color=colour, **look)
     if names:
-        axes.legend(axes.lines, names, **BESIDE)
-    return figure
+        add_legend(figure, [Patch(color=colour) for colour in palette], names)
+    else:
+        _name_in_place(figure, axes, points.groupby("label")[["x", "y"]].median().loc[classes])
+    return figure, numbers
+
+
+@picture
+def panel_heat(views: Views, features: list[str]) -> Drawn | None:
+    """The weightiest features, in deviations from their mean, over samples in order of class."""
+    if views.heat is None:
+        return None
+    values = np.array(views.heat["values"], dtype=float)
+    classes, codes = _coded(pd.Series(views.heat["label"]))
+    order, rows = np.argsort(codes, kind="stable"), distinct(features[: len(values)])
+    names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
+    height, palette = max(0.8, 0.85 * LINE * (len(rows) + 1)), colours(len(classes))
+    figure, axes = single(height, left=room(["class", *rows]), below=0.5, legend=names)
+    limits = Normalize(-_DEVIATIONS, _DEVIATIONS)
+    image = axes.imshow(values[:, order], "RdBu_r", limits, aspect="auto", interpolation="none")
+    strip = (-0.5, len(order) - 0.5, -0.7, -1.5)
+    axes.imshow(palette[codes[order]][None], aspect="auto", interpolation="none", extent=strip)
+    axes.set_yticks([-1.1, *range(len(rows))], ["class", *rows])
+    axes.set(xticks=[], ylim=(len(rows) - 0.5, -1.5), frame_on=False)
+    bar = axes.inset_axes((0.1, -0.14 / height, 0.8, 0.07 / height))
+    figure.colorbar(image, bar, location="bottom", label="standard deviations", ticks=[-2, 0, 2])
+    if names:
+        add_legend(figure, [Patch(color=colour) for colour in palette], names)
+    numbers = pd.DataFrame(values.T, columns=features[: len(values)])
+    samples = pd.DataFrame({key: views.heat[key] for key in ("sample", "label")})
+    return figure, pd.concat([samples, numbers], axis=1).take(order)
+
+
+@picture
+def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
+    """Each method's ranking of the pixels, which holds their positions, best first."""
+    if views.image_shape is None or not ranks:
+        return None
+    (tall, wide), cell = views.image_shape, WIDTH / min(len(ranks), _MAPS_IN_A_ROW)
+    cell, n_rows = min(cell, 1.8), -(-len(ranks) // _MAPS_IN_A_ROW)
+    height = (cell - 0.1) * min(tall / wide, 1.5) + 0.3
+    figure, numbers = Figure((WIDTH, n_rows * height)), {}
+    for number, (name, columns) in enumerate(ranks.items()):
+        rank = np.full(tall * wide, np.nan)
+        rank[columns] = np.arange(1, len(columns) + 1)
+        numbers[name] = rank = rank.reshape((tall, wide), order=views.image_order)
+        row, column = divmod(number, _MAPS_IN_A_ROW)
+        corner = (column * cell + 0.05) / WIDTH, (n_rows - row - 1 + 0.05 / height) / n_rows
+        axes = figure.add_axes((*corner, (cell - 0.1) / WIDTH, (1 - 0.3 / height) / n_rows))
+        axes.imshow(np.nan_to_num(rank, nan=len(columns)), "magma_r", interpolation="none")
+        axes.set_title(short(name, 16), fontsize=8, pad=3)
+        axes.set_axis_off()
+    places = dict(zip(("row", "column"), np.indices((tall, wide)) + 1, strict=True))
+    return figure, pd.DataFrame({name: own.ravel() for name, own in (places | numbers).items()})
+
+
+def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:
+    classes = in_natural_order(set(labels))
+    return classes, pd.Index(classes).get_indexer(pd.Index(labels))
+
+
+def _name_in_place(figure: Figure, axes: Axes, centres: pd.DataFrame) -> None:
+    """Write each class's name at its centre, unless another's is already there."""
+    axes.autoscale_view()
+    inches, taken = axes.transData.transform(centres.to_numpy()) / figure.dpi, np.zeros((0, 3))
+    for name, centre, place in zip(centres.index, centres.to_numpy(), inches, strict=True):
+        half = (room([text := short(name, 12)]) - 0.15) / 2
+        gaps = np.abs(taken[:, :2] - place)
+        if not ((gaps[:, 0] < taken[:, 2] + half) & (gaps[:, 1] < 0.75 * LINE)).any():
+            axes.annotate(text, centre, ha="center", va="center", color=INK)
+            taken = np.vstack([taken, [*place, half]])

@@ -6,7 +6,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-_MIN_SWAY = 0.005  # A map whose scores differ by less says nothing.
+from dimred_dask.report import plain
+
+_MIN_SWAY = 0.02  # A map whose scores differ by less says nothing.
+_MOST_COLUMNS, _MOST_ROWS = 6, 14  # so that a map fits a phone
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    shade: float  # from 0 to 1
+    chosen: bool
 
 
 @dataclass(frozen=True)
@@ -14,26 +24,44 @@ class SettingsMap:
     row_parameter: str
     column_parameter: str
     columns: list[str]
-    rows: dict[str, list[tuple[str, float]]]  # each cell's text, and its shade from 0 to 1
+    rows: dict[str, list[Cell]]
 
 
-def settings_maps(grid: pd.DataFrame) -> dict[str, SettingsMap]:
-    """For each method, the best score at each pair of values, with the others at their best."""
-    low, maps = grid["score"].min(), {}
-    reach = max(grid["score"].max() - low, _MIN_SWAY)
-    for name, points in grid.dropna().groupby("method", sort=False):
-        table = _parameter_table(points)
-        if table is None or np.nanmax(table) - np.nanmin(table) < _MIN_SWAY:
+def settings_maps(grid: pd.DataFrame, best: dict[str, Any]) -> dict[str, SettingsMap]:
+    """For each method, the best score at each pair of values. The saved model's comes first."""
+    maps = {}
+    for name in dict.fromkeys([best["method"], *grid["method"]]):
+        table = _parameter_table(grid[grid["method"] == name])
+        if table is None or plain.is_control(name):
             continue
+        if (reach := np.nanmax(table) - (low := np.nanmin(table))) < _MIN_SWAY:
+            continue
+        own = best["params"] if name == best["method"] else {}
+        chosen = tuple(str(own.get(axis.name, "")) for axis in table.axes)
+        if table.shape[1] > max(len(table), _MOST_COLUMNS):
+            table, chosen = table.T, chosen[::-1]
+        table = table.loc[_around_best(table, chosen[0], _MOST_ROWS)]
+        table = table[_around_best(table.T, chosen[1], _MOST_COLUMNS)]
         rows = {
             str(row): [
-                ("", 0.0) if np.isnan(s) else (f"{100 * s:.0f}", (s - low) / reach) for s in scores
+                Cell("", 0, False)
+                if np.isnan(score)
+                else Cell(f"{100 * score:.0f}", (score - low) / reach, (row, column) == chosen)
+                for column, score in scores.items()
             ]
-            for row, scores in zip(table.index, table.to_numpy(), strict=True)
+            for row, scores in table.iterrows()
         }
-        axes = str(table.index.name or ""), str(table.columns.name)
-        maps[str(name)] = SettingsMap(*axes, list(table.columns), rows)
+        down, across = (plain.parameter(str(axis.name or "")) for axis in table.axes)
+        maps[str(name)] = SettingsMap(down, across, list(table.columns), rows)
     return maps
+
+
+def _around_best(table: pd.DataFrame, chosen: str, most: int) -> pd.Index:
+    """Evenly spaced rows, among them the best and any chosen one."""
+    if len(table) <= most:
+        return table.index
+    spaced = table.index[np.linspace(0, len(table) - 1, most - 2).astype(int)]
+    return table.index[table.index.isin([*spaced, chosen, table.max(axis=1).idxmax()])]
 
 
 def _parameter_table(points: pd.DataFrame) -> pd.DataFrame | None:

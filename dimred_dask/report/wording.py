@@ -2,11 +2,14 @@
 
 from typing import Any
 
+from dimred_dask.data.names import in_natural_order
+from dimred_dask.report import plain
 from dimred_dask.validation.metrics import METRICS
 
 Summary = dict[str, Any]
 
 SCORINGS = {name: metric.wording for name, metric in METRICS.items()}
+WHOLE_SEARCH = "whole search"
 _MUCH_FEWER = 0.6  # of the saved model's samples, below which a figure is not that model's
 _MAX_LISTED = 8
 
@@ -33,9 +36,22 @@ def settings_text(params: dict[str, Any] | None) -> str:
     return ", ".join(f"{key}={value}" for key, value in (params or {}).items())
 
 
+def filled_columns(rows: list[dict[str, Any]]) -> list[str]:
+    return [name for name in rows[0] if any(row[name] != "" for row in rows)]
+
+
 def alarms(summary: Summary) -> list[str]:
     """What a reader must know before the verdict."""
-    if not (found := summary["confounders"]):
+    control = (
+        "Warning: the control won. Features drawn at random did as well as any that a method "
+        "chose, so the saved model's features are no finding."
+    )
+    won = plain.is_control(summary["best"]["method"])
+    return _confounded(summary["confounders"]) + [control] * won
+
+
+def _confounded(found: list[dict[str, Any]] | None) -> list[str]:
+    if not found:
         return []
     listed = ", ".join(f"{c['column']!r} ({percent(c['score'])})" for c in found[:_MAX_LISTED])
     return [
@@ -56,9 +72,10 @@ def verdict_sentences(summary: Summary) -> list[str]:
     if summary["permutation"]:
         sure += f" (against shuffled labels, p = {summary['permutation']['p_value']:.3g})"
     return [
-        f"Use {_recipe_text(summary)}.",
+        f"Use {summary['best']['method']}: {_recipe_text(summary)}.",
         _expectation(summary),
         f"{sure}.",
+        *_tie_break(summary),
         *_by_part(summary),
         *_by_batch(summary),
         *_versus_covariates(summary),
@@ -92,7 +109,17 @@ def class_rows(summary: Summary) -> list[dict[str, str]]:
             heading: f"{percent(own[key]['score'])} ({span(own[key])})" if own[key] else ""
             for key, heading in headings.items()
         }
-        for name, own in (summary["by_class"] or {}).items()
+        for name in in_natural_order(summary["by_class"] or {})
+        for own in [summary["by_class"][name]]
+    ]
+
+
+def _tie_break(summary: Summary) -> list[str]:
+    if not (others := summary["tied_by_order"]):
+        return []
+    return [
+        f"On the inner folds {', '.join(others)} scored the same, and the order of the methods "
+        "broke the tie."
     ]
 
 
@@ -148,6 +175,8 @@ def _by_part(summary: Summary) -> list[str]:
     """The scores of a user's own groups or folds; and of any folds that the headline leaves."""
     folds = [fold for fold in summary["by_fold"] if fold["repeat"] == 0]
     parts, unit = summary["by_group"], "group"
+    if not folds:
+        return []
     if not parts or "name" in folds[0]:
         parts, unit = {f.get("name", f["fold"] + 1): f["score"] for f in folds}, "fold"
     scores, pooled = [s for s in parts.values() if s is not None], summary["estimate"]["score"]
@@ -162,18 +191,24 @@ def _by_part(summary: Summary) -> list[str]:
     return [f"By {unit}, the scores are {_listed(parts)}.{warning * outside}"]
 
 
+def ranked_methods(summary: Summary) -> list[tuple[str, Summary]]:
+    """Best first, and the control last."""
+    methods = summary["methods"].items()
+    return sorted(methods, key=lambda own: (plain.is_control(own[0]), -(own[1]["score"] or -1)))
+
+
 def method_rows(summary: Summary) -> list[dict[str, str]]:
-    """The table of methods, best first, as text."""
-    methods = sorted(summary["methods"].items(), key=lambda item: -(item[1]["score"] or -1))
+    """The whole search, and then the methods. A control's setting is no finding."""
+    methods = [(WHOLE_SEARCH, summary["estimate"]), *ranked_methods(summary)]
     return [
         {
-            "method": name,
+            "method": plain.marked(name),
             "score": percent(entry["score"]) or "failed",
             "95% interval": "" if entry["score"] is None else span(entry),
             "vs none": gap(entry.get("versus_none")),
             "vs lda": gap(entry.get("versus_lda")),
             "vs covariates": gap(entry.get("versus_covariates")),
-            "best setting": settings_text(entry["params"]),
+            "best setting": "" if plain.is_control(name) else settings_text(entry.get("params")),
         }
         for name, entry in methods
     ]
@@ -218,15 +253,13 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         f"folds alone.{rule}{calibrated} "
         f"The whole procedure reached {percent(summary['estimate']['score'])} "
         f"{SCORINGS[summary['scoring']]} (95% interval {span(summary['estimate'])}: Wilson's, on "
-        f"half the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)}, "
-        f"with preprocessing: {', '.join(best['preprocess']) or 'none'}."
+        f"half the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)} "
+        f"({settings_text(best['params']) or 'default settings'}; preprocessing: "
+        f"{', '.join(best['preprocess']) or 'none'})."
     )
 
 
 def _recipe_text(summary: Summary) -> str:
-    best = summary["best"]
-    settings = settings_text({k: v for k, v in best["params"].items() if k != "classifier"})
-    method = "no reduction" if best["method"] == "none" else best["method"]
-    design = summary["design"]
-    size = f", on {design['n_used']:,} features" * (design["prefer"] == "smallest")
-    return f"{method}{f' ({settings})' if settings else ''} with {design['classifier']}{size}"
+    best, design = summary["best"], summary["design"]
+    noun = "pixels" if design["images"] else "features"
+    return f"{plain.recipe(best['method'], best['params'], noun)}, with {design['classifier']}"

@@ -29,13 +29,14 @@ class Kind:
 
 
 _REPORT = ("summary.json", "report.html")
+_DRAWN = (*_REPORT, "views.json", "figures")
 _TABLES = ("sample_ids", "samples", "features", "memberships")
 _RUN_TABLES = ("results", "predictions", "features", "panel")
 KINDS = {
     "dataset": Kind(1, ("X", *(f"{name}.parquet" for name in _TABLES))),
     "model": Kind(2, ("model.json", "arrays.zarr", "estimators", "features.csv")),
-    "run": Kind(2, (*_REPORT, "model", "study.toml", *(f"{name}.csv" for name in _RUN_TABLES))),
-    "evaluation": Kind(1, (*_REPORT, "predictions.csv")),
+    "run": Kind(2, (*_DRAWN, "model", "study.toml", *(f"{name}.csv" for name in _RUN_TABLES))),
+    "evaluation": Kind(1, (*_DRAWN, "predictions.csv")),
     "replication": Kind(1, (*_REPORT, "results.csv")),
 }
 

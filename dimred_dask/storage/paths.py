@@ -24,6 +24,11 @@ def locate(location: Location) -> UPath:
     return UPath(Path(path.path).expanduser().absolute()) if is_local(path) else path
 
 
+def last_part(path: str) -> str:
+    """The name of the file or folder, by which a person knows it."""
+    return path.rstrip("/").rpartition("/")[2]
+
+
 def is_local(path: UPath) -> bool:
     """Whether the path is on a mounted file system."""
     return path.protocol in ("", "file", "local")

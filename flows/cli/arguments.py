@@ -32,6 +32,9 @@ def build_parser() -> ArgumentParser:
     _fit(command("fit", "fit one method on all samples, and save the model"))
     _apply(command("apply", "label and reduce new samples with a saved model"))
     _evaluate(command("evaluate", "score a saved model on a labelled cohort; write a report"))
+    command("report", "draw a report again, also that of a stopped run", "lookups").add_argument(
+        "run", metavar="RUN", help="a folder that search or evaluate wrote"
+    )
     _ingest(command("ingest", "convert an input to a Zarr dataset store"))
     _info(command("info", "show what is read from an input, and how", "lookups"))
     command("methods", "list the methods with their parameters and grids", "lookups").add_argument(

@@ -1,4 +1,4 @@
-"""The commands that only look: `info` and `methods`."""
+"""The commands that only look: `info`, `report` and `methods`."""
 
 import json
 from typing import Any
@@ -22,6 +22,12 @@ def info(options: dict[str, Any]) -> None:
     shown = {key: value for key, value in found.items() if value not in (None, [], {})}
     rows = [{"key": key.replace("_", " "), "value": _plain(value)} for key, value in shown.items()]
     say_table(rows, header=False)
+
+
+def report(options: dict[str, Any]) -> None:
+    from dimred_dask.jobs.reporting import redraw
+
+    say(f"Report: {redraw(options['run'])}")
 
 
 def methods(options: dict[str, Any]) -> None:

@@ -18,7 +18,7 @@ def show_summary(summary: dict[str, Any], out: str) -> None:
     brief = ("method", "score", "95% interval", "best setting")
     rows = wording.method_rows(summary)
     say_table([{name: row[name] for name in brief} for row in rows])
-    if rows[0]["method"] != summary["best"]["method"]:
+    if rows[1]["method"] != summary["best"]["method"]:
         say("These scores only judge. The choice below was made on inner folds, so it can differ.")
     for alarm in wording.alarms(summary):
         say(f"\n{alarm}", style="bold red")

@@ -1,0 +1,24 @@
+"""The grid's points, as results.csv tells of them."""
+
+import json
+
+import pandas as pd
+
+
+def deciding_scores(results: pd.DataFrame) -> pd.DataFrame:
+    """Each point's method, params and mean score on the folds that chose the saved model."""
+    return mean_scores(results[results["outer_fold"].isna() & results["inner_fold"].notna()])
+
+
+def mean_scores(rows: pd.DataFrame) -> pd.DataFrame:
+    """Of the points that have a score in each of their rows."""
+    scores = rows.groupby(["method", "params"], sort=False)["score"]
+    grid = scores.mean()[scores.count() == scores.size()].reset_index()
+    return grid.assign(params=[json.loads(text) for text in grid["params"]])
+
+
+def fold_choices(results: pd.DataFrame) -> dict[str, list[dict]]:
+    """By method, the settings that its outer folds were given."""
+    outer = results[results["inner_fold"].isna() & (results["status"] == "ok")]
+    by_method = outer.groupby("method")["params"]
+    return {str(name): list(map(json.loads, texts)) for name, texts in by_method}

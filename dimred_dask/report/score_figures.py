@@ -1,0 +1,135 @@
+"""Figures of held-out predictions: how good they are, and for whom."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import colormaps
+from matplotlib.collections import PolyCollection
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+from sklearn.metrics import roc_curve
+
+from dimred_dask.data.names import in_natural_order
+from dimred_dask.report.canvas import (
+    INK,
+    LINE,
+    MUTED,
+    WIDTH,
+    Drawn,
+    add_legend,
+    colours,
+    distinct,
+    on_hover,
+    picture,
+    room,
+    single,
+)
+from dimred_dask.report.wording import SCORINGS, Summary
+
+MOST_ROWS, MOST_CURVES = 20, 6
+_MOST_COUNTED, _CURVE_POINTS = 10, 400
+
+
+def dot_plot(
+    numbers: pd.DataFrame, axis: str, line: tuple[str, float] | None, tints: Sequence[str] = (INK,)
+) -> Drawn:
+    """A row for each `score`, with any `low` and `high`; of many rows, the lowest."""
+    rows = numbers if len(numbers) <= MOST_ROWS or len(tints) > 1 else _lowest(numbers)
+    names, places = distinct(rows.index), np.arange(len(rows))
+    figure, axes = single(0.2 + LINE * len(rows), left=room(names), legend=line[:1] if line else ())
+    if "low" in rows:
+        axes.hlines(places, rows["low"], rows["high"], colors=tints, linewidth=1.2)
+    dots = axes.scatter(rows["score"], places, s=20, c=list(tints), zorder=3)
+    on_hover(dots, (f"{name}: {score:.1%}" for name, score in rows["score"].items()))
+    if line:
+        add_legend(figure, [axes.axvline(line[1], color=MUTED, linestyle="--")], line[:1])
+    axes.set_yticks(places, names)
+    low, high = axes.get_xlim()
+    high = min(max(high, low + 0.05), 1.01)
+    axes.set(xlabel=axis, xlim=(min(low, high - 0.05), high), ylim=(len(rows) - 0.4, -0.6))
+    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
+    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.grid(axis="x", alpha=0.3)
+    return figure, numbers.reset_index()
+
+
+@picture
+def sensitivities(summary: Summary) -> Drawn | None:
+    found = {name: own["sensitivity"] for name, own in (summary["by_class"] or {}).items()}
+    if not (names := in_natural_order(name for name in found if found[name])):
+        return None
+    numbers = pd.DataFrame([found[name] for name in names], pd.Index(names, name="class"))
+    return dot_plot(numbers, "sensitivity", None)
+
+
+@picture
+def by_part(summary: Summary, unit: str, scores: dict[str, float | None] | None) -> Drawn | None:
+    numbers = pd.Series(scores, dtype=float).dropna().to_frame("score").rename_axis(unit)
+    if len(numbers) < 2:
+        return None
+    pooled = "all together", summary["estimate"]["score"]
+    return dot_plot(numbers, SCORINGS[summary["scoring"]], pooled)
+
+
+@picture
+def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
+    """Each class against the rest: of two the second, and of many those of least area."""
+    figures = summary["by_class"] or {}
+    areas = {name: own["auc"]["score"] for name, own in figures.items() if own["auc"]}
+    if not areas:
+        return None
+    known = predictions[predictions["label"].isin(figures)]
+    shown = in_natural_order(sorted(areas, key=areas.__getitem__)[:MOST_CURVES])
+    shown = shown[len(areas) == 2 :]
+    names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
+    (figure, axes), curves = single(2.6, left=0.65, legend=names), []
+    for name, colour in zip(shown, colours(len(shown)), strict=True):
+        false, true, _ = roc_curve(known["label"] == name, known[f"probability_{name}"])
+        kept = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).astype(int))
+        axes.plot(false[kept], true[kept], color=colour, clip_on=False)
+        curve = {"class": name, "1 - specificity": false[kept], "sensitivity": true[kept]}
+        curves.append(pd.DataFrame(curve))
+    add_legend(figure, axes.lines, names)
+    axes.plot([0, 1], [0, 1], color=MUTED, linestyle="--", linewidth=0.8)
+    axes.set(xlabel="1 - specificity", ylabel="sensitivity", xlim=(-0.01, 1), ylim=(0, 1.01))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_ticks([0, 0.5, 1], ["0%", "50%", "100%"])
+    return figure, pd.concat(curves)
+
+
+@picture
+def confusion(predictions: pd.DataFrame) -> Drawn:
+    """Right answers are blue and errors red, so that a single one shows among many classes."""
+    cells = predictions.groupby(["label", "predicted"]).size().reset_index(name="count")
+    classes = pd.Index(in_natural_order({*cells["label"], *cells["predicted"]}))
+    rows, columns = (classes.get_indexer(pd.Index(cells[own])) for own in ("label", "predicted"))
+    shares = (cells["count"] / cells.groupby("label")["count"].transform("sum")).to_numpy()
+    ticks = range(0, len(classes), -(-len(classes) // 15))
+    names = distinct(classes[ticks])
+    left = room(names) + LINE
+    side = WIDTH - left - 0.2
+    upright = (room(names) - 0.1) * len(names) > side
+    height = min(max(side, LINE * len(names)), 0.6 * len(classes))
+    figure, axes = single(height, left=left, below=left if upright else 0.45)
+    depths = 0.4 + 0.5 * np.sqrt(shares)
+    right = (rows == columns)[:, None]
+    fills = np.where(right, colormaps["Blues"](depths), colormaps["Reds"](depths))
+    corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) / 2
+    squares: Any = np.column_stack([columns, rows])[:, None] + corners
+    marks = axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0))
+    on_hover(marks, ("{} taken for {}: {:,}".format(*cell) for cell in cells.to_numpy()))
+    axes.set_xticks(ticks, names, rotation=90 * upright)
+    axes.set_yticks(ticks, names)
+    ends = -0.5, len(classes) - 0.5
+    axes.set(xlabel="predicted class", ylabel="true class", xlim=ends, ylim=ends[::-1])
+    texts = [f"{count:,}" for count in cells["count"]]
+    if len(classes) <= _MOST_COUNTED and (room(texts) - 0.17) * len(classes) < side:
+        for row, column, text, depth in zip(rows, columns, texts, depths, strict=True):
+            colour = "white" if depth > 0.65 else INK
+            axes.text(column, row, text, ha="center", va="center", color=colour)
+    return figure, cells
+
+
+def _lowest(numbers: pd.DataFrame) -> pd.DataFrame:
+    return numbers.sort_values("score", kind="stable")[:MOST_ROWS]

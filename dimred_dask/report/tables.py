@@ -1,0 +1,176 @@
+"""The report's tables, as rows of text."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.report import plain
+from dimred_dask.report.evidence import Evidence, Views
+from dimred_dask.report.grid import fold_choices, mean_scores
+from dimred_dask.report.wording import Summary, method_rows, percent, ranked_methods, settings_text
+
+Rows = list[dict[str, str]]
+
+MOST_ROWS = 500
+_RANKED, _ANNOTATIONS, _MOST_PAIRS = 12, 3, 10
+_BASELINES = {
+    "none": "The classifier sees every feature.",
+    "covariates": "The classifier sees the covariates alone.",
+}
+
+
+def methods(evidence: Evidence) -> Rows:
+    """A method's score is that of the settings that its folds chose, so those stand beside it."""
+    choices, (whole, *rows) = (
+        fold_choices(evidence.tables["results"]),
+        method_rows(evidence.summary),
+    )
+    winners = {name: own["folds_won"] for name, own in evidence.summary["methods"].items()}
+    ranked = sorted(filter(winners.get, winners), key=lambda name: -winners[name])
+    chosen = [", ".join(f"{name} in {winners[name]}" for name in ranked)]
+    chosen += [_ranges(choices.get(name, [])) for name, _ in ranked_methods(evidence.summary)]
+    return [
+        {key: text for key, text in row.items() if key != "best setting"} | {"folds chose": own}
+        for row, own in zip([whole, *rows], chosen, strict=True)
+    ]
+
+
+def glossary(summary: Summary) -> dict[str, tuple[str, str]]:
+    """A line on each method that was tried, and its source."""
+    entries = {}
+    for part in dict.fromkeys(part for name in summary["methods"] for part in name.split("+")):
+        method = METHODS.get(part)
+        line = _BASELINES.get(part, "Your own estimator.") if method is None else method.__doc__
+        first = (line or "").splitlines()[0].partition(" Source:")[0].replace("`", "")
+        entries[part] = first, method._citation if method else ""
+    return entries
+
+
+def ties(summary: Summary) -> Rows:
+    return [
+        {"method": plain.marked(tie["method"]), "setting": settings_text(tie["params"])}
+        for tie in summary["ties"][:_RANKED]
+    ]
+
+
+def mistakes(predictions: pd.DataFrame) -> Rows:
+    """Each sample that was wrong, the most often and most surely wrong first."""
+    wrong = predictions[
+        (predictions["label"] != "") & (predictions["label"] != predictions["predicted"])
+    ]
+    at = wrong.columns.get_indexer(pd.Index("probability_" + wrong["predicted"]))
+    sure = np.where(at < 0, np.nan, wrong.to_numpy()[np.arange(len(wrong)), at]).astype(float)
+    cases = wrong.assign(sure=sure).groupby(["sample", "label", "predicted"], sort=False)["sure"]
+    table = cases.agg(["size", "mean"]).sort_values(["size", "mean"], ascending=False)
+    repeats = predictions["repeat"].nunique() if "repeat" in predictions else 1
+    return [
+        {"sample": sample, "class": label, "taken for": predicted}
+        | {"at probability": _share(mean), "times": f"{size} in {repeats}" * (repeats > 1)}
+        for sample, label, predicted, size, mean in table[:MOST_ROWS].reset_index().to_numpy()
+    ]
+
+
+def confused_pairs(cells: pd.DataFrame) -> Rows:
+    """The commonest errors, where classes are too many to read off the matrix."""
+    wrong = cells[cells["label"] != cells["predicted"]]
+    top = wrong.nlargest(_MOST_PAIRS * (cells["label"].nunique() > _MOST_PAIRS), "count")
+    return [{"class": a, "taken for": b, "times": f"{count:,}"} for a, b, count in top.to_numpy()]
+
+
+def panel(table: pd.DataFrame, views: Views) -> Rows:
+    """With the first of the file's own columns, which are most often symbol and description."""
+    table = table[:MOST_ROWS].assign(feature=_named(table["feature"][:MOST_ROWS], views))
+    named = table.columns[: min(1 + _ANNOTATIONS, list(table.columns).index("higher_in"))]
+    return [
+        {name: row[name] for name in named}
+        | {"higher in": row["higher_in"], "weight": percent(row["weight"])}
+        | {"chosen in folds": _share(row["frequency"])}
+        for row in table.to_dict("records")
+    ]
+
+
+def symbols(table: pd.DataFrame) -> list[str]:
+    """Each feature's symbol if the file has one, or else its name."""
+    own = table.iloc[:, 1 : list(table.columns).index("higher_in")]
+    own = own.filter(regex=r"(?i)symbol|gene.?name|^name$").assign(none="").iloc[:, 0]
+    return list(own.where(own != "", table["feature"]))
+
+
+def rankings(features: pd.DataFrame, views: Views) -> dict[str, Rows]:
+    """Each method's best features. The control's are no finding."""
+    return {
+        str(name): [
+            {"feature": feature, "folds": _share(share)}
+            for feature, share in zip(_named(top["feature"], views), top["frequency"], strict=True)
+        ]
+        for name, top in features.groupby("method").head(_RANKED).groupby("method", sort=False)
+        if not plain.is_control(str(name))
+    }
+
+
+def subclasses(diagnostics: dict[str, dict[str, Any]]) -> Rows:
+    keys = "subclass_classes", "subclass_sizes", "subclass_scores"
+    return [
+        {
+            "method": method,
+            "class": name,
+            "subclass sizes": " + ".join(map(str, sizes)),
+            "criterion by number of parts": ", ".join(f"{k}: {v:.3g}" for k, v in scores.items()),
+        }
+        for method, own in diagnostics.items()
+        for name, sizes, scores in zip(*(own.get(key, []) for key in keys), strict=True)
+    ][:MOST_ROWS]
+
+
+def messages(results: pd.DataFrame, status: str) -> Rows:
+    """Each kind of message once, with its count. Messages that differ in numbers are one kind."""
+    said = results[(results["status"] == status) & (results["message"] != "")]
+    kinds = said["message"].str.replace(r"[\d.,e+-]*\d", "", regex=True)
+    return [
+        {"method": str(method), "fits": f"{len(rows):,}", "first message": rows["message"].iloc[0]}
+        for (method, _), rows in said.groupby([said["method"], kinds], sort=False)
+    ]
+
+
+def progress(results: pd.DataFrame, planned: dict[str, int], n_folds: int) -> Rows:
+    """For a stopped run: each method's best point, on the folds that all its points finished."""
+    rows, inner = [], results[results["inner_fold"].notna()]
+    for name, n_points in planned.items():
+        own = inner[inner["method"] == name]
+        folds = own.groupby(["repeat", "outer_fold", "inner_fold"], dropna=False)["method"]
+        whole = own[folds.transform("size") == n_points]
+        best = mean_scores(whole).astype({"score": float}).nlargest(1, "score")
+        rows.append(
+            {"method": plain.marked(name), "fits": f"{len(own):,} of {n_points * n_folds:,}"}
+            | {"whole folds": f"{len(whole) // n_points:,}"}
+            | {"best inner score": "".join(map(percent, best["score"]))}
+            | {"its setting": "".join(map(settings_text, best["params"]))}
+        )
+    return rows
+
+
+def _ranges(choices: list[dict[str, Any]]) -> str:
+    """The sizes that were chosen, as in "20 to 500 features"."""
+    table, parts = pd.DataFrame(choices), []
+    for key in table:
+        sizes = pd.to_numeric(table[key], errors="coerce").dropna()
+        if (noun := plain.parameter(str(key))) in ("features", "dimensions") and len(sizes):
+            ends = dict.fromkeys([sizes.min(), sizes.max()])
+            amounts = " to ".join(f"{end:.0%}" if end < 1 else f"{end:,.0f}" for end in ends)
+            parts.append(f"{amounts} {noun[:-1] if amounts == '1' else noun}")
+    return ", ".join(parts)
+
+
+def _named(features: pd.Series, views: Views) -> list[str]:
+    """A pixel that has no name but its position is given by its row and column, from 1."""
+    if views.image_shape is None or not features.str.fullmatch(r"\d+").all():
+        return list(features)
+    positions = features.astype(int).clip(upper=np.prod(views.image_shape) - 1)
+    rows, columns = np.unravel_index(positions, views.image_shape, views.image_order)
+    return [f"row {r + 1}, column {c + 1}" for r, c in zip(rows, columns, strict=True)]
+
+
+def _share(value: float) -> str:
+    return "" if pd.isna(value) else f"{value:.0%}"
