@@ -86,11 +86,23 @@ services:
     environment:
       <<: [*private, *prefect-client, *dask]
       PREFECT_UI_URL: http://127.0.0.1:4200
+      DIMRED_REPORT_URL: http://127.0.0.1:4201
+      DIMRED_STORAGE: ${DIMRED_STORAGE:?name the folder for data and results}
       DASK_SCHEDULER_ADDRESS: tls://dask-scheduler:8786
       DASK_DISTRIBUTED__DASHBOARD__LINK: https://127.0.0.1:8787/status
     volumes: [*storage, *certificates]
     depends_on:
       prefect-server: {condition: service_healthy}
+
+  reports:
+    <<: *service
+    command: [python, -m, dimred_flows.reports, --host=0.0.0.0, --port=4201]
+    environment:
+      <<: [*private, *prefect-client]
+    volumes:
+      - <<: *storage
+        read_only: true
+    ports: ["127.0.0.1:4201:4201"]
 
   deployments:
     <<: *service

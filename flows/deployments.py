@@ -4,21 +4,17 @@ from typing import Any
 from uuid import UUID
 
 from prefect import Flow, get_client
-from prefect.client.schemas.objects import ConcurrencyLimitConfig, ConcurrencyLimitStrategy
+from prefect.client.schemas.actions import DeploymentUpdate
+from prefect.client.schemas.filters import FlowFilter, FlowFilterName
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
 from prefect.types.entrypoint import EntrypointType
 
-from dimred_flows import jobs
+from dimred_flows import jobs, scheduled
 
 POOL = "dimred"
 ON_DEMAND = "on-demand"
-
-# A run that is due while the last is still going is skipped: waiting ones could pile up for ever.
-_ONE_AT_A_TIME = ConcurrencyLimitConfig(
-    limit=1, collision_strategy=ConcurrencyLimitStrategy.CANCEL_NEW
-)
 
 
 def has_pool() -> bool:
@@ -41,9 +37,18 @@ def register_schedule(
     flow: Flow, name: str, schedule: CronSchedule, parameters: dict[str, Any]
 ) -> UUID:
     """Create the deployment of this name, or replace its schedule and parameters."""
-    return _register(
-        flow, name, schedules=[schedule], parameters=parameters, concurrency_limit=_ONE_AT_A_TIME
-    )
+    created = _register(flow, name, schedules=[schedule], parameters=parameters)
+    drop_old_limits()
+    return created
+
+
+def drop_old_limits() -> None:
+    """Release 0.1 had Prefect keep a schedule's runs apart, which a cancel or a crash could jam."""
+    ours = FlowFilterName(any_=[scheduled.scheduled_search.name, scheduled.scheduled_apply.name])
+    with get_client(sync_client=True) as client:
+        for own in client.read_deployments(flow_filter=FlowFilter(name=ours)):
+            if own.global_concurrency_limit is not None:
+                client.update_deployment(own.id, DeploymentUpdate(concurrency_limit=None))
 
 
 def parameters_of(flow: Flow, name: str) -> dict[str, Any] | None:

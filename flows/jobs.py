@@ -11,14 +11,14 @@ from dimred_dask.jobs.settings import Application, Cluster, Evaluation, Ingestio
 from dimred_dask.jobs.study import Fitting, Study
 from dimred_dask.replication.job import Replicate
 from dimred_dask.replication.settings import Replication
-from dimred_flows.runs import DEFAULT_CLUSTER, checked_cluster, named_after_data, require_absolute
+from dimred_flows.runs import DEFAULT_CLUSTER, checked_cluster, named_after_data, placed
 from dimred_tasks import steps
 
 
 @flow(name="dimred search", flow_run_name=named_after_data("search"), persist_result=False)
 def search(study: Study, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Compare methods by nested validation, write the run folder, and return its summary."""
-    require_absolute(study)
+    study = placed(study)
     with Search.holding(study) as run, checked_cluster(cluster, study.data, study.out):
         steps.read_data(run)
         steps.plan_search(run)
@@ -33,7 +33,7 @@ def search(study: Study, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
 @flow(name="dimred fit", flow_run_name=named_after_data("fit"), persist_result=False)
 def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Fit one method on all samples, and return the saved model's folder."""
-    require_absolute(settings)
+    settings = placed(settings)
     with Fit.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.check_fit(run)
@@ -45,7 +45,7 @@ def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
 @flow(name="dimred apply", flow_run_name=named_after_data("label"), persist_result=False)
 def apply(settings: Application, cluster: Cluster = DEFAULT_CLUSTER) -> Applied:
     """Label and reduce new samples with a saved model."""
-    require_absolute(settings)
+    settings = placed(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         return steps.apply_to_samples(settings)
 
@@ -53,7 +53,7 @@ def apply(settings: Application, cluster: Cluster = DEFAULT_CLUSTER) -> Applied:
 @flow(name="dimred evaluate", flow_run_name=named_after_data("evaluate"), persist_result=False)
 def evaluate(settings: Evaluation, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Score a saved model on a labelled cohort, write its report, and return the summary."""
-    require_absolute(settings)
+    settings = placed(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         return steps.evaluate_model(settings)
 
@@ -61,7 +61,7 @@ def evaluate(settings: Evaluation, cluster: Cluster = DEFAULT_CLUSTER) -> dict[s
 @flow(name="dimred ingest", flow_run_name=named_after_data("ingest"), persist_result=False)
 def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Convert an input to a dataset store, and return its folder."""
-    require_absolute(settings)
+    settings = placed(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         steps.write_store(settings)
     return settings.anchored().out
@@ -70,7 +70,7 @@ def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
 @flow(name="dimred replicate", flow_run_name="replicate {settings.paper}", persist_result=False)
 def replicate(settings: Replication, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Run a paper's experiments, write their report and tables, and return the summary."""
-    require_absolute(settings)
+    settings = placed(settings)
     with Replicate.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.run_experiments(run)

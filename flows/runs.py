@@ -1,16 +1,22 @@
 """What all flows share: their names in the UI, and their hold on a cluster."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from prefect.runtime import deployment, flow_run
 
 from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.standby import cluster_on_demand
+from dimred_dask.data.assembly import is_sample
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.settings import Cluster, WithPaths
-from dimred_dask.storage.paths import last_part
+from dimred_dask.jobs.settings import PATH_FIELDS, Cluster, WithPaths
+from dimred_dask.jobs.study import Study
+from dimred_dask.storage.paths import last_part, locate
 from dimred_tasks import artifacts, steps
+
+Settings = TypeVar("Settings", bound=WithPaths)
 
 DEFAULT_CLUSTER = Cluster()
 
@@ -29,10 +35,26 @@ def named_after_schedule() -> str:
     return f"{deployment.name or 'scheduled'} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
 
 
-def require_absolute(settings: WithPaths) -> None:
-    """A deployed run works in a temporary folder, where a result would be lost."""
-    if deployment.id is not None and settings.anchored("/a") != settings.anchored("/b"):
-        raise InputError("A deployed run needs absolute paths or URLs, for its output too.")
+def placed(settings: Settings) -> Settings:
+    """A deployed run works in a temporary folder, so its relative paths start beside its data."""
+    if deployment.id is None:
+        return settings
+    paths = {name: getattr(settings, name, None) for name in PATH_FIELDS}
+    # A form's fields are text areas, in which a last line break is easily left.
+    settings = settings.model_copy(update={n: p.strip("\r\n") for n, p in paths.items() if p})
+    if settings.anchored("/a") == settings.anchored("/b"):
+        return settings
+    data = getattr(settings, "data", None) or getattr(settings, "data_dir", "")
+    if is_sample(data):
+        folder = locate(os.environ.get("DIMRED_STORAGE", "~"))
+    elif "://" in data or os.path.isabs(os.path.expanduser(data)):
+        folder = locate(data).parent
+    else:
+        raise InputError(f"Give the whole path of {data}, as the Prefect worker sees it, or a URL.")
+    if isinstance(settings, Study) and settings.out == Study.model_fields["out"].default:
+        name = last_part(data).removeprefix("sample:").partition(".")[0]
+        settings = settings.model_copy(update={"out": f"{name}-run"})
+    return settings.anchored(folder)
 
 
 @contextmanager

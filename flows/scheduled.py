@@ -1,5 +1,7 @@
 """The flows that `dimred schedule` runs again and again."""
 
+from contextlib import ExitStack
+from functools import partial
 from typing import Annotated, Any
 
 from prefect import flow, get_run_logger
@@ -15,11 +17,12 @@ from dimred_flows.runs import (
     DEFAULT_CLUSTER,
     checked_cluster,
     named_after_schedule,
-    require_absolute,
+    placed,
 )
 from dimred_tasks import steps
-from dimred_tasks.inbox import Inbox, arrivals
+from dimred_tasks.inbox import Inbox, held_arrivals
 from dimred_tasks.series import next_run
+from dimred_tasks.turns import skipped, turn
 
 
 @flow(name="dimred scheduled search", flow_run_name=named_after_schedule, persist_result=False)
@@ -30,8 +33,9 @@ def scheduled_search(
 ) -> dict[str, Any]:
     """Run a study into a new folder, reusing earlier runs' fits, and point `latest` at it."""
     study = Study.from_toml(study_file, out=out)
-    require_absolute(study)
-    with next_run(study.anchored()) as this_run:
+    with ExitStack() as stack:
+        if (this_run := turn(stack, partial(next_run, placed(study).anchored()))) is None:
+            return skipped()
         # Not a subflow: the steps and artifacts belong on the page of the run that was scheduled.
         return search.fn(this_run, cluster)
 
@@ -39,8 +43,14 @@ def scheduled_search(
 @flow(name="dimred scheduled apply", flow_run_name=named_after_schedule, persist_result=False)
 def scheduled_apply(settings: Inbox, cluster: Cluster = DEFAULT_CLUSTER) -> list[Applied]:
     """Label the files that have newly arrived in a folder. A bad file holds up no other."""
-    require_absolute(settings)
-    jobs = arrivals(settings.anchored())
+    settings = placed(settings).anchored()
+    with ExitStack() as stack:
+        if (jobs := turn(stack, partial(held_arrivals, settings))) is None:
+            return skipped()
+        return _label_all(jobs, settings, cluster)
+
+
+def _label_all(jobs: list[Application], settings: Inbox, cluster: Cluster) -> list[Applied]:
     get_run_logger().info("%d new file(s) in %s", len(jobs), settings.data)
     if not jobs:
         return []
@@ -52,12 +62,8 @@ def scheduled_apply(settings: Inbox, cluster: Cluster = DEFAULT_CLUSTER) -> list
 
 
 def _labelled(job: Application) -> Applied | None:
-    # A function, since Prefect would read braces in a plain name as fields.
-    named = steps.apply_to_samples.with_options(
-        task_run_name=lambda: f"label {last_part(job.data)}"
-    )
     try:
-        return named(job)
+        return steps.apply_to_samples(job, run_name=f"label {last_part(job.data)}")
     except InputError as error:
         get_run_logger().error("%s", error)
         return None

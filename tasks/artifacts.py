@@ -17,6 +17,7 @@ from dimred_dask.model.model import Model
 from dimred_dask.replication import wording as replication
 from dimred_dask.report import plain, search_figures, wording
 from dimred_dask.report.page import Pictures
+from dimred_tasks.links import report_link
 from dimred_tasks.recording import if_the_server_answers
 
 _TOP_FEATURES = 10
@@ -39,8 +40,9 @@ def show_search(summary: wording.Summary, folder: UPath, pictures: Pictures) -> 
         *wording.alarms(summary),
         " ".join(wording.verdict_sentences(summary)),
         *(f"Note: {note}" for note in summary["notes"]),
-        f"Fits: {fits}. Report: {folder / 'report.html'}",
+        f"Fits: {fits}. Folder: {folder}",
     )
+    _show_report(folder)
     _show_table("methods", wording.method_rows(summary))
     _show_features(folder)
     sections = [
@@ -73,8 +75,9 @@ def show_evaluation(summary: wording.Summary, folder: UPath) -> None:
         "evaluation",
         " ".join(wording.evaluation_sentences(summary)),
         *(f"Note: {note}" for note in summary["notes"]),
-        f"Report: {folder / 'report.html'}",
+        f"Folder: {folder}",
     )
+    _show_report(folder)
     _show_table("classes", wording.class_rows(summary))
 
 
@@ -82,7 +85,8 @@ def show_evaluation(summary: wording.Summary, folder: UPath) -> None:
 def show_replication(summary: replication.Found, folder: UPath) -> None:
     """The claims of every table, each with its verdicts."""
     notes = [f"Note: {note}" for note in summary["notes"]]
-    _show_text("replication", *notes, f"Report: {folder / 'report.html'}")
+    _show_text("replication", *notes, f"Folder: {folder}")
+    _show_report(folder)
     claims = [
         {"table": table["title"]} | row
         for table in summary["tables"]
@@ -90,6 +94,10 @@ def show_replication(summary: replication.Found, folder: UPath) -> None:
     ]
     if claims:
         _show_table("claims", claims)
+
+
+def _show_report(folder: UPath) -> None:
+    create_link_artifact(report_link(folder), "Open the full report", key="report")
 
 
 def _show_features(folder: UPath) -> None:

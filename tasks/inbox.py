@@ -1,5 +1,7 @@
 """A folder into which files of new samples arrive."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 from pydantic import Field
@@ -8,7 +10,8 @@ from upath import UPath
 from dimred_dask.data.files import existing
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import Application, ModelUse, PathText
-from dimred_dask.storage.paths import locate
+from dimred_dask.storage.lock import locked
+from dimred_dask.storage.paths import is_local, locate
 from dimred_tasks.series import followed
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload")
@@ -34,6 +37,16 @@ def checked_folder(inbox: Inbox) -> UPath:
     if locate(inbox.out) == folder:
         raise InputError(f"Results in {folder} would pass for new files. Choose another --out.")
     return folder
+
+
+@contextmanager
+def held_arrivals(inbox: Inbox) -> Iterator[list[Application]]:
+    """The jobs, which no other run takes up meanwhile."""
+    checked_folder(inbox)
+    if is_local(out := locate(inbox.out)):
+        out.mkdir(parents=True, exist_ok=True)
+    with locked(out):
+        yield arrivals(inbox)
 
 
 def arrivals(inbox: Inbox) -> list[Application]:

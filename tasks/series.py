@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from upath import UPath
 
 from dimred_dask.jobs.study import Study
+from dimred_dask.storage.manifests import manifest_of
 from dimred_dask.storage.paths import entries, is_local, locate, remove, write_atomically
 from dimred_dask.storage.publishing import holding
 
@@ -23,9 +24,10 @@ def next_run(study: Study) -> Iterator[Study]:
         try:
             yield study.model_copy(update={"out": str(folder / run), "work": work})
         finally:
-            # Each run stages its own copy of the data, which no later one reads.
             for earlier in entries(folder / "runs"):
-                remove(earlier / "work")
+                # Each run stages its own copy of the data, and a stopped one leaves nothing else.
+                manifest = manifest_of(earlier)
+                remove(earlier if manifest and not manifest["complete"] else earlier / "work")
         _point(folder / LATEST, run)
 
 

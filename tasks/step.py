@@ -8,33 +8,52 @@ from typing import Any
 
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
+from prefect.exceptions import TerminationSignal
 from prefect.logging.handlers import APILogHandler
 from prefect.settings import get_current_settings
+from prefect.states import Cancelled
 
 from dimred_dask.blocks.faults import cluster_faults
 from dimred_dask.blocks.standby import cluster_is_lost
+from dimred_dask.errors import InputError
 from dimred_tasks.progress import progress_bars
 from dimred_tasks.recording import count_task_run
 
 _RETRY_SECONDS = [5.0, 20.0, 60.0]
 
 logger = logging.getLogger("dimred_dask")
+_signals: list[TerminationSignal] = []  # caught in a step, to be raised again in its flow
+
+
+def _plainly(record: logging.LogRecord) -> bool:
+    """Log bad input as its message alone: a traceback would only bury it."""
+    if record.exc_info and isinstance(error := record.exc_info[1], InputError):
+        record.msg, record.args, record.exc_info = "%s", (str(error),), None
+        return record.name != "prefect.task_runs"  # Its flow says it.
+    return True
+
+
+for _name in ("prefect.flow_runs", "prefect.task_runs"):
+    logging.getLogger(_name).addFilter(_plainly)
 
 
 def step(name: str) -> Callable[[Callable], Any]:
     """Make a function a Prefect task. It must be safe to call again after it failed."""
     delays: Any = get_current_settings().tasks.default_retry_delay_seconds or _RETRY_SECONDS
 
-    def decorate(function: Callable) -> Any:
+    def decorate(function: Callable) -> Callable:
         @wraps(function)
         def watched(*args: Any, **kwargs: Any) -> Any:
             count_task_run()
-            with _logged_to_prefect(), progress_bars(), cluster_faults():
-                return function(*args, **kwargs)
+            try:
+                with _logged_to_prefect(), progress_bars(), cluster_faults():
+                    return function(*args, **kwargs)
+            except TerminationSignal as signal:  # Prefect would call that a crash.
+                _signals.append(signal)
+                return Cancelled(message="The run was stopped.")
 
-        return task(
+        recorded = task(
             name=name,
-            task_run_name=name,
             # Resuming is the library's business, so Prefect caches and stores nothing.
             cache_policy=NO_CACHE,
             persist_result=False,
@@ -42,6 +61,15 @@ def step(name: str) -> Callable[[Callable], Any]:
             retry_delay_seconds=delays,
             retry_condition_fn=_worth_retrying,
         )(watched)
+
+        def run(*args: Any, run_name: str = name) -> Any:
+            try:  # The name is a function, since Prefect would read braces in a text as fields.
+                return recorded.with_options(task_run_name=lambda: run_name)(*args)
+            finally:
+                if _signals:
+                    raise _signals.pop()
+
+        return run
 
     return decorate
 

@@ -35,7 +35,10 @@ _LOCAL_SETTINGS = {
 
 @contextmanager
 def connect(
-    scheduler: str | None = None, workers: int | None = None, memory_limit: str | None = None
+    scheduler: str | None = None,
+    workers: int | None = None,
+    memory_limit: str | None = None,
+    dashboard_port: int = 0,
 ) -> Iterator["Client"]:
     """Connect to a scheduler, or else start a cluster on loopback with one thread a worker.
 
@@ -45,7 +48,8 @@ def connect(
 
     if not (scheduler or workers or memory_limit):
         scheduler = dask.config.get("scheduler-address", None)
-    opened = _remote_client(scheduler) if scheduler else _local_client(workers, memory_limit)
+    local = workers, memory_limit, dashboard_port
+    opened = _remote_client(scheduler) if scheduler else _local_client(*local)
     with cluster_faults(), opened as client, closed_if_deserted(client):
         yield client
 
@@ -64,7 +68,7 @@ def _remote_client(scheduler: str) -> "Client":
 
 
 @contextmanager
-def _local_client(workers: int | None, memory_limit: str | None) -> Iterator["Client"]:
+def _local_client(workers: int | None, memory_limit: str | None, port: int) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
 
     with (
@@ -77,7 +81,7 @@ def _local_client(workers: int | None, memory_limit: str | None) -> Iterator["Cl
             # All three are needed to keep every port, the dashboard's too, on loopback.
             host="127.0.0.1",
             protocol="tcp",
-            dashboard_address="127.0.0.1:0",
+            dashboard_address=f"127.0.0.1:{port}",
             silence_logs=logging.ERROR,
             preload=__name__,
         ) as cluster,

@@ -54,12 +54,12 @@ def usual_table(name: str, asked: Study, preprocess: list[str], size: Size) -> T
 
 def economy_notes(asked: Study, names: list[str], size: Size) -> list[str]:
     counts = {name: step.partition(":")[2] for name, step in _screens(size).items()}
-    spared = [f"{name} sees only {count}" for name, count in counts.items() if name in names]
+    spared = [f"{name} {count}" for name, count in counts.items() if name in names]
     if asked.methods or asked.grid != "quick" or not spared:
         return []
     return [
-        f"To save time, {', '.join(spared)} features, screened inside each fold. Name a method in "
-        "--methods to give it all."
+        "To save time, some methods see only so many features, screened inside each fold: "
+        f"{', '.join(spared)}. Name a method in --methods to give it all."
     ]
 
 
@@ -68,7 +68,7 @@ def _screens(size: Size) -> dict[str, str]:
     screens = {}
     if size.n_features > _SCREENED:
         screens = {"rssdaie": f"top_fisher:{_SCREENED}", "ispca": f"top_variance:{_SCREENED}"}
-    if size.short > 2 * _LOW_RANK_SIDE:  # Each of its rounds is cubic in the shorter side.
+    if size.short > _LOW_RANK_SIDE:  # Each of its rounds is cubic in the shorter side.
         screens["lowrank"] = f"top_variance:{_LOW_RANK_SIDE}"
     return screens
 

@@ -23,6 +23,7 @@ from dimred_dask.storage.paths import Location, locate
 from dimred_dask.validation.design import Validation
 
 PATH_FIELDS = {"data", "data_dir", "labels", "memberships", "model", "out", "work"}
+_OFTEN_SET = ("labels", "label_column", "group_column", "methods", "out")
 
 
 def _as_text(value: Any) -> Any:
@@ -74,8 +75,18 @@ class WithPaths(BaseModel):
         return self.model_copy(update=anchored_paths(paths, locate(folder)))
 
 
+def _in_order_of_use(schema: dict[str, Any]) -> None:
+    """Number the fields for Prefect's form, which would else list them as its database does."""
+    fields = schema["properties"]
+    first = [name for name in ("data", *schema.get("required", ()), *_OFTEN_SET) if name in fields]
+    for position, name in enumerate(dict.fromkeys([*first, *fields])):
+        fields[name]["position"] = position
+
+
 class Job(ReadOptions, WithPaths):
     """What all jobs share: an input, and how to read it."""
+
+    model_config = ConfigDict(json_schema_extra=_in_order_of_use)
 
     data: PathText = Field(description="A file, folder, store or URL; or sample:digits and so on.")
 

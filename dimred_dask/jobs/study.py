@@ -111,13 +111,17 @@ class Study(Training):
     an `estimator` adds your own transformer under its name.
     """
 
-    out: PathText = Field(default="dimred-run", description="The run folder.")
+    out: PathText = Field(
+        default="dimred-run",
+        description="The run folder. From a form, the default is DATA-run, beside the data.",
+    )
     work: PathText | None = Field(
         default=None,
         description="Where finished fits are kept; by default work/ in the run folder.",
     )
     methods: dict[str, Table | list[Table]] = Field(
-        default={}, description="Methods and their grids; by default twelve, sized to the data."
+        default_factory=dict,
+        description="Names, as in lda,pca; or a table of grids. By default twelve methods.",
     )
     grid: Annotated[Literal["quick", "paper"], Word] = Field(
         default="quick", description="The grid of a method that names no parameters."
@@ -141,7 +145,9 @@ class Study(Training):
         description="smallest takes the fewest features that are as good as the best.",
     )
 
-    _as_tables = field_validator("methods", mode="before")(tables.as_tables)
+    _as_tables = field_validator(
+        "methods", mode="before", json_schema_input_type=str | list[str] | dict[str, Any]
+    )(tables.as_tables)
     _checked_tables = field_validator("methods")(tables.checked_methods)
 
     @field_serializer("methods")

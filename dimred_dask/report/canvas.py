@@ -7,6 +7,7 @@ small search.
 
 import base64
 import io
+import logging
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -21,11 +22,13 @@ import numpy as np
 import pandas as pd
 from markupsafe import Markup
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.collections import Collection
 from matplotlib.colors import hsv_to_rgb
 from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
 P = ParamSpec("P")
 Drawn = tuple[Figure, pd.DataFrame]  # with the numbers that it shows
@@ -34,19 +37,23 @@ INK, ACCENT, MUTED, WRONG = "#1f2933", "#0b6e99", "#8795a1", "#b3261e"
 WIDTH, LINE = 3.7, 0.16  # inches
 
 _SVG, _LINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
+_CUT = "\N{HORIZONTAL ELLIPSIS}"
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
-    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
     "text.parse_math": False,  # A user's "$" is a dollar sign.
     "axes.spines.top": False,
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
+    "axes.unicode_minus": False,
     "legend.frameon": False,
     "svg.fonttype": "none",
     "svg.hashsalt": "",  # The same figure gives the same file.
     "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
 }
 
+# Helvetica calls its normal weight medium, which Matplotlib finds worth a warning.
+logging.getLogger("matplotlib.font_manager").addFilter(lambda r: "Helvetica" not in r.getMessage())
 ElementTree.register_namespace("", _SVG)
 ElementTree.register_namespace("xlink", _LINK)
 
@@ -77,7 +84,10 @@ class Picture:
 
     @property
     def pdf(self) -> bytes:
-        return self._saved("pdf", {"CreationDate": None})
+        """In Helvetica if that has all the letters: embedding a font takes five times as long."""
+        text = "".join(ElementTree.fromstring(self.svg).itertext())
+        with mpl.rc_context({"pdf.use14corefonts": max(text.replace(_CUT, "")) <= "\xff"}):
+            return self._saved("pdf", {"CreationDate": None})
 
     def _saved(self, kind: str, metadata: dict[str, None]) -> bytes:
         with _styled():
@@ -116,6 +126,16 @@ def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> 
     figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **spacing)
 
 
+def as_percent(axis: Axis) -> tuple[float, float]:
+    """Label an axis of scores in whole percent, and return limits that are wide enough for that."""
+    axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    low, high = axis.get_data_interval()
+    margin = max(0.06 * (high - low), (0.05 - high + low) / 2)
+    top = min(high + margin, 1 + 0.06 * max(high - low, 0.05))
+    return min(low - margin, top - 0.05), top
+
+
 def on_hover(marks: Collection, texts: Iterable[str]) -> None:
     """Matplotlib can give each mark a link only, which `Picture.svg` turns into its title."""
     marks.set_urls([quote(short(text, 200)) for text in texts])
@@ -132,7 +152,7 @@ def short(name: object, length: int = 20) -> str:
     """A user's name without characters that SVG forbids. A long one keeps its two ends."""
     text = " ".join("".join(c if c.isprintable() else " " for c in str(name)).split())
     tail = length // 2
-    return text if len(text) <= length else f"{text[: length - tail - 1]}\u2026{text[-tail:]}"
+    return text if len(text) <= length else f"{text[: length - tail - 1]}{_CUT}{text[-tail:]}"
 
 
 def distinct(names: Iterable[object]) -> list[str]:

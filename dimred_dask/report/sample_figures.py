@@ -61,7 +61,7 @@ def panel_heat(views: Views, features: list[str]) -> Drawn | None:
     order, rows = np.argsort(codes, kind="stable"), distinct(features[: len(values)])
     names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
     height, palette = max(0.8, 0.85 * LINE * (len(rows) + 1)), colours(len(classes))
-    figure, axes = single(height, left=room(["class", *rows]), below=0.5, legend=names)
+    figure, axes = single(height, left=room(["class", *rows]), below=0.56, legend=names)
     limits = Normalize(-_DEVIATIONS, _DEVIATIONS)
     image = axes.imshow(values[:, order], "RdBu_r", limits, aspect="auto", interpolation="none")
     strip = (-0.5, len(order) - 0.5, -0.7, -1.5)

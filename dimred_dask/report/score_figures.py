@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps
 from matplotlib.collections import PolyCollection
-from matplotlib.ticker import MaxNLocator, PercentFormatter
 from sklearn.metrics import roc_curve
 
 from dimred_dask.data.names import in_natural_order
@@ -18,6 +17,7 @@ from dimred_dask.report.canvas import (
     WIDTH,
     Drawn,
     add_legend,
+    as_percent,
     colours,
     distinct,
     on_hover,
@@ -45,11 +45,7 @@ def dot_plot(
     if line:
         add_legend(figure, [axes.axvline(line[1], color=MUTED, linestyle="--")], line[:1])
     axes.set_yticks(places, names)
-    low, high = axes.get_xlim()
-    high = min(max(high, low + 0.05), 1.01)
-    axes.set(xlabel=axis, xlim=(min(low, high - 0.05), high), ylim=(len(rows) - 0.4, -0.6))
-    axes.xaxis.set_major_locator(MaxNLocator(4, steps=[1, 2, 5, 10]))
-    axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+    axes.set(xlabel=axis, xlim=as_percent(axes.xaxis), ylim=(len(rows) - 0.4, -0.6))
     axes.grid(axis="x", alpha=0.3)
     return figure, numbers.reset_index()
 

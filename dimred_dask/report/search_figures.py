@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.ticker import MaxNLocator, PercentFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
 from dimred_dask.methods.base import feature_count
 from dimred_dask.report.canvas import (
@@ -13,6 +13,7 @@ from dimred_dask.report.canvas import (
     MUTED,
     Drawn,
     add_legend,
+    as_percent,
     colours,
     picture,
     short,
@@ -59,8 +60,7 @@ def score_by_size(grid: pd.DataFrame, summary: Summary, key: str) -> Drawn | Non
     ticks = _spread_out(np.unique(curves.index.get_level_values(noun).to_numpy(int)))
     axes.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
     axes.minorticks_off()
-    axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.set_ylim(as_percent(axes.yaxis))
     axes.grid(alpha=0.3)
     add_legend(figure, axes.lines, names)
     return figure, curves.sort_index().reset_index()

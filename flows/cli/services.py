@@ -1,4 +1,4 @@
-"""`dimred up`: a Prefect server, a Prefect worker and a Dask cluster, all on loopback."""
+"""`dimred up`: a Prefect server, its worker, a Dask cluster and the reports, all on loopback."""
 
 import os
 import shlex
@@ -7,21 +7,25 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import httpx
 import psutil
 
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.errors import InputError
+from dimred_flows.cli.arguments import PREFECT_PORT
 from dimred_flows.cli.console import ERR, say
 from dimred_flows.cli.runner import Options, cluster_from
 from dimred_flows.cli.server import prefect_in_terminal
+from dimred_tasks.links import REPORT_URL
 
 _START_SECONDS, _STOP_SECONDS = 180, 20
+_DASHBOARD_PORT = 8787
 
 
 @dataclass(frozen=True)
@@ -32,14 +36,14 @@ class _Service:
 
     def require_alive(self) -> None:
         if self.process.poll() is not None:
-            raise ChildProcessError(f"The Prefect {self.name} stopped. Its log is {self.log}")
+            raise ChildProcessError(f"The service {self.name!r} stopped. Its log is {self.log}")
 
     def wait_until(self, ready: Callable[[], bool]) -> None:
         deadline = time.monotonic() + _START_SECONDS
         while not ready():
             self.require_alive()
             if time.monotonic() > deadline:
-                raise TimeoutError(f"The Prefect {self.name} did not start. Its log is {self.log}")
+                raise TimeoutError(f"The service {self.name!r} did not start. See {self.log}")
             time.sleep(0.3)
 
 
@@ -57,18 +61,23 @@ def up(options: Options) -> None:
         from dimred_flows import deployments
 
         listening = ["--host", "127.0.0.1", "--port", str(port)]
-        server = stack.enter_context(_prefect("server", listening, environment))
-        client = stack.enter_context(connect(**dict(cluster)))
+        server = _start(stack, "server", ["prefect", "server", "start", *listening], environment)
+        dashboard = _free_or_any(_DASHBOARD_PORT + port - PREFECT_PORT)
+        client = stack.enter_context(connect(**dict(cluster), dashboard_port=dashboard))
+        serving = ["dimred_flows.reports", "--port", str(report_port := _free_or_any(port + 1))]
+        reports = _start(stack, "reports", serving, environment)
         server.wait_until(lambda: _answers(f"{api}/health"))
         addresses = {"PREFECT_API_URL": api, "DASK_SCHEDULER_ADDRESS": client.scheduler.address}
-        pool = ["--pool", deployments.POOL, "--type", "process"]
-        worker = stack.enter_context(_prefect("worker", pool, environment | addresses))
+        addresses[REPORT_URL] = f"http://127.0.0.1:{report_port}"
+        pool = ["prefect", "worker", "start", "--pool", deployments.POOL, "--type", "process"]
+        worker = _start(stack, "worker", pool, environment | addresses)
         worker.wait_until(deployments.has_pool)
         deployments.register_on_demand()
+        deployments.drop_old_limits()
         _show(api.removesuffix("/api"), client.dashboard_link, server.log.parent, addresses)
         while True:
-            server.require_alive()
-            worker.require_alive()
+            for service in (server, worker, reports):
+                service.require_alive()
             time.sleep(1)
     say("Stopped.", console=ERR)
 
@@ -76,7 +85,20 @@ def up(options: Options) -> None:
 def _show(ui: str, dashboard: str, logs: Path, addresses: dict[str, str]) -> None:
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in addresses.items())
     say(f"Prefect UI:     {ui}\nDask dashboard: {dashboard}\nLogs:           {logs}")
-    say(f"\nTo use them from another terminal:\n  export {exports}\n\nCtrl-C stops them all.")
+    say(f"\nTo use them from another terminal:\n  export {exports}")
+    served = map(urlsplit, (ui, addresses[REPORT_URL], dashboard))
+    ports = " ".join(f"-L {url.port}:{url.hostname}:{url.port}" for url in served if url.port)
+    say(f"\nFrom another computer:\n  ssh {ports} HOST\n\nCtrl-C stops them all.")
+
+
+def _free_or_any(port: int) -> int:
+    """This port, so that a tunnel's command stays the same; or if it is taken, another."""
+    try:
+        listener = socket.create_server(("127.0.0.1", port))
+    except (OSError, OverflowError):
+        listener = socket.create_server(("127.0.0.1", 0))
+    with listener:
+        return listener.getsockname()[1]
 
 
 def _require_free(port: int) -> None:
@@ -93,9 +115,8 @@ def _answers(url: str) -> bool:
         return False
 
 
-@contextmanager
-def _prefect(name: str, arguments: list[str], environment: dict[str, str]) -> Iterator[_Service]:
-    """Run `prefect NAME start` in a session of its own, so that we choose the order of stopping."""
+def _start(stack: ExitStack, name: str, module: list[str], environment: dict[str, str]) -> _Service:
+    """Run a module in a session of its own, so that we choose the order of stopping."""
     from prefect.settings import get_current_settings
 
     home = get_current_settings().home
@@ -103,7 +124,7 @@ def _prefect(name: str, arguments: list[str], environment: dict[str, str]) -> It
     log.parent.mkdir(parents=True, exist_ok=True)
     with log.open("ab") as output:
         process = subprocess.Popen(
-            [sys.executable, "-m", "prefect", name, "start", *arguments],
+            [sys.executable, "-m", *module],
             # The UI is unpacked into the installed package by default, which may be read-only.
             env={"PREFECT_SERVER_UI_STATIC_DIRECTORY": str(home / "ui")} | environment,
             stdin=subprocess.DEVNULL,
@@ -111,10 +132,8 @@ def _prefect(name: str, arguments: list[str], environment: dict[str, str]) -> It
             stderr=subprocess.STDOUT,
             start_new_session=True,
         )
-    try:
-        yield _Service(name, process, log)
-    finally:
-        _stop(process.pid)
+    stack.callback(_stop, process.pid)
+    return _Service(name, process, log)
 
 
 def _stop(pid: int) -> None:

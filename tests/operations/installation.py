@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from dimred_tasks.links import REPORT_URL
 from tests.needs import missing
 from tests.operations.harness import (
     AUTH,
@@ -67,7 +68,10 @@ class Installation:
             "PREFECT_SERVER_UI_STATIC_DIRECTORY": str(processes.folder / "ui"),
         }
         self.repair()
-        self._start("prefect-worker", self.as_client | scheduler)
+        self.ports = port, free_port()
+        self.reports = f"http://127.0.0.1:{self.ports[1]}"
+        self._start("reports", self.as_client, "--host=127.0.0.1", f"--port={self.ports[1]}")
+        self._start("prefect-worker", self.as_client | scheduler | {REPORT_URL: self.reports})
         until(lambda: self.api.get("/work_pools/dimred").is_success, "the pool", every=0.5)
         registering = self._start("deployments", self.as_client, cwd=DEPLOY)
         assert registering.wait(PATIENCE) == 0, registering.log.read_text()
@@ -98,6 +102,10 @@ class Installation:
 
         return until(final, "the end of the run", every=0.5)
 
+    def logs(self, run):
+        found = self.post("/logs/filter", logs={"flow_run_id": {"any_": [run["id"]]}})
+        return "\n".join(log["message"] for log in found)
+
     def attempts(self, run):
         """How often each step of a run was tried, once the server has heard of their end."""
 
@@ -107,12 +115,14 @@ class Installation:
 
         return {step["name"]: step["run_count"] for step in until(recorded, "steps", every=0.5)}
 
-    def _start(self, name, settings, **options):
+    def _start(self, name, settings, *flags, **options):
         service = self.services[name]
         # Dask's TLS has a test of its own, across network namespaces.
         plain = {k: v for k, v in service["environment"].items() if not k.startswith("DASK_")}
         hurried = {"PREFECT_WORKER_QUERY_SECONDS": "1", "PREFECT_WORKER_PREFETCH_SECONDS": "59"}
-        return self.processes.start(*service["command"], env=plain | hurried | settings, **options)
+        return self.processes.start(
+            *service["command"], *flags, env=plain | hurried | settings, **options
+        )
 
     def _answers(self):
         assert self.server.poll() is None, self.server.log.read_text()

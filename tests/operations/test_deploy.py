@@ -81,6 +81,10 @@ def test_up_serves_the_deployments_on_loopback_until_ctrl_c(processes):
         r"- name: (\S+)\s+entrypoint: (\S+)", (DEPLOY / "prefect.yaml").read_text()
     )
     assert served == set(in_file)
+    reports = re.search(r"DIMRED_REPORT_URL=(\S+)", printed)[1]
+    assert httpx.get(reports, trust_env=False).status_code == 404
+    tunnelled = re.findall(r"-L (\d+):127.0.0.1:\1", printed)
+    assert list(map(int, tunnelled)) == [httpx.URL(url).port for url in (ui, reports, dashboard)]
     assert listening(up) == {"127.0.0.1"}
     assert "another --port" in failure(processes.run("dimred", "up", "--port", port, status=2))
 

@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 from playwright.sync_api import expect
 
+from dimred_dask import Study
 from tests.operations.harness import (
     AUTH,
     PATIENCE,
@@ -20,6 +21,7 @@ from tests.operations.harness import (
     until,
 )
 from tests.operations.installation import Installation, postgres
+from tests.operations.tunnel import far_browser
 from tests.operations.victims import Admm, Grid
 from tests.samples import blobs, write_table
 
@@ -31,6 +33,7 @@ outer = 3
 inner = 2
 """
 NIGHTLY = "dimred scheduled search/nightly"
+LONG = "dimred scheduled search/long"
 MARKUP = "![x](http://127.0.0.1:9/x.png) <b>bold</b>"
 
 
@@ -96,6 +99,52 @@ def test_the_ui_shows_steps_progress_tables_and_figures(site, first_run, browser
     assert [url for url in page.requested if not url.startswith((site.ui, "blob:"))] == []
 
 
+def test_a_runs_page_leads_to_its_report_through_a_tunnel(site, first_run, browser_page, processes):
+    with far_browser(processes, browser_page.context.browser.browser_type, site.ports) as browser:
+        user, password = AUTH.split(":")
+        known = {"username": user, "password": password, "origin": site.reports}
+        page = browser.new_page(http_credentials=known)
+        page.set_default_timeout(1000 * PATIENCE)
+        page.goto(f"{site.ui}/v2/runs/flow-run/{first_run['id']}")
+        page.get_by_placeholder("admin:pass").fill(AUTH)
+        page.keyboard.press("Enter")
+        page.get_by_role("tab", name="Artifacts").click()
+        page.get_by_role("heading", name="report", exact=True).click()
+        page.get_by_role("link", name="Open the full report").click()
+        page.wait_for_url(f"{site.reports}/**")
+        assert page.inner_text("#verdict").startswith("Use ")
+        assert page.locator("#panel input").is_visible()  # Its script runs.
+        with page.expect_download() as download:
+            page.get_by_role("link", name="panel.csv").click()
+        assert download.value.path().read_text().startswith("feature,")
+    assert httpx.get(page.url, trust_env=False).status_code == 401
+
+
+def test_the_form_needs_only_a_data_path(site, first_run, browser_page, processes):
+    def submitted(*values):
+        form = site.deployment("dimred search/on-demand")["id"]
+        page.goto(f"{site.ui}/v2/deployments/deployment/{form}/run")
+        for number, value in enumerate(values):
+            page.locator("textarea").nth(number).fill(value)
+        with page.expect_response("**/create_flow_run") as response:
+            page.get_by_role("button", name="Submit").click()
+        return response.value.json()
+
+    page = browser_page.context.browser.new_page()
+    page.goto(f"{site.ui}/v2/dashboard")
+    page.get_by_placeholder("admin:pass").fill(AUTH, timeout=1000 * PATIENCE)
+    page.keyboard.press("Enter")
+    expect(page.get_by_placeholder("admin:pass")).to_have_count(0)
+    data = write_table(processes.folder / "few.csv", *blobs(24, 3))
+    plain, wrong = submitted(f"{data}\n"), submitted(f"{data}x", "lda,pca")
+    page.close()
+    assert site.ended(plain)["state_type"] == "COMPLETED"
+    assert len(summary_of(processes.folder / "few-run")["methods"]) > 9
+    assert "few.csvx does not exist" in site.ended(wrong)["state"]["message"]
+    until(lambda: "Finished in state Failed('Flow" in site.logs(wrong), "the log", every=0.5)
+    assert "Traceback" not in site.logs(wrong)
+
+
 def test_unchanged_data_and_settings_cost_no_fits(site, first_run, processes):
     latest = processes.folder / "nightly-runs" / "latest"
     earlier = latest.resolve()
@@ -117,17 +166,26 @@ def test_a_scheduled_apply_labels_good_files_and_retries_no_bad_one(site, first_
     assert site.attempts(run)["label bad.csv"] == 1
 
 
-def test_cancelling_stops_the_work_of_the_cluster(site, dask_cluster, processes, tmp_path):
+def test_cancelling_stops_the_clusters_work_and_frees_the_schedule(
+    site, dask_cluster, processes, tmp_path
+):
     data = write_table(tmp_path / "data.csv", *blobs(150, 20, spread=0.4))
     endless = {"rslda": {"lambda1": [n / 1e4 for n in range(1, 2000)], "tol": 0}}
-    study = {"data": str(data), "out": str(tmp_path / "run"), "methods": endless}
-    run = site.submit("dimred search/on-demand", study=study)
+    (file := tmp_path / "long.toml").write_text(Study(data=data, methods=endless).to_toml())
+    command = ("dimred", "schedule", file, "--out", tmp_path / "run", "--cron", "0 0 29 2 *")
+    processes.run(*command, env=site.as_client)
+    run = site.submit(LONG)
     until(lambda: any(tmp_path.glob("run/work/fits/*/inner/*/*.npz")), "some work", every=0.3)
+    assert "Skipped" in site.ended(site.submit(LONG))["state"]["message"]
     with dask_cluster.client() as client:
         until(lambda: any(client.processing().values()), "a busy worker", every=0.3)
         site.post(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
         assert site.ended(run)["state_type"] == "CANCELLED"
         assert not client.run_on_scheduler(lambda dask_scheduler: len(dask_scheduler.tasks))
+    file.write_text(Study(data=data, methods=["none"]).to_toml())
+    assert site.ended(site.submit(LONG))["state_type"] == "COMPLETED"
+    assert len(list(tmp_path.glob("run/runs/*"))) == 1
+    assert "Crash" not in site.logs(run)
 
 
 def test_a_passing_fault_is_retried(site, dask_cluster, processes, tmp_path):
