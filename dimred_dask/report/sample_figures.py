@@ -25,6 +25,7 @@ from dimred_dask.report.canvas import (
 from dimred_dask.report.evidence import Views
 
 _MOST_IN_LEGEND, _MAPS_IN_A_ROW, _DEVIATIONS = 12, 3, 2.5
+_PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
 
 
 @picture
@@ -110,8 +111,8 @@ def _name_in_place(figure: Figure, axes: Axes, centres: pd.DataFrame) -> None:
     axes.autoscale_view()
     inches, taken = axes.transData.transform(centres.to_numpy()) / figure.dpi, np.zeros((0, 3))
     for name, centre, place in zip(centres.index, centres.to_numpy(), inches, strict=True):
-        half = (room([text := short(name, 12)]) - 0.15) / 2
+        half = (room([text := short(name, 12)]) - 0.08) / 2
         gaps = np.abs(taken[:, :2] - place)
-        if not ((gaps[:, 0] < taken[:, 2] + half) & (gaps[:, 1] < 0.75 * LINE)).any():
-            axes.annotate(text, centre, ha="center", va="center", color=INK)
+        if not ((gaps[:, 0] < taken[:, 2] + half) & (gaps[:, 1] < 1.1 * LINE)).any():
+            axes.annotate(text, centre, ha="center", va="center", color=INK, bbox=_PLATE)
             taken = np.vstack([taken, [*place, half]])

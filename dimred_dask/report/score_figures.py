@@ -108,9 +108,10 @@ def confusion(predictions: pd.DataFrame) -> Drawn:
     upright = (room(names) - 0.1) * len(names) > side
     height = min(max(side, LINE * len(names)), 0.6 * len(classes))
     figure, axes = single(height, left=left, below=left if upright else 0.45)
-    depths = 0.4 + 0.5 * np.sqrt(shares)
-    right = (rows == columns)[:, None]
-    fills = np.where(right, colormaps["Blues"](depths), colormaps["Reds"](depths))
+    right, faintest = rows == columns, 0.15 if len(classes) <= _MOST_COUNTED else 0.45
+    worst = max(shares[~right].max(initial=0), 0.1)
+    depths = faintest + (0.85 - faintest) * np.where(right, shares, shares / worst)
+    fills = np.where(right[:, None], colormaps["Blues"](depths), colormaps["Reds"](depths))
     corners = np.array([[-1, -1], [-1, 1], [1, 1], [1, -1]]) / 2
     squares: Any = np.column_stack([columns, rows])[:, None] + corners
     marks = axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0))
@@ -122,7 +123,7 @@ def confusion(predictions: pd.DataFrame) -> Drawn:
     texts = [f"{count:,}" for count in cells["count"]]
     if len(classes) <= _MOST_COUNTED and (room(texts) - 0.17) * len(classes) < side:
         for row, column, text, depth in zip(rows, columns, texts, depths, strict=True):
-            colour = "white" if depth > 0.65 else INK
+            colour = "white" if depth > 0.6 else INK
             axes.text(column, row, text, ha="center", va="center", color=colour)
     return figure, cells
 

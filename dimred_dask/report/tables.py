@@ -14,7 +14,7 @@ from dimred_dask.report.wording import Summary, method_rows, percent, ranked_met
 Rows = list[dict[str, str]]
 
 MOST_ROWS = 500
-_RANKED, _ANNOTATIONS, _MOST_PAIRS = 12, 3, 10
+_RANKED, _ANNOTATIONS, _MOST_PAIRS, _FEW_CLASSES = 12, 3, 10, 4
 _BASELINES = {
     "none": "The classifier sees every feature.",
     "covariates": "The classifier sees the covariates alone.",
@@ -75,7 +75,7 @@ def mistakes(predictions: pd.DataFrame) -> Rows:
 def confused_pairs(cells: pd.DataFrame) -> Rows:
     """The commonest errors, where classes are too many to read off the matrix."""
     wrong = cells[cells["label"] != cells["predicted"]]
-    top = wrong.nlargest(_MOST_PAIRS * (cells["label"].nunique() > _MOST_PAIRS), "count")
+    top = wrong.nlargest(_MOST_PAIRS * (cells["label"].nunique() > _FEW_CLASSES), "count")
     return [{"class": a, "taken for": b, "times": f"{count:,}"} for a, b, count in top.to_numpy()]
 
 
