@@ -21,6 +21,7 @@ _PARTS = {
     "startup": False,
     "accuracy": True,
     "accuracy_elsewhere": True,
+    "shuffled": True,
     "cohorts": True,
     "coverage": False,
     "coverage_of_clusters": False,

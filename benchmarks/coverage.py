@@ -6,6 +6,7 @@ and half of a sample's noise is its subject's. Each search tries nine reductions
 """
 
 import tempfile
+from dataclasses import astuple
 from functools import partial
 
 import numpy as np
@@ -15,11 +16,14 @@ from dimred_dask import Study
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.data.memory import Given
 from dimred_dask.jobs.searching import Search
+from dimred_dask.report.wording import SCORINGS
 from dimred_dask.steps.clustering import kmeans
 from dimred_dask.steps.protocol import Predictions
-from dimred_dask.validation.intervals import interval
+from dimred_dask.validation.by_class import by_class
+from dimred_dask.validation.intervals import INFLATION, interval
 from dimred_dask.validation.metrics import METRICS
 
+_SENSITIVITY = "sensitivity"  # of the second class, in a search for balanced accuracy
 _SHIFTS = {"no": 0.0, "weak": 0.6, "strong": 1.2}
 _METHODS = {
     "lda": {"reg": [0.1, 10.0]},
@@ -31,7 +35,7 @@ _METHODS = {
 
 def run(tiny: bool) -> list[Row]:
     n_draws = 1 if tiny else 200
-    plain = rows_for(["balanced_accuracy", "roc_auc"], 1, n_draws)
+    plain = rows_for(["balanced_accuracy", _SENSITIVITY, "roc_auc"], 1, n_draws)
     return plain + rows_for(["balanced_accuracy"], 3, n_draws)
 
 
@@ -42,7 +46,7 @@ def rows_for(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
             seeds = [(number, draw) for draw in range(n_draws)]
             trials = client.gather(client.map(partial(_trial, scorings, group_size, shift), seeds))
             for scoring, figures in zip(scorings, np.transpose(trials, (1, 2, 0)), strict=True):
-                design = METRICS[scoring].wording + ", grouped" * (group_size > 1)
+                design = SCORINGS.get(scoring, scoring) + ", grouped" * (group_size > 1)
                 rows.append(_row(f"Interval of {design}, {signal} signal", *figures))
     return rows
 
@@ -69,11 +73,16 @@ def _trial(scorings: list[str], size: int, shift: float, seed: tuple[int, int]) 
     rng = np.random.default_rng(seed)
     data, fresh = _draw(60, size, shift, rng), _draw(4000, size, shift, rng)
     with tempfile.TemporaryDirectory() as out:
-        studies = [Study(data="-", out=out, methods=_METHODS, scoring=name) for name in scorings]
-        return [_judged(study, data, fresh) for study in studies]
+        figures: dict[str, tuple] = {}
+        for name in (name for name in scorings if name in METRICS):
+            figures = (
+                _judged(Study(data="-", out=out, methods=_METHODS, scoring=name), data, fresh)
+                | figures
+            )
+        return [figures[name] for name in scorings]
 
 
-def _judged(study: Study, data: Given, fresh: Given) -> tuple[float, ...]:
+def _judged(study: Study, data: Given, fresh: Given) -> dict[str, tuple]:
     """A search's estimate and interval, and its model's true score. No report is drawn."""
     with Search.holding(study, data) as run:
         run.read()
@@ -88,4 +97,8 @@ def _judged(study: Study, data: Given, fresh: Given) -> tuple[float, ...]:
     else:
         shares = model.predict_proba(fresh.data) if metric.needs_probabilities else None
         predictions = Predictions(model.predict(fresh.data).astype(int), shares)
-    return estimate.score, estimate.low, estimate.high, metric(fresh.labels, predictions)
+    figures = {study.scoring: (*astuple(estimate), metric(fresh.labels, predictions))}
+    if not metric.clusters:
+        own = by_class(run.engine.samples, run.overall.repeats(), INFLATION)["1"][_SENSITIVITY]
+        figures[_SENSITIVITY] = *own.values(), predictions.labels[fresh.labels == 1].mean()
+    return figures

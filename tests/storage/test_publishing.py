@@ -87,7 +87,7 @@ def test_a_full_disk_in_a_second_run_spares_the_first(table, tmp_path, no_report
     def full(*args, **tables):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("dimred_dask.jobs.searching.report_page", full)
+    monkeypatch.setattr("dimred_dask.jobs.searching.write_report", full)
     with pytest.raises(OSError, match="No space"):
         search(table, methods={"pca": {"n_components": 2}}, out=out)
     assert load_model(out).method == "lda"
