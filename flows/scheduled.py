@@ -20,7 +20,7 @@ from dimred_flows.runs import (
     placed,
 )
 from dimred_tasks import steps
-from dimred_tasks.inbox import Inbox, held_arrivals
+from dimred_tasks.inbox import Inbox, held_arrivals, remembered
 from dimred_tasks.series import next_run
 from dimred_tasks.turns import skipped, turn
 
@@ -63,7 +63,8 @@ def _label_all(jobs: list[Application], settings: Inbox, cluster: Cluster) -> li
 
 def _labelled(job: Application) -> Applied | None:
     try:
-        return steps.apply_to_samples(job, run_name=f"label {last_part(job.data)}")
+        with remembered(job):
+            return steps.apply_to_samples(job, run_name=f"label {last_part(job.data)}")
     except InputError as error:
         get_run_logger().error("%s", error)
         return None

@@ -11,8 +11,7 @@ from dimred_dask.data.files import existing
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import Application, ModelUse, PathText
 from dimred_dask.storage.lock import locked
-from dimred_dask.storage.paths import is_local, locate
-from dimred_tasks.series import followed
+from dimred_dask.storage.paths import followed, is_local, locate, write_atomically
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload")
 
@@ -52,15 +51,42 @@ def held_arrivals(inbox: Inbox) -> Iterator[list[Application]]:
 def arrivals(inbox: Inbox) -> list[Application]:
     """A job for each file that has no result yet, or has changed since its result."""
     # Followed once, so that one model labels them all even if a search ends meanwhile.
-    shared = inbox.model_dump(exclude={"settle_seconds"}) | {"model": followed(locate(inbox.model))}
+    model = followed(locate(inbox.model))
+    model = model.resolve() if is_local(model) else model
+    shared = inbox.model_dump(exclude={"settle_seconds"}) | {"model": model}
     settled = datetime.now(UTC) - timedelta(seconds=inbox.settle_seconds)
     jobs = []
     for file in sorted(filter(_is_input, checked_folder(inbox).iterdir())):
-        result, changed = locate(inbox.out) / f"{file.name}.labels.csv", _modified(file)
-        if changed <= settled and (not result.exists() or _modified(result) < changed):
+        result = locate(inbox.out) / f"{file.name}.labels.csv"
+        if _modified(file) <= settled and not _is_labelled(file, result):
             own = {"data": file, "out": result, "overwrite": True}
             jobs.append(Application.model_validate(shared | own))
     return jobs
+
+
+@contextmanager
+def remembered(job: Application) -> Iterator[None]:
+    """If all goes well, note which version of the file was labelled."""
+    stamp = _stamp(locate(job.data))
+    yield
+    write_atomically(_stamp_file(locate(job.out)), stamp)
+
+
+def _is_labelled(file: UPath, result: UPath) -> bool:
+    """A corrected file may be older than its result, since `cp -p` and `rsync -a` keep its time."""
+    if not result.exists():
+        return False
+    if _stamp_file(result).exists():
+        return _stamp_file(result).read_bytes() == _stamp(file)
+    return _modified(result) >= _modified(file)  # Release 0.1 left no stamps.
+
+
+def _stamp(file: UPath) -> bytes:
+    return f"{file.stat().st_size} {_modified(file).isoformat()}".encode()
+
+
+def _stamp_file(result: UPath) -> UPath:
+    return result.with_name(f".{result.name}.from")
 
 
 def _is_input(path: UPath) -> bool:

@@ -5,12 +5,10 @@ import os
 
 from upath import UPath
 
-from dimred_dask.storage.paths import locate
+from dimred_dask.storage.paths import OBJECT_STORES, locate
 
 REPORT_PORT = 4201
 REPORT_URL = "DIMRED_REPORT_URL"  # the variable that names that server, as a browser reaches it
-
-_STORES = ("s3://", "gs://", "gcs://", "az://", "abfs://")
 
 
 def report_link(folder: UPath) -> str:
@@ -24,6 +22,6 @@ def folder_of(part: str) -> UPath | None:
     """The folder of a link; None unless it is on a disk or in an object store."""
     try:
         path = os.fsdecode(base64.urlsafe_b64decode(f"{part}=="))
-        return locate(path) if path.startswith(_STORES) or os.path.isabs(path) else None
+        return locate(path) if path.startswith(OBJECT_STORES) or os.path.isabs(path) else None
     except (ValueError, ImportError):
         return None

@@ -2,17 +2,15 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 
 from upath import UPath
 
 from dimred_dask.jobs.study import Study
 from dimred_dask.storage.manifests import manifest_of
-from dimred_dask.storage.paths import entries, is_local, locate, remove, write_atomically
+from dimred_dask.storage.paths import LATEST, entries, is_local, locate, remove, write_atomically
 from dimred_dask.storage.publishing import holding
-
-LATEST = "latest"
 
 
 @contextmanager
@@ -31,21 +29,14 @@ def next_run(study: Study) -> Iterator[Study]:
         _point(folder / LATEST, run)
 
 
-def followed(path: UPath) -> UPath:
-    """The run folder that `latest` names just now; any other path as it is."""
-    if is_local(path):
-        return path.resolve()
-    is_pointer = path.name == LATEST and path.is_file()
-    return path.parent / path.read_text().strip() if is_pointer else path
-
-
 def _point(pointer: UPath, target: str) -> None:
-    """A link on a disk. An object store has none, so there it is a file that holds the name."""
-    if not is_local(pointer):
-        write_atomically(pointer, target)
-        return
-    draft = pointer.with_name(f".{pointer.name}.partial").path
-    if os.path.lexists(draft):
-        os.unlink(draft)
-    os.symlink(target, draft)
-    os.replace(draft, pointer.path)
+    """A link; or a file that holds the name, in an object store or if Windows allows no link."""
+    if is_local(pointer):
+        remove(draft := pointer.with_name(f".{pointer.name}.partial"))
+        with suppress(OSError):
+            os.symlink(target, draft.path, target_is_directory=True)
+            os.replace(draft.path, pointer.path)
+            return
+        remove(draft)
+        remove(pointer)
+    write_atomically(pointer, target)

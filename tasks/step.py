@@ -16,6 +16,7 @@ from prefect.states import Cancelled
 from dimred_dask.blocks.faults import cluster_faults
 from dimred_dask.blocks.standby import cluster_is_lost
 from dimred_dask.errors import InputError
+from dimred_dask.storage.outages import outages
 from dimred_tasks.progress import progress_bars
 from dimred_tasks.recording import count_task_run
 
@@ -46,7 +47,7 @@ def step(name: str) -> Callable[[Callable], Any]:
         def watched(*args: Any, **kwargs: Any) -> Any:
             count_task_run()
             try:
-                with _logged_to_prefect(), progress_bars(), cluster_faults():
+                with _logged_to_prefect(), progress_bars(), cluster_faults(), outages():
                     return function(*args, **kwargs)
             except TerminationSignal as signal:  # Prefect would call that a crash.
                 _signals.append(signal)

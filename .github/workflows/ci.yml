@@ -24,3 +24,22 @@ jobs:
       - uses: actions/checkout@v4
       # With CI set, the lack of the public data sets would fail their tests and not skip them.
       - run: env -u CI .ci/run
+
+  laptops:
+    runs-on: ${{ matrix.system }}
+    timeout-minutes: 20
+    strategy:
+      fail-fast: false
+      matrix:
+        system: [macos-latest, windows-latest]
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: pip install --constraint constraints.txt --editable ".[test]"
+      # The tests of operations signal and limit processes as Linux does.
+      - run: pytest -m "not slow" --ignore tests/operations
+        env:
+          CI: ""
+          PYTHONUTF8: "1"

@@ -4,8 +4,10 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
+from multiprocessing import resource_tracker
 from typing import TYPE_CHECKING, Any
 
 import dask
@@ -71,23 +73,42 @@ def _remote_client(scheduler: str) -> "Client":
 def _local_client(workers: int | None, memory_limit: str | None, port: int) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
 
-    with (
-        dask.config.set(_LOCAL_SETTINGS),
-        _environment_restored(),
-        LocalCluster(
-            n_workers=workers or CPU_COUNT,
-            threads_per_worker=1,
-            memory_limit=parse_memory_limit(memory_limit) if memory_limit else "auto",
-            # All three are needed to keep every port, the dashboard's too, on loopback.
-            host="127.0.0.1",
-            protocol="tcp",
-            dashboard_address=f"127.0.0.1:{port}",
-            silence_logs=logging.ERROR,
-            preload=__name__,
-        ) as cluster,
-        closing(Client(cluster)) as client,  # Entering it would tie it to this context.
-    ):
+    with dask.config.set(_LOCAL_SETTINGS), _environment_restored(), ExitStack() as stack:
+        with _interrupts_held():
+            cluster = LocalCluster(
+                n_workers=workers or CPU_COUNT,
+                threads_per_worker=1,
+                memory_limit=parse_memory_limit(memory_limit) if memory_limit else "auto",
+                # All three are needed to keep every port, the dashboard's too, on loopback.
+                host="127.0.0.1",
+                protocol="tcp",
+                dashboard_address=f"127.0.0.1:{port}",
+                silence_logs=logging.ERROR,
+                preload=__name__,
+            )
+            stack.enter_context(cluster)
+            # Entering the client would tie it to this context.
+            client = stack.enter_context(closing(Client(cluster)))
         yield client
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put Ctrl-C off until workers have started. They inherit the mask, and so print nothing."""
+    if sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    resource_tracker.ensure_running()  # Starting that would lift the mask.
+    caught: list[int] = []
+    handler = signal.signal(signal.SIGINT, lambda number, _: caught.append(number))
+    mask = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+        signal.signal(signal.SIGINT, handler)
+    if caught:
+        signal.raise_signal(signal.SIGINT)
 
 
 def dask_setup(worker: object) -> None:

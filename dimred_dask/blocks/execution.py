@@ -1,10 +1,14 @@
 """Run independent jobs in a loop or as Dask tasks, and add up their results in a fixed order."""
 
+import socket
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
 from typing import Any, TypeVar
 
 import dask
+
+from dimred_dask import __version__
+from dimred_dask.blocks.faults import ClusterError
 
 T = TypeVar("T")
 
@@ -39,10 +43,20 @@ def add_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> T:
     return level[0].compute()
 
 
+def checked(version: str, job: Callable[..., T], *args: Any) -> T:
+    """Run a task on a worker, which may have joined after the workers were checked."""
+    if version != __version__:
+        raise ClusterError(
+            f"A worker on {socket.gethostname()} has dimred-dask {__version__}, and this run uses "
+            f"{version}. Install the same version on every worker"
+        )
+    return job(*args)
+
+
 def _merge(*results: Any) -> Any:
     return reduce(add, results)
 
 
 def _task(job: Callable[[], Any]) -> Any:
     # Not pure: a job may read iteration state, which the next pass rewrites under the same name.
-    return dask.delayed(partial(job), pure=False, traverse=False)()
+    return dask.delayed(partial(checked, __version__, job), pure=False, traverse=False)()

@@ -54,7 +54,7 @@ def _cluster_fault(error: Exception) -> str | None:
 
 @contextmanager
 def closed_if_deserted(client: "Client") -> Iterator[None]:
-    """Close the client once its cluster has long had no running worker. Dask would wait on."""
+    """Close the client once its tasks have long had no running worker. Dask would wait on."""
     ended, timeout = threading.Event(), _worker_timeout()
 
     def watch() -> None:
@@ -62,8 +62,10 @@ def closed_if_deserted(client: "Client") -> Iterator[None]:
         while not ended.wait(_LOOK_SECONDS):
             # The client may close under us; whoever uses it then gets the error.
             with suppress(Exception):
-                workers = client.scheduler_info(n_workers=-1)["workers"].values()
-                if any(worker["status"] == "running" for worker in workers):
+                # An adaptive cluster has no worker while the driver works alone.
+                idle = all(task.status != "pending" for task in list(client.futures.values()))
+                workers = () if idle else client.scheduler_info(n_workers=-1)["workers"].values()
+                if idle or any(worker["status"] == "running" for worker in workers):
                     seen = time.monotonic()
             if time.monotonic() - seen > timeout:
                 client.close()

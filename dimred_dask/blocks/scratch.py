@@ -48,7 +48,7 @@ class Temporary:
             parent = folder / "temporary"
         if parent is None:
             parent = locate(dask.config.get("temporary-directory", None) or tempfile.gettempdir())
-        self.path = parent / f".dimred-{uuid.uuid4().hex}"
+        self.path = parent / f".dimred-{uuid.uuid4().hex[:12]}"
         self._delete = weakref.finalize(self, remove, self.path)
 
     def __enter__(self) -> UPath:

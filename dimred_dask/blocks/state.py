@@ -17,6 +17,7 @@ from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, checkpoint_folder
 from dimred_dask.errors import NoSpaceError
+from dimred_dask.storage.arrays import DAMAGE, open_whole
 from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.paths import is_local, remove, write_atomically
 
@@ -44,7 +45,7 @@ class BlockState:
         self._buffers: list[Buffer] = []
         self._folder: UPath | None = None
         if key is not None and not matrix.in_memory:
-            self._folder = checkpoint_folder(digest(self.blocking.edges, width, *key))
+            self._folder = checkpoint_folder(digest(self.blocking.edges, width, *key)[:12])
 
     def __enter__(self) -> "BlockState":
         return self
@@ -97,9 +98,15 @@ class BlockState:
         """Go back to the last commit of an earlier process, if there is one."""
         if self._folder is None or not (self._folder / "checkpoint.npz").exists():
             return None
-        saved = dict(np.load(io.BytesIO((self._folder / "checkpoint.npz").read_bytes())))
-        name = saved.pop("_buffer").item()
-        self.current = ZarrBuffer(self.blocking, self._folder / name)
+        try:
+            saved = dict(np.load(io.BytesIO((self._folder / "checkpoint.npz").read_bytes())))
+            buffer = ZarrBuffer(self.blocking, self._folder / (name := saved.pop("_buffer").item()))
+            open_whole(buffer.path)
+        except DAMAGE:
+            logger.info("The last checkpoint is damaged, so this fit starts again.")
+            remove(self._folder)
+            return None
+        self.current = buffer
         for entry in self._folder.iterdir():
             if entry.name not in (name, "checkpoint.npz"):
                 remove(entry)
@@ -131,7 +138,7 @@ def _new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuf
         owner = Temporary()
         folder = owner.path
     # A fresh name for each attempt: a task of a dead process may still write to the old ones.
-    buffer = ZarrBuffer.create(folder / uuid.uuid4().hex, blocking, owner)
+    buffer = ZarrBuffer.create(folder / uuid.uuid4().hex[:8], blocking, owner)
     need = 8 * len(blocking) * blocking.largest
     if is_local(folder) and (free := shutil.disk_usage(folder.path).free) < need:
         raise NoSpaceError(

@@ -9,6 +9,7 @@ import fsspec
 from upath import UPath
 
 from dimred_dask.errors import InputError
+from dimred_dask.storage.outages import OutageError, outages
 from dimred_dask.storage.paths import Location, is_local, locate
 
 _COMPRESSED = (".gz", ".bz2", ".xz")
@@ -78,8 +79,9 @@ def in_file_order(names: Iterable[str]) -> list[str]:
 def reading(path: Location) -> Iterator[None]:
     """Turn a parser's complaint about a file into a message that names the file."""
     try:
-        yield
-    except (InputError, MemoryError):
+        with outages():
+            yield
+    except (InputError, MemoryError, OutageError):
         raise
     except UnicodeDecodeError as error:
         raise InputError(

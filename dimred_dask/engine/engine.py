@@ -9,7 +9,9 @@ from typing import Any, TypeVar
 
 from upath import UPath
 
+from dimred_dask import __version__
 from dimred_dask.blocks.cluster import current_client, task_slots
+from dimred_dask.blocks.execution import checked
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.engine.candidates import Candidate
@@ -84,7 +86,9 @@ class Engine:
         from distributed import as_completed
 
         # A task, unlike scattered data, can be run again if its worker dies.
-        self._shared = self._shared or client.submit(partial(_in_memory, self.samples), pure=False)
+        self._shared = self._shared or client.submit(
+            partial(checked, __version__, _in_memory, self.samples), pure=False
+        )
         futures = client.map(
             _run_job, [_Job(job) for job in jobs], samples=self._shared, pure=False
         )
@@ -156,7 +160,7 @@ class _Job:
     """Hides a job from Dask, which would otherwise search all its candidates for futures."""
 
     def __init__(self, call: Callable[[Samples], Any]) -> None:
-        self.call = call
+        self.call = partial(checked, __version__, call)
 
 
 def _run_job(job: _Job, samples: Samples) -> Any:

@@ -3,8 +3,6 @@
 import io
 import json
 import uuid
-import zipfile
-import zlib
 
 import numpy as np
 from upath import UPath
@@ -13,11 +11,9 @@ from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.outcomes import Outcome, Scoring
 from dimred_dask.steps.protocol import Predictions
 from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.arrays import DAMAGE
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
 from dimred_dask.storage.paths import entries, write_atomically
-
-# What reading a file that a power cut has emptied or cut short can raise.
-DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, NotImplementedError)
 
 
 class Ledger:

@@ -16,7 +16,7 @@ from dimred_dask.report.evidence import VIEWS, Views
 from dimred_dask.report.page import write_report
 from dimred_dask.storage.lock import locked
 from dimred_dask.storage.manifests import WORK, manifest_of, require_known_format
-from dimred_dask.storage.paths import Location, locate, write_atomically
+from dimred_dask.storage.paths import Location, followed, locate, write_atomically
 from dimred_dask.storage.publishing import Folder
 
 SO_FAR = f"{WORK}/so-far"
@@ -25,7 +25,7 @@ _LEAST_SECONDS, _WORK_PER_WRITE = 10, 50
 
 def redraw(path: Location) -> UPath:
     """Write report.html and figures/ afresh, and return the report's path."""
-    folder = locate(path)
+    folder = followed(locate(path))
     manifest = manifest_of(folder)
     if manifest is None or manifest["kind"] not in ("run", "evaluation"):
         problem = "was not written by search or evaluate" if folder.exists() else "does not exist"

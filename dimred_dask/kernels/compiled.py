@@ -4,6 +4,7 @@ Numba takes a second to load, so that waits for a loop's first call, and tiny in
 """
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, partial, update_wrapper
 from typing import Any
 
@@ -26,8 +27,10 @@ class _Loop:
         for name in self.py_func.__code__.co_names:  # Numba must see the loops that this one calls.
             if isinstance(names.get(name), _Loop):
                 names[name] = names[name]._dispatcher
-        jit = numba.njit(cache=True, nogil=True, error_model="numpy", **self._options)
-        return jit(self.py_func)
+        jit = numba.njit(nogil=True, error_model="numpy", **self._options)(self.py_func)
+        with suppress(RuntimeError):  # With nowhere to write, each process compiles for itself.
+            jit.enable_caching()
+        return jit
 
 
 # Sums may be reordered so that they vectorise. Infinity and NaN keep their meaning.

@@ -19,7 +19,7 @@ from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
 from dimred_dask.storage.arrays import open_whole
 from dimred_dask.storage.manifests import manifest_of, mark, require
-from dimred_dask.storage.paths import Location, locate, write_atomically, zarr_store
+from dimred_dask.storage.paths import Location, followed, locate, write_atomically, zarr_store
 from dimred_dask.storage.publishing import Published, read_published
 
 _CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
@@ -67,7 +67,7 @@ def load_model(path: Location, *, trust: bool = False) -> Model:
         Allow a model that holds a user's own estimator, and so runs code from its folder. No other
         model does: it is JSON and plain arrays.
     """
-    folder = locate(path)
+    folder = followed(locate(path))
     # A run's model is replaced with the rest of the run, so it is read as a part of that.
     if folder.name == "model" and "edition" in (manifest_of(folder.parent) or {}):
         folder = folder.parent if _holds_model(folder.parent) else folder

@@ -1,5 +1,7 @@
 """Open a Zarr array of ours only if it is whole. Zarr would read a lost chunk as zeros."""
 
+import zipfile
+import zlib
 from itertools import product
 from math import prod
 
@@ -8,6 +10,9 @@ from upath import UPath
 
 from dimred_dask.errors import InputError
 from dimred_dask.storage.paths import file_sizes, zarr_store
+
+# What reading a file that a power cut has emptied or cut short can raise.
+DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, ValueError, KeyError, NotImplementedError)
 
 
 def open_whole(path: UPath) -> zarr.Array:

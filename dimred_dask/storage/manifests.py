@@ -12,7 +12,7 @@ from upath import UPath
 
 from dimred_dask import __version__
 from dimred_dask.errors import InputError
-from dimred_dask.storage.paths import write_atomically
+from dimred_dask.storage.paths import is_local, write_atomically
 
 MANIFEST = "dimred.json"
 WORK = "work"
@@ -44,11 +44,11 @@ KINDS = {
 def manifest_of(folder: UPath) -> Manifest | None:
     """Return the folder's manifest, or None if it is not one of ours."""
     folder.fs.invalidate_cache(folder.path)
-    if not (folder / MANIFEST).is_file():
+    if is_local(folder) and not (folder / MANIFEST).is_file():
         return None
-    try:
+    try:  # In a store, `is_file` would take an outage for an absence.
         manifest = json.loads((folder / MANIFEST).read_bytes())
-    except ValueError:
+    except (FileNotFoundError, ValueError):
         return None
     return manifest if isinstance(manifest, dict) and manifest.get("kind") in KINDS else None
 

@@ -10,7 +10,12 @@ from typing import Any
 
 from upath import UPath
 
+from dimred_dask.errors import InputError
+
 Location = str | os.PathLike[str] | UPath
+
+OBJECT_STORES = ("s3://", "gs://", "gcs://", "az://", "abfs://")
+LATEST = "latest"  # in a schedule's folder, it names the last run that succeeded
 
 _REQUESTS_AT_ONCE = 16
 # What a file manager, a backup tool or NFS drops into any folder.
@@ -20,8 +25,16 @@ _LITTER_PREFIXES = ("._", ".nfs", ".ipynb_checkpoints", ".snapshot", ".trash")
 
 def locate(location: Location) -> UPath:
     """Return an absolute path, which means the same in every process, or a URL as it is."""
+    if isinstance(location, str) and location.startswith(OBJECT_STORES) and "::" in location:
+        raise InputError(f"Zarr and fsspec would split {location} at '::'. Use another name.")
     path = UPath(location)
     return UPath(Path(path.path).expanduser().absolute()) if is_local(path) else path
+
+
+def followed(path: UPath) -> UPath:
+    """Where `latest` cannot be a link, it is a file that holds the run's name."""
+    is_pointer = path.name == LATEST and path.is_file()
+    return path.parent / path.read_text().strip() if is_pointer else path
 
 
 def last_part(path: str) -> str:

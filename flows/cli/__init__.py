@@ -3,6 +3,7 @@
 import atexit
 import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -10,6 +11,7 @@ from itertools import accumulate, chain
 from typing import Any
 
 from dimred_dask.errors import InputError
+from dimred_dask.storage.outages import outages
 from dimred_flows.cli.arguments import build_parser
 from dimred_flows.cli.embedded import embedded_server, server_is_configured
 
@@ -22,12 +24,15 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Loading libraries makes millions of objects that stay, and sweeping them wastes a second.
         gc.set_threshold(100_000)
         atexit.register(gc.freeze)
+        # This is how Slurm and systemd stop a job, which must then clean up as after Ctrl-C.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = vars(build_parser().parse_args(arguments))
     module, _, function = options.pop("handler").partition(":")
     try:
         if module.endswith(".jobs"):
             options |= _recording(function, options)
-        getattr(import_module(module), function)(options)
+        with outages():
+            getattr(import_module(module), function)(options)
     except InputError as error:
         return _stop(f"error: {error}", 2)
     except KeyboardInterrupt:

@@ -10,14 +10,13 @@ from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import Cluster, explained
 from dimred_dask.jobs.study import Study
 from dimred_dask.storage.claims import require_claimable
-from dimred_dask.storage.paths import locate
+from dimred_dask.storage.paths import LATEST, locate
 from dimred_flows.cli.arguments import PREFECT_PORT
 from dimred_flows.cli.console import say
 from dimred_flows.cli.jobs import require_inputs
 from dimred_flows.cli.runner import Options, cluster_from
 from dimred_flows.cli.server import prefect_in_terminal
 from dimred_tasks.inbox import Inbox, checked_folder
-from dimred_tasks.series import LATEST
 
 if TYPE_CHECKING:
     from prefect.client.schemas.schedules import CronSchedule

@@ -35,4 +35,6 @@ def _explained(error: httpx.HTTPError, advice: str) -> str:
         return f"{server} does not answer. {advice}"
     if error.response.status_code == HTTPStatus.UNAUTHORIZED:
         return f"{server} wants its user:password in PREFECT_API_AUTH_STRING"
+    if "parameters must be less than" in error.response.text:
+        return f"{server} takes no settings this large. Use fewer grid values, or --no-tracking"
     return f"{server} answered with status {error.response.status_code}. {advice}"

@@ -54,8 +54,7 @@ def up(options: Options) -> None:
     os.environ["PREFECT_API_URL"] = api = f"http://127.0.0.1:{port}/api"
     # Taken now: the children must inherit neither our silence nor the workers' one BLAS thread.
     environment = dict(os.environ)
-    for ending in (signal.SIGTERM, signal.SIGHUP):
-        signal.signal(ending, signal.default_int_handler)
+    signal.signal(getattr(signal, "SIGHUP", signal.SIGTERM), signal.default_int_handler)
     say("Starting. The first time takes about half a minute.", console=ERR)
     with suppress(KeyboardInterrupt), prefect_in_terminal("See its log"), ExitStack() as stack:
         from dimred_flows import deployments

@@ -33,6 +33,7 @@ def python(*arguments, **options):
 
 
 def test_a_search_leaves_a_clean_console_and_a_whole_record(options):
+    options["env"] |= {"http_proxy": "http://127.0.0.1:9", "no_proxy": "", "NO_PROXY": ""}
     done = python(*SEARCH, **options)
     assert done.stderr == "inner folds...\nouter folds...\n"
     assert "Use lda" in done.stdout

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import shutil
 import signal
 import socket
 import subprocess
@@ -17,7 +16,7 @@ import yaml
 from distributed import Client
 
 from dimred_dask.engine.costs import PROCESS_BYTES
-from tests.needs import missing
+from tests.needs import program
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
 PATIENCE = 180
@@ -27,16 +26,18 @@ AUTH = "tester:not-a-secret"
 _NOT_INHERITED = ("PREFECT_", "DASK_", "AWS_", "PYTHONDONTWRITEBYTECODE")
 
 
-def program(name):
-    return shutil.which(name) or missing(f"{name} is not installed; see .ci/system-packages.")
-
-
 def until(condition, what, every=0.05):
     deadline = time.monotonic() + PATIENCE
     while not (found := condition()):
         assert time.monotonic() < deadline, f"Gave up waiting for {what}."
         time.sleep(every)
     return found
+
+
+def printed_until(process, text):
+    until(lambda: text in process.log.read_text() or process.poll() is not None, text)
+    assert process.poll() is None, process.log.read_text()
+    return process.log.read_text()
 
 
 def free_port():

@@ -17,14 +17,9 @@ from tests.operations.harness import (
     finish,
     free_port,
     listening,
+    printed_until,
     until,
 )
-
-
-def printed_until(process, text):
-    until(lambda: text in process.log.read_text() or process.poll() is not None, text)
-    assert process.poll() is None, process.log.read_text()
-    return process.log.read_text()
 
 
 @pytest.mark.parametrize(
@@ -40,26 +35,6 @@ def test_compose_publishes_ports_on_loopback_only(tmp_path):
     ports = [port for s in compose_services(tmp_path).values() for port in s.get("ports", [])]
     assert ports
     assert all("127.0.0.1" in str(port) for port in ports)
-
-
-def test_the_slurm_job_script_starts_a_worker_that_does_the_work(processes):
-    command = ("python", DEPLOY / "slurm.py", "--host", "127.0.0.1", "--port", free_port())
-    assert "TLS" in processes.run(*command, status=1)
-
-    processes.run(DEPLOY / "make-certificates.sh", "certificates")
-    settings = compose_services(processes.folder)["dask-scheduler"]["environment"]
-    # With no job allowed, nothing is submitted; the shell runs what Slurm would have.
-    size = ("--jobs=0", "--cores=1", "--memory=2GiB")
-    scheduler = processes.start(*command, *size, "--interface=lo", env=settings)
-    printed = printed_until(scheduler, "# Scheduler: tls://")
-    assert "#SBATCH --cpus-per-task=1" in printed
-    (processes.folder / "job.sh").write_text(printed[printed.index("#!") :])
-    job = processes.start("bash", "job.sh", env=settings)
-    fit = ("fit", "sample:iris", "--method", "lda", "--out", "model", "--no-tracking")
-    processes.run("dimred", *fit, "--scheduler", printed.split()[-1], env=settings)
-    assert listening(job) == listening(scheduler) == {"127.0.0.1"}
-    scheduler.terminate()
-    finish(scheduler)
 
 
 def test_up_serves_the_deployments_on_loopback_until_ctrl_c(processes):

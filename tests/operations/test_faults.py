@@ -63,6 +63,17 @@ def test_a_killed_driver(job, dask_cluster, check_rerun, tmp_path):
     check_rerun(tmp_path)
 
 
+@pytest.mark.parametrize("emptied", ["*.npz", "[0-9]"])
+def test_a_power_cut_that_empties_the_saved_work(emptied, job, dask_cluster, undisturbed, tmp_path):
+    with job.midway(tmp_path, *flags(dask_cluster.repair())) as driver:
+        kill(driver)
+    for file in tmp_path.glob(f"work/**/{emptied}"):
+        if file.is_file():
+            file.write_bytes(b"")
+    finish(job.start(tmp_path, *flags(dask_cluster)))
+    assert job.result(tmp_path) == undisturbed
+
+
 def test_a_failing_write(job, dask_cluster, check_rerun, tmp_path):
     with job.midway(tmp_path, *flags(dask_cluster.repair()), stdout=subprocess.PIPE) as driver:
         # Workers write a solver's state, and the driver a grid's scores.

@@ -12,14 +12,13 @@ import pandas as pd
 import pytest
 
 from dimred_dask import Study, load_model, read, search
-from tests.needs import missing
+from tests.needs import missing, program
 from tests.operations.harness import (
     DEPLOY,
     PATIENCE,
     compose_services,
     failure,
     kill,
-    program,
     summary_of,
     until,
     verdict_of,

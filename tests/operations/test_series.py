@@ -6,8 +6,8 @@ import time
 import pytest
 from upath import UPath
 
-from dimred_dask import InputError, Study
-from dimred_tasks.inbox import Inbox, arrivals
+from dimred_dask import InputError, Study, load_model, search
+from dimred_tasks.inbox import Inbox, arrivals, held_arrivals, remembered
 from dimred_tasks.series import next_run
 
 
@@ -31,6 +31,28 @@ def test_only_success_moves_latest_and_no_copy_of_the_data_stays(tmp_path):
         run(OSError("The disk is full."))
     assert str((tmp_path / "latest").resolve()) == first
     assert [list(folder.iterdir()) for folder in (tmp_path / "runs").iterdir()] == [[], []]
+
+
+def test_latest_is_a_file_where_links_are_not_allowed(tmp_path, monkeypatch, no_report):
+    def refuse(*_, **__):
+        raise OSError("A required privilege is not held by the client")
+
+    monkeypatch.setattr(os, "symlink", refuse)
+    with next_run(Study(data="sample:iris", methods=["pca"], out=tmp_path)) as study:
+        search(study)
+    assert (tmp_path / "latest").is_file()
+    assert load_model(tmp_path / "latest").method == "pca"
+
+
+def test_a_corrected_file_is_labelled_again_though_it_keeps_an_older_time(tmp_path):
+    (file := tmp_path / "new.csv").write_text("a\n1\n")
+    inbox = Inbox(data=tmp_path, model="model", out=tmp_path / "out", settle_seconds=0)
+    with held_arrivals(inbox) as (job,), remembered(job):
+        UPath(job.out).write_text("labels")
+    assert arrivals(inbox) == []
+    file.write_text("a\n2\n")
+    os.utime(file, (time.time() - 1000,) * 2)
+    assert arrivals(inbox) == [job]
 
 
 def test_arrivals_are_whole_files_without_a_newer_result(tmp_path):

@@ -3,6 +3,7 @@
 import os
 import pickle
 import shutil
+import time
 
 import dask
 import numpy as np
@@ -11,6 +12,7 @@ from distributed import Status
 
 from dimred_dask import InputError
 from dimred_dask.blocks.cluster import connect
+from dimred_dask.blocks.execution import run_jobs
 from dimred_dask.blocks.faults import ClusterError
 from dimred_dask.blocks.sources import ZarrSource
 from dimred_dask.blocks.workers import check_workers
@@ -77,6 +79,22 @@ def test_a_cluster_without_workers_is_given_up(dask_cluster, tmp_path):
         connect(address),
     ):
         check_workers("sample:iris", tmp_path)
+
+
+def test_a_cluster_without_workers_is_kept_while_no_task_waits(dask_cluster):
+    address = dask_cluster.repair(n_workers=0).address
+    with dask.config.set({"dimred.worker-timeout": "1s"}), connect(address) as client:
+        time.sleep(3)
+        dask_cluster.repair(n_workers=1)
+        assert client.submit(int, "7").result() == 7
+
+
+def test_a_late_worker_of_another_version_does_no_task(dask_cluster):
+    with connect(dask_cluster.repair(n_workers=1).address) as client:
+        client.run(exec, "import dimred_dask.blocks.execution as e; e.__version__ = '0.0'")
+        with pytest.raises(ClusterError, match=r"has dimred-dask 0\.0, and this run uses"):
+            run_jobs([int], here=False)
+    dask_cluster.repair(n_workers=0)
 
 
 def test_a_cluster_whose_workers_are_all_paused_is_given_up():

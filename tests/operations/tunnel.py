@@ -6,8 +6,8 @@ import uuid
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from tests.needs import missing
-from tests.operations.harness import kill, program, until
+from tests.needs import missing, program
+from tests.operations.harness import kill, until
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from dimred_dask import Study, search
-from tests.operations.harness import program
+from tests.needs import program
 from tests.samples import blobs
 
 AWKWARD = ['<script>document.title = "run"</script>', "=SUM(A1)", r"_$\frac$ & 細胞"]
