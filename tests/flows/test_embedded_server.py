@@ -46,6 +46,15 @@ def test_a_search_leaves_a_clean_console_and_a_whole_record(options):
     assert len(python("-c", READ_BACK, **options).stdout.splitlines()) == len(recorded) + 2
 
 
+def test_a_study_past_prefects_usual_limit_is_recorded_or_refused_by_name(options):
+    names = ", ".join(f'"{number:080}"' for number in range(8000))
+    (options["cwd"] / "study.toml").write_text(f'data = "sample:iris"\ndrop_columns = [{names}]')
+    command = [sys.executable, *SEARCH[:3], "--study", "study.toml"]
+    for limit, message in ((None, "Unknown column"), ("524288", "takes no settings this large")):
+        options["env"] |= {"PREFECT_SERVER_API_MAX_PARAMETER_SIZE": limit} if limit else {}
+        assert message in subprocess.run(command, capture_output=True, text=True, **options).stderr
+
+
 def test_a_server_that_does_not_start_leaves_the_job_unrecorded(options):
     options["env"]["PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS"] = "0"
     done = python(*SEARCH, **options)

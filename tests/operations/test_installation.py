@@ -93,6 +93,9 @@ def test_the_ui_shows_steps_progress_tables_and_figures(site, first_run, browser
     assert {"verdict", "methods", "dask-dashboard"} < set(ids)
     page.goto(f"{site.ui}/v2/artifacts/artifact/{ids['top-features']}")
     expect(page.get_by_role("cell", name=MARKUP).first).to_be_visible()
+    page.goto(f"{site.ui}/v2/artifacts/artifact/{ids['verdict']}")
+    expect(page.get_by_text(MARKUP).first).to_be_visible()  # in a note
+    assert page.locator("b, img[alt=x]").count() == 0
     page.goto(f"{site.ui}/v2/artifacts/artifact/{ids['figures']}")
     expect(page.get_by_alt_text("Scores by method")).not_to_have_js_property("naturalWidth", 0)
     page.screenshot(path=tmp_path / "prefect.png")
