@@ -21,7 +21,7 @@ from dimred_dask.progress import report_progress
 
 _MIN_TASKS_PER_ROUND = 12
 _TASKS_PER_SLOT = 4
-_SMALL_GALLERY_VALUES = 2**14  # Up to here, plain distances cost less than setting up the screen.
+_SMALL_GALLERY_VALUES = 2**16  # Up to here, plain distances cost less than setting up the screen.
 
 
 @dataclass(frozen=True, eq=False)

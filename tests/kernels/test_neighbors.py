@@ -69,7 +69,7 @@ def test_a_case_worked_by_hand():
 
 
 @pytest.mark.parametrize("name", ["offset", "lattice", "distant clusters"])
-@pytest.mark.parametrize("copies", [1, 3], ids=["small", "screened"])
+@pytest.mark.parametrize("copies", [1, 12], ids=["small", "screened"])
 def test_gallery_search_equals_brute_force(name, copies):
     queries, gallery = np.split(np.tile(HARD[name], copies), [200])
     distances = ((queries[:, None] - gallery) ** 2).sum(axis=2)
