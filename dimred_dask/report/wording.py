@@ -137,7 +137,8 @@ def _versus_covariates(summary: Summary) -> list[str]:
         "so they add something" if gain["low"] > 0 else "so this data does not show that they help"
     )
     return [
-        f"Alone, {' and '.join(summary['design']['covariates'])} score {percent(gain['alone'])}. "
+        f"With only {' and '.join(summary['design']['covariates'])}, the score is "
+        f"{percent(gain['alone'])}. "
         f"The features change that by {gap(gain).removesuffix(' *')} points, {shown}."
     ]
 

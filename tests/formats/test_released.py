@@ -11,8 +11,10 @@ from scipy.sparse import csr_array
 
 from dimred_dask import Study, load_model, read, search
 from dimred_dask.model.files import fitted_kinds
+from dimred_flows.cli import main
 
-V1 = Path(__file__).parent / "v1"
+HERE = Path(__file__).parent
+V1, V2 = HERE / "v1", HERE / "v2"
 TABLE = pd.read_csv(V1 / "samples.csv")
 COUNTS = TABLE.filter(regex=r"^g\d")
 
@@ -38,13 +40,35 @@ def test_a_model_gives_the_answers_that_it_gave(name):
     assert_allclose(model.transform(COUNTS), then.iloc[:, -2:], rtol=1e-6)
 
 
+def test_a_model_with_batches_and_covariates_gives_the_answers_that_it_gave(tmp_path):
+    command = [
+        "apply",
+        V2 / "run",
+        V2 / "samples.csv",
+        "--reject",
+        0.1,
+        "--out",
+        tmp_path / "o.csv",
+    ]
+    assert main(list(map(str, command))) == 0
+    then = pd.read_csv(V2 / "run-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "o.csv"), then, rtol=1e-6)
+
+
 def test_the_models_hold_every_kind_of_part():
-    saved = "".join(path.read_text() for path in V1.rglob("model.json"))
-    assert [
-        kind
-        for kind in fitted_kinds()
-        if "foreign" not in kind and kind != "asinh" and f'"kind": "{kind}"' not in saved
-    ] == []
+    """A user's own estimator is left out: whether it opens is up to its code."""
+    saved = "".join(path.read_text() for path in HERE.rglob("model.json"))
+    ours = [kind for kind in fitted_kinds() if "foreign" not in kind]
+    assert [kind for kind in ours if f'"kind": "{kind}"' not in saved] == []
+
+
+@pytest.mark.parametrize("name", ["v1/run", "v2/run", "v2/evaluation"])
+def test_a_report_is_drawn_again_from_its_folder(name, tmp_path):
+    folder = shutil.copytree(HERE / name, tmp_path / "result")
+    (folder / "report.html").unlink()
+    score = json.loads((folder / "summary.json").read_text())["estimate"]["score"]
+    assert main(["report", str(folder)]) == 0
+    assert f"{score:.1%}" in (folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_a_run_is_repeated_in_its_folder_from_its_study_file(tmp_path):

@@ -112,3 +112,15 @@ def test_no_command_replaces_its_input_or_a_part_of_a_result(table, tmp_path, no
     assert Path(sheet).read_text().startswith("label")
     assert (load_model(run).predict(read(table)) == Y.astype(str)).all()
     assert load_model(model).method == "fisher"
+
+
+@pytest.mark.parametrize("name", [".DS_Store", "Thumbs.db", "desktop.ini", "._model"])
+def test_what_a_system_drops_in_a_folder_does_not_make_it_anothers(name, table, tmp_path):
+    (out := tmp_path / "model").mkdir()
+    (out / name).touch()
+    (out / "notes.txt").touch()
+    with pytest.raises(InputError, match="--out"):
+        fit(Fitting(data=table, method="pca", out=out))
+    (out / "notes.txt").unlink()
+    fit(Fitting(data=table, method="pca", out=out))
+    assert load_model(out).method == "pca"
