@@ -9,6 +9,7 @@ from dimred_dask.steps.protocol import Predictions
 _POWERS = np.geomspace(1 / 64, 32, 45)
 _DOUBTS = (0.0, 0.01, 0.03, 0.1, 0.2, 0.4, 0.7)
 _MAX_VALUES = 200_000
+_LOST_BESIDE_DOUBT = 20.0  # exp(-20) is 2e-9
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,19 @@ class Calibration:
         return Predictions(predictions.labels, self.adjusted(shares))
 
     def adjusted(self, shares: np.ndarray) -> np.ndarray:
-        sharpened = (shares / shares.max(axis=1, keepdims=True)) ** self.power
-        sharpened /= sharpened.sum(axis=1, keepdims=True)
+        with np.errstate(divide="ignore"):
+            sharpened = softmax(self.power * np.log(shares), _LOST_BESIDE_DOUBT)
         return (1 - self.doubt) * sharpened + self.doubt / shares.shape[1]
+
+
+def softmax(scores: np.ndarray, far: float) -> np.ndarray:
+    """Shares in proportion to exp(scores), which fall slowly once `far` below the best of a row.
+
+    Otherwise rounding would tie the unlikely samples of a class, and understate its AUC.
+    """
+    gaps = scores.max(axis=1, keepdims=True) - scores
+    odds = np.exp(-np.minimum(gaps, far)) / np.maximum(1, 1 + gaps - far)
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def calibration_for(y: np.ndarray, shares: np.ndarray, *, balanced: bool) -> Calibration:
