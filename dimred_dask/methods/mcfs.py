@@ -65,7 +65,7 @@ class MCFS(ClusterSelector):
                 f"The neighbour graph falls into {n_pieces} pieces, so its first eigenvectors are "
                 "not unique. Raise n_neighbors."
             )
-        if np.count_nonzero(scores) < min(wanted, (column_spread(data).within > 0).sum()):
+        if np.count_nonzero(scores) < min(wanted, int((column_spread(data).within > 0).sum())):
             notes.append(
                 f"Only {np.count_nonzero(scores)} features have a score, and the rest follow in "
                 "index order. Lower n_features_to_select, or raise n_clusters."

@@ -1,7 +1,6 @@
 """`--preprocess auto`: which steps a data set's values call for. Labels play no part."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
@@ -46,7 +45,7 @@ def reading_of(matrix: Matrix, rows: np.ndarray, *, images: bool) -> Reading:
     whole = values.min() == 0 and np.array_equal(values, np.round(values))
     if whole and np.mean(values[values > 0] == 1) > _SINGLE_READS:
         # A fold keeps at least the genes that the whole has far more reads of than it needs.
-        reads = column_totals(matrix.take(rows), partial(np.nansum, axis=0))
+        reads = column_totals(matrix.take(rows), _reads)
         sure = max(1, int(np.count_nonzero(reads >= 4 * LEAST_READS)))
         return Reading(["drop_rare", "log_cpm", "standardize"], "read counts", sure)
     return Reading(["asinh", "standardize"], "raw intensities")
@@ -83,3 +82,7 @@ def _long_tailed(values: np.ndarray) -> bool:
     skewed = high - middle >= 5 * (middle - low) and (low >= 0 or high > 100)
     typical, large = np.quantile(positive, [0.5, 0.99])
     return bool(skewed and large > 4 * typical)
+
+
+def _reads(block: np.ndarray) -> np.ndarray:
+    return np.nansum(block, axis=0)

@@ -49,8 +49,8 @@ def confounders(
         is_dates = len(dated) > 0 and bool(dated.notna().all())
         spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
         technical = is_dates or roles.get(name) == "batch" or bool(_TECHNICAL.search(spaced))
-        codes = _levels(text, y.max() + 1, is_dates=is_dates)
-        counts = _counts(codes, y, codes.max() + 1, y.max() + 1)
+        codes = _levels(text, int(y.max()) + 1, is_dates=is_dates)
+        counts = _counts(codes, y, codes.max() + 1, int(y.max()) + 1)
         if not technical and (_renames(counts[1:]) or _is_serial(name, text)):
             continue
         score, chance = _looked_up(codes, y, [fold.roles[rows] for fold in folds])

@@ -41,7 +41,8 @@ def test_a_search_leaves_a_clean_console_and_a_whole_record(options):
     assert len(recorded) >= 7
     assert all(line.startswith("Completed ") for line in recorded)
     assert "Completed write the report" in recorded
-    done = python(*SEARCH[:2], "evaluate", "dimred-run", "sample:wine", "--out", "e", **options)
+    evaluate = ["evaluate", "dimred-run", "sample:wine", "--out", "e", "--tracking"]
+    done = python(*SEARCH[:2], *evaluate, **options)
     assert "About 100% of these samples were in the training data" in done.stderr
     assert len(python("-c", READ_BACK, **options).stdout.splitlines()) == len(recorded) + 2
 

@@ -139,11 +139,11 @@ def test_the_form_needs_only_a_data_path(site, first_run, browser_page, processe
     page.keyboard.press("Enter")
     expect(page.get_by_placeholder("admin:pass")).to_have_count(0)
     data = write_table(processes.folder / "few.csv", *blobs(24, 3))
-    plain, wrong = submitted(f"{data}\n"), submitted(f"{data}x", "lda,pca")
+    plain, wrong = submitted(f"{data}\n"), submitted(f"{data.parent}/gone.csv", "lda,pca")
     page.close()
     assert site.ended(plain)["state_type"] == "COMPLETED"
     assert len(summary_of(processes.folder / "few-run")["methods"]) > 9
-    assert "few.csvx does not exist" in site.ended(wrong)["state"]["message"]
+    assert "gone.csv does not exist" in site.ended(wrong)["state"]["message"]
     until(lambda: "Finished in state Failed('Flow" in site.logs(wrong), "the log", every=0.5)
     assert "Traceback" not in site.logs(wrong)
 

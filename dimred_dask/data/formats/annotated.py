@@ -65,7 +65,8 @@ def read_old_anndata(path: UPath) -> Any:
 
     with warnings.catch_warnings(), open_file(path) as file:
         warnings.simplefilter("ignore")  # of the old format, and of what it moves
-        return anndata.read_h5ad(file)
+        opened: Any = file  # Its annotation asks for a path, but it hands this to h5py.
+        return anndata.read_h5ad(opened)
 
 
 def read_frame(path: UPath, node: Any) -> pd.DataFrame:
