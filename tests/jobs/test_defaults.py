@@ -63,6 +63,7 @@ def test_auto_follows_impute_and_puts_a_variance_filter_before_scaling(tmp_path)
         search(X, labels=Y, preprocess="log1p,auto", out=tmp_path)
 
 
+@pytest.mark.slow
 def test_the_incumbent_stays_on_noise_and_its_study_file_repeats_the_run(tmp_path):
     X = np.random.default_rng(1).normal(size=(40, 600))
     summary = search(X, labels=Y, out=tmp_path / "run")

@@ -38,6 +38,7 @@ WIDTHS = {"a__n_components": [1, 4, 2]}
         ([FisherScore(), PCA()], [{"a__n_features_to_select": [1, 1.0, 5]}, {"b": [LDA(), None]}]),
     ],
 )
+@pytest.mark.slow
 def test_shared_stages_give_the_scores_of_separate_fits(steps, grid):
     named = list(zip("abc", steps, strict=False))
     ours = GridSearch(Pipeline(named), grid, cv=3).fit(X, Y)

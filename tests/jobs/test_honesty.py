@@ -25,6 +25,7 @@ def samples_with(labels, groups=None):
     return Samples(matrix, np.array(labels), classes=names, columns=columns)
 
 
+@pytest.mark.slow
 def test_choosing_genes_inside_folds_finds_nothing_in_noise(run):
     draws = [np.random.default_rng(seed).normal(size=(60, 2000)).round(2) for seed in range(20)]
     settings = {"methods": {"fisher": {"n_features_to_select": 20}}, "validation": {"inner": 1}}
@@ -40,6 +41,7 @@ def test_shuffled_labels_score_at_chance(run):
     assert summary["estimate"]["score"] == pytest.approx(1 / 3, abs=0.1)
 
 
+@pytest.mark.slow
 def test_replicates_flatter_only_without_their_group_column(run):
     subject, scores = np.repeat(np.arange(30), 3), []
     for seed in range(6):

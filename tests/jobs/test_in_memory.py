@@ -42,6 +42,7 @@ def cells(X):
         (da.from_array(X, (7, 2)), AS_ARRAYS),
     ],
 )
+@pytest.mark.slow
 def test_it_gives_the_result_of_the_file(data, keywords, tmp_path):
     NUMBERS.join(OBS).to_csv(tmp_path / "data.csv")
     file = search(tmp_path / "data.csv", out=tmp_path / "file", **BY_NAME, **SETTINGS)

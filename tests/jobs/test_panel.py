@@ -33,6 +33,7 @@ def test_a_small_panel_must_be_as_good_as_the_best(run):
     assert run(spread, Y, prefer="smallest", **SELECTING)["design"]["n_used"] > 20
 
 
+@pytest.mark.slow
 def test_choosing_the_smallest_finds_nothing_in_noise(run):
     assert run(X[:, 3:], Y, prefer="smallest", **SELECTING)["estimate"]["low"] < 0.5
 
@@ -45,6 +46,7 @@ def test_a_model_of_all_features_lists_its_weightiest(run, tmp_path):
     assert panel["frequency"].isna().all()
 
 
+@pytest.mark.slow
 def test_the_panel_has_the_files_descriptions_as_text_and_counts_per_million(tmp_path, no_report):
     counts = np.random.default_rng(0).poisson(50 * np.exp(X / 2) * np.linspace(1, 3, 80)[:, None])
     table = pd.DataFrame(counts.T).add_prefix("s").rename(index="g{}".format)

@@ -68,6 +68,7 @@ def test_each_outer_fold_uses_the_point_that_its_inner_folds_chose(run, table):
 
 
 @pytest.mark.parametrize("name", METHODS)
+@pytest.mark.slow
 def test_every_method_searches_its_quick_grid_and_has_a_valid_paper_grid(name, run):
     summary = run(*blobs(36, 8), methods=[name], validation={"holdout": 0.3, "inner": 1})
     assert summary["fits"]["failed"] == 0
@@ -117,6 +118,7 @@ def test_another_score_costs_no_inner_fit(run):
 
 
 @pytest.mark.parametrize("package", ["dimred-dask", "numpy", "scipy", "scikit-learn"])
+@pytest.mark.slow
 def test_another_version_of_any_package_reuses_nothing(package, run, monkeypatch):
     run(X, Y)
     newer = fingerprints.versions() | {package: version(package) + "x"}
@@ -201,6 +203,7 @@ def test_features_are_ranked_by_name_through_earlier_selections(run, table):
 
 
 @pytest.mark.parametrize("scoring", ["accuracy", "roc_auc", "kmeans_accuracy", "kmeans_nmi"])
+@pytest.mark.slow
 def test_other_scorings_find_clear_classes(scoring, run):
     summary = run(
         *blobs(90, 6, spread=4),

@@ -31,6 +31,7 @@ def drawn(folder):
     return {file.name: file.read_bytes() for file in files}
 
 
+@pytest.mark.slow
 def test_a_copy_without_the_data_or_the_model_is_drawn_the_same(run, tmp_path):
     left_out = shutil.ignore_patterns("work", "model", "figures", "report.html")
     copy = shutil.copytree(run[0], tmp_path / "copy", ignore=left_out)
@@ -58,6 +59,7 @@ def test_a_run_of_format_1_is_drawn(tmp_path):
     assert "training on 9 samples; the saved model has all 18" in page
 
 
+@pytest.mark.slow
 def test_a_stopped_run_tells_how_far_it_got_and_then_goes_on(tmp_path, monkeypatch):
     record, batches = Ledger.record, []
 
