@@ -81,7 +81,9 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
     (figure, axes), curves = single(2.6, left=0.65, legend=names), []
     for name, colour in zip(shown, colours(len(shown)), strict=True):
-        false, true, _ = roc_curve(known["label"] == name, known[f"probability_{name}"])
+        # As in the AUC, a fold whose classifier gives no probabilities counts as certain.
+        shares = known[f"probability_{name}"].fillna((known["predicted"] == name).astype(float))
+        false, true, _ = roc_curve(known["label"] == name, shares)
         kept = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).astype(int))
         axes.plot(false[kept], true[kept], color=colour, clip_on=False)
         curve = {"class": name, "1 - specificity": false[kept], "sensitivity": true[kept]}

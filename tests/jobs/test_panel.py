@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
-from sklearn.metrics import recall_score, roc_auc_score
+from sklearn.metrics import auc, recall_score, roc_auc_score
 
 from dimred_dask import load_model, search
 
@@ -76,3 +76,13 @@ def test_each_classs_figures_follow_from_the_held_out_predictions(run, tmp_path)
 
 def test_a_classifier_without_probabilities_has_no_auc(run):
     assert run(X[:, :9], Y, classifiers=["1nn"])["by_class"]["0"]["auc"] is None
+
+
+@pytest.mark.slow
+def test_the_curve_has_the_stated_area_where_only_some_folds_give_probabilities(tmp_path):
+    settings = {"methods": ["none"], "classifiers": ["centroid", "logistic"]}
+    summary = search(X[:, 2:30], labels=Y, out=tmp_path, **settings)
+    assert 0 < pd.read_csv(tmp_path / "predictions.csv")["probability_1"].isna().mean() < 1
+    curve = pd.read_csv(tmp_path / "figures/roc.csv")
+    area = auc(curve["1 - specificity"], curve["sensitivity"])
+    assert area == pytest.approx(summary["by_class"]["1"]["auc"]["score"])
