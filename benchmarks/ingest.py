@@ -100,8 +100,9 @@ def _sparse_h5ad(n_cells: int, folder: Path) -> list[Row]:
 
 
 def _zarr_in_place(n_rows: int, folder: Path) -> list[Row]:
-    # Staging reads no chunk, so none needs to be written.
-    zarr.create_array(folder / "X.zarr", shape=(n_rows, 100), chunks=(10_000, 100), dtype="f8")
+    # Staging reads no chunk, but refuses a store far too small for its shape, so one is written.
+    X = zarr.create_array(folder / "X.zarr", shape=(n_rows, 100), chunks=(10_000, 100), dtype="f8")
+    X[:10_000] = np.random.default_rng(0).normal(size=(10_000, 100))
     (folder / "labels.txt").write_text("tumour\nnormal\n" * (n_rows // 2))
     usage, peak = _alone(partial(_stage, folder))
     work = f"Open a Zarr array of {n_rows:,} x 100 with its labels"
