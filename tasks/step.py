@@ -48,7 +48,7 @@ def step(name: str) -> Callable[[Callable], Any]:
             count_task_run()
             try:
                 with _logged_to_prefect(), progress_bars(), cluster_faults(), outages():
-                    return function(*args, **kwargs)
+                    return _stop_first(function, *args, **kwargs)
             except TerminationSignal as signal:  # Prefect would call that a crash.
                 _signals.append(signal)
                 return Cancelled(message="The run was stopped.")
@@ -73,6 +73,19 @@ def step(name: str) -> Callable[[Callable], Any]:
         return run
 
     return decorate
+
+
+def _stop_first(function: Callable, *args: Any, **kwargs: Any) -> Any:
+    """A fault in cleaning up after a request to stop must not be retried in its place."""
+    try:
+        return function(*args, **kwargs)
+    except Exception as error:
+        earlier = error.__context__
+        while earlier is not None:
+            if isinstance(earlier, KeyboardInterrupt | TerminationSignal):
+                raise earlier from None
+            earlier = earlier.__context__
+        raise
 
 
 def _worth_retrying(task: Any, task_run: Any, state: State) -> bool:

@@ -4,13 +4,15 @@ import tempfile
 import uuid
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 
 import dask
 from upath import UPath
 
+from dimred_dask.blocks.standby import after_cluster
 from dimred_dask.storage.paths import locate, remove
 
 _workspace: ContextVar[UPath | None] = ContextVar("workspace", default=None)
@@ -54,8 +56,14 @@ class Temporary:
     def __enter__(self) -> UPath:
         return self.path
 
-    def __exit__(self, *_: object) -> None:
-        self._delete()
+    def __exit__(self, failure: type[BaseException] | None, *_: object) -> None:
+        if failure is None:
+            self._delete()
+            return
+        # Tasks that had started write on until their workers stop.
+        with suppress(OSError):
+            self._delete()
+        after_cluster(partial(remove, self.path))
 
     def __getstate__(self) -> dict[str, Any]:
         return {}  # A worker's copy owns nothing.

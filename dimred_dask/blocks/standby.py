@@ -1,7 +1,7 @@
 """A job's cluster. One that the user named is joined at once; a local one waits to be needed."""
 
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +18,7 @@ _START_SECONDS = 12  # for local workers to start, load our libraries, and repea
 @dataclass
 class _Standby:
     stack: ExitStack
+    afterwards: ExitStack
     on_start: Callable[[], None]
     limits: Any = None
     client: Any = None
@@ -34,8 +35,8 @@ def cluster_on_demand(
     on_start: Callable[[], None] = lambda: None,
 ) -> Iterator[None]:
     """Hold any cluster that the job comes to use, and stop its work on leaving."""
-    with ExitStack() as stack:
-        standby = _Standby(stack, on_start)
+    with ExitStack() as afterwards, ExitStack() as stack:
+        standby = _Standby(stack, afterwards, on_start)
         stack.callback(_standby.reset, _standby.set(standby))
         if scheduler or workers or memory_limit or dask.config.get("scheduler-address", None):
             standby.client = stack.enter_context(connect(scheduler, workers, memory_limit))
@@ -54,6 +55,17 @@ def scale_out(seconds: float | None = None) -> None:
         standby.limits.restore_original_limits()
         standby.client = standby.stack.enter_context(connect())
         standby.on_start()
+
+
+def after_cluster(tidy: Callable[[], None]) -> None:
+    """Call `tidy` once the job has let go of its cluster. Its failure hides no other."""
+
+    def quietly() -> None:
+        with suppress(OSError):
+            tidy()
+
+    if (standby := _standby.get()) is not None:
+        standby.afterwards.callback(quietly)
 
 
 def cluster_is_lost() -> bool:

@@ -58,7 +58,7 @@ def test_a_schedule_goes_on_by_itself_after_everything_is_killed(processes):
 
     def states():
         runs = httpx.post(f"{api}/flow_runs/filter", trust_env=False, timeout=60).json()
-        return [run["state_type"] for run in runs]
+        return [run["state_type"] for run in runs if run["deployment_id"]]
 
     job, port, out = Grid(processes), free_port(), processes.folder / "grid-runs"
     api = f"http://127.0.0.1:{port}/api"
