@@ -86,7 +86,7 @@ def as_matrix(X: Any) -> Matrix:
     if hasattr(X, "iloc") and X.ndim == 2 and all(kind.kind in "biuf" for kind in X.dtypes):
         X = X.to_numpy(np.float64, na_value=np.nan) if X.to_numpy().dtype == object else X
     if not is_streamed(X):
-        X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
+        X = _without_duplicates(X) if sparse.issparse(X) else np.asarray(X)
     if X.ndim != 2 or X.dtype.kind not in "biuf":
         raise InputError(
             f"The data must be a 2-D array of real numbers, not {X.ndim}-D of type {X.dtype}."
@@ -111,6 +111,14 @@ def as_dask_array(X: "da.Array | zarr.Array | SparseZarr") -> "da.Array":
             X, chunk_shape(X.shape), name=False, getitem=_read_dense, meta=np.ndarray
         )
     return X.copy().compute_chunk_sizes() if np.isnan(X.shape).any() else X
+
+
+def _without_duplicates(X: Any) -> sparse.csr_array:
+    """SciPy lets a cell be stored as several entries, and our steps take each for a whole value."""
+    if not (X := sparse.csr_array(X)).has_canonical_format:
+        X = X.copy()
+        X.sum_duplicates()
+    return X
 
 
 def _read_dense(X: SparseZarr, index: tuple[slice, slice]) -> np.ndarray:

@@ -7,6 +7,8 @@ import numpy as np
 
 from dimred_dask.blocks.layout import COLUMNS, ROWS, is_small
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.sources import Block
+from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.blocks.state import BlockState
 
 
@@ -18,11 +20,13 @@ def derive(matrix: Matrix, axis: int, width: int, func: Callable) -> Matrix:
 def materialize(matrix: Matrix) -> Matrix:
     """Apply a view's selections and steps once, ahead of many passes.
 
-    A large view of sparse data stays a view: reading it again costs less than a dense copy would.
+    A large view of sparse data stays a view, unless it has fewer columns than the stored rows have
+    entries: reading it again then costs less than a dense copy would.
     """
-    if is_small(*matrix.shape) or (matrix.in_memory and matrix.source.density is None):
+    density = matrix.source.density
+    if is_small(*matrix.shape) or (matrix.in_memory and density is None):
         return Matrix.holding(np.ascontiguousarray(matrix.collect()))
-    if matrix.source.density is not None:
+    if density is not None and matrix.shape[1] > density * matrix.source.shape[1]:
         return matrix
     return derive(matrix, matrix.long_axis, min(matrix.shape), np.asarray)
 
@@ -38,19 +42,26 @@ def times(matrix: Matrix, right: np.ndarray) -> Matrix:
     """Return `matrix @ right`, for a `right` with few columns."""
     if _at_hand(matrix):
         return Matrix.holding(matrix.read() @ right)
-    if not matrix.tall:
+    if not matrix.by_rows:
         return Matrix.holding(matrix.reduce_columns(np.matmul, right))
-    product = partial(_times, right)
+    product: Callable = partial(_times, right)
+    if form := sparse_form(matrix):
+        matrix = form.base
+        product = partial(_times, form.factors[:, None] * right, offset=form.offsets @ right)
     if matrix.in_memory or is_small(matrix.shape[0], right.shape[1]):
-        return Matrix.holding(matrix.map(ROWS, product))
-    return derive(matrix, ROWS, right.shape[1], product)
+        return Matrix.holding(matrix.map(ROWS, product, keep_sparse=form is not None))
+    state = BlockState(matrix, ROWS, 0, keep_sparse=form is not None)
+    return state.derive(right.shape[1], partial(_stateless, product))
 
 
 def transposed_times(matrix: Matrix, right: np.ndarray) -> np.ndarray:
     """Return `matrix.T @ right`, for a `right` with few columns."""
     if _at_hand(matrix):
         return matrix.read().T @ right
-    if matrix.tall:
+    if form := sparse_form(matrix):
+        sums = form.base.reduce(ROWS, _transposed_times, right, keep_sparse=True)
+        return (form.factors * sums.T).T + np.multiply.outer(form.offsets, right.sum(axis=0))
+    if matrix.by_rows:
         return matrix.reduce_rows(_transposed_times, right)
     return matrix.map(COLUMNS, partial(_transposed_times, right=right))
 
@@ -63,8 +74,8 @@ def _stateless(func: Callable, block: np.ndarray, _: np.ndarray) -> np.ndarray:
     return func(block)
 
 
-def _times(right: np.ndarray, block: np.ndarray) -> np.ndarray:
-    return block @ right
+def _times(right: np.ndarray, block: Block, offset: np.ndarray | None = None) -> np.ndarray:
+    return block @ right if offset is None else block @ right + offset
 
 
 def _transposed_times(block: np.ndarray, right: np.ndarray) -> np.ndarray:

@@ -6,13 +6,17 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import dask
+from dask.system import CPU_COUNT
 
 from dimred_dask import __version__
+from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.faults import ClusterError
 
 T = TypeVar("T")
 
-_FAN_IN = 8
+_FAN_IN = 4
+_SPAN_LENGTHS = (_FAN_IN**3, _FAN_IN**2, _FAN_IN, 1)
+_TASKS_PER_SLOT = 3
 
 
 def add(a: Any, b: Any) -> Any:
@@ -32,10 +36,22 @@ def run_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> list[T]:
     return list(dask.compute(*map(_task, jobs)))
 
 
-def add_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> T:
-    """Return the merged results of the jobs. Workers merge, so the caller receives just one."""
+def spans(n_blocks: int, *, here: bool) -> list[range]:
+    """Group consecutive blocks into tasks: the longest that still keep every worker busy.
+
+    Each is a whole branch of the tree by which `add_jobs` merges, so their length changes no bit.
+    """
     if here:
-        return reduce(add, (job() for job in jobs))
+        return [range(n_blocks)]
+    wanted = _TASKS_PER_SLOT * (task_slots() if current_client() else CPU_COUNT)
+    length = next((n for n in _SPAN_LENGTHS if n_blocks > n * (wanted - 1)), 1)
+    return [range(start, min(start + length, n_blocks)) for start in range(0, n_blocks, length)]
+
+
+def add_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> T:
+    """Return the jobs' results, merged four at a time. Workers merge, so the caller gets one."""
+    if here:
+        return _add_here(jobs)
     level = [_task(job) for job in jobs]
     while len(level) > 1:
         groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
@@ -51,6 +67,16 @@ def checked(version: str, job: Callable[..., T], *args: Any) -> T:
             f"{version}. Install the same version on every worker"
         )
     return job(*args)
+
+
+def _add_here(jobs: Sequence[Callable[[], T]]) -> T:
+    """The same tree, depth first, so that each level holds one sum."""
+    if len(jobs) == 1:
+        return jobs[0]()
+    length = 1
+    while length * _FAN_IN < len(jobs):
+        length *= _FAN_IN
+    return reduce(add, (_add_here(jobs[i : i + length]) for i in range(0, len(jobs), length)))
 
 
 def _merge(*results: Any) -> Any:

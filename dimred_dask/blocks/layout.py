@@ -1,10 +1,8 @@
-"""How a matrix is cut into blocks, and its blocks into tasks.
+"""How a matrix is cut into blocks.
 
-Both follow from shapes alone, never from the cluster, so sums are formed in the same order on any
+That follows from shapes alone, never from the cluster, so sums are formed in the same order on any
 number of workers.
 """
-
-from itertools import pairwise
 
 import dask
 import numpy as np
@@ -15,8 +13,6 @@ ROWS, COLUMNS = 0, 1
 
 # A block may grow to this many times the usual size, to match a chunk or to keep BLAS busy.
 _STRETCH = 8
-_BLOCKS_PER_TASK = 32
-_MIN_TASKS = 8
 
 
 def block_bytes() -> int:
@@ -73,10 +69,3 @@ def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.
         stop = cuts[max(following, last_within)]
         edges.append(stop if stop - start <= _STRETCH * length else start + length)
     return np.array(edges)
-
-
-def spans(n_blocks: int) -> list[range]:
-    """Group consecutive blocks into tasks: enough to share out, each worth its overhead."""
-    n_tasks = min(n_blocks, max(_MIN_TASKS, -(-n_blocks // _BLOCKS_PER_TASK)))
-    cuts = [n_blocks * task // n_tasks for task in range(n_tasks + 1)]
-    return [range(start, stop) for start, stop in pairwise(cuts)]

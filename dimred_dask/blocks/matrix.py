@@ -9,8 +9,8 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from dimred_dask.blocks.execution import add, add_jobs, run_jobs
-from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, is_tall, spans
+from dimred_dask.blocks.execution import add_jobs, run_jobs, spans
+from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, is_tall
 from dimred_dask.blocks.sources import Block, Index, MemorySource, Source
 
 T = TypeVar("T")
@@ -39,6 +39,14 @@ class Entrywise:
             data = self.func(block.data, *by_row, *(v[block.indices] for v in self.by_column))
             return sparse.csr_array((data, block.indices, block.indptr), shape=block.shape)
         return self.func(_dense(block), *(v[:, None] for v in self.by_row), *self.by_column)
+
+
+class Shift(Entrywise):
+    """`(x - mean) * factor`, by column. Sparse kernels apply it to their sums, and keep zeros."""
+
+    @property
+    def factors(self) -> np.ndarray | float:
+        return self.by_column[1] if len(self.by_column) > 1 else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,6 +89,14 @@ class Matrix:
         return is_tall(self.shape)
 
     @property
+    def by_rows(self) -> bool:
+        """Whether a pass that could go either way goes over row blocks, as its source is stored."""
+        if self.source.density is not None:
+            return True
+        column_chunks = self.source.chunk_edges(COLUMNS)
+        return self.tall or (column_chunks is not None and len(column_chunks) == 1)
+
+    @property
     def long_axis(self) -> int:
         return ROWS if self.tall else COLUMNS
 
@@ -93,9 +109,11 @@ class Matrix:
         """View this view's entries through one more step."""
         return replace(self, steps=(*self.steps, step))
 
-    def minus(self, mean: np.ndarray) -> Self:
-        """View the rows with `mean` subtracted."""
-        return self.then(Entrywise(np.subtract, by_column=(mean,)))
+    def minus(self, mean: np.ndarray, factors: np.ndarray | None = None) -> Self:
+        """View the rows with `mean` subtracted, and then times any `factors`."""
+        if factors is None:
+            return self.then(Shift(np.subtract, by_column=(mean,)))
+        return self.then(Shift(_standardized, by_column=(mean, factors)))
 
     def read(self, *, keep_sparse: bool = False) -> Block:
         """Read the whole view in this process."""
@@ -127,7 +145,7 @@ class Matrix:
         if edges is None:
             edges = self.edges(axis, keep_sparse=keep_sparse)
         jobs = []
-        for span in spans(len(edges) - 1):
+        for span in spans(len(edges) - 1, here=self.in_memory):
             cuts = edges[span.start : span.stop + 1]
             part, sliced = self._cut(axis, cuts[0], cuts[-1], aligned)
             jobs.append(partial(part._reduce_here, axis, func, sliced, cuts - cuts[0], keep_sparse))
@@ -152,7 +170,7 @@ class Matrix:
         """Bring the whole view into memory by a pass."""
         if self.in_memory:
             return self.read()
-        if self.tall:
+        if self.by_rows:
             return self.map(ROWS, np.asarray)
         return np.hstack(self.reduce_columns(partial(_listed, np.asarray)))
 
@@ -177,18 +195,23 @@ class Matrix:
     def _reduce_here(
         self, axis: int, func: Callable, aligned: list, edges: np.ndarray, keep_sparse: bool
     ) -> Any:
-        total = None
-        for start, stop in pairwise(edges):
+        def visit(start: int, stop: int) -> Any:
             view, sliced = self._cut(axis, start, stop, aligned)
-            result = func(view.read(keep_sparse=keep_sparse), *sliced)
-            total = result if total is None else add(total, result)
-        return total
+            return func(view.read(keep_sparse=keep_sparse), *sliced)
+
+        return add_jobs([partial(visit, *ends) for ends in pairwise(edges)], here=True)
 
 
 def _pick(index: Index, chosen: Any) -> Index:
     if isinstance(index, range) and not isinstance(chosen, slice):
         return chosen + index.start
     return index[chosen]
+
+
+def _standardized(values: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
+    centred = values - means
+    centred *= factors
+    return centred
 
 
 def _dense(block: Block) -> np.ndarray:

@@ -37,9 +37,17 @@ class BlockState:
     carry a solver across a crash. Use it as a context manager: success deletes the checkpoint.
     """
 
-    def __init__(self, matrix: Matrix, axis: int, width: int, *, key: tuple | None = None) -> None:
-        self.matrix = matrix
-        self.blocking = Blocking(axis, matrix.edges(axis), width)
+    def __init__(
+        self,
+        matrix: Matrix,
+        axis: int,
+        width: int,
+        *,
+        key: tuple | None = None,
+        keep_sparse: bool = False,
+    ) -> None:
+        self.matrix, self.keep_sparse = matrix, keep_sparse
+        self.blocking = Blocking(axis, matrix.edges(axis, keep_sparse=keep_sparse), width)
         self.current: Buffer | None = None
         self._previous: Buffer | None = None
         self._buffers: list[Buffer] = []
@@ -125,9 +133,9 @@ class BlockState:
 
     def _pass(self, func: Callable, aligned: tuple, target: Buffer | None) -> Any:
         visit = partial(_visit, func, self.blocking, self.current, target)
-        edges = self.blocking.edges
+        axis, edges = self.blocking.axis, self.blocking.edges
         return self.matrix.reduce(
-            self.blocking.axis, visit, range(edges[-1]), *aligned, edges=edges
+            axis, visit, range(edges[-1]), *aligned, edges=edges, keep_sparse=self.keep_sparse
         )
 
 

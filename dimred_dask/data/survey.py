@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from dimred_dask.blocks.layout import ROWS
+from dimred_dask.blocks.layout import COLUMNS, ROWS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
 from dimred_dask.data.dataset import Dataset
@@ -33,7 +33,7 @@ class Survey:
 
 
 def survey(matrix: Matrix) -> Survey:
-    axis = ROWS if matrix.source.density is not None else matrix.long_axis
+    axis = ROWS if matrix.by_rows else COLUMNS
     salts = np.random.default_rng(0).integers(0, 2**64, matrix.shape[1], np.uint64) | np.uint64(1)
     if axis == ROWS:
         parts, facts = matrix.reduce(axis, partial(_row_block, salts), keep_sparse=True)

@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import sparse
 
 from dimred_dask.blocks.layout import COLUMNS, ROWS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
+from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.kernels.compiled import TINY, compiled_in_order
 from dimred_dask.kernels.finite import require_finite
 
@@ -75,9 +75,13 @@ def scatter_moments(matrix: Matrix, groups: np.ndarray | None = None) -> Moments
 
 def column_moments(matrix: Matrix, groups: np.ndarray | None = None) -> Moments:
     """Moments of each column by itself, in one pass that suits the shape."""
-    if groups is None and matrix.source.density is not None:
-        return _checked(matrix, matrix.reduce(ROWS, _sparse_moments, keep_sparse=True))
-    if matrix.tall:
+    if form := sparse_form(matrix):
+        labels = np.zeros(matrix.shape[0], np.int32) if groups is None else groups
+        of_block = partial(_sparse_moments, int(labels.max()) + 1)
+        found = form.base.reduce(ROWS, of_block, labels, keep_sparse=True)
+        shifted = Moments(found.counts, form.shifted(found.means), found.within * form.factors**2)
+        return _checked(matrix, shifted)
+    if matrix.by_rows:
         return _checked(matrix, _by_row_blocks(matrix, groups, diagonal=True))
     parts = matrix.reduce(COLUMNS, partial(_column_block_moments, groups))
     means, within = np.hstack([p.means for p in parts]), np.hstack([p.within for p in parts])
@@ -169,13 +173,37 @@ def _centre(block: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> tuple:
     return means, centred
 
 
-def _sparse_moments(block: Block) -> Moments:
-    if not sparse.issparse(block):
-        return _block_moments(1, True, block)
-    n_rows, n_columns = block.shape
-    total = partial(np.bincount, block.indices, minlength=n_columns)
-    n_zeros = n_rows - total()
-    start = np.where(n_zeros == 0, block[:1].toarray()[0], 0.0)  # as in `_centre`
-    mean = start + total(weights=block.data - start[block.indices]) / n_rows
-    within = total(weights=(block.data - mean[block.indices]) ** 2) + n_zeros * mean**2
-    return Moments(np.array([float(n_rows)]), mean[None], within)
+def _sparse_moments(n_groups: int, block: Block, groups: np.ndarray) -> Moments:
+    counts = np.bincount(groups, minlength=n_groups).astype(np.float64)
+    entries = block.indptr, block.indices, block.data
+    with np.errstate(invalid="ignore", over="ignore"):  # `_checked` names the cell
+        return Moments(counts, *_centre_sparse(*entries, block.shape[1], groups, counts))
+
+
+@compiled_in_order
+def _centre_sparse(
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    n_columns: int,
+    groups: np.ndarray,
+    counts: np.ndarray,
+) -> tuple:
+    """Return the group means, and each column's sum of squares about them."""
+    first, within = np.zeros(n_columns), np.zeros(n_columns)
+    first[indices[: indptr[1]]] = values[: indptr[1]]
+    means, n_stored = np.zeros((len(counts), n_columns)), np.zeros((len(counts), n_columns))
+    for i in range(len(groups)):
+        total, seen = means[groups[i]], n_stored[groups[i]]
+        for at in range(indptr[i], indptr[i + 1]):
+            total[indices[at]] += values[at] - first[indices[at]]  # as in `_centre`
+            seen[indices[at]] += 1
+    for group in range(len(counts)):
+        n_zeros = counts[group] - n_stored[group]
+        means[group] = first + (means[group] - n_zeros * first) / max(counts[group], 1.0)
+        within += n_zeros * means[group] ** 2
+    for i in range(len(groups)):
+        mean = means[groups[i]]
+        for at in range(indptr[i], indptr[i + 1]):
+            within[indices[at]] += (values[at] - mean[indices[at]]) ** 2
+    return means, within

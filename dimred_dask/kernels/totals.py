@@ -9,18 +9,19 @@ import numpy as np
 from dimred_dask.blocks.layout import COLUMNS, ROWS
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.blocks.sources import Block
+from dimred_dask.blocks.sparse_form import sparse_form
 
 
 def column_totals(matrix: Matrix, func: Callable[..., np.ndarray], *by_row: Any) -> np.ndarray:
     """Add up `func(block, *by_row)`, which has one item per column, over all rows."""
-    if matrix.tall:
+    if matrix.by_rows:
         return matrix.reduce(ROWS, func, *by_row)
     return matrix.map(COLUMNS, partial(_call, func, by_row))
 
 
 def row_totals(matrix: Matrix, func: Callable[[Block], np.ndarray]) -> np.ndarray:
     """Add up `func(block)`, which has one item per row, over all columns. Blocks may be sparse."""
-    if matrix.tall or matrix.source.density is not None:
+    if matrix.by_rows:
         return matrix.map(ROWS, func, keep_sparse=True)
     return matrix.reduce(COLUMNS, func)
 
@@ -31,6 +32,9 @@ def row_sums(matrix: Matrix) -> np.ndarray:
 
 def row_norms(matrix: Matrix) -> np.ndarray:
     """The Euclidean length of each row."""
+    if (form := sparse_form(matrix)) and form.shifts:
+        beyond = row_totals(form.base, partial(_squares_beyond, form.factors, form.offsets))
+        return np.sqrt(np.maximum(beyond + form.offsets @ form.offsets, 0))
     return np.sqrt(row_totals(matrix, _row_squares))
 
 
@@ -52,6 +56,11 @@ def _row_squares(block: Block) -> np.ndarray:
     if isinstance(block, np.ndarray):
         return np.einsum("ij,ij->i", block, block)
     return (block * block).sum(axis=1)
+
+
+def _squares_beyond(factors: np.ndarray, offsets: np.ndarray, block: Block) -> np.ndarray:
+    """What a row's stored entries add to the squared length of a row of zeros."""
+    return (block * block) @ factors**2 + block @ (2 * factors * offsets)
 
 
 def _call(func: Callable, args: tuple, block: np.ndarray) -> np.ndarray:

@@ -1,11 +1,12 @@
 """`--preprocess auto`: which steps a data set's values call for. Labels play no part."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
-from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.kernels.totals import column_totals
+from dimred_dask.blocks.matrix import Entrywise, Matrix
+from dimred_dask.kernels.moments import column_moments
 
 AUTO = "auto"
 LEAST_READS = 15  # of a gene over all training samples, as in edgeR's filterByExpr
@@ -14,6 +15,8 @@ LEAST_READS = 15  # of a gene over all training samples, as in edgeR's filterByE
 _MANY_FEATURES = 100
 _SAMPLED_VALUES, _SAMPLED_ROWS = 2**20, 20
 _SINGLE_READS = 0.03  # of the positive values, which are exactly 1 in read counts
+
+_GAPS_AS_ZERO = Entrywise(partial(np.nan_to_num, posinf=0, neginf=0), keeps_zeros=True)
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,8 @@ def reading_of(matrix: Matrix, rows: np.ndarray, *, images: bool) -> Reading:
     whole = values.min() == 0 and np.array_equal(values, np.round(values))
     if whole and np.mean(values[values > 0] == 1) > _SINGLE_READS:
         # A fold keeps at least the genes that the whole has far more reads of than it needs.
-        reads = column_totals(matrix.take(rows), _reads)
-        sure = max(1, int(np.count_nonzero(reads >= 4 * LEAST_READS)))
+        reads = len(rows) * column_moments(matrix.take(rows).then(_GAPS_AS_ZERO)).mean
+        sure = max(1, int(np.count_nonzero(reads > 4 * LEAST_READS - 1e-6)))
         return Reading(["drop_rare", "log_cpm", "standardize"], "read counts", sure)
     return Reading(["asinh", "standardize"], "raw intensities")
 
@@ -82,7 +85,3 @@ def _long_tailed(values: np.ndarray) -> bool:
     skewed = high - middle >= 5 * (middle - low) and (low >= 0 or high > 100)
     typical, large = np.quantile(positive, [0.5, 0.99])
     return bool(skewed and large > 4 * typical)
-
-
-def _reads(block: np.ndarray) -> np.ndarray:
-    return np.nansum(block, axis=0)

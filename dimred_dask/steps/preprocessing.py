@@ -95,7 +95,7 @@ class Standardize(Preprocessor, kind="standardize"):
         return cls(moments.mean, reciprocal(deviations * real))
 
     def apply(self, rows: Samples) -> Matrix:
-        return rows.matrix.then(Entrywise(_standardized, by_column=(self.means, self.factors)))
+        return rows.matrix.minus(self.means, self.factors)
 
 
 @dataclass(frozen=True, eq=False)
@@ -232,9 +232,3 @@ def _log_scaled(values: np.ndarray, factors: np.ndarray) -> np.ndarray:
 
 def _asinh(cofactor: float, values: np.ndarray) -> np.ndarray:
     return np.arcsinh(values / cofactor)
-
-
-def _standardized(values: np.ndarray, means: np.ndarray, factors: np.ndarray) -> np.ndarray:
-    centred = values - means
-    centred *= factors
-    return centred

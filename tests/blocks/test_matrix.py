@@ -1,3 +1,6 @@
+from functools import partial
+from unittest.mock import patch
+
 import dask
 import dask.array as da
 import numpy as np
@@ -7,9 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
+from dimred_dask.blocks import execution
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
-from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, spans
+from dimred_dask.blocks.execution import add_jobs, spans
+from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges
 from dimred_dask.blocks.matrix import Entrywise
 from tests.samples import small_blocks, stored
 
@@ -24,9 +29,18 @@ def test_blocks_cover_any_rows_once_and_stay_bounded(rows, chunk, block_bytes):
     assert 0 < np.diff(edges).min() <= np.diff(edges).max() <= block_bytes
 
 
-@given(st.integers(1, 5000))
-def test_spans_cover_all_blocks_in_order(n_blocks):
-    assert [block for span in spans(n_blocks) for block in span] == list(range(n_blocks))
+@given(st.integers(1, 2000), st.integers(1, 200))
+def test_a_pass_has_tasks_for_every_worker_and_the_same_bits_on_any_number(n_blocks, n_workers):
+    def total(jobs):
+        return add_jobs(jobs, here=True)
+
+    values = np.random.default_rng(0).lognormal(sigma=10, size=n_blocks)
+    blocks = [partial(float, value) for value in values]
+    with patch.object(execution, "CPU_COUNT", n_workers):
+        tasks = spans(n_blocks, here=False)
+    assert [block for span in tasks for block in span] == list(range(n_blocks))
+    assert len(tasks) >= min(n_blocks, 3 * n_workers)
+    assert total([partial(total, blocks[t.start : t.stop]) for t in tasks]) == total(blocks)
 
 
 def test_the_blocks_of_a_fold_start_where_chunks_do(tmp_path):

@@ -1,0 +1,47 @@
+"""Centred and scaled sparse data, as sparse blocks plus one row that all samples share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from dimred_dask.blocks.matrix import Matrix, Shift
+
+_DENSEST = 0.3  # Beyond this share of stored entries, dense products are faster.
+
+
+@dataclass(frozen=True, eq=False)
+class SparseForm:
+    """A view as `base * factors + offsets`, where `base` keeps its zeros."""
+
+    base: Matrix
+    shifts: tuple[Shift, ...]
+
+    def shifted(self, rows: np.ndarray) -> np.ndarray:
+        """What rows of `base`, or their means, are in the view."""
+        for shift in self.shifts:
+            rows = shift(rows)
+        return rows
+
+    @cached_property
+    def offsets(self) -> np.ndarray:
+        return self.shifted(np.zeros((1, self.base.shape[1])))[0]
+
+    @cached_property
+    def factors(self) -> np.ndarray:
+        factors = np.ones(self.base.shape[1])
+        for shift in self.shifts:
+            factors = factors * shift.factors
+        return factors
+
+
+def sparse_form(matrix: Matrix) -> SparseForm | None:
+    """None if the source is dense, or a step other than a last shift fills its zeros."""
+    steps, shifts = list(matrix.steps), []
+    while steps and isinstance(last := steps[-1], Shift):
+        shifts.append(last)
+        steps.pop()
+    density = matrix.source.density
+    if density is None or density > _DENSEST or not all(step.keeps_zeros for step in steps):
+        return None
+    return SparseForm(replace(matrix, steps=tuple(steps)), tuple(reversed(shifts)))
