@@ -20,7 +20,7 @@ from dimred_dask.report.wording import SCORINGS
 from dimred_dask.steps.clustering import kmeans
 from dimred_dask.steps.protocol import Predictions
 from dimred_dask.validation.by_class import by_class
-from dimred_dask.validation.intervals import INFLATION, interval
+from dimred_dask.validation.intervals import WIDE_INFLATION, interval
 from dimred_dask.validation.metrics import METRICS
 
 _SENSITIVITY = "sensitivity"  # of the second class, in a search for balanced accuracy
@@ -99,6 +99,6 @@ def _judged(study: Study, data: Given, fresh: Given) -> dict[str, tuple]:
         predictions = Predictions(model.predict(fresh.data).astype(int), shares)
     figures = {study.scoring: (*astuple(estimate), metric(fresh.labels, predictions))}
     if not metric.clusters:
-        own = by_class(run.engine.samples, run.overall.repeats(), INFLATION)["1"][_SENSITIVITY]
+        own = by_class(run.engine.samples, run.overall.repeats(), WIDE_INFLATION)["1"][_SENSITIVITY]
         figures[_SENSITIVITY] = *own.values(), predictions.labels[fresh.labels == 1].mean()
     return figures

@@ -24,7 +24,7 @@ from dimred_dask.storage.manifests import KINDS
 from dimred_dask.validation.by_class import by_class
 from dimred_dask.validation.confounders import confounders
 from dimred_dask.validation.held_out import HeldOut
-from dimred_dask.validation.intervals import INFLATION, difference, indistinguishable, interval
+from dimred_dask.validation.intervals import WIDE_INFLATION, difference, indistinguishable, interval
 from dimred_dask.validation.splits import Splits
 from dimred_dask.validation.strategies import Strategy, fold_scores
 
@@ -90,7 +90,7 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
         "by_batch": _by_part(found, samples.columns.get("batch"), _MAX_LISTED_BATCHES),
         "by_class": None
         if found.overall.metric.clusters
-        else by_class(samples, found.overall.repeats(), INFLATION),
+        else by_class(samples, found.overall.repeats(), WIDE_INFLATION),
         "confounders": confounders(samples, found.data, first_folds),
         "versus_covariates": _versus_covariates(found),
         "tied_by_order": _tied_by_order(found),

@@ -70,7 +70,8 @@ def scorecard(
         "scoring": scoring,
         "estimate": asdict(
             wilson(
-                metric(y[rows], said.take(rows)), effective_count(samples, rows, metric.by_class)
+                metric(y[rows], said.take(rows)),
+                effective_count(samples, rows, metric.by_class) / metric.variability,
             )
         ),
         "chance": metric.chance(y[rows]) if len(counts) > 1 else 1 / len(model.classes),

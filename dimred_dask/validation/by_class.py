@@ -8,7 +8,7 @@ import numpy as np
 from dimred_dask.steps.protocol import Predictions
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.intervals import effective_count, wilson
-from dimred_dask.validation.metrics import area_under_curve
+from dimred_dask.validation.metrics import METRICS, area_under_curve
 
 FIGURES = ("sensitivity", "specificity", "auc")
 ByClass = dict[str, dict[str, dict[str, float] | None]]
@@ -26,11 +26,11 @@ def by_class(
         scores = np.array([_figures(samples.y[rows] == code, code, p) for rows, p in repeats])
         two = replace(samples, labels=(samples.y == code).astype(np.int8))
         rows = tested[two.y[tested] == 1], tested[two.y[tested] == 0], tested
+        counts = np.array([effective_count(two, on, True) if len(on) else 0 for on in rows])
+        counts = counts / inflation / [1, 1, METRICS["roc_auc"].variability]
         result[samples.classes[code]] = {
-            name: None
-            if np.isnan(own).all()
-            else asdict(wilson(float(np.nanmean(own)), effective_count(two, on, True) / inflation))
-            for name, own, on in zip(FIGURES, scores.T, rows, strict=True)
+            name: None if np.isnan(own).all() else asdict(wilson(float(np.nanmean(own)), count))
+            for name, own, count in zip(FIGURES, scores.T, counts.tolist(), strict=True)
         }
     return result
 

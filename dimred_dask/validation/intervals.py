@@ -2,7 +2,7 @@
 
 Folds share training rows, so their scores vary together, and the model that is saved is one more
 draw. Intervals that treat the n predictions as independent cover too seldom. We count each
-independent unit as half of one; benchmarks/coverage.py measures what that gives.
+independent unit as half of one, or less. benchmarks/coverage.py measures what that gives.
 """
 
 from dataclasses import dataclass, replace
@@ -15,6 +15,8 @@ from dimred_dask.validation.held_out import HeldOut
 
 _Z = float(ndtri(0.975))
 INFLATION = 2
+# For an AUC, and for the figures of one class, which also move with each fit's boundary.
+WIDE_INFLATION = 3
 _JACKKNIFE_PARTS = 20
 _MANY = 10_000
 
@@ -29,9 +31,10 @@ class Interval:
 
 
 def interval(held: HeldOut) -> Interval:
-    """Wilson's interval on half the effective number of samples or groups."""
+    """Wilson's interval on a part of the effective number of samples or groups."""
     count = effective_count(held.samples, held.first_tested, held.metric.by_class)
-    plain = wilson(held.score(), count / (INFLATION * held.metric.variability))
+    inflation = WIDE_INFLATION if held.metric.needs_probabilities else INFLATION
+    plain = wilson(held.score(), count / (inflation * held.metric.variability))
     if not held.metric.clusters:
         return plain
     # Clusters of a few samples match their classes by luck, and those of many would not.

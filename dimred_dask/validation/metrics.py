@@ -75,7 +75,10 @@ def _kmeans_nmi(y: np.ndarray, predictions: Predictions) -> float:
 METRICS = {
     "balanced_accuracy": Metric("balanced accuracy", _balanced_accuracy, by_class=True),
     "accuracy": Metric("accuracy", _accuracy),
-    "roc_auc": Metric("ROC AUC", _roc_auc, by_class=True, needs_probabilities=True),
+    # Near chance an AUC's variance is 1 / (3 n) (Hanley and McNeil, 1982), and a share's 1 / (4 n).
+    "roc_auc": Metric(
+        "ROC AUC", _roc_auc, by_class=True, needs_probabilities=True, variability=4 / 3
+    ),
     "kmeans_accuracy": Metric("k-means accuracy", _kmeans_accuracy, clusters=True),
     "kmeans_nmi": Metric("k-means NMI", _kmeans_nmi, clusters=True, variability=2),
 }
