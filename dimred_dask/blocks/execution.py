@@ -22,8 +22,10 @@ _TASKS_PER_SLOT = 3
 def add(a: Any, b: Any) -> Any:
     """Merge two partial results: tuples field by field, anything else by its own `+`.
 
-    So arrays are summed, lists are joined, and moments are pooled.
+    So arrays are summed, lists are joined, and moments are pooled. None adds nothing.
     """
+    if a is None or b is None:
+        return b if a is None else a
     if isinstance(a, tuple):
         return tuple(add(x, y) for x, y in zip(a, b, strict=True))
     return a + b

@@ -1,6 +1,7 @@
 """The matrix view: the one object through which methods see data."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -11,9 +12,12 @@ from scipy import sparse
 
 from dimred_dask.blocks.execution import add_jobs, run_jobs, spans
 from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, is_tall
-from dimred_dask.blocks.sources import Block, Index, MemorySource, Source
+from dimred_dask.blocks.sources import Block, Index, MemorySource, Source, with_type
 
 T = TypeVar("T")
+
+# In a job that runs `together` with others: their source, and how to ask for a pass over it.
+shared_passes: ContextVar[tuple[Any, Any]] = ContextVar("shared_passes", default=(None, None))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +121,7 @@ class Matrix:
 
     def read(self, *, keep_sparse: bool = False) -> Block:
         """Read the whole view in this process."""
-        block = self.source.read(self.rows, self.columns).astype(np.float64, copy=False)
+        block = with_type(self.source.read(self.rows, self.columns), np.float64)
         for step in self.steps:
             block = step(block)
         return block if keep_sparse else _dense(block)
@@ -142,6 +146,8 @@ class Matrix:
 
         Each of `aligned` has one item per row (or column), and is sliced to match the block.
         """
+        if axis == ROWS and edges is None and (ask := self._shared_pass()):
+            return ask(Pass(self, func, aligned, keep_sparse))
         if edges is None:
             edges = self.edges(axis, keep_sparse=keep_sparse)
         jobs = []
@@ -187,6 +193,13 @@ class Matrix:
         """Like `run`, but return the merged results."""
         return add_jobs(jobs, here=self.in_memory)
 
+    def _shared_pass(self) -> Callable[["Pass"], Any] | None:
+        """How to join other jobs' pass over this source, if there are any and rows are in order."""
+        source, ask = shared_passes.get()
+        if source is not self.source or not len(self.rows):
+            return None
+        return ask if isinstance(self.rows, range) or (np.diff(self.rows) > 0).all() else None
+
     def _cut(self, axis: int, start: int, stop: int, aligned: Sequence[Any]) -> tuple[Self, list]:
         part = slice(int(start), int(stop))
         view = self.take(rows=part) if axis == ROWS else self.take(columns=part)
@@ -200,6 +213,25 @@ class Matrix:
             return func(view.read(keep_sparse=keep_sparse), *sliced)
 
         return add_jobs([partial(visit, *ends) for ends in pairwise(edges)], here=True)
+
+
+@dataclass(frozen=True, eq=False)
+class Pass:
+    """A call of `Matrix.reduce` over rows, for `blocks.together` to carry out."""
+
+    matrix: Matrix
+    func: Callable
+    aligned: Sequence[Any]
+    keep_sparse: bool
+
+    def cut(self, start: int, stop: int) -> "Pass":
+        view, aligned = self.matrix._cut(ROWS, start, stop, self.aligned)
+        return replace(self, matrix=view, aligned=aligned)
+
+    def run_on(self, view: Matrix) -> Any:
+        """Run on a view in memory that equals its own, and is cut into the same blocks."""
+        edges = self.matrix.edges(ROWS, keep_sparse=self.keep_sparse)
+        return view._reduce_here(ROWS, self.func, list(self.aligned), edges, self.keep_sparse)
 
 
 def _pick(index: Index, chosen: Any) -> Index:

@@ -35,6 +35,14 @@ def selector(index: Index) -> slice | np.ndarray:
     return slice(index.start, index.stop) if isinstance(index, range) else index
 
 
+def with_type(block: Block, dtype: type) -> Block:
+    """SciPy's own cast copies the indices too, and sorts them."""
+    if not sparse.issparse(block):
+        return block.astype(dtype, copy=False)
+    values = block.data.astype(dtype, copy=False)
+    return sparse.csr_array((values, block.indices, block.indptr), shape=block.shape)
+
+
 @dataclass(frozen=True, eq=False)
 class MemorySource:
     """A NumPy array or a SciPy CSR array."""
@@ -55,6 +63,8 @@ class MemorySource:
         return None
 
     def read(self, rows: Index, columns: Index) -> Block:
+        if isinstance(columns, range) and len(columns) == self.shape[1]:
+            return self.array[selector(rows)]
         if isinstance(columns, range):
             return self.array[selector(rows), selector(columns)]
         if isinstance(rows, range):
@@ -116,15 +126,23 @@ class SparseZarr:
         rows = np.asarray(rows, dtype=int)
         if not len(rows):
             return sparse.csr_array((0, len(columns)), dtype=self.dtype)
-        runs = np.split(rows, np.flatnonzero(np.diff(rows // self._ROWS_AT_ONCE)) + 1)
-        return sparse.vstack([self._read_nearby(run, columns) for run in runs], format="csr")
+        near = np.ptp(rows) < 2 * self._ROWS_AT_ONCE
+        cuts = [] if near else np.flatnonzero(np.diff(rows // self._ROWS_AT_ONCE)) + 1
+        parts = [self._read_nearby(run, columns) for run in np.split(rows, cuts)]
+        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
 
     def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
         first, stop = rows.min(), rows.max() + 1
         indptr = _seen(self.indptr, self.indptr[first : stop + 1])
         stored = slice(indptr[0], indptr[-1])
-        parts = (self.data[stored], self.indices[stored], indptr - indptr[0])
-        block = sparse.csr_array(parts, shape=(stop - first, self.shape[1]))[rows - first]
+        # With 64-bit pointers SciPy would widen every index too.
+        pointers = (indptr - indptr[0]).astype(
+            np.int32 if indptr[-1] - indptr[0] < 2**31 else np.int64
+        )
+        parts = (self.data[stored], self.indices[stored], pointers)
+        block = sparse.csr_array(parts, shape=(stop - first, self.shape[1]))
+        if not np.array_equal(rows, range(first, stop)):
+            block = block[rows - first]
         whole = isinstance(columns, range) and len(columns) == self.shape[1]
         return block if whole else block[:, selector(columns)]
 

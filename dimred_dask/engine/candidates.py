@@ -1,11 +1,12 @@
 """A candidate is one grid point: preprocessing, a method or a chain of them, and a classifier."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from dimred_dask.methods.sizes import Size
+from dimred_dask.methods.routing import MOST_EXACT_ROWS, Routing
+from dimred_dask.methods.sizes import SURELY_EXACT_SIDE, Size
 from dimred_dask.steps.preprocessing import Preprocess
 from dimred_dask.steps.protocol import Step
 from dimred_dask.storage.fingerprints import digest
@@ -40,6 +41,20 @@ class Candidate:
     def families(self) -> tuple[Hashable, ...]:
         """Equal for candidates that the same solves serve."""
         return tuple(step.family for step in self.transforms)
+
+    def routed(self, routing: Routing, size: Size) -> "Candidate":
+        """The same point, with each step's route settled by the size of all samples there."""
+        if (
+            size.short <= SURELY_EXACT_SIDE
+            and size.n_samples <= MOST_EXACT_ROWS
+            and not routing.exact
+        ):
+            return self
+        steps = []
+        for step in self.transforms:
+            steps.append(step.routed(routing, size))
+            size = size.with_features(steps[-1].width(size))
+        return replace(self, transforms=tuple(steps))
 
     def n_used(self, size: Size) -> int:
         """How many of the features its predictions rest on."""

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
-from dimred_dask.blocks.cluster import task_memory
+from dimred_dask.blocks.cluster import machine_memory, task_memory
 from dimred_dask.blocks.layout import block_bytes
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.methods.sizes import Size
@@ -16,6 +16,9 @@ PROCESS_BYTES = 350 * 2**20  # Python with our libraries loaded
 # A task holds the data, a fold of it, its preprocessed and centred forms, and a solver's state.
 _COPIES_IN_A_TASK = 10
 _MAX_LOADED_BYTES = 2**30
+# In the sizes of a pass's result: a fold's bases, and the partial sums that a worker holds.
+_RESULTS_IN_A_FOLD, _RESULTS_IN_A_TASK = 30, 6
+_BYTES_A_ROW, _MOST_FOLDS_AT_ONCE = 2500, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,6 +51,16 @@ def fits_in_a_task(samples: Samples) -> bool:
     return samples.matrix.in_memory or (n_bytes <= _MAX_LOADED_BYTES and need <= task_memory())
 
 
+def folds_at_once(samples: Samples, candidates: Sequence[Candidate]) -> int:
+    """How many streamed folds can share their passes, in this process's memory and a worker's."""
+    size, square = samples.size, largest_solve(candidates, samples.size)
+    result = 8 * max(square.short**2, size.n_features * max(64, size.n_classes))
+    here = square.solver_bytes + _RESULTS_IN_A_FOLD * result + _BYTES_A_ROW * size.n_samples
+    spare = task_memory() - PROCESS_BYTES
+    room = min(machine_memory() // (3 * here), spare // (2 * _RESULTS_IN_A_TASK * result))
+    return max(1, min(room, _MOST_FOLDS_AT_ONCE))
+
+
 def worker_bytes(samples: Samples, candidates: Sequence[Candidate]) -> int:
     """The memory that a worker needs, if it holds whole folds or else only blocks."""
     data = 6 * samples.matrix.nbytes if fits_in_a_task(samples) else 24 * block_bytes()
@@ -60,7 +73,7 @@ def largest_solve(candidates: Sequence[Candidate], size: Size) -> Size:
         arriving
         for candidate in candidates
         for step, arriving in zip(candidate.transforms, candidate.sizes(size), strict=False)
-        if isinstance(step, Reducer) and step.method._needs_square
+        if isinstance(step, Reducer) and step.holds_square
     ]
     return max(sizes, key=lambda arriving: arriving.short, default=size.with_features(1))
 

@@ -14,8 +14,9 @@ from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.execution import checked
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import workspace
+from dimred_dask.blocks.together import together
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import Unit, fits_in_a_task, total_seconds, units_of
+from dimred_dask.engine.costs import Unit, fits_in_a_task, folds_at_once, total_seconds, units_of
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.ledger import Ledger
 from dimred_dask.engine.outcomes import Outcome, Trial
@@ -38,7 +39,8 @@ class Engine:
     """Computes outcomes, and keeps them.
 
     Where a fold fits in a worker, batches of candidates run as Dask tasks. Where it does not, they
-    run here, and each of their passes spreads over the cluster. With no cluster they run here too.
+    run here, several folds together, and each of their passes spreads over the cluster. With no
+    cluster they run here too.
     """
 
     samples: Samples
@@ -135,12 +137,26 @@ class Engine:
             for number, outcomes in self.each([partial(_run_all, trial, *b) for b in batches]):
                 yield batches[number][0], outcomes
             return
-        for fold, candidates in requests:
-            coming = trial.run(self._loaded if in_tasks else self.samples, fold, candidates)
-            with self.resumable(fold), closing(coming):
-                quiet = iter(partial(unwatched, next, coming, None), None) if in_tasks else coming
-                for outcomes in _gathered(quiet, _TASK_SECONDS[0] if in_tasks else 0):
-                    yield fold, outcomes
+        if in_tasks:
+            for fold, candidates in requests:
+                with closing(self._run_here(trial, self._loaded, fold, candidates)) as coming:
+                    quiet = iter(partial(unwatched, next, coming, None), None)
+                    yield from ((fold, own) for own in _gathered(quiet, _TASK_SECONDS[0]))
+            return
+        count = folds_at_once(self.samples, list({c for _, own in requests for c in own}))
+        for group in (requests[start : start + count] for start in range(0, len(requests), count)):
+            jobs = [self._run_here(trial, self.samples, *request) for request in group]
+            with closing(together(self.samples.matrix.source, jobs)) as coming_together:
+                for number, (key, outcome) in coming_together:
+                    # Its clock also ran while the others had their turns.
+                    own = replace(outcome, seconds=outcome.seconds / len(group))
+                    yield group[number][0], {key: own}
+
+    def _run_here(
+        self, trial: Trial, samples: Samples, fold: Fold, candidates: Sequence[Candidate]
+    ) -> Generator[tuple[str, Outcome], None, None]:
+        with self.resumable(fold):
+            yield from trial.run(samples, fold, candidates)
 
     def _batches(self, requests: Sequence[Request]) -> Iterator[Request]:
         """Pack each fold's units into tasks, long enough to be worth their shared stages."""

@@ -33,7 +33,7 @@ class Ledger:
         for key, o in outcomes.items():
             shares = None if o.predictions is None else o.predictions.probabilities
             n_chosen = None if o.chosen is None else len(o.chosen)
-            kept = o.score is not None, shares is not None, n_chosen, o.brief
+            kept = o.score is not None, shares is not None, n_chosen, o.brief, o.approximation
             rows.append([key, o.seconds, o.message, *kept])
             labels += [] if o.predictions is None else [o.predictions.labels]
             probabilities += [] if shares is None else [shares]
@@ -59,14 +59,16 @@ class Ledger:
             labels, probabilities = iter(saved["labels"]), iter(saved["probabilities"])
             chosen = saved["chosen"]
             for row in json.loads(saved["rows"].tobytes()):
-                key, seconds, message, worked, has_shares, n_chosen, brief = row
+                key, seconds, message, worked, has_shares, n_chosen, brief, rough = row
                 if not worked:
                     known[key] = Outcome(None, seconds, message)
                     continue
                 guesses = Predictions(next(labels), next(probabilities) if has_shares else None)
                 own, chosen = (None, chosen) if n_chosen is None else np.split(chosen, [n_chosen])
                 if not (brief and (scoring.needs_probabilities or key in known)):
-                    known[key] = Outcome(scoring(y, guesses), seconds, message, guesses, own, brief)
+                    known[key] = Outcome(
+                        scoring(y, guesses), seconds, message, guesses, own, brief, rough
+                    )
         return known
 
     def _folder_of(self, fold: Fold) -> UPath:

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.tree import Leaf, Node, grow
 from dimred_dask.steps.features import ranked_features
-from dimred_dask.steps.protocol import Failure, Predictions, attempt
+from dimred_dask.steps.protocol import Failure, Predictions, approximations_of, attempt
 from dimred_dask.steps.samples import Samples
 
 
@@ -33,6 +33,7 @@ class Outcome:
     predictions: Predictions | None = None
     chosen: np.ndarray | None = None  # on an outer fold, the features that were used
     brief: bool = False  # whether probabilities were dropped, to save room
+    approximation: dict[str, Any] | None = None  # on an outer fold
 
 
 @dataclass(frozen=True)
@@ -71,4 +72,5 @@ class Trial:
         labels = predictions.labels.astype(np.min_scalar_type(-len(train.classes) - 1))
         kept = Predictions(labels, None if brief else predictions.probabilities)
         message = " ".join(warning for step in leaf.fitted for warning in step.warnings())
-        return Outcome(self.scoring(test.y, predictions), 0, message, kept, chosen, brief)
+        rough = approximations_of(leaf.fitted) if fold.inner is None else None
+        return Outcome(self.scoring(test.y, predictions), 0, message, kept, chosen, brief, rough)

@@ -37,8 +37,13 @@ def filled(study: Study, reading: Reading, size: Size, *, images: bool) -> Study
     return study.model_copy(update=settings)
 
 
-def usual_table(name: str, asked: Study, preprocess: list[str], size: Size) -> Table:
-    """What a method's table holds unless it says otherwise, given the study as it was asked."""
+def usual_table(
+    name: str, asked: Study, preprocess: list[str], size: Size, screened: bool
+) -> Table:
+    """What a method's table holds unless it says otherwise, given the study as it was asked.
+
+    Solvers that will be iterative need not be `screened`.
+    """
     table: Table = {"preprocess": preprocess_for(name, preprocess)}
     last = METHODS.get(name.rpartition("+")[2])
     if last and last._classifier and asked.classifiers is None:
@@ -47,9 +52,9 @@ def usual_table(name: str, asked: Study, preprocess: list[str], size: Size) -> T
         table["class_weight"] = [None]
     if asked.methods or asked.grid != "quick":
         return table
-    if screen := _screens(size).get(name):
+    if screened and (screen := _screens(size).get(name)):
         table["preprocess"] = followed_by(table["preprocess"], [screen])
-    return table | _economies(name, size, scaled="standardize" in preprocess)
+    return table | _economies(name, size, scaled="standardize" in preprocess, exact=asked.exact)
 
 
 def economy_notes(asked: Study, names: list[str], size: Size) -> list[str]:
@@ -81,7 +86,7 @@ def preprocess_for(name: str, steps: list[str]) -> list[str]:
     ]
 
 
-def _economies(name: str, size: Size, *, scaled: bool) -> Table:
+def _economies(name: str, size: Size, *, scaled: bool, exact: bool) -> Table:
     """For the default comparison: stop a solver once more steps would not move its score."""
     if name == "rssdaie":
         # Standardised features want a heavy penalty on W, and images at unit length light ones.
@@ -92,7 +97,8 @@ def _economies(name: str, size: Size, *, scaled: bool) -> Table:
     if name == "ispca":
         return {"tol": [1e-2], "max_iter": [5]}
     if name == "lowrank":
-        return {"tol": [1e-2]} | ({"n_sampled_rows": [500]} if size.n_samples > 1000 else {})
+        sampled = size.n_samples > 1000 and not exact
+        return {"tol": [1e-2]} | ({"n_sampled_rows": [500]} if sampled else {})
     return {}
 
 

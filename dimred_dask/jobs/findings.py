@@ -94,6 +94,7 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
         "confounders": confounders(samples, found.data, first_folds),
         "versus_covariates": _versus_covariates(found),
         "tied_by_order": _tied_by_order(found),
+        "approximations": _approximations(found),
     }
 
 
@@ -174,6 +175,18 @@ def _panel(found: Findings) -> pd.DataFrame:
     model, train = found.models[found.best.name], found.splits.final.fold.train
     held = found.by_method.get(found.best.name, found.overall)
     return panel(model, found.engine.samples.take(train), found.data, chosen_shares(held))
+
+
+def _approximations(found: Findings) -> dict[str, Any]:
+    """By method: those of its fit on all samples if one was made, and else of an outer fold."""
+    on_folds = {
+        name: rough
+        for name, held in found.by_method.items()
+        for choice in reversed(held.choices)
+        if (rough := choice.outcome.approximation)
+    }
+    last = {name: model.diagnostics.get("approximation") for name, model in found.models.items()}
+    return on_folds | {name: rough for name, rough in last.items() if rough}
 
 
 def _versus_covariates(found: Findings) -> dict[str, Any] | None:

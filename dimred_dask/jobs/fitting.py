@@ -18,6 +18,7 @@ from dimred_dask.jobs.defaults import preprocess_for
 from dimred_dask.jobs.plan import check_room
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
 from dimred_dask.jobs.study import Fitting
+from dimred_dask.methods.routing import Routing
 from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model, feature_table
@@ -89,7 +90,7 @@ class Fit:
         (classifier,) = classifier_steps(settings.classifier, self.teaching)
         self.candidate = Candidate(
             settings.method, settings.params, steps, classifier if samples.classes else None
-        )
+        ).routed(Routing(not samples.matrix.in_memory, exact=settings.exact), samples.size)
         check_room([self.candidate], samples)
         self.samples, values = surveyed(samples, data, [names], settings.data)
         warn_user(self.notes, *scale_notes(values, data, names), *batch_notes(samples, names))
@@ -111,7 +112,10 @@ class Fit:
         (model,) = fit_models(engine, everyone, [self.candidate], self.teaching, self.data).values()
         if isinstance(model, Failure):
             raise InputError(model.message)
+        parts = model.diagnostics.get("approximation", {}).values()
+        said = " ".join(model.diagnostics["notes"])
         warn_user(self.notes, *model.diagnostics["notes"])
+        warn_user(self.notes, *(part["how"] for part in parts if part["how"] not in said))
         roles, diagnostics = named_columns(self.data, self.settings), {"notes": self.notes}
         model = replace(model, diagnostics=model.diagnostics | diagnostics, _roles=roles)
         nest = self._nest(everyone)

@@ -20,6 +20,7 @@ from dimred_dask.engine.outcomes import Trial
 from dimred_dask.errors import DimredWarning, InputError, unknown
 from dimred_dask.jobs.pipelines import as_estimator, steps_at, transformed
 from dimred_dask.methods.inputs import encode_labels, encode_targets
+from dimred_dask.methods.routing import Routing
 from dimred_dask.model.training import fit_steps
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.classifiers.base import Teaching
@@ -90,7 +91,8 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
         samples = self._samples(X, y, groups, memberships, labelled)
         nest = Nest(Fold(np.ones(len(samples.y), np.int8)), self._folds(samples))
         pools(strategy.metric, samples.y, nest.inner)
-        candidates = self._candidates(len(samples.y))
+        routing = Routing(streamed=not samples.matrix.in_memory)
+        candidates = [c.routed(routing, samples.size) for c in self._candidates(len(samples.y))]
         engine = Engine(samples, Trial(strategy.metric, redraw=False))
         order = strategy.rank(engine, [nest], {_NAME: candidates}, "folds")[_NAME, nest]
         if not order:

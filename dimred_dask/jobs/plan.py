@@ -16,7 +16,8 @@ from dimred_dask.jobs.study import Study
 from dimred_dask.jobs.tables import axes_of, listed, registry_of
 from dimred_dask.kernels.cost import duration
 from dimred_dask.methods.catalogue import METHODS
-from dimred_dask.methods.sizes import Size, require_room
+from dimred_dask.methods.routing import LONGEST_EXACT_SIDE, Routing
+from dimred_dask.methods.sizes import Size, lack_of_room
 from dimred_dask.steps.automatic import AUTO, Reading, expanded, plain_steps, reading_of
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.clustering import Clustering
@@ -63,12 +64,16 @@ def make_plan(
     counts = [np.count_nonzero((fold.roles == TRAIN) & (samples.y >= 0)) for fold in folds]
     n_classes = int(np.count_nonzero(class_sizes(samples, splits.final.fold.roles == TRAIN)))
     size = Size(int(min(counts)), reading.n_features or samples.shape[1], n_classes)
+    size = replace(size, density=samples.size.density)
+    routing = Routing(not samples.matrix.in_memory, hurried=True, exact=study.exact)
+    screened = study.exact or samples.size.short <= LONGEST_EXACT_SIDE
     tables = {
-        name: _spelled_out(name, given, asked, study, reading, size)
+        name: _spelled_out(name, given, asked, study, reading, size, screened)
         for name, given in study.methods.items()
     }
     _require_few_points(tables, study, teaching)
     grids = {name: _candidates(name, tables[name], study, teaching, covariates) for name in tables}
+    grids = {name: [c.routed(routing, samples.size) for c in grid] for name, grid in grids.items()}
     typical = replace(size, n_samples=len(folds[0].train))
     seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
     notes, first = reading.notes, next(iter(grids.values()))
@@ -76,7 +81,7 @@ def make_plan(
         if asked.methods:
             check_room(grids[name], samples)
         elif reason := _why_not(grids[name], samples, seconds[name], seconds["lda"]):
-            notes.append(f"{name} is left out: {reason} Name it in --methods to run it anyway.")
+            notes.append(f"{name} is left out: {reason}")
             del grids[name]
     if not grids:
         check_room(first, samples)
@@ -89,13 +94,15 @@ def make_plan(
         c.n_used(size) == size.n_features for grid in grids.values() for c in grid
     ):
         notes.append("No method here selects features, so none is smaller. Add fisher+lda.")
-    notes += defaults.economy_notes(asked, list(grids), size)
+    notes += defaults.economy_notes(asked, list(grids), size) if screened else []
     return Plan(study, teaching, grids, {name: seconds[name] for name in grids}, notes)
 
 
 def check_room(candidates: list[Candidate], samples: Samples) -> None:
     """Refuse, before any work, candidates that are too big in both directions."""
-    require_room(largest_solve(candidates, samples.size), streamed=not samples.matrix.in_memory)
+    size = largest_solve(candidates, samples.size)
+    if refusal := lack_of_room(size, streamed=not samples.matrix.in_memory):
+        raise InputError(refusal)
 
 
 def _reading(asked: Study, samples: Samples, splits: Splits, images: bool) -> Reading:
@@ -108,12 +115,18 @@ def _reading(asked: Study, samples: Samples, splits: Splits, images: bool) -> Re
 
 
 def _spelled_out(
-    name: str, given: Table | list[Table], asked: Study, study: Study, reading: Reading, size: Size
+    name: str,
+    given: Table | list[Table],
+    asked: Study,
+    study: Study,
+    reading: Reading,
+    size: Size,
+    screened: bool,
 ) -> list[Table]:
     tables, parts = [], name.split("+")
     for table in listed(given):
         owners = {key.partition("__")[0] if len(parts) > 1 else name for key in axes_of(table)}
-        table = defaults.usual_table(name, asked, study.preprocess or [], size) | table
+        table = defaults.usual_table(name, asked, study.preprocess or [], size, screened) | table
         steps = expanded(table.pop("preprocess"), reading)
         table |= {} if steps == study.preprocess else {"preprocess": steps}
         if owners.isdisjoint(METHODS):
@@ -121,6 +134,10 @@ def _spelled_out(
             grid = default_grid(
                 parts, study.grid, size.with_features(width), panels=study.prefer == "smallest"
             )
+            if study.exact:
+                grid = [
+                    {k: v for k, v in axes.items() if "n_sampled_rows" not in k} for axes in grid
+                ]
             tables += [axes | table for axes in grid]
         else:
             tables.append(table)
@@ -175,7 +192,7 @@ def _why_not(grid: list[Candidate], samples: Samples, seconds: float, lda_second
     try:
         check_room(grid, samples)
     except InputError:
-        return "it needs more memory than there is."
+        return "it needs more memory than there is. Keep fewer features, as top_variance:2000 does."
     if seconds > max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds):
-        return f"it would take about {duration(seconds)} on one core."
+        return f"it would take about {duration(seconds)} on one core. Name it in --methods to wait."
     return ""

@@ -74,6 +74,7 @@ class Training(Job):
     covariates: Annotated[list[Column], BeforeValidator(_one_or_more)] = Field(
         default=[], description="Columns, such as age and sex, that every classifier is given too."
     )
+    exact: bool = Field(default=False, description="Refuse rather than approximate.")
 
     def _other_roles(self) -> dict[str, Column]:
         names = dict.fromkeys(n.strip() if isinstance(n, str) else n for n in self.covariates)

@@ -5,6 +5,7 @@ number of times, gives the same list, so tiling and task order cannot change a r
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -25,7 +26,7 @@ class Lists:
     def empty(cls, *shape: int) -> Self:
         return cls(np.full(shape, -1), np.full(shape, np.inf))
 
-    def __getitem__(self, rows: slice | tuple) -> "Lists":
+    def __getitem__(self, rows: slice | tuple | np.ndarray) -> "Lists":
         return Lists(self.indices[rows], self.distances[rows])
 
     def first(self, n_neighbors: int) -> "Lists":
@@ -42,6 +43,28 @@ class Lists:
             *(a.reshape(-1, k) for a in (self.indices, self.distances)),
             *(a.reshape(-1, k) for a in (offered.indices, offered.distances)),
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Neighbors:
+    """Each row's nearest rows within its class and outside it."""
+
+    lists: Lists  # (n, 2, k)
+
+    @property
+    def same(self) -> Lists:
+        return self.lists[:, SAME]
+
+    @property
+    def other(self) -> Lists:
+        return self.lists[:, OTHER]
+
+    @cached_property
+    def plain(self) -> Lists:
+        """The nearest rows of any class."""
+        merged = self.same.copy()
+        merged.absorb(self.other)
+        return merged
 
 
 @compiled

@@ -1,7 +1,7 @@
 """Exact nearest neighbours: same-class, other-class and plain lists from one sweep."""
 
-from dataclasses import dataclass
-from functools import cached_property, partial
+import warnings
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,11 +10,19 @@ import numpy as np
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.cluster import task_slots
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.errors import InputError
+from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.kernels.compiled import TINY, compiled
 from dimred_dask.kernels.cost import announce_quadratic, sweep_seconds
 from dimred_dask.kernels.moments import column_moments, gram_matrix
-from dimred_dask.kernels.neighbor_lists import OTHER, SAME, Lists, offer, squared_distance
+from dimred_dask.kernels.neighbor_cells import search_cells
+from dimred_dask.kernels.neighbor_lists import (
+    OTHER,
+    SAME,
+    Lists,
+    Neighbors,
+    offer,
+    squared_distance,
+)
 from dimred_dask.kernels.neighbor_tiles import Band, compare_bands
 from dimred_dask.kernels.pairs import row_bands
 from dimred_dask.progress import report_progress
@@ -24,30 +32,10 @@ _TASKS_PER_SLOT = 4
 _SMALL_GALLERY_VALUES = 2**16  # Up to here, plain distances cost less than setting up the screen.
 
 
-@dataclass(frozen=True, eq=False)
-class Neighbors:
-    """Each row's nearest rows within its class and outside it."""
-
-    lists: Lists  # (n, 2, k)
-
-    @property
-    def same(self) -> Lists:
-        return self.lists[:, SAME]
-
-    @property
-    def other(self) -> Lists:
-        return self.lists[:, OTHER]
-
-    @cached_property
-    def plain(self) -> Lists:
-        """The nearest rows of any class."""
-        merged = self.same.copy()
-        merged.absorb(self.other)
-        return merged
-
-
-def nearest_neighbors(X: Any, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]:
-    """Find each row's nearest other rows, exactly.
+def nearest_neighbors(
+    X: Any, n_neighbors: int, *, neighbors: str = "auto"
+) -> tuple[np.ndarray, np.ndarray]:
+    """Find each row's nearest other rows, exactly unless asked otherwise.
 
     Time grows with the square of the number of rows. Memory does not, unless there are more
     columns than rows.
@@ -57,6 +45,9 @@ def nearest_neighbors(X: Any, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]
     X : array of shape (n_samples, n_features)
         NumPy, pandas, SciPy sparse, Dask or Zarr. The last two use the current Dask client.
     n_neighbors : int
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "approximate" searches only nearby cells of tall data, in about linear time and with all
+        rows in memory. It finds at least 90% of the true neighbours, and warns with the share.
 
     Returns
     -------
@@ -67,11 +58,17 @@ def nearest_neighbors(X: Any, n_neighbors: int) -> tuple[np.ndarray, np.ndarray]
     """
     if not isinstance(n_neighbors, Integral) or n_neighbors < 1:
         raise InputError(f"n_neighbors={n_neighbors!r}, but it must be a whole number from 1 up.")
+    if neighbors not in ("auto", "exact", "approximate"):
+        raise InputError(f"neighbors={neighbors!r}, but it must be auto, exact or approximate.")
     matrix = as_matrix(X)
     if 0 in matrix.shape:
         raise InputError(f"X has shape {matrix.shape} and so holds no values.")
     mean = column_moments(matrix).mean
-    if matrix.tall:
+    if matrix.tall and neighbors == "approximate":
+        found = search_cells(matrix, None, n_neighbors)
+        warnings.warn(found.how, DimredWarning, stacklevel=2)
+        lists = found.neighbors.plain
+    elif matrix.tall:
         lists = sweep(matrix, None, n_neighbors).plain
     else:
         lists = screen_by_gram(matrix, gram_matrix(matrix.minus(mean)), None, n_neighbors).plain

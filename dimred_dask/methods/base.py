@@ -1,6 +1,8 @@
 """What every method is: a scikit-learn estimator over a `_solve` that a search can also call."""
 
 import warnings
+from copy import copy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -14,10 +16,12 @@ from dimred_dask.blocks.arrays import as_dask_array, as_matrix, is_streamed, unw
 from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.kernels.eigen import Spectrum, fix_signs
 from dimred_dask.methods.inputs import checked_array, encode_targets
+from dimred_dask.methods.leading import N_AXES, Span, leading_span
 from dimred_dask.methods.parameters import RULES, Rule, check_parameter
 from dimred_dask.methods.results import Projection, Ranking, Scores
-from dimred_dask.methods.sizes import Cost, Size, require_room
-from dimred_dask.methods.stages import column_spread, coordinates, mean
+from dimred_dask.methods.routing import Routing
+from dimred_dask.methods.sizes import Cost, Size, lack_of_room
+from dimred_dask.methods.stages import column_spread, coordinates, labelled, mean, near_enough
 from dimred_dask.methods.training import TrainingSet
 
 Grid = dict[str, list[Any]]
@@ -61,16 +65,18 @@ class Method(BaseEstimator):
             X = as_dask_array(X)
         y = y if self._supervised or self._reads_labels else None
         targets = encode_targets(X.shape[0], y, memberships, labelled)
-        if self._needs_square:
-            require_room(Size(*X.shape), streamed=is_streamed(X))
+        size, streamed = Size(*X.shape), is_streamed(X)
+        settled = copy(self).set_params(**Routing(streamed).settings(self, size))
+        if settled._holds_square and (refusal := lack_of_room(size, streamed=streamed)):
+            raise InputError(refusal)
         with TrainingSet(as_matrix(X), *targets) as data:
-            result = self._solve(data)
+            result = settled._result(data)
         return self._fitted_as(result, data.matrix.tall)
 
     def _fitted_as(self, result: Projection | Ranking, tall: bool) -> Self:
         """Take a result's attributes, and raise its warnings."""
         self._adopt(result)
-        self.route_ = "tall" if tall else "wide"
+        self.route_, self.approximation_ = "tall" if tall else "wide", None
         for name, value in result.details.items():
             setattr(self, f"{name}_", value)
         for note in result.warnings:
@@ -81,8 +87,43 @@ class Method(BaseEstimator):
         for name, value in self.get_params().items():
             check_parameter(type(self).__name__, name, value, self._rules.get(name) or RULES[name])
 
+    @property
+    def _iterates(self) -> bool:
+        return getattr(self, "solver", None) == "iterative"
+
+    @property
+    def _holds_square(self) -> bool:
+        return self._needs_square and not self._iterates
+
+    @property
+    def _suits_iteration(self) -> bool:
+        """Whether the iterative route honours these parameters."""
+        return True
+
+    def _result(self, data: TrainingSet) -> Projection | Ranking:
+        """Solve by the route that the parameters name, and say what was approximate."""
+        result, noted = data.cache.noting(
+            lambda: (
+                self._solve_iteratively(data)
+                if self._iterates
+                else self._solve(self._compared(data))
+            )
+        )
+        unsettled = (part["how"] for part in noted.values() if part.get("converged") is False)
+        notes = tuple(f"The iterative solver stopped at its limit. {how}" for how in unsettled)
+        details = result.details | ({"approximation": noted} if noted else {})
+        return replace(result, details=details, notes=result.notes + notes)
+
     def _solve(self, data: TrainingSet) -> Projection | Ranking:
         raise NotImplementedError
+
+    def _solve_iteratively(self, data: TrainingSet) -> Projection | Ranking:
+        """Solve without a square matrix of the data's size."""
+        return self._solve(data)
+
+    def _compared(self, data: TrainingSet) -> TrainingSet:
+        """The set in which this method's neighbours are sought."""
+        return near_enough(data) if getattr(self, "neighbors", None) == "approximate" else data
 
     def _adopt(self, result: Any) -> None:
         raise NotImplementedError
@@ -91,8 +132,17 @@ class Method(BaseEstimator):
         """How many columns the output has, for planning."""
         raise NotImplementedError
 
+    def _routed_cost(self, size: Size) -> Cost:
+        size = replace(size, near_enough=getattr(self, "neighbors", None) == "approximate")
+        return self._iterative_cost(size) if self._iterates else self._cost(size)
+
     def _cost(self, size: Size) -> Cost:
         return Cost(size.product + 2 * size.eigen, size.eigen + size.scan)
+
+    def _iterative_cost(self, size: Size) -> Cost:
+        width = N_AXES + size.n_classes
+        inner = self._cost(size.with_features(width))
+        return Cost(size.axes + size.times(width) + inner.shared, inner.each + size.times(width))
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
@@ -135,6 +185,19 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
     def _adopt(self, result: Projection) -> None:
         self.mean_, self.components_ = result.mean, result.components
         self.n_components_ = result.width
+
+    def _solve_iteratively(self, data: TrainingSet) -> Projection:
+        """Solve on the leading axes and, if supervised, the class means; then lift."""
+        n_means = labelled(data).n_classes - 1 if self._supervised else 0
+        n_axes = max(N_AXES, (getattr(self, "n_components", None) or 0) - n_means)
+        span = leading_span(data, n_axes, self._supervised)
+        result = span.lift(self._solve_within(span))
+        if self._classifier:  # Its outputs are class scores, whose signs matter.
+            return result
+        return replace(result, components=fix_signs(result.components.T).T)
+
+    def _solve_within(self, span: Span) -> Any:
+        return self._solve(self._compared(span.data))
 
     def _width(self, size: Size) -> int:
         return self.n_components or min(size.rank, max(10, size.n_classes - 1))

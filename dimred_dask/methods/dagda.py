@@ -51,12 +51,16 @@ class _Weighted(_TwoGraphs):
         t: float = 1.0,
         sigma: float = 1.0,
         reg: float = 0.1,
+        solver: str = "auto",
+        neighbors: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
         self.t = t
         self.sigma = sigma
         self.reg = reg
+        self.solver = solver
+        self.neighbors = neighbors
 
     def _solve(self, data: TrainingSet) -> Projection:
         return self._project(data, self.t, self.sigma, self.reg)
@@ -73,9 +77,18 @@ class _Weighted(_TwoGraphs):
 
 
 class _Unweighted(_TwoGraphs):
-    def __init__(self, *, n_components: int | None = None, n_neighbors: int = 3) -> None:
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        n_neighbors: int = 3,
+        solver: str = "auto",
+        neighbors: str = "auto",
+    ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
+        self.solver = solver
+        self.neighbors = neighbors
 
     def _solve(self, data: TrainingSet) -> Projection:
         return self._project(data, np.inf, np.inf, np.inf)

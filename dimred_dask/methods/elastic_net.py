@@ -6,12 +6,12 @@ import numpy as np
 
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.kernels.eigen import significant
-from dimred_dask.kernels.moments import column_moments, weighted_scatter
+from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.base import Grid, Selector, rank_features
 from dimred_dask.methods.results import Scores
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import labelled
+from dimred_dask.methods.stages import class_spread, labelled
 from dimred_dask.methods.training import TrainingSet
 
 PATH = np.geomspace(1, 0.1, 13)  # penalties, as shares of the one at which all features are out
@@ -57,7 +57,7 @@ class ElasticNetSelector(Selector):
 
     def _score(self, data: TrainingSet) -> Scores:
         data = labelled(data)
-        moments, c = column_moments(data.matrix, data.y), data.n_classes
+        moments, c = class_spread(data), data.n_classes
         centre = moments.means[0] + (moments.means - moments.means[0]).mean(axis=0)
         covariances = (moments.means - centre)[: 1 if c == 2 else c] / c  # Two mirror each other.
         pulls = np.abs(covariances) * reciprocal(np.abs(covariances).max(axis=1, keepdims=True))

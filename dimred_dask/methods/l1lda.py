@@ -65,12 +65,14 @@ class L1LDA(Projector):
         within_weight: float = 0.5,
         delta: float = 0.0,
         max_iter: int = 100,
+        solver: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.rho = rho
         self.within_weight = within_weight
         self.delta = delta
         self.max_iter = max_iter
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)

@@ -40,10 +40,12 @@ class LaplacianScore(Selector):
         n_features_to_select: int | float = 0.2,
         n_neighbors: int = 5,
         metric: str = "euclidean",
+        neighbors: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.n_neighbors = n_neighbors
         self.metric = metric
+        self.neighbors = neighbors
 
     def _score(self, data: TrainingSet) -> Scores:
         return Scores(-_laplacian_scores(data, self.n_neighbors, self.metric))

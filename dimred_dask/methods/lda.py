@@ -4,12 +4,19 @@ from typing import Any, Self
 
 import numpy as np
 
-from dimred_dask.blocks.derived import transposed_times
-from dimred_dask.kernels.eigen import Pencil
+from dimred_dask.kernels.eigen import Pencil, fix_signs
 from dimred_dask.methods.base import Grid, Projector, paper_dimensions, projection_from
+from dimred_dask.methods.krylov_lda import fisher_directions
+from dimred_dask.methods.leading import class_offsets
 from dimred_dask.methods.results import Projection, dimension, dimension_within_rank
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import centred, class_moments, coordinates, labelled, principal
+from dimred_dask.methods.stages import (
+    class_moments,
+    column_spread,
+    coordinates,
+    labelled,
+    principal,
+)
 from dimred_dask.methods.training import TrainingSet, stage
 
 
@@ -48,21 +55,49 @@ class LDA(FuzzyProjector):
         At most, and by default, classes - 1.
     reg : float, default 0.1
         0 is the textbook method, which needs more samples than features; inf ignores Sw.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" solves the same problem to a relative residual of 1e-3.
     """
 
     _citation = "Fisher (1936), Annals of Eugenics 7"
 
-    def __init__(self, *, n_components: int | None = None, reg: float = 0.1) -> None:
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        reg: float = 0.1,
+        solver: str = "auto",
+    ) -> None:
         self.n_components = n_components
         self.reg = reg
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
-        most = data.n_classes - 1
-        dimension(self.n_components, most, most, f"{data.n_classes} classes give")
+        most = self._most_directions(data)
         pencil = _fisher_pencil(coordinates(data).data)
         width = dimension_within_rank(self.n_components, most, pencil.rank)
         return projection_from(data, pencil.solve(self.reg, width))
+
+    def _solve_iteratively(self, data: TrainingSet) -> Projection:
+        data = labelled(data)
+        most = self._most_directions(data)
+        found = fisher_directions(data, self.reg, self.n_components or most)
+        width = dimension_within_rank(self.n_components, most, found.vectors.shape[1])
+        directions, details = fix_signs(found.vectors).T, {"eigenvalues": found.values[:width]}
+        return Projection(column_spread(data).mean, directions, details, spectrum=found.values)
+
+    def _most_directions(self, data: TrainingSet) -> int:
+        most = data.n_classes - 1
+        dimension(self.n_components, most, most, f"{data.n_classes} classes give")
+        return most
+
+    @property
+    def _suits_iteration(self) -> bool:
+        return self.reg > 0
+
+    def _iterative_cost(self, size: Size) -> Cost:
+        return Cost(20 * size.times(size.n_classes), size.times(size.n_classes))
 
     def _width(self, size: Size) -> int:
         return self.n_components or min(size.rank, max(1, size.n_classes - 1))
@@ -85,8 +120,7 @@ def _fisher_pencil(data: TrainingSet) -> Pencil:
     if data.memberships is None:
         offsets, within = moments.offsets, moments.within
     else:
-        sums = transposed_times(centred(data), data.memberships).T
-        offsets = sums / np.sqrt(data.memberships.sum(axis=0))[:, None]
+        offsets = class_offsets(data)
         within = moments.total - offsets.T @ offsets
     n_rows = data.shape[0]
     return Pencil.of(offsets / np.sqrt(n_rows), within / n_rows, principal(data), factored=True)

@@ -6,13 +6,18 @@ With s_i a row's distance to its k-th neighbour, n_m the class sizes and entrywi
     Sw = scatter(A Q),          Sb = scatter((1 - P + A P) / l - A Q)
 
 where scatter(H) sums H_ij (x_i - x_j)(x_i - x_j)' over pairs. A is formed one tile at a time.
+
+Where that may be approximate, a large class is dealt at random into hands, and only pairs within a
+hand are summed. Scaled up, that is an unbiased estimate, in linear time.
 """
 
+from collections.abc import Callable, Sequence
 from functools import partial
 
 import numpy as np
 
 from dimred_dask.blocks.derived import transposed_times
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.cost import announce_quadratic, tile_seconds
 from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.kernels.neighbor_lists import Lists
@@ -22,6 +27,10 @@ from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.stages import centred, class_moments
 from dimred_dask.methods.subclasses import class_views
 from dimred_dask.methods.training import TrainingSet
+
+Groups = Sequence[tuple[np.ndarray, Callable]]  # rows, and the sums for a tile of their pairs
+
+_HAND = 1024
 
 
 def local_scales(lists: Lists, n_neighbors: int) -> np.ndarray:
@@ -35,14 +44,16 @@ def local_fisher_scatters(data: TrainingSet, scales: np.ndarray) -> tuple[np.nda
     n_rows, inverse = data.shape[0], reciprocal(scales)
     moments = class_moments(data)
     if data.memberships is None:
-        within, near = _crisp_sums(data, inverse)
+        # With one class a row, only pairs inside a class count.
+        classes = [(rows, partial(_crisp_tile, len(rows))) for rows in rows_by_class(data.y)]
+        within, near = _pair_sums(data, "The affinity in the largest class", classes, inverse)
         sizes = np.bincount(data.y)
         sums, overlap = sizes[:, None] * (moments.means - moments.mean), sizes[data.y]
     else:
         U, sizes = data.memberships, data.memberships.sum(axis=0)
-        announce_quadratic("The fuzzy affinity", n_rows, tile_seconds(*data.shape))
-        within, near = data.matrix.add_up(
-            pair_jobs(data.matrix, partial(_soft_tile, sizes), inverse, U)
+        tile = partial(_soft_tile, sizes)
+        within, near = _pair_sums(
+            data, "The fuzzy affinity", [(np.arange(n_rows), tile)], inverse, U
         )
         sums, overlap = transposed_times(centred(data), U).T, U @ sizes
     alike = centred(data).reduce_rows(weighted_scatter, overlap) - sums.T @ sums  # scatter(P)
@@ -50,17 +61,46 @@ def local_fisher_scatters(data: TrainingSet, scales: np.ndarray) -> tuple[np.nda
     return within / n_rows, between / n_rows
 
 
-def _crisp_sums(data: TrainingSet, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """scatter(A Q) and scatter(A P). With one class a row, only pairs inside a class count."""
-    members = rows_by_class(data.y)
-    seconds = sum(tile_seconds(len(rows), data.shape[1]) for rows in members)
-    announce_quadratic("The affinity in the largest class", max(map(len, members)), seconds)
+def _pair_sums(
+    data: TrainingSet, name: str, groups: Groups, *aligned: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """scatter(A Q) and scatter(A P), over the pairs within each group of rows."""
+    largest = max(len(rows) for rows, _ in groups)
+    if not (data.near_enough and largest > 2 * _HAND):
+        seconds = sum(tile_seconds(len(rows), data.shape[1]) for rows, _ in groups)
+        announce_quadratic(name, largest, seconds)
+        return _sum_over(data.matrix, groups, aligned)
+    # Two independent deals measure the error of their mean.
+    first, second = (_sum_over(data.matrix, _dealt(groups, seed), aligned) for seed in (0, 1))
+    total = np.linalg.norm(first[0] + second[0])
+    error = float(np.linalg.norm(first[0] - second[0]) / total) if total else 0.0
+    how = f"Affinities were summed over sampled pairs, with an error of about {error:.1%}."
+    data.cache.note("affinities", how, pairs_a_row=2 * _HAND, error=error)
+    return (first[0] + second[0]) / 2, (first[1] + second[1]) / 2
+
+
+def _sum_over(matrix: Matrix, groups: Groups, aligned: tuple) -> tuple[np.ndarray, np.ndarray]:
+    views = class_views(matrix, [rows for rows, _ in groups])
     jobs = [
         job
-        for rows, view in zip(members, class_views(data.matrix, members), strict=True)
-        for job in pair_jobs(view, partial(_crisp_tile, len(rows)), inverse[rows])
+        for (rows, tile), view in zip(groups, views, strict=True)
+        for job in pair_jobs(view, tile, *(values[rows] for values in aligned))
     ]
-    return data.matrix.add_up(jobs)
+    return matrix.add_up(jobs)
+
+
+def _dealt(groups: Groups, seed: int) -> Groups:
+    rng, dealt = np.random.default_rng(seed), []
+    for rows, tile in groups:
+        hands = np.array_split(rng.permutation(rows), max(1, len(rows) // _HAND))
+        n_pairs = sum(len(hand) * (len(hand) - 1) for hand in hands)
+        scaled = partial(_scaled_tile, tile, len(rows) * (len(rows) - 1) / max(n_pairs, 1))
+        dealt += [(np.sort(hand), scaled) for hand in hands]
+    return dealt
+
+
+def _scaled_tile(tile: Callable, factor: float, a: Tile, b: Tile) -> tuple[np.ndarray, ...]:
+    return tuple(factor * scatter for scatter in tile(a, b))
 
 
 def _crisp_tile(size: int, a: Tile, b: Tile) -> tuple[np.ndarray, np.ndarray]:

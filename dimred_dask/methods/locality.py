@@ -20,11 +20,19 @@ T = TypeVar("T")
 
 class _Local(GraphProjector):
     def __init__(
-        self, *, n_components: int | None = None, n_neighbors: int = 3, reg: float = 0.1
+        self,
+        *,
+        n_components: int | None = None,
+        n_neighbors: int = 3,
+        reg: float = 0.1,
+        solver: str = "auto",
+        neighbors: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
         self.reg = reg
+        self.solver = solver
+        self.neighbors = neighbors
 
     def _pencil(self, data: TrainingSet) -> Pencil:
         raise NotImplementedError
@@ -57,8 +65,16 @@ class LPP(_Local):
         n_neighbors: int = 3,
         t: float = 1.0,
         reg: float = 0.1,
+        solver: str = "auto",
+        neighbors: str = "auto",
     ) -> None:
-        super().__init__(n_components=n_components, n_neighbors=n_neighbors, reg=reg)
+        super().__init__(
+            n_components=n_components,
+            n_neighbors=n_neighbors,
+            reg=reg,
+            solver=solver,
+            neighbors=neighbors,
+        )
         self.t = t
 
     def _pencil(self, data: TrainingSet) -> Pencil:

@@ -1,21 +1,22 @@
 """The low-rank score: smoothness on the graph of a low-rank self-representation."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from dimred_dask.blocks.derived import materialize
-from dimred_dask.blocks.layout import COLUMNS, is_small
+from dimred_dask.blocks.derived import materialize, times
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError
-from dimred_dask.kernels.compiled import compiled
 from dimred_dask.kernels.cost import announce_quadratic, tile_seconds
 from dimred_dask.kernels.moments import cross_product
-from dimred_dask.kernels.pairs import row_bands
 from dimred_dask.kernels.sampling import at_most
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.base import Grid, Selector
 from dimred_dask.methods.laplacian import smoothness
+from dimred_dask.methods.leading import leading
+from dimred_dask.methods.low_rank_graph import graph_energy, sampled_energy
 from dimred_dask.methods.low_rank_solver import HISTORY, LowRank, solve_low_rank
 from dimred_dask.methods.results import Scores, iteration_details
 from dimred_dask.methods.row_space import row_space
@@ -24,7 +25,7 @@ from dimred_dask.methods.stages import column_spread
 from dimred_dask.methods.training import TrainingSet, stage
 
 _AUTO_WEIGHTS = [1.6 / 2**halvings for halvings in range(10)]
-_TILE = 512
+_ITERATIVE_RANK, _SAMPLED_ROWS = 50, 500
 
 
 class LowRankScore(Selector):
@@ -49,6 +50,9 @@ class LowRankScore(Selector):
         Estimate the scores from this many rows against all. Exact scores are quadratic in rows.
     random_state : int, default 0
         The seed of that sample.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" takes the leading 50 singular vectors for the low-rank part, and
+        by default samples 500 rows. It has no `error_weight` and no history.
 
     Attributes
     ----------
@@ -71,6 +75,7 @@ class LowRankScore(Selector):
         tol: float = 1e-7,
         n_sampled_rows: int | None = None,
         random_state: int | None = 0,
+        solver: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.error_weight = error_weight
@@ -79,25 +84,29 @@ class LowRankScore(Selector):
         self.tol = tol
         self.n_sampled_rows = n_sampled_rows
         self.random_state = random_state
+        self.solver = solver
 
     def _score(self, data: TrainingSet) -> Scores:
         n_rows, spread = data.shape[0], column_spread(data)
-        rng = np.random.default_rng(self.random_state)
-        sample = at_most(np.arange(n_rows), self.n_sampled_rows or n_rows, rng)
-        if len(sample) == n_rows:
-            seconds = 2 * tile_seconds(n_rows, min(data.shape))
-            announce_quadratic("The exact low-rank score", n_rows, seconds, "See n_sampled_rows.")
-        for weight in _AUTO_WEIGHTS if self.error_weight == "auto" else [self.error_weight]:
-            solution = _low_rank(data, float(weight), self.max_iter, self.tol)
-            if solution.U.shape[1] <= n_rows / 2:
-                break
-        X = data.matrix.minus(spread.mean)
-        energy, squares, n_links = _graph_energy(
-            X, solution.U, sample, self.theta / np.sqrt(n_rows)
-        )
+        count = self.n_sampled_rows or (_SAMPLED_ROWS if self._iterates else n_rows)
+        sample = at_most(np.arange(n_rows), count, np.random.default_rng(self.random_state))
+        X, threshold = data.matrix.minus(spread.mean), self.theta / np.sqrt(n_rows)
+        if self._iterates:
+            U = _leading_rows(data, min(_ITERATIVE_RANK, max(1, n_rows // 2)))
+            details = {"rank": U.shape[1]}
+            energy, squares, n_links = sampled_energy(X, U, sample, threshold)
+        else:
+            if len(sample) == n_rows:
+                seconds = 2 * tile_seconds(n_rows, min(data.shape))
+                announce_quadratic(
+                    "The exact low-rank score", n_rows, seconds, "See n_sampled_rows."
+                )
+            solution, details = self._represented(data)
+            energy, squares, n_links = graph_energy(X, solution.U, sample, threshold)
         if n_links == 0:
+            weight = f"error_weight={details['error_weight']:g} " if not self._iterates else ""
             raise InputError(
-                f"With error_weight={weight:g} (rank {solution.U.shape[1]}, n_samples = {n_rows}) "
+                f"With {weight}(rank {details['rank']}, n_samples = {n_rows}) "
                 f"and theta={self.theta:g}, no two samples are linked. Lower error_weight or theta."
             )
         notes: tuple[str, ...] = ()
@@ -106,9 +115,25 @@ class LowRankScore(Selector):
             drawn = squares * n_rows / len(sample) * reciprocal(spread.within)
             energy = energy * n_rows / len(sample) / ((1 + drawn) / 2)
             notes = (f"The scores are estimated from {len(sample):,} of {n_rows:,} rows.",)
-        details = iteration_details(solution.history, HISTORY, solution.converged)
-        details |= {"rank": solution.U.shape[1], "error_weight": weight}
+            error = float(np.median(np.abs(drawn[spread.within > 0] - 1)))
+            how = f"{notes[0]} Those misjudge the median feature's variance by {error:.0%}."
+            data.cache.note("rows", how, n_rows=len(sample), variance_error=error)
         return Scores(-smoothness(energy / 2, spread.within), details, notes)
+
+    def _represented(self, data: TrainingSet) -> tuple[LowRank, dict[str, Any]]:
+        for weight in _AUTO_WEIGHTS if self.error_weight == "auto" else [self.error_weight]:
+            solution = _low_rank(data, float(weight), self.max_iter, self.tol)
+            if solution.U.shape[1] <= data.shape[0] / 2:
+                break
+        details = iteration_details(solution.history, HISTORY, solution.converged)
+        return solution, details | {"rank": solution.U.shape[1], "error_weight": weight}
+
+    @property
+    def _suits_iteration(self) -> bool:
+        return self.error_weight == "auto"
+
+    def _iterative_cost(self, size: Size) -> Cost:
+        return Cost(size.axes, size.times(self.n_sampled_rows or _SAMPLED_ROWS) + size.scan)
 
     def _cost(self, size: Size) -> Cost:
         square = size.with_features(size.short)
@@ -128,6 +153,15 @@ class LowRankScore(Selector):
 
 
 @stage
+def _leading_rows(data: TrainingSet, rank: int) -> np.ndarray:
+    """The uncentred data's leading left singular vectors. The solver's U is close to such a set."""
+    found = leading(data, rank, centre=False)
+    rank = len(found.values)
+    data.cache.note("model", f"The rank was fixed at {rank}, with no outlying rows.", rank=rank)
+    return times(data.matrix, found.vectors / np.sqrt(found.values)).collect()
+
+
+@stage
 def _normalised(data: TrainingSet) -> tuple[Matrix, np.ndarray]:
     """The rows scaled to unit RMS length, and their X'X."""
     rows = row_space(data).rows
@@ -142,77 +176,3 @@ def _normalised(data: TrainingSet) -> tuple[Matrix, np.ndarray]:
 @stage
 def _low_rank(data: TrainingSet, weight: float, max_iter: int, tol: float) -> LowRank:
     return solve_low_rank(*_normalised(data), weight, max_iter, tol)
-
-
-def _graph_energy(
-    X: Matrix, U: Matrix, sample: np.ndarray, threshold: float
-) -> tuple[np.ndarray, np.ndarray, int]:
-    """Sum C_ij (f_i - f_j)^2 over i in the sample and all j, for each feature f.
-
-    Also return the sample's sums of squares, and a count that is 0 only if nothing is linked.
-    """
-    if not X.tall:
-        links = _links(U.read()[sample], U.read(), sample, threshold)
-        energy, squares = X.map(COLUMNS, partial(_wide_energy, links, sample)).T
-        return energy, squares, int(links.any())
-    bands = row_bands(X)
-    jobs = []
-    for run in np.array_split(sample, -(-len(sample) // (bands[0].stop - bands[0].start))):
-        # A sample is scattered over all chunks, so it is gathered once; a run of rows is not.
-        gather = materialize if len(sample) < X.shape[0] else _as_it_is
-        left = gather(X.take(run)), gather(_for_tasks(U, X, run))
-        for band in bands:
-            right = X.take(band), _for_tasks(U, X, band)
-            jobs.append(partial(_band_energy, *left, run - band.start, *right, threshold))
-    energy, squares, n_links = X.add_up(jobs)
-    return energy, squares / len(bands), n_links
-
-
-def _as_it_is(view: Matrix) -> Matrix:
-    return view
-
-
-def _for_tasks(U: Matrix, X: Matrix, rows: slice | np.ndarray) -> Matrix:
-    """Rows of U, cut loose from the rest if they have to travel to a worker."""
-    return materialize(U.take(rows)) if U.in_memory and not X.in_memory else U.take(rows)
-
-
-def _band_energy(
-    X_i: Matrix, U_i: Matrix, own: np.ndarray, X_j: Matrix, U_j: Matrix, threshold: float
-) -> tuple[np.ndarray, np.ndarray, int]:
-    A, left, B, right = X_i.read(), U_i.read(), X_j.read(), U_j.read()
-    energy, n_links = np.zeros(A.shape[1]), 0
-    for i in range(0, len(A), _TILE):
-        for j in range(0, len(B), _TILE):
-            rows, columns = slice(i, i + _TILE), slice(j, j + _TILE)
-            links = _links(left[rows], right[columns], own[rows] - j, threshold)
-            energy += _tile_energy(links, A[rows], B[columns])
-            n_links += int(links.any())
-    return energy, np.einsum("ij,ij->j", A, A), n_links
-
-
-def _wide_energy(links: np.ndarray, sample: np.ndarray, block: np.ndarray) -> np.ndarray:
-    A = block[sample]
-    return np.column_stack([_tile_energy(links, A, block), np.einsum("ij,ij->j", A, A)])
-
-
-def _tile_energy(links: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
-    crossed = np.einsum("ij,ij->j", A, links @ B)
-    return links.sum(axis=1) @ A**2 + links.sum(axis=0) @ B**2 - 2 * crossed
-
-
-def _links(left: np.ndarray, right: np.ndarray, own: np.ndarray, threshold: float) -> np.ndarray:
-    """A tile of C. Row i's link to itself, in column `own[i]` if that is in the tile, is 0."""
-    norms = np.linalg.norm(left, axis=1)
-    links = (left * reciprocal(np.where(norms > 1e-12, norms, 0))[:, None]) @ right.T
-    _threshold(links.ravel(), max(threshold, 1e-9))  # with Z = I, rounding alone must link nothing
-    inside = (own >= 0) & (own < len(right))
-    links[inside, own[inside]] = 0
-    return links
-
-
-@compiled
-def _threshold(values: np.ndarray, threshold: float) -> None:
-    for i in range(len(values)):
-        size = abs(values[i])
-        values[i] = size if size >= threshold else 0.0

@@ -45,10 +45,12 @@ class MCFS(ClusterSelector):
         n_features_to_select: int | float = 0.2,
         n_clusters: int | None = None,
         n_neighbors: int = 5,
+        neighbors: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.n_clusters = n_clusters
         self.n_neighbors = n_neighbors
+        self.neighbors = neighbors
 
     def _score(self, data: TrainingSet) -> Scores:
         n_rows, n_columns = data.shape

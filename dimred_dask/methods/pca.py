@@ -4,32 +4,46 @@ import numpy as np
 
 from dimred_dask.kernels.eigen import fix_signs
 from dimred_dask.methods.base import Grid, Projector
+from dimred_dask.methods.leading import N_AXES, leading
 from dimred_dask.methods.results import Projection, dimension_within_rank
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import coordinates, mean, principal
+from dimred_dask.methods.stages import column_spread, coordinates, mean, principal
 from dimred_dask.methods.training import TrainingSet
 
 
 class PCA(Projector):
-    """Principal component analysis, exact at every size.
+    """Principal component analysis.
 
     The components are the leading unit eigenvectors of the covariance matrix, each with its
-    largest entry positive. Memory grows as min(n_samples, n_features) squared.
+    largest entry positive.
 
     Parameters
     ----------
     n_components : int, optional
-        By default, every direction whose variance exceeds 1e-10 of the largest.
+        By default, every direction whose variance exceeds 1e-10 of the largest; or 100, if the
+        solver is iterative.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "exact" needs memory as min(n_samples, n_features) squared. "iterative" runs block Lanczos
+        until the axes hold an estimated 99.95% of the variance that they could. "auto" is exact if
+        there is room.
 
     Attributes
     ----------
     explained_variance_ : array of shape (n_components,)
+    approximation_ : dict or None
+        As in every method: for each approximate part of the fit, `how` and its measured error.
     """
 
     _citation = "Hotelling (1933), Journal of Educational Psychology 24"
 
-    def __init__(self, *, n_components: int | None = None) -> None:
+    def __init__(
+        self,
+        *,
+        n_components: int | None = None,
+        solver: str = "auto",
+    ) -> None:
         self.n_components = n_components
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         values = principal(data).values
@@ -37,11 +51,23 @@ class PCA(Projector):
         # Wide data's coordinates are its principal scores already.
         vectors = principal(data).vectors if data.matrix.tall else np.eye(len(values))
         axes = fix_signs(coordinates(data).lift(vectors[:, :width]))
-        variance = values[:width] / (data.shape[0] - 1)
-        return Projection(mean(data), axes.T, {"explained_variance": variance})
+        return _projection(mean(data), axes, values[:width], data.shape[0])
+
+    def _solve_iteratively(self, data: TrainingSet) -> Projection:
+        found = leading(data, self.n_components or N_AXES)
+        dimension_within_rank(self.n_components, N_AXES, len(found.values))
+        centre = column_spread(data).mean
+        return _projection(centre, fix_signs(found.vectors), found.values, data.shape[0])
+
+    @property
+    def _suits_iteration(self) -> bool:
+        return self.n_components is not None
+
+    def _iterative_cost(self, size: Size) -> Cost:
+        return Cost(size.axes, size.times(self._width(size)))
 
     def _width(self, size: Size) -> int:
-        return self.n_components or size.rank
+        return self.n_components or (min(N_AXES, size.rank) if self._iterates else size.rank)
 
     def _cost(self, size: Size) -> Cost:
         return Cost(size.product + size.eigen, 2 * size.scan)
@@ -50,3 +76,7 @@ class PCA(Projector):
     def _quick_grid(cls, size: Size) -> Grid:
         # Leave a margin: duplicate rows and constant columns lower the rank.
         return {"n_components": size.dimensions([2, 5, 10, 20, 50, 100], int(0.8 * size.rank))}
+
+
+def _projection(mean: np.ndarray, axes: np.ndarray, values: np.ndarray, n_rows: int) -> Projection:
+    return Projection(mean, axes.T, {"explained_variance": values / (n_rows - 1)})

@@ -12,12 +12,12 @@ import numpy as np
 from dimred_dask.blocks.derived import transposed_times
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.eigen import significant
-from dimred_dask.kernels.moments import Moments, column_moments, weighted_gram, weighted_scatter
+from dimred_dask.kernels.moments import Moments, weighted_gram, weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.base import Grid, Projector
 from dimred_dask.methods.results import Projection
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import labelled
+from dimred_dask.methods.stages import class_spread, labelled
 from dimred_dask.methods.training import TrainingSet
 
 PENALTIES = np.logspace(-3, 1, 9)  # times the rows' mean squared length
@@ -55,13 +55,20 @@ class WeightedRidge(Projector):
     _supervised = True
     _classifier = "largest"
 
-    def __init__(self, *, sharpness: float = 4, class_weight: str | None = "balanced") -> None:
+    def __init__(
+        self,
+        *,
+        sharpness: float = 4,
+        class_weight: str | None = "balanced",
+        solver: str = "auto",
+    ) -> None:
         self.sharpness = sharpness
         self.class_weight = class_weight
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
-        moments = column_moments(data.matrix, data.y)
+        moments = class_spread(data)
         priors = moments.counts if self.class_weight is None else np.ones(len(moments.counts))
         classes = _Classes(moments.counts, priors / priors.sum())
         centre = moments.means[0] + classes.priors @ (moments.means - moments.means[0])

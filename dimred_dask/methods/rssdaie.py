@@ -131,6 +131,7 @@ class RSSDAIE(_RowSparse):
         tol: float = 1e-4,
         max_ward_rows: int = 5000,
         random_state: int | None = 0,
+        solver: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.variant = variant
@@ -143,6 +144,7 @@ class RSSDAIE(_RowSparse):
         self.tol = tol
         self.max_ward_rows = max_ward_rows
         self.random_state = random_state
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
@@ -175,6 +177,7 @@ class RSLDA(_RowSparse):
         init: str = "pca",
         max_iter: int = 100,
         tol: float = 1e-4,
+        solver: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.lambda1 = lambda1
@@ -183,6 +186,7 @@ class RSLDA(_RowSparse):
         self.init = init
         self.max_iter = max_iter
         self.tol = tol
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)

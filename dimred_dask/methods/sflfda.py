@@ -9,6 +9,7 @@ from dimred_dask.kernels.cost import tile_seconds
 from dimred_dask.kernels.eigen import Pencil, fix_signs
 from dimred_dask.methods.base import Grid, Projector, projection_from, quick_dimensions
 from dimred_dask.methods.lda import FuzzyProjector
+from dimred_dask.methods.leading import Span
 from dimred_dask.methods.local_fisher import local_fisher_scatters, local_scales
 from dimred_dask.methods.parameters import UNIT_INTERVAL, Rule
 from dimred_dask.methods.results import Projection, dimension_within_rank
@@ -54,15 +55,22 @@ class SFLFDA(FuzzyProjector):
         beta: float = 0.03,
         scale_from: str = "labelled",
         scaling: str = "plain",
+        solver: str = "auto",
+        neighbors: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
         self.beta = beta
         self.scale_from = scale_from
         self.scaling = scaling
+        self.solver = solver
+        self.neighbors = neighbors
 
-    def _solve(self, data: TrainingSet) -> Projection:
-        pencil = _blended_pencil(data, self.n_neighbors, self.scale_from, self.beta)
+    def _solve_within(self, span: Span) -> Projection:
+        return self._solve(self._compared(span.data), span.mean_variance)
+
+    def _solve(self, data: TrainingSet, v: float | None = None) -> Projection:
+        pencil = _blended_pencil(data, self.n_neighbors, self.scale_from, self.beta, v)
         width = dimension_within_rank(self.n_components, labelled(data).n_classes - 1, pencil.rank)
         return _scaled(projection_from(data, pencil.solve(0, width)), self.scaling)
 
@@ -105,11 +113,15 @@ class LFDA(Projector):
         n_neighbors: int = 7,
         reg: float = 0.1,
         scaling: str = "plain",
+        solver: str = "auto",
+        neighbors: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.n_neighbors = n_neighbors
         self.reg = reg
         self.scaling = scaling
+        self.solver = solver
+        self.neighbors = neighbors
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
@@ -133,7 +145,7 @@ class LFDA(Projector):
 def _lfda_pencil(data: TrainingSet, n_neighbors: int) -> Pencil:
     space = coordinates(data).data
     scales = local_scales(neighbors(data, n_neighbors).same, n_neighbors)
-    crisp = TrainingSet(space.matrix, space.labels, None, space.cache)
+    crisp = replace(space, memberships=None)
     within, between = local_fisher_scatters(
         space if space.memberships is None else labelled(crisp), scales
     )
@@ -151,11 +163,13 @@ def _labelled_scatters(
 
 
 @stage
-def _blended_pencil(data: TrainingSet, n_neighbors: int, scale_from: str, beta: float) -> Pencil:
+def _blended_pencil(
+    data: TrainingSet, n_neighbors: int, scale_from: str, beta: float, v: float | None
+) -> Pencil:
     space = coordinates(data).data
     covariance, span = class_moments(space).total / data.shape[0], principal(space)
     within, between = _labelled_scatters(data, n_neighbors, scale_from)
-    ridge = covariance.trace() / len(span.values) * np.eye(len(covariance))
+    ridge = (v or covariance.trace() / len(span.values)) * np.eye(len(covariance))
     span = replace(span, values=span.values / data.shape[0])
     return Pencil.of(
         (1 - beta) * between + beta * covariance, (1 - beta) * within + beta * ridge, span
@@ -173,4 +187,6 @@ def _scaled(result: Projection, scaling: str) -> Projection:
 
 def _local_cost(size: Size) -> Cost:
     affinity = tile_seconds(size.n_samples, size.short) / size.n_classes
+    if size.near_enough:
+        affinity = min(affinity, size.n_samples / 1024 * tile_seconds(1024, size.short))
     return Cost(3 * size.product + size.eigen + size.sweep + affinity, 3 * size.eigen + size.scan)

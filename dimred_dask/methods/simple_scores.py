@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from dimred_dask.kernels.moments import column_moments
 from dimred_dask.methods.base import Selector
 from dimred_dask.methods.results import Scores
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import column_spread, labelled
+from dimred_dask.methods.stages import class_spread, column_spread, labelled
 from dimred_dask.methods.training import TrainingSet
 
 
@@ -55,7 +54,7 @@ class FisherScore(_OnePass):
 
     def _score(self, data: TrainingSet) -> Scores:
         data = labelled(data)
-        moments = column_moments(data.matrix, data.y)
+        moments = class_spread(data)
         # Class means are rounded, which leaves a trace of scatter where there is none.
         within = np.where(moments.within > 1e-28 * moments.total, moments.within, 0.0)
         with np.errstate(divide="ignore", invalid="ignore"):

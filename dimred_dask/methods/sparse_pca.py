@@ -1,15 +1,19 @@
 """SPCA, CSPCA and ISPCA: keep the features from which all the others can be rebuilt."""
 
 from dataclasses import replace
+from math import ceil
 
 import numpy as np
 
-from dimred_dask.blocks.derived import materialize
+from dimred_dask.blocks.derived import materialize, times
 from dimred_dask.kernels.eigen import significant
+from dimred_dask.kernels.totals import row_norms
 from dimred_dask.methods import sparse_pca_solver as solver
 from dimred_dask.methods.base import Grid, Selector, feature_count, rank_features
+from dimred_dask.methods.leading import N_AXES, centred_view, leading, scatter_trace
 from dimred_dask.methods.results import Scores, iteration_details
 from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.sparse_pca_axes import Modelled
 from dimred_dask.methods.stages import centred, column_spread, gram, principal
 from dimred_dask.methods.training import TrainingSet, stage
 
@@ -24,6 +28,17 @@ class _SelfRepresentation(Selector):
     _if_flat = "Raise alpha, or leave it at 'auto'."
     _penalties: tuple[str, ...]
     max_iter: int
+    tol: float
+
+    def _norms(self, data: TrainingSet, name: str, beta: Penalty) -> Scores:
+        """W's row norms, with the parameter `name` as alpha."""
+        penalties = name, getattr(self, name), beta
+        return _row_norms(data, self._iterates, *penalties, self.max_iter, self.tol)
+
+    def _iterative_cost(self, size: Size) -> Cost:
+        step = 8 * Size(size.n_samples + 4 * size.n_features, N_AXES).product
+        stages = len(self._penalties) / 2
+        return Cost(ceil(stages) * size.axes, self.max_iter * step * stages)
 
     def _cost(self, size: Size) -> Cost:
         step = 7 * size.product + size.eigen + 2 * size.scan
@@ -53,14 +68,16 @@ class SPCA(_SelfRepresentation):
         alpha: Penalty = "auto",
         max_iter: int = 100,
         tol: float = 1e-4,
+        solver: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.alpha = alpha
         self.max_iter = max_iter
         self.tol = tol
+        self.solver = solver
 
     def _score(self, data: TrainingSet) -> Scores:
-        return _row_norms(data, "alpha", self.alpha, 0.0, self.max_iter, self.tol)
+        return self._norms(data, "alpha", 0.0)
 
 
 class CSPCA(_SelfRepresentation):
@@ -77,6 +94,8 @@ class CSPCA(_SelfRepresentation):
     max_iter : int, default 100
     tol : float, default 1e-4
         Stop once the scores change by less than this share.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" models the data by 100 axes and each feature's own variance.
 
     Attributes
     ----------
@@ -97,15 +116,17 @@ class CSPCA(_SelfRepresentation):
         beta: Penalty = "auto",
         max_iter: int = 100,
         tol: float = 1e-4,
+        solver: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.alpha = alpha
         self.beta = beta
         self.max_iter = max_iter
         self.tol = tol
+        self.solver = solver
 
     def _score(self, data: TrainingSet) -> Scores:
-        return _row_norms(data, "alpha", self.alpha, self.beta, self.max_iter, self.tol)
+        return self._norms(data, "alpha", self.beta)
 
 
 class ISPCA(_SelfRepresentation):
@@ -120,7 +141,7 @@ class ISPCA(_SelfRepresentation):
         SPCA's penalty.
     keep : float, default 0.8
         The share of features that reach CSPCA.
-    alpha, beta, max_iter, tol
+    alpha, beta, max_iter, tol, solver
         As for `CSPCA`. The fitted attributes describe that second stage.
     """
 
@@ -137,6 +158,7 @@ class ISPCA(_SelfRepresentation):
         keep: float = 0.8,
         max_iter: int = 100,
         tol: float = 1e-4,
+        solver: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.first_alpha = first_alpha
@@ -145,43 +167,65 @@ class ISPCA(_SelfRepresentation):
         self.keep = keep
         self.max_iter = max_iter
         self.tol = tol
+        self.solver = solver
 
     def _score(self, data: TrainingSet) -> Scores:
-        first = _row_norms(data, "first_alpha", self.first_alpha, 0.0, self.max_iter, self.tol)
+        first = self._norms(data, "first_alpha", 0.0)
         order = rank_features(first.values, column_spread(data).within == 0)
         kept = np.sort(order[: feature_count(float(self.keep), len(order))])
-        survivors = _columns(data, kept.tobytes())
-        second = _row_norms(survivors, "alpha", self.alpha, self.beta, self.max_iter, self.tol)
+        survivors = _columns(data, kept.tobytes(), self._iterates)
+        second = self._norms(survivors, "alpha", self.beta)
         values = first.values - 2 * first.values.max()
         values[kept] = second.values
         return replace(second, values=values, notes=first.notes + second.notes)
 
 
 @stage
-def _columns(data: TrainingSet, kept: bytes) -> TrainingSet:
-    return data.with_matrix(
-        materialize(data.matrix.take(columns=np.frombuffer(kept, dtype=np.intp)))
-    )
+def _columns(data: TrainingSet, kept: bytes, iterates: bool) -> TrainingSet:
+    view = data.matrix.take(columns=np.frombuffer(kept, dtype=np.intp))
+    return data.with_matrix(view if iterates else materialize(view))
 
 
 @stage
-def _problem(data: TrainingSet) -> tuple[solver.Problem, float]:
-    scores = None
+def _problem(data: TrainingSet, iterates: bool) -> tuple[solver.Problem, float]:
+    floor = solver.DELTA * np.sqrt(column_spread(data).within.sum() / data.shape[0])
+    problem = _modelled(data, floor) if iterates else _exact(data, floor)
+    return problem, problem.largest_useful_alpha()
+
+
+def _exact(data: TrainingSet, floor: float) -> solver.Problem:
     if data.matrix.tall:
         principal(data)  # refuses data without any variation
-    else:
-        spectrum = significant(gram(data), cut=1e-12)
-        scores = spectrum.vectors * np.sqrt(spectrum.values)
-    floor = solver.DELTA * np.sqrt(column_spread(data).within.sum() / data.shape[0])
-    problem = solver.Problem(centred(data), floor, scores)
-    return problem, solver.largest_useful_alpha(problem)
+        return solver.Exact(centred(data), floor, None)
+    spectrum = significant(gram(data), cut=1e-12)
+    return solver.Exact(centred(data), floor, spectrum.vectors * np.sqrt(spectrum.values))
+
+
+def _modelled(data: TrainingSet, floor: float) -> solver.Problem:
+    found, X = leading(data, N_AXES), centred_view(data)
+    scores = times(X, found.vectors).collect()
+    by_row = row_norms(X) ** 2 - np.einsum("ij,ij->i", scores, scores)
+    by_column = column_spread(data).within - found.vectors**2 @ found.values
+    data.cache.note(
+        "model",
+        f"Features were rebuilt from {len(found.values)} axes and their own variance, without "
+        "their other correlations.",
+        variance_share=float(found.values.sum() / scatter_trace(data)),
+    )
+    return Modelled(found.vectors, scores, np.maximum(by_row, 0), np.maximum(by_column, 0), floor)
 
 
 @stage
 def _row_norms(
-    data: TrainingSet, name: str, alpha: Penalty, beta: Penalty, max_iter: int, tol: float
+    data: TrainingSet,
+    iterates: bool,
+    name: str,
+    alpha: Penalty,
+    beta: Penalty,
+    max_iter: int,
+    tol: float,
 ) -> Scores:
-    problem, alpha_max = _problem(data)
+    problem, alpha_max = _problem(data, iterates)
     alpha, beta = (_AUTO_SHARE * alpha_max if p == "auto" else float(p) for p in (alpha, beta))
     norms, history, converged = solver.solve(problem, alpha, beta, max_iter, tol)
     varying = column_spread(data).within > 0

@@ -15,6 +15,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from typing import Protocol
 
 import numpy as np
 
@@ -31,37 +32,53 @@ HISTORY = "objective,change"
 
 
 @dataclass(frozen=True, eq=False)
-class Problem:
-    X: Matrix
-    floor: float  # smooths a row's residual norm: DELTA times the RMS row length
-    scores: np.ndarray | None  # wide data only: T with T T' = X X'
-
-
-@dataclass(frozen=True, eq=False)
 class Step:
     row_norms: np.ndarray  # of W
     singular_values: np.ndarray
     loss: float  # the sum of the smoothed residual norms
 
 
-def largest_useful_alpha(problem: Problem) -> float:
-    """The alpha from which on SPCA's W is 0."""
-    T = problem.scores
-    if T is None:
-        gradient = problem.X.reduce_rows(_direction_scatter)
-        return float(np.linalg.norm(gradient, axis=1).max())
-    directions = T * reciprocal(np.linalg.norm(T, axis=1))[:, None]
-    return float(problem.X.map(COLUMNS, partial(_lifted_norms, directions)).max())
+class Problem(Protocol):
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def floor(self) -> float:
+        """Smooths a row's residual norm: DELTA times the RMS row length."""
+
+    def largest_useful_alpha(self) -> float:
+        """The alpha from which on SPCA's W is 0."""
+
+    def steps(self, alpha: float, beta: float) -> Iterator[Step]: ...
+
+
+@dataclass(frozen=True, eq=False)
+class Exact:
+    X: Matrix
+    floor: float
+    scores: np.ndarray | None  # wide data only: T with T T' = X X'
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.X.shape
+
+    def largest_useful_alpha(self) -> float:
+        if (T := self.scores) is None:
+            return float(np.linalg.norm(self.X.reduce_rows(_direction_scatter), axis=1).max())
+        directions = T * reciprocal(np.linalg.norm(T, axis=1))[:, None]
+        return float(self.X.map(COLUMNS, partial(_lifted_norms, directions)).max())
+
+    def steps(self, alpha: float, beta: float) -> Iterator[Step]:
+        return (_tall_steps if self.scores is None else _wide_steps)(self, alpha, beta)
 
 
 def solve(
     problem: Problem, alpha: float, beta: float, max_iter: int, tol: float
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Return W's row norms, the history, and whether the norms settled."""
-    steps = (_tall_steps if problem.scores is None else _wide_steps)(problem, alpha, beta)
-    n_rows, n_columns = problem.X.shape
+    n_rows, n_columns = problem.shape
     previous, history = np.zeros(n_columns), []
-    for step in steps:
+    for step in problem.steps(alpha, beta):
         penalty = alpha * _excess(step.row_norms) + beta * _excess(step.singular_values)
         # Stop on the scores: at small penalties the objective is flat long before they settle.
         change = np.linalg.norm(step.row_norms - previous) / np.linalg.norm(step.row_norms)
@@ -73,7 +90,7 @@ def solve(
     return previous, np.array(history), bool(change < tol)
 
 
-def _tall_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:
+def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[Step]:
     """One pass over row blocks a step."""
     n_columns = problem.X.shape[1]
     W, Q = np.zeros((n_columns, n_columns)), np.eye(n_columns)
@@ -87,7 +104,7 @@ def _tall_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:
         row_norms, singular = np.linalg.norm(W, axis=1), np.zeros(0)
         b = np.hypot(row_norms, DELTA)
         if beta > 0:
-            singular, Q, sigma, f = _singular_weights(W.T @ W)
+            singular, Q, sigma, f = singular_weights(W.T @ W)
         S, loss = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
         yield Step(row_norms, singular, loss)
 
@@ -97,7 +114,7 @@ def _reweighted_scatter(W: np.ndarray, floor: float, X: np.ndarray) -> tuple[np.
     return weighted_scatter(X, 1 / a), a.sum()
 
 
-def _wide_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:
+def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[Step]:
     """Two passes over column blocks a step. W = B V' with V orthonormal, and only B' is kept."""
     assert problem.scores is not None
     X, T = problem.X, problem.scores
@@ -121,7 +138,7 @@ def _wide_steps(problem: Problem, alpha: float, beta: float) -> Iterator[Step]:
         C = np.hstack(solved)
         if beta > 0:
             norms, cross = state.advance(partial(_lift, groups, C), alpha / b)
-            singular, rotation, sigma, f = _singular_weights(cross)
+            singular, rotation, sigma, f = singular_weights(cross)
             T, row_norms = T @ rotation, np.concatenate(norms)
         else:
             row_norms = X.map(COLUMNS, partial(_lifted_norms, C)) * b / alpha
@@ -150,7 +167,7 @@ def _lift(groups: list, C: np.ndarray, X: np.ndarray, Ht: np.ndarray, ridge: np.
     return Bt, ([np.sqrt(np.einsum("ij,ij->j", Bt, Bt))], Bt @ Bt.T)
 
 
-def _singular_weights(cross: np.ndarray) -> tuple[np.ndarray, ...]:
+def singular_weights(cross: np.ndarray) -> tuple[np.ndarray, ...]:
     """From W'W: W's singular values and right vectors, sigma and f."""
     spectrum = descending(cross)
     singular = np.sqrt(np.maximum(spectrum.values, 0))

@@ -67,6 +67,7 @@ class SSDA(_SubclassDiscriminant):
         reg: float = 1e-3,
         max_ward_rows: int = 5000,
         random_state: int | None = 0,
+        solver: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.variant = variant
@@ -74,6 +75,7 @@ class SSDA(_SubclassDiscriminant):
         self.reg = reg
         self.max_ward_rows = max_ward_rows
         self.random_state = random_state
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
@@ -112,11 +114,17 @@ class SDA(_SubclassDiscriminant):
     _citation = "Zhu and Martinez (2006), IEEE Trans. PAMI 28(8)"
 
     def __init__(
-        self, *, n_components: int | None = None, n_subclasses: int = 2, reg: float = 1e-3
+        self,
+        *,
+        n_components: int | None = None,
+        n_subclasses: int = 2,
+        reg: float = 1e-3,
+        solver: str = "auto",
     ) -> None:
         self.n_components = n_components
         self.n_subclasses = n_subclasses
         self.reg = reg
+        self.solver = solver
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)

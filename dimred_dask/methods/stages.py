@@ -1,6 +1,6 @@
 """Stages that most methods start from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.eigen import Spectrum, significant
 from dimred_dask.kernels.moments import Moments, column_moments, gram_matrix, scatter_moments
-from dimred_dask.kernels.neighbors import Neighbors, screen_by_gram, sweep
+from dimred_dask.kernels.neighbor_cells import search_cells
+from dimred_dask.kernels.neighbor_lists import Neighbors
+from dimred_dask.kernels.neighbors import screen_by_gram, sweep
 from dimred_dask.methods.training import TrainingSet, stage
 
 
@@ -28,16 +30,21 @@ def labelled(data: TrainingSet) -> TrainingSet:
         return data
     rows = np.flatnonzero(data.y >= 0)
     matrix = data.matrix if counts[0] == 0 else materialize(data.matrix.take(rows))
-    if data.memberships is None:
-        return TrainingSet(matrix, (np.cumsum(present) - 1)[data.y[rows]], None, data.cache)
-    shares = data.memberships[rows][:, present]
-    return TrainingSet(matrix, shares.argmax(axis=1), shares, data.cache)
+    shares = None if data.memberships is None else data.memberships[rows][:, present]
+    labels = (np.cumsum(present) - 1)[data.y[rows]] if shares is None else shares.argmax(axis=1)
+    return TrainingSet(matrix, labels, shares, data.cache, near_enough=data.near_enough)
 
 
 @stage
 def column_spread(data: TrainingSet) -> Moments:
     """Each column's mean and centred sum of squares."""
     return column_moments(data.matrix)
+
+
+@stage
+def class_spread(data: TrainingSet) -> Moments:
+    """The same by class, for a set whose rows are all labelled."""
+    return column_moments(data.matrix, data.y)
 
 
 @stage
@@ -110,4 +117,14 @@ def _neighbors(data: TrainingSet, length: int) -> Neighbors:
     if not data.matrix.tall:
         return screen_by_gram(data.matrix, gram(data), data.labels, length)
     column_spread(data)  # refuses values that are not finite
-    return sweep(data.matrix, data.labels, length)
+    if not data.near_enough:
+        return sweep(data.matrix, data.labels, length)
+    found = search_cells(data.matrix, data.labels, length)
+    data.cache.note("neighbors", found.how, **found.figures)
+    return found.neighbors
+
+
+@stage
+def near_enough(data: TrainingSet) -> TrainingSet:
+    """The same set, whose neighbours and affinities may be approximate."""
+    return replace(data, near_enough=True)

@@ -83,6 +83,8 @@ def find_subclasses(
         f"The subclasses of {n_sampled} class(es) are approximate: they come from a Ward tree of "
         f"{max_rows:,} sampled rows each. Raise max_ward_rows to use more."
     )
+    if n_sampled:
+        data.cache.note("subclasses", note, n_rows=max_rows)
     return SubclassSearch(Partition.of(data.y, within_class), details, (note,) if n_sampled else ())
 
 

@@ -17,30 +17,49 @@ from dimred_dask.blocks.matrix import Matrix
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Approximations = dict[str, dict[str, Any]]
 
+_LONGEST_SQUARE = 4000  # Larger squares are rare, and would lift the budget past any memory.
 _BUDGET_BYTES = 192 * 2**20
 _ALWAYS_KEPT = 4
 
 
 class StageCache:
-    """Results of stages; the least recently used go once they exceed a budget."""
+    """Results of stages; the least recently used go once they exceed a budget.
+
+    A stage that approximates says so with `note`. That stays with its result, and reaches every
+    fit that uses the result, however many stages lie between.
+    """
 
     def __init__(self) -> None:
         self.budget = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, tuple[Any, int, Approximations]] = OrderedDict()
         self._nbytes = 0
+        self._noted: Approximations = {}
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
-        if key in self._entries:
-            self._entries.move_to_end(key)
-            return self._entries[key][0]
-        value = compute()
-        size = _nbytes(value)
-        self._entries[key] = value, size
-        self._nbytes += size
+        if key not in self._entries:
+            value, noted = self.noting(compute)
+            self._entries[key] = value, (size := _nbytes(value)), noted
+            self._nbytes += size
+        self._entries.move_to_end(key)
+        value, _, noted = self._entries[key]
+        self._noted |= noted
         while self._nbytes > self.budget and len(self._entries) > _ALWAYS_KEPT:
             self._nbytes -= self._entries.popitem(last=False)[1][1]
         return value
+
+    def note(self, part: str, how: str, **figures: float) -> None:
+        """Record that a part of the work is approximate: in a sentence, and with its error."""
+        self._noted[part] = {"how": how, **figures}
+
+    def noting(self, compute: Callable[[], T]) -> tuple[T, Approximations]:
+        """A result, with the approximations behind it."""
+        outer, self._noted = self._noted, {}
+        try:
+            return compute(), self._noted
+        finally:
+            self._noted = outer
 
     def clear(self) -> None:
         """Free the results now; they refer back to the cache, so no reference count would."""
@@ -57,12 +76,14 @@ class TrainingSet:
     memberships: np.ndarray | None = None  # (n, c) class shares, all 0 for an unlabelled row
     cache: StageCache = field(default_factory=StageCache, repr=False)
     draw: int = 0  # differs between the folds of a study, so that a random choice does too
+    near_enough: bool = False  # whether neighbours and affinities may be approximate
     identity: object = field(default_factory=object, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if not self.cache.budget:
             copies = 2 * self.matrix.nbytes if self.matrix.in_memory else 0
-            self.cache.budget = max(_BUDGET_BYTES, copies + 8 * 8 * min(self.shape) ** 2)
+            squares = 8 * 8 * min(*self.shape, _LONGEST_SQUARE) ** 2
+            self.cache.budget = max(_BUDGET_BYTES, copies + squares)
 
     def __enter__(self) -> Self:
         return self

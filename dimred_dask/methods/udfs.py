@@ -67,6 +67,7 @@ class UDFS(ClusterSelector):
         ridge: float = 1.0,
         max_iter: int = 30,
         tol: float = 1e-4,
+        neighbors: str = "auto",
     ) -> None:
         self.n_features_to_select = n_features_to_select
         self.n_clusters = n_clusters
@@ -75,6 +76,7 @@ class UDFS(ClusterSelector):
         self.ridge = ridge
         self.max_iter = max_iter
         self.tol = tol
+        self.neighbors = neighbors
 
     def _score(self, data: TrainingSet) -> Scores:
         varying = np.flatnonzero(column_spread(data).within > 0)

@@ -21,7 +21,7 @@ from dimred_dask.model.files import load_model, save_model
 from dimred_dask.model.model import Extent, Model
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.features import ranked_features
-from dimred_dask.steps.protocol import Failure, Fitted, attempt
+from dimred_dask.steps.protocol import Failure, Fitted, approximations_of, attempt
 from dimred_dask.steps.registry import portable
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import entries
@@ -135,6 +135,8 @@ def _diagnostics(node: Node, train: Samples) -> dict[str, Any]:
         diagnostics |= {name: details[name] for name in _DIAGNOSTICS if name in details}
         if (history := details.get("history")) is not None:
             diagnostics["history"] = {name: history[name].tolist() for name in history.dtype.names}
+    if approximation := approximations_of(node.fitted):
+        diagnostics["approximation"] = approximation
     if "subclass_sizes" in diagnostics:
         present = np.flatnonzero(np.bincount(train.y + 1)[1:])
         diagnostics["subclass_classes"] = [train.classes[code] for code in present]

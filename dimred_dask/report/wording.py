@@ -242,6 +242,8 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         rule += " Of the settings within one standard error of the best, we took the smallest."
     if design["covariates"]:
         rule += f" Every classifier was also given {', '.join(design['covariates'])}."
+    wide = summary["scoring"] in ("roc_auc", "kmeans_nmi") and summary["format"] > 1
+    part = "a quarter of" if wide else "half"
     calibrated = " Probabilities were calibrated on the inner folds." * design["calibrated"]
     return (
         f"We tried {settings} of {', '.join(summary['methods'])} on "
@@ -254,7 +256,7 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         f"folds alone.{rule}{calibrated} "
         f"The whole procedure reached {percent(summary['estimate']['score'])} "
         f"{SCORINGS[summary['scoring']]} (95% interval {span(summary['estimate'])}: Wilson's, on "
-        f"half the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)} "
+        f"{part} the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)} "
         f"({settings_text(best['params']) or 'default settings'}; preprocessing: "
         f"{', '.join(best['preprocess']) or 'none'})."
     )

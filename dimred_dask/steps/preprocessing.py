@@ -14,7 +14,7 @@ from dimred_dask.errors import InputError, unknown
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_norms, row_sums, unit_rows
 from dimred_dask.methods.sizes import Cost, Size
-from dimred_dask.methods.stages import labelled
+from dimred_dask.methods.stages import class_spread, column_spread, labelled
 from dimred_dask.steps.automatic import AUTO, LEAST_READS, sampled_values
 from dimred_dask.steps.batches import CORRECT_BATCHES, CorrectBatches
 from dimred_dask.steps.protocol import Fitted, Step
@@ -88,7 +88,7 @@ class Standardize(Preprocessor, kind="standardize"):
 
     @classmethod
     def learn(cls, train: Samples, *numbers: int) -> Self:
-        moments = column_moments(train.matrix)
+        moments = column_spread(train)
         deviations = np.sqrt(moments.within / moments.count)
         # A row-wise step can leave a constant feature differing in its last bits.
         real = deviations > 1e-14 * np.abs(moments.mean)
@@ -122,14 +122,13 @@ class KeepColumns(Preprocessor, kind="keep_columns"):
 
 
 def _top_variance(train: Samples, count: int) -> KeepColumns:
-    return _top(column_moments(train.matrix).within, count)
+    return _top(column_spread(train).within, count)
 
 
 def _top_fisher(train: Samples, count: int) -> KeepColumns:
     if train.labels is None:
         raise InputError("top_fisher needs labels. Give them, or use top_variance.")
-    known = labelled(train)
-    moments = column_moments(known.matrix, known.y)
+    moments = class_spread(labelled(train))
     return _top(moments.between * reciprocal(moments.total), count)
 
 
@@ -138,7 +137,7 @@ def _top(merits: np.ndarray, count: int) -> KeepColumns:
 
 
 def _drop_rare(train: Samples) -> KeepColumns:
-    reads = column_moments(train.matrix).mean * train.shape[0]
+    reads = column_spread(train).mean * train.shape[0]
     if not (counted := reads > LEAST_READS - 1e-6).any():
         raise InputError(f"No feature has {LEAST_READS} reads in all. Leave out drop_rare.")
     return KeepColumns(np.flatnonzero(counted))

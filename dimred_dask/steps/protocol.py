@@ -1,6 +1,6 @@
 """What the engine knows of a step, and of a step once fitted."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self, TypeVar
 
@@ -9,6 +9,7 @@ import numpy as np
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError, MissingCodeError
+from dimred_dask.methods.routing import Routing
 from dimred_dask.methods.sizes import Cost, Size
 from dimred_dask.steps.samples import Samples
 
@@ -121,6 +122,11 @@ class Fitted:
         return cls(**state)
 
 
+def approximations_of(steps: Iterable[Fitted]) -> dict[str, Any]:
+    """Each approximate part of these fits: how it was done, and its measured error."""
+    return {k: v for step in steps for k, v in step.details().get("approximation", {}).items()}
+
+
 class Step:
     """A preprocessor, reducer or classifier with its settings, ready to be fitted on any fold."""
 
@@ -148,6 +154,10 @@ class Step:
     def fit_many(self, train: Samples, members: Sequence[Any]) -> list[Fitted | Failure]:
         """Fit each of some members of this step's family."""
         return [attempt(member.fit, train) for member in members]
+
+    def routed(self, routing: Routing, size: Size) -> "Step":
+        """This step, with what it left open settled for data of this size."""
+        return self
 
     def reads_often(self, matrix: Matrix) -> bool:
         """Whether a view of its input should be copied out first, and so computed only once."""

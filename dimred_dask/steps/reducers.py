@@ -6,9 +6,11 @@ from typing import Any
 
 from scipy.sparse.linalg import ArpackError
 
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
 from dimred_dask.methods.base import Method, Selector, feature_count
 from dimred_dask.methods.results import Projection, Ranking
+from dimred_dask.methods.routing import Routing
 from dimred_dask.methods.sizes import Cost, Size
 from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
 from dimred_dask.steps.reductions import Project, Select
@@ -18,9 +20,11 @@ from dimred_dask.steps.samples import Samples
 class Reducer(Step):
     """A method with its settings. Keys hold the settings as they print, so 1 is not 1.0."""
 
-    def __init__(self, method: type[Method], params: dict[str, Any]) -> None:
-        self.method, self.params = method, defaults(method) | params
-        self.name, self.key = method.__name__, f"{method.__name__}{self.params!r}"
+    def __init__(
+        self, method: type[Method], params: dict[str, Any], *, exact: bool = False
+    ) -> None:
+        self.method, self.params, self.exact = method, defaults(method) | params, exact
+        self.name, self.key = method.__name__, f"{method.__name__}{self.params!r}{'!' * exact}"
         self.wanted: Any = self.params.get(method._width_parameter)
 
     @cached_property
@@ -36,14 +40,20 @@ class Reducer(Step):
     def may_mix(self) -> bool:
         return not issubclass(self.method, Selector)
 
+    @property
+    def holds_square(self) -> bool:
+        return self.method._needs_square and self.params.get("solver") != "iterative"
+
     def estimator(self) -> Method:
         return self.method(**self.params)
 
     def fit(self, train: Samples) -> Project | Select:
         try:
-            result = self.estimator()._solve(train)
+            result = self.estimator()._result(train)
         except ArpackError as error:
             raise InputError(str(error)) from error
+        if self.exact and (parts := result.details.get("approximation")):
+            raise InputError(f"--exact refuses this: {next(iter(parts.values()))['how']}")
         return Project(result) if isinstance(result, Projection) else Select(result)
 
     def fit_many(self, train: Samples, members: Sequence["Reducer"]) -> list[Fitted | Failure]:
@@ -64,14 +74,25 @@ class Reducer(Step):
                 fitted[member.key] = Project(widest.first(member.wanted), widest)
         return [fitted[member.key] for member in members]
 
+    def routed(self, routing: Routing, size: Size) -> "Reducer":
+        settings = routing.settings(self.estimator(), size)
+        if not (settings or routing.exact):
+            return self
+        return Reducer(self.method, self.params | settings, exact=routing.exact)
+
+    def reads_often(self, matrix: Matrix) -> bool:
+        return self.params.get("solver") != "iterative" and super().reads_often(matrix)
+
     def width(self, size: Size) -> int:
         return self.estimator()._width(size)
 
     def cost(self, size: Size) -> Cost:
-        return self.estimator()._cost(size)
+        return self.estimator()._routed_cost(size)
 
     def _with_width(self, width: Any) -> "Reducer":
-        return Reducer(self.method, self.params | {self.method._width_parameter: width})
+        return Reducer(
+            self.method, self.params | {self.method._width_parameter: width}, exact=self.exact
+        )
 
 
 def defaults(method: type[Method]) -> dict[str, Any]:

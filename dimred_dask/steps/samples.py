@@ -10,6 +10,7 @@ import pandas as pd
 
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.methods.sizes import Size
@@ -54,7 +55,8 @@ class Samples(TrainingSet):
 
     @property
     def size(self) -> Size:
-        return Size(*self.shape, max(1, len(self.classes)))
+        density = None if is_small(*self.shape) else self.matrix.source.density
+        return Size(*self.shape, max(1, len(self.classes)), density or 1.0)
 
     def take(self, rows: np.ndarray | slice = slice(None)) -> Self:
         """Some of the samples, with stages of their own. Use them as a context manager."""

@@ -165,6 +165,7 @@ def _training(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--batch-column", metavar="COLUMN", help="for scores by batch, and for correct_batches")
     add("--covariates", metavar="A,B", help="columns, such as age,sex, that classifiers get too")
+    add("--exact", action="store_true", help="refuse rather than approximate")
 
 
 def _model_use(parser: ArgumentParser) -> None:

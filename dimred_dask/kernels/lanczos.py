@@ -1,0 +1,120 @@
+"""Block Lanczos (Golub and Underwood, 1977), for a scatter matrix A known only by its products.
+
+After each product, Q is an orthonormal basis of the start block and its images so far, and
+
+    A Q = Q H + V G E',      H = Q'A Q,
+
+where V is the next block and E' picks the last block's entries. So the residual of anything that is
+solved within Q is known from G, at no further pass.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimred_dask.kernels.eigen import Spectrum, descending
+from dimred_dask.progress import report_progress
+
+MAX_PASSES = 60
+_BASIS_BYTES, _LEAST_BLOCKS = 2**28, 4
+_NOISE = 1e-6  # of a block's length: what is left of it below this is rounding in float32
+_MISSING, _GAIN, _RESIDUAL = 5e-4, 1e-3, 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Krylov:
+    basis: np.ndarray  # Q', (m, D)
+    projected: np.ndarray  # H
+    coupling: np.ndarray  # G
+    n_passes: int
+
+    def residuals(self, solutions: np.ndarray) -> np.ndarray:
+        """For each column s, the length of the part of A Q s that lies outside Q."""
+        return np.linalg.norm(self.coupling @ solutions[-self.coupling.shape[1] :], axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """Leading eigenpairs. No value exceeds the true one, and one lies within its residual."""
+
+    spectrum: Spectrum
+    n_passes: int
+    missing: float  # the estimated share that they lack of the true values' sum
+    residual: float  # the largest, over its value
+    converged: bool
+
+
+def lanczos(
+    product: Callable[[np.ndarray], np.ndarray], start: np.ndarray, least: int = 0
+) -> Iterator[Krylov]:
+    """Grow the space from the columns of `start`, until the passes or the basis reach their limit.
+
+    The limits leave room for `least` directions. A block that loses rank is filled at random.
+    """
+    n_features, rng = len(start), np.random.default_rng(0)
+    block = _orthonormal(start.T, np.linalg.norm(start))
+    width = len(block)
+    n_blocks = np.clip(_BASIS_BYTES // (8 * n_features * width), _LEAST_BLOCKS, MAX_PASSES)
+    size = min(n_features, width * max(n_blocks, -(-least // width)))
+    Q, H, end, n_passes = np.empty((size, n_features)), np.empty((size, size)), 0, 0
+    while len(block) and end + len(block) <= size:
+        first, end, n_passes = end, end + len(block), n_passes + 1
+        Q[first:end] = block
+        known, image = Q[:end], product(block.T).T
+        weights = image @ known.T
+        H[first:end, :end], H[:end, first:end] = weights, weights.T
+        rest = image - weights @ known
+        block = _orthonormal(rest, np.linalg.norm(image))[: n_features - end]
+        if n_lost := min(width, n_features - end) - len(block):
+            fresh = rng.standard_normal((n_lost, n_features)) / np.sqrt(n_features)
+            block = np.vstack([block, fresh - fresh @ known.T @ known])
+        block = _orthonormal(block - block @ known.T @ known, 1.0)
+        yield Krylov(known, H[:end, :end], block @ rest.T, n_passes)
+
+
+def leading_axes(
+    product: Callable[[np.ndarray], np.ndarray],
+    n_features: int,
+    count: int,
+    width: int,
+    trace: float,
+) -> Axes:
+    """The `count` leading eigenpairs, from a seeded block of `width` columns.
+
+    With g the last pass's relative gain in their sum, and q that gain over the one before, the
+    share still missing is about g q / (1 - q). A value repeated over `width` times can be missed.
+    """
+    start = np.random.default_rng(0).standard_normal((n_features, min(width, n_features)))
+    total, gain = 0.0, 0.0
+    for space in lanczos(product, start, least=6 * count):
+        spectrum = descending(space.projected)
+        values, vectors = spectrum.values[:count], spectrum.vectors[:, :count]
+        last, gain, total = gain, 1 - total / values.sum(), values.sum()
+        missing = _missing(gain, last, total / trace) if len(space.basis) < n_features else 0.0
+        real = values > _NOISE * values[0]
+        residual = float((space.residuals(vectors[:, real]) / values[real]).max())
+        whole = len(values) == min(count, n_features)
+        settled = missing < _MISSING and (gain < _GAIN or not missing) and residual < _RESIDUAL
+        report_progress("Lanczos passes", space.n_passes, max(MAX_PASSES, space.n_passes))
+        if converged := whole and settled:
+            break
+    axes = Spectrum(values, space.basis.T @ vectors)
+    return Axes(axes, space.n_passes, missing, residual, bool(converged))
+
+
+def _missing(gain: float, last: float, share: float) -> float:
+    """The gains still to come, as a geometric series; at most all the variance that is left."""
+    if min(gain, 1 - share) < _NOISE:
+        return 0.0
+    series = gain**2 / (last - gain) if gain < last else np.inf
+    return float(min(series, 1 - share))
+
+
+def _orthonormal(rows: np.ndarray, scale: float | np.floating) -> np.ndarray:
+    """Orthonormal rows with the same span, less the directions that are only rounding."""
+    spectrum = descending(rows @ rows.T)
+    kept = spectrum.values > (_NOISE * scale) ** 2
+    rows = (spectrum.vectors[:, kept] / np.sqrt(spectrum.values[kept])).T @ rows
+    # The products above square the condition number, and a second round mends that.
+    return np.linalg.inv(np.linalg.cholesky(rows @ rows.T)) @ rows
