@@ -1,6 +1,7 @@
 """How a job says how far it is and what it noticed, without knowing who is watching."""
 
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -10,6 +11,8 @@ T = TypeVar("T")
 Watcher = Callable[[str, int, int], None]
 
 _watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
+# By `time.monotonic`. A time budget counts a command's start-up too.
+command_started: ContextVar[float | None] = ContextVar("command_started", default=None)
 
 
 @contextmanager
@@ -35,6 +38,33 @@ def report_progress(label: str, done: int, total: int) -> None:
     """Tell the watchers, if any."""
     for watcher in _watchers.get():
         watcher(label, done, total)
+
+
+class TimeLeft:
+    """Judges each loop by its pace since it began, or began again."""
+
+    def __init__(self) -> None:
+        self._starts: dict[str, tuple[float, int, int]] = {}  # when, and how much was done of what
+        self._done: dict[str, int] = {}
+
+    def said(self, label: str, done: int, total: int) -> str:
+        """Such as "inner folds: 120 of 900, about 4 minutes left"."""
+        now = time.monotonic()
+        if done < self._done.get(label, done + 1) or total != self._starts[label][2]:
+            self._starts[label] = now, done, total
+        (start, first, _), self._done[label] = self._starts[label], done
+        text = f"{label}: {done:,} of {total:,}"
+        if not first < done < total:
+            return text
+        return f"{text}, about {duration((now - start) * (total - done) / (done - first))} left"
+
+
+def duration(seconds: float) -> str:
+    """Spell a rough duration."""
+    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{max(seconds, 2):.0f} seconds"
 
 
 def warn_user(notes: list[str], *new: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 
 from prefect.artifacts import create_progress_artifact, update_progress_artifact
 
-from dimred_dask.progress import watching
+from dimred_dask.progress import TimeLeft, watching
 from dimred_tasks.recording import if_the_server_answers
 
 _UPDATE_SECONDS, _LAST_UPDATE_SECONDS = 2, 10
@@ -31,11 +31,13 @@ def progress_bars() -> Iterator[None]:
 class _Bars:
     def __init__(self) -> None:
         self.ended = threading.Event()
-        self._unsent: dict[str, tuple[int, int]] = {}
+        self._unsent: dict[str, tuple[float, str]] = {}
+        self._left = TimeLeft()
         self._artifacts: dict[str, Any] = {}
 
     def note(self, label: str, done: int, total: int) -> None:
-        self._unsent[label] = done, total
+        percent = 100 * done / total if total else 100.0
+        self._unsent[label] = percent, self._left.said(label, done, total)
 
     def send_until_ended(self) -> None:
         last = False
@@ -45,8 +47,7 @@ class _Bars:
                 with if_the_server_answers():
                     self._send(label, *self._unsent.pop(label))
 
-    def _send(self, label: str, done: int, total: int) -> None:
-        percent, text = 100 * done / total if total else 100.0, f"{label}: {done:,} of {total:,}"
+    def _send(self, label: str, percent: float, text: str) -> None:
         if label in self._artifacts:
             update_progress_artifact(self._artifacts[label], percent, text)
         else:

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import zarr
+from scipy import sparse
 
 SHAPES = {"tall": (101, 9), "wide": (31, 47)}
 
@@ -38,3 +39,14 @@ def write_table(path, X, y=None, **columns):
     table = pd.DataFrame(X, columns=[f"g{j}" for j in range(X.shape[1])]).assign(**columns)
     (table if y is None else table.assign(label=y)).to_csv(path, index=False)
     return path
+
+
+def counts(n_samples, n_features, n_classes=4, seed=0):
+    """Sparse read counts, whose classes and a few programmes each move some genes."""
+    rng = np.random.default_rng(seed)
+    y = rng.integers(n_classes, size=n_samples)
+    states = np.hstack([2 * np.eye(n_classes)[y], rng.normal(size=(n_samples, 8))])
+    effects = 0.6 * rng.normal(size=(n_classes + 8, n_features))
+    effects *= rng.random(effects.shape) < 0.15
+    rates = np.exp(rng.normal(-2.2, 1.3, n_features) + states @ effects)
+    return sparse.csr_array(rng.poisson(rates)), y

@@ -126,10 +126,10 @@ class SparseZarr:
         rows = np.asarray(rows, dtype=int)
         if not len(rows):
             return sparse.csr_array((0, len(columns)), dtype=self.dtype)
-        near = np.ptp(rows) < 2 * self._ROWS_AT_ONCE
-        cuts = [] if near else np.flatnonzero(np.diff(rows // self._ROWS_AT_ONCE)) + 1
-        parts = [self._read_nearby(run, columns) for run in np.split(rows, cuts)]
-        return parts[0] if len(parts) == 1 else sparse.vstack(parts, format="csr")
+        if np.ptp(rows) < 2 * self._ROWS_AT_ONCE:
+            return self._read_nearby(rows, columns)
+        runs = np.split(rows, np.flatnonzero(np.diff(rows // self._ROWS_AT_ONCE)) + 1)
+        return sparse.vstack([self._read_nearby(run, columns) for run in runs], format="csr")
 
     def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
         first, stop = rows.min(), rows.max() + 1

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 from itertools import groupby
 
 from dimred_dask.blocks.cluster import machine_memory, task_memory
-from dimred_dask.blocks.layout import block_bytes
+from dimred_dask.blocks.layout import block_bytes, is_small
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.methods.sizes import Size
+from dimred_dask.steps.classifiers.base import Classifier
 from dimred_dask.steps.preprocessing import Preprocess
 from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
@@ -65,6 +66,16 @@ def worker_bytes(samples: Samples, candidates: Sequence[Candidate]) -> int:
     """The memory that a worker needs, if it holds whole folds or else only blocks."""
     data = 6 * samples.matrix.nbytes if fits_in_a_task(samples) else 24 * block_bytes()
     return PROCESS_BYTES + data + largest_solve(candidates, samples.size).solver_bytes
+
+
+def classifier_bytes(candidates: Sequence[Candidate], size: Size) -> int:
+    """The most that any of their classifiers holds while it learns; 0 if the data is small."""
+    if is_small(size.n_samples, size.n_features):
+        return 0
+    last = ((c.classifier, c.sizes(size)[-1]) for c in candidates)
+    return max(
+        (step.peak_bytes(own) for step, own in last if isinstance(step, Classifier)), default=0
+    )
 
 
 def largest_solve(candidates: Sequence[Candidate], size: Size) -> Size:

@@ -2,11 +2,15 @@
 
 from typing import Any
 
+import numpy as np
+
 from dimred_dask.jobs.study import Study
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.sizes import Size
 from dimred_dask.steps.automatic import AUTO, Reading, expanded, followed_by
 from dimred_dask.steps.registry import COVARIATES, Table
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.intervals import effective_count
 from dimred_dask.validation.metrics import METRICS
 
 # In a tie the earlier method wins, so the plainer ones come first.
@@ -15,8 +19,28 @@ DEFAULT_METHODS = (
     *("sflfda", "dagda", "rssdaie", "ispca", "lowrank", "random"),
 )
 _SCREENED, _LOW_RANK_SIDE = 500, 250
+_MANY_VALUES, _HELD_OUT, _AMPLE = 10**8, 0.2, 2000  # The last is of effective test samples.
 _MANY_ROWS = 50_000
 _MANY_CLASSES = 20  # Among so many, some classes mask others in a regression on indicators.
+
+
+def with_suitable_design(study: Study, samples: Samples) -> tuple[Study, list[str]]:
+    """Large data gets one hold-out for its folds, unless the study says how to split."""
+    validation, rows = study.validation, np.flatnonzero(samples.y >= 0)
+    if (
+        validation.model_fields_set & {"outer", "inner", "repeats"}
+        or validation.single_splits
+        or "fold" in samples.columns
+        or samples.shape[0] * samples.shape[1] < _MANY_VALUES
+        or _HELD_OUT * effective_count(samples, rows, METRICS[study.scoring].by_class) < _AMPLE
+    ):
+        return study, []
+    validation = validation.model_copy(update={"holdout": _HELD_OUT, "inner": 1})
+    note = (
+        f"So many samples need no folds: {_HELD_OUT:.0%} are held out to judge, and one split of "
+        "the rest chooses. --outer 5 gives nested folds, at about ten times the cost."
+    )
+    return study.model_copy(update={"validation": validation}), [note]
 
 
 def filled(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:

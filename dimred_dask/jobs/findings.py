@@ -213,6 +213,7 @@ def _design(found: Findings) -> dict[str, Any]:
         "classifier": found.best.classifier.described(),
         "incumbent": found.plan.study.incumbent,
         "prefer": found.plan.study.prefer,
+        "strategy": found.plan.study.strategy,
         "n_used": len(used_columns(found.models[found.best.name]._steps, samples.shape[1])),
         "covariates": covariate_names(found.data, found.plan.study),
         "images": found.data.image_shape is not None,
@@ -272,7 +273,14 @@ def _method(found: Findings, name: str) -> dict[str, Any]:
 def _ties(found: Findings) -> list[Candidate]:
     """The other settings that neither inner nor outer folds tell from the best, strongest first."""
     y, metric, candidates = found.engine.samples.y, found.overall.metric, found.plan.candidates
-    folds = [fold for fold in found.splits.inner_folds if metric.defined_on(y[fold.test])]
+    # Halving keeps other settings in each nest.
+    folds = (
+        found.splits.inner_folds
+        if found.plan.study.strategy == "full"
+        else found.splits.final.inner
+    )
+    folds = [fold for fold in folds if metric.defined_on(y[fold.test])]
+    candidates = [c for c in candidates if all(c.key in found.engine.outcomes[f] for f in folds)]
     if len(folds) < 2:
         return []
     scores = fold_scores(found.engine, folds, candidates)

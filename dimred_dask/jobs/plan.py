@@ -1,23 +1,25 @@
 """From a study's tables to the candidates that a search will try."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from math import prod
 from typing import Any
 
 import numpy as np
 
+from dimred_dask.blocks.cluster import machine_memory
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import largest_solve, total_seconds, units_of
+from dimred_dask.engine.costs import classifier_bytes, largest_solve, total_seconds, units_of
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.jobs import defaults
 from dimred_dask.jobs.grids import default_grid
 from dimred_dask.jobs.study import Study
 from dimred_dask.jobs.tables import axes_of, listed, registry_of
-from dimred_dask.kernels.cost import duration
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.routing import LONGEST_EXACT_SIDE, Routing
 from dimred_dask.methods.sizes import Size, lack_of_room
+from dimred_dask.progress import duration
 from dimred_dask.steps.automatic import AUTO, Reading, expanded, plain_steps, reading_of
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.clustering import Clustering
@@ -38,6 +40,16 @@ MAX_POINTS = 200_000
 
 # A default method is left out if it would take longer than both of these.
 _AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA = 1200, 30
+_AFFORDABLE_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The smallest part of a method's grid that is worth trying apart, and its own table."""
+
+    name: str
+    table: Table
+    candidates: list[Candidate]
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,10 +59,21 @@ class Plan:
     by_method: dict[str, list[Candidate]]
     seconds: dict[str, float]  # on one core, over all folds
     notes: list[str]
+    pieces: list[Piece]  # all of the grid, if there is a time budget
 
     @property
     def candidates(self) -> list[Candidate]:
         return [candidate for candidates in self.by_method.values() for candidate in candidates]
+
+    def cut_to(self, pieces: set[Piece]) -> "Plan":
+        """The plan of a study that asks for just these, with no budget."""
+        tables: dict[str, Any] = {}
+        by_method: dict[str, list[Candidate]] = {}
+        for piece in filter(pieces.__contains__, self.pieces):
+            tables.setdefault(piece.name, []).append(piece.table)
+            by_method.setdefault(piece.name, []).extend(piece.candidates)
+        study = self.study.model_copy(update={"methods": tables, "time_budget": None})
+        return replace(self, study=study, by_method=by_method)
 
 
 def make_plan(
@@ -72,8 +95,11 @@ def make_plan(
         for name, given in study.methods.items()
     }
     _require_few_points(tables, study, teaching)
-    grids = {name: _candidates(name, tables[name], study, teaching, covariates) for name in tables}
-    grids = {name: [c.routed(routing, samples.size) for c in grid] for name, grid in grids.items()}
+    candidates = partial(_candidates, study=study, teaching=teaching, covariates=covariates)
+    grids = {
+        name: [c.routed(routing, samples.size) for c in candidates(name, own)]
+        for name, own in tables.items()
+    }
     typical = replace(size, n_samples=len(folds[0].train))
     seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
     notes, first = reading.notes, next(iter(grids.values()))
@@ -95,7 +121,14 @@ def make_plan(
     ):
         notes.append("No method here selects features, so none is smaller. Add fisher+lda.")
     notes += defaults.economy_notes(asked, list(grids), size) if screened else []
-    return Plan(study, teaching, grids, {name: seconds[name] for name in grids}, notes)
+    pieces = []
+    for name in grids if study.time_budget else ():
+        planned = {candidate.key: candidate for candidate in grids[name]}
+        for table in (piece for whole in tables[name] for piece in _cut_up(name, whole)):
+            own = [c.routed(routing, samples.size).key for c in candidates(name, [table])]
+            if new := [planned.pop(key) for key in own if key in planned]:
+                pieces.append(Piece(name, table, new))
+    return Plan(study, teaching, grids, {name: seconds[name] for name in grids}, notes, pieces)
 
 
 def check_room(candidates: list[Candidate], samples: Samples) -> None:
@@ -103,6 +136,12 @@ def check_room(candidates: list[Candidate], samples: Samples) -> None:
     size = largest_solve(candidates, samples.size)
     if refusal := lack_of_room(size, streamed=not samples.matrix.in_memory):
         raise InputError(refusal)
+    need = classifier_bytes(candidates, samples.size)
+    if need > _AFFORDABLE_BYTES and need > machine_memory():
+        raise InputError(
+            f"A classifier would hold about {need / 2**30:,.1f} GiB of dense training rows, which "
+            "is more memory than there is. Reduce the features first, or lower --max-gallery."
+        )
 
 
 def _reading(asked: Study, samples: Samples, splits: Splits, images: bool) -> Reading:
@@ -142,6 +181,17 @@ def _spelled_out(
         else:
             tables.append(table)
     return [table for number, table in enumerate(tables) if table not in tables[:number]]
+
+
+def _cut_up(name: str, table: Table) -> list[Table]:
+    """A table for each combination of the values, but for widths that one solve serves."""
+    widths = {
+        f"{part}__" * ("+" in name) + METHODS[part]._width_parameter
+        for part in name.split("+")
+        if part in METHODS and METHODS[part]._nested
+    }
+    axes = {key: values for key, values in axes_of(table).items() if key not in widths}
+    return [table | {key: [value] for key, value in point.items()} for point in points(axes)]
 
 
 def _require_few_points(tables: dict[str, list[Table]], study: Study, teaching: Teaching) -> None:
@@ -193,6 +243,8 @@ def _why_not(grid: list[Candidate], samples: Samples, seconds: float, lda_second
         check_room(grid, samples)
     except InputError:
         return "it needs more memory than there is. Keep fewer features, as top_variance:2000 does."
+    if (need := classifier_bytes(grid, samples.size)) > _AFFORDABLE_BYTES:
+        return f"its classifier would hold {need / 2**30:.0f} GiB. Name it in --methods to run it."
     if seconds > max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds):
         return f"it would take about {duration(seconds)} on one core. Name it in --methods to wait."
     return ""

@@ -1,6 +1,7 @@
 """A search from start to finish, as steps that a flow can run and name one by one."""
 
 import json
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, replace
@@ -25,6 +26,8 @@ from dimred_dask.engine.costs import worker_bytes
 from dimred_dask.engine.engine import Engine
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import findings
+from dimred_dask.jobs.budget import within_budget
+from dimred_dask.jobs.defaults import with_suitable_design
 from dimred_dask.jobs.plan import make_plan
 from dimred_dask.jobs.reporting import SO_FAR, SoFar
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
@@ -35,7 +38,7 @@ from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.training import fit_models
-from dimred_dask.progress import warn_user
+from dimred_dask.progress import command_started, warn_user
 from dimred_dask.report.evidence import VIEWS
 from dimred_dask.report.page import write_report
 from dimred_dask.steps.checks import scale_notes, surveyed
@@ -48,6 +51,7 @@ from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import is_local, last_part, locate, remove, write_atomically
 from dimred_dask.storage.publishing import Folder, holding
 from dimred_dask.validation.classes import require_classes
+from dimred_dask.validation.halving import Halving
 from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.metrics import METRICS
 from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
@@ -111,6 +115,7 @@ class Search:
         self.notes: list[str] = []
         self.null_scores: list[float] = []
         self.so_far: SoFar | None = None
+        self.started = command_started.get() or time.monotonic()
 
     @classmethod
     @contextmanager
@@ -142,6 +147,7 @@ class Search:
         study, data, metric = self.study, self.data, METRICS[self.study.scoring]
         samples = _with_outer_splits(samples_of(data, study), data, study)
         require_classes(samples, self.given.name, "a search")
+        study, design_notes = with_suitable_design(study, samples)
         self.splits = make_splits(samples, study.validation)
         if pools(metric, samples.y, [n.fold for n in self.splits.outer]) > metric.counts_samples:
             self.splits.notes.append(
@@ -158,11 +164,11 @@ class Search:
         chains = [candidate.preprocess for candidate in self.plan.candidates]
         samples, values = surveyed(samples, data, chains, self.given.name)
         study, steps = self.plan.study, [step for chain in chains for step in chain]
-        self.strategy = Strategy(
+        self.strategy = (Halving if study.strategy == "halving" else Strategy)(
             metric, study.incumbent, bool(study.calibrate), study.prefer == "smallest"
         )
         self.engine = Engine(samples, self.strategy.trial(), self.work, self.scratch)
-        warn_user(self.notes, *self.splits.notes, *self.plan.notes)
+        warn_user(self.notes, *design_notes, *self.splits.notes, *self.plan.notes)
         warn_user(self.notes, *scale_notes(values, data, steps), *batch_notes(samples, steps))
         warn_user(self.notes, *duplicate_notes(values, data), *giveaway_notes(samples, data))
 
@@ -176,9 +182,14 @@ class Search:
 
     def score_grid(self) -> None:
         """Rank in all nests at once, the last search's too, which keeps every worker busy."""
-        scale_out(sum(self.plan.seconds.values()) * (1 + self.study.validation.permutations))
+        seconds = sum(self.plan.seconds.values()) * (1 + self.study.validation.permutations)
+        scale_out(min(seconds, (budget := self.plan.study.time_budget) or seconds))
         self.so_far = self._so_far()
         self.engine.after_batch = self.so_far.write_if_due
+        if budget:
+            deadline = self.started + budget
+            self.plan = within_budget(self.plan, self.engine, self.splits, self.strategy, deadline)
+            warn_user(self.notes, *self.plan.notes)
         self.contests = self.plan.by_method | {OVERALL: self.plan.candidates}
         nests = [*self.splits.outer, self.splits.final]
         rankings = self.strategy.rank(self.engine, nests, self.contests, "inner folds")
@@ -218,7 +229,11 @@ class Search:
 
     def permute(self) -> None:
         self.null_scores, notes = null_scores(
-            self.engine, self.splits, self.study.validation, self.plan.candidates, self.strategy
+            self.engine,
+            self.splits,
+            self.plan.study.validation,
+            self.plan.candidates,
+            self.strategy,
         )
         warn_user(self.notes, *notes)
 

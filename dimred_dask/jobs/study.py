@@ -1,5 +1,6 @@
 """The validated settings of a search, and of a fit."""
 
+import re
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
@@ -13,6 +14,7 @@ from pydantic import (
 
 from dimred_dask.data.columns import COVARIATE
 from dimred_dask.data.options import Column
+from dimred_dask.errors import InputError
 from dimred_dask.jobs import tables
 from dimred_dask.jobs.settings import (
     PATH_FIELDS,
@@ -30,6 +32,17 @@ from dimred_dask.steps.registry import Registry, Table, checked_classifier, port
 from dimred_dask.storage.paths import Location, locate
 from dimred_dask.validation.design import Validation
 
+_UNITS = {
+    unit: seconds
+    for seconds, units in {
+        1: ("", "s", "sec", "secs", "second", "seconds"),
+        60: ("m", "min", "mins", "minute", "minutes"),
+        3600: ("h", "hr", "hrs", "hour", "hours"),
+        86400: ("d", "day", "days"),
+    }.items()
+    for unit in units
+}
+
 
 def _method_name(name: str) -> str:
     Registry().chain(as_word(name))
@@ -42,6 +55,19 @@ def _classifier(given: Any) -> Any:
 
 def _one_or_more(given: Any) -> Any:
     return as_list(given) if isinstance(given, str | list | tuple) else [given]
+
+
+def _seconds(given: Any) -> Any:
+    """A number of seconds, from text such as 10m, 1.5 hours or 1h30m."""
+    if not isinstance(given, str):
+        return given
+    text = "".join(given.lower().split())
+    parts = re.findall(r"(\d+(?:\.\d+)?)([a-z]*)", text)
+    if "".join(map("".join, parts)) != text or not {unit for _, unit in parts} <= _UNITS.keys():
+        raise InputError(f"The time budget {given!r} must read like 90s, 10m or 1h30m.")
+    if len(parts) > 1 and not parts[-1][1]:
+        raise InputError(f"The time budget {given!r} needs a unit after its last number.")
+    return sum(float(number) * _UNITS[unit] for number, unit in parts) if parts else None
 
 
 Steps = Annotated[list[str], BeforeValidator(as_list), AfterValidator(checked_steps)]
@@ -144,6 +170,17 @@ class Study(Training):
     prefer: Annotated[Literal["best", "smallest"], Word] = Field(
         default="best",
         description="smallest takes the fewest features that are as good as the best.",
+    )
+    strategy: Annotated[Literal["full", "halving"], Word] = Field(
+        default="full",
+        description="full scores every point on every inner fold; halving drops the weak early.",
+    )
+    time_budget: Annotated[float | None, BeforeValidator(_seconds)] = Field(
+        default=None,
+        gt=0,
+        allow_inf_nan=False,
+        json_schema_extra={"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]},
+        description="Try as much of the grid as ends in about this time, such as 90s, 10m or 2h.",
     )
 
     _as_tables = field_validator(

@@ -2,6 +2,8 @@
 
 import logging
 
+from dimred_dask.progress import duration
+
 logger = logging.getLogger(__name__)
 
 FLOPS = 3e10  # a matrix product in float64
@@ -17,14 +19,6 @@ def sweep_seconds(n_rows: float, n_columns: float) -> float:
 def tile_seconds(n_rows: float, n_columns: float) -> float:
     """A dense weight for every pair of rows, and a product with the data."""
     return n_rows**2 * (3 * n_columns / FLOPS + 2 / ENTRIES)
-
-
-def duration(seconds: float) -> str:
-    """Spell a rough duration."""
-    for unit, length in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if seconds >= 2 * length:
-            return f"{seconds / length:.0f} {unit}"
-    return f"{max(seconds, 2):.0f} seconds"
 
 
 def announce_quadratic(step: str, n_rows: int, seconds: float, way_out: str = "") -> None:

@@ -70,6 +70,7 @@ def lanczos(
             fresh = rng.standard_normal((n_lost, n_features)) / np.sqrt(n_features)
             block = np.vstack([block, fresh - fresh @ known.T @ known])
         block = _orthonormal(block - block @ known.T @ known, 1.0)
+        report_progress("Lanczos passes, at most", n_passes, -(-size // width))
         yield Krylov(known, H[:end, :end], block @ rest.T, n_passes)
 
 
@@ -96,7 +97,6 @@ def leading_axes(
         residual = float((space.residuals(vectors[:, real]) / values[real]).max())
         whole = len(values) == min(count, n_features)
         settled = missing < _MISSING and (gain < _GAIN or not missing) and residual < _RESIDUAL
-        report_progress("Lanczos passes", space.n_passes, max(MAX_PASSES, space.n_passes))
         if converged := whole and settled:
             break
     axes = Spectrum(values, space.basis.T @ vectors)

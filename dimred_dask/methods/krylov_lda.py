@@ -10,11 +10,10 @@ import numpy as np
 
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.eigen import Pencil, Spectrum
-from dimred_dask.kernels.lanczos import MAX_PASSES, Krylov, lanczos
+from dimred_dask.kernels.lanczos import Krylov, lanczos
 from dimred_dask.kernels.scatter_product import ScatterProduct
 from dimred_dask.methods.leading import centred_view, class_offsets, mean_variance, scatter_trace
 from dimred_dask.methods.training import TrainingSet, stage
-from dimred_dask.progress import report_progress
 
 _TOLERANCE = 1e-3  # of |(St + g I) W - M| over |M|
 
@@ -30,7 +29,6 @@ def fisher_directions(data: TrainingSet, reg: float, width: int) -> Spectrum:
     for space in _spaces(data):
         between = offsets @ space.basis.T
         residual = 0.0 if reg == np.inf else _residual(space, between.T, ridge)
-        report_progress("Lanczos passes", space.n_passes, MAX_PASSES)
         if residual < _TOLERANCE:
             break
     data.cache.note(

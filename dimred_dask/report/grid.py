@@ -7,7 +7,9 @@ import pandas as pd
 
 def deciding_scores(results: pd.DataFrame) -> pd.DataFrame:
     """Each point's method, params and mean score on the folds that chose the saved model."""
-    return mean_scores(results[results["outer_fold"].isna() & results["inner_fold"].notna()])
+    rows = results[results["outer_fold"].isna() & results["inner_fold"].notna()]
+    n_folds = rows.groupby(["method", "params"])["inner_fold"].transform("nunique")
+    return mean_scores(rows[n_folds == n_folds.max()] if len(rows) else rows)  # Halving drops some.
 
 
 def mean_scores(rows: pd.DataFrame) -> pd.DataFrame:

@@ -105,6 +105,7 @@ def _search(evidence: Evidence) -> Part:
         "rankings": tables.rankings(evidence.tables["features"], views),
         "ties": tables.ties(summary),
         "maps": settings_maps(grid, summary["best"]),
+        "approximations": summary.get("approximations", {}),
         "subclasses": tables.subclasses(views.diagnostics),
         "failures": tables.messages(results, "failed"),
         "warnings": tables.messages(results, "ok"),

@@ -240,6 +240,10 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
     rule *= design["incumbent"] is not None
     if design["prefer"] == "smallest":
         rule += " Of the settings within one standard error of the best, we took the smallest."
+    if design.get("strategy") == "halving":
+        rule += " Weak settings were dropped early, by successive halving within each outer fold."
+    if rough := summary.get("approximations"):
+        rule += f" The fits of {', '.join(rough)} were approximate."
     if design["covariates"]:
         rule += f" Every classifier was also given {', '.join(design['covariates'])}."
     wide = summary["scoring"] in ("roc_auc", "kmeans_nmi") and summary["format"] > 1

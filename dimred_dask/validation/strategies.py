@@ -38,17 +38,26 @@ class Strategy:
     ) -> Rankings:
         """In each nest, each contest's candidates that worked: best first, ties as given."""
         everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
-        folds = dict.fromkeys(fold for nest in nests for fold in nest.inner)
-        engine.run([(fold, everyone) for fold in folds], label)
+        fields, asked = self.contenders(engine, nests, everyone, label), dict[Fold, dict]()
+        for nest, field in fields.items():
+            for fold in nest.inner:
+                asked.setdefault(fold, {}).update(dict.fromkeys(field))
+        engine.run([(fold, list(own)) for fold, own in asked.items()], label)
         rankings = {}
-        for nest in nests:
-            means = dict(zip(everyone, self.means(engine, nest.inner, everyone), strict=True))
+        for nest, field in fields.items():
+            means = dict(zip(field, self.means(engine, nest.inner, field), strict=True))
             for name, candidates in contests.items():
-                worked = [candidate for candidate in candidates if not np.isnan(means[candidate])]
+                worked = [c for c in candidates if not np.isnan(means.get(c, np.nan))]
                 order = sorted(worked, key=lambda c: -round(means[c], 12))
                 order = self._by_evidence(engine, nest.inner, order, means)
                 rankings[name, nest] = self._by_size(engine.samples, nest.inner, order, means)
         return rankings
+
+    def contenders(
+        self, engine: Engine, nests: Sequence[Nest], everyone: list[Candidate], label: str
+    ) -> dict[Nest, list[Candidate]]:
+        """In each nest, those that are to be scored on all its inner folds."""
+        return dict.fromkeys(nests, everyone)
 
     def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
         """What the winner's predictions on the inner folds say of its probabilities."""

@@ -5,12 +5,14 @@ import gc
 import os
 import signal
 import sys
+import time
 from collections.abc import Sequence
 from importlib import import_module
 from itertools import accumulate, chain
 from typing import Any
 
 from dimred_dask.errors import InputError
+from dimred_dask.progress import command_started
 from dimred_dask.storage.outages import outages
 from dimred_flows.cli.arguments import build_parser
 from dimred_flows.cli.embedded import embedded_server, server_is_configured
@@ -28,6 +30,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         signal.signal(signal.SIGTERM, signal.default_int_handler)
     options = vars(build_parser().parse_args(arguments))
     module, _, function = options.pop("handler").partition(":")
+    started = command_started.set(time.monotonic())
     try:
         if module.endswith(".jobs"):
             options |= _recording(function, options)
@@ -39,6 +42,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _stop("Interrupted. The same command goes on from what was finished.", 1)
     except (OSError, MemoryError) as error:
         return _stop(f"failed: {str(error) or 'out of memory'}. Run again once that is mended.", 1)
+    finally:
+        command_started.reset(started)
     return 0
 
 

@@ -64,13 +64,15 @@ def _search(parser: ArgumentParser) -> None:
         metavar="{best,smallest}",
         help="smallest: the fewest features as good as the best",
     )
+    add("--strategy", metavar="{full,halving}", help="halving drops weak settings early")
+    add("--time-budget", metavar="10m", help="try as much of the grid as ends in about this time")
     _training(parser)
     add = parser.add_argument_group("validation").add_argument
     add("--outer", metavar="N", help="outer folds, which judge (default: 5)")
     add("--inner", metavar="N", help="inner folds, which choose (default: 3; 1 is a single split)")
     add("--repeats", metavar="N", help="reshuffles of the outer folds (default: 1)")
     add("--seed", metavar="N", help="seeds the folds (default: 0)")
-    add("--holdout", metavar="SHARE", help="judge on this share alone, for very large data")
+    add("--holdout", metavar="SHARE", help="judge on this share alone (large data: 0.2)")
     add("--test-where", metavar="COLUMN=VALUE", help="the only test set, which no model sees")
     add("--train-per-class", metavar="K", help="K of each class train and the rest test")
     add("--permutations", metavar="N", help="repeat the search on shuffled labels, for a p-value")

@@ -1,19 +1,26 @@
 """What a job shows in the terminal while it runs."""
 
 import logging
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TimeElapsedColumn
+from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from dimred_dask.progress import watching
+from dimred_dask.progress import TimeLeft, watching
 from dimred_flows.cli.console import ERR, say
+
+_LOG_SECONDS = 30
 
 
 @contextmanager
 def live() -> Iterator[None]:
-    """Show the notes, and a progress bar for each loop; in a log, a line."""
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    """Show the notes, and a progress bar for each loop; in a log, a line now and then."""
+    columns, left = (
+        (TextColumn("{task.description}", markup=False), BarColumn(), TimeElapsedColumn()),
+        TimeLeft(),
+    )
+    due: dict[str, float] = {}
     bars = Progress(*columns, console=ERR, transient=True, disable=not ERR.is_terminal)
     known: dict[str, TaskID] = {}
     starting = bars.add_task("starting", total=None)
@@ -24,7 +31,11 @@ def live() -> Iterator[None]:
             known[label] = bars.add_task(label)
             if bars.disable:
                 say(f"{label}...", console=ERR)
-        bars.update(known[label], completed=done, total=total)
+        text, now = left.said(label, done, total), time.monotonic()
+        bars.update(known[label], completed=done, total=total, description=text)
+        if bars.disable and now > due.setdefault(label, now + _LOG_SECONDS) and 0 < done < total:
+            say(text, console=ERR)
+            due[label] = now + _LOG_SECONDS
 
     logger, handler = logging.getLogger("dimred_dask"), _NoteHandler()
     logger.addHandler(handler)

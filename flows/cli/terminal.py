@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Any
 
 from dimred_dask.data.reading import read
 from dimred_dask.jobs.applying import Applied
-from dimred_dask.kernels.cost import duration
 from dimred_dask.model.model import Model
+from dimred_dask.progress import duration
 from dimred_dask.report import wording
 from dimred_dask.storage.paths import locate
 from dimred_flows.cli.console import ERR, OUT, say, say_table
@@ -20,6 +20,8 @@ def show_summary(summary: dict[str, Any], out: str) -> None:
     say_table([{name: row[name] for name in brief} for row in rows])
     if rows[1]["method"] != summary["best"]["method"]:
         say("These scores only judge. The choice below was made on inner folds, so it can differ.")
+    if rough := summary["approximations"]:
+        say(f"Approximate: {', '.join(rough)}. The report says how, and with what error.")
     for alarm in wording.alarms(summary):
         say(f"\n{alarm}", style="bold red")
     say("\n" + "\n".join(wording.verdict_sentences(summary)), style="bold")

@@ -184,5 +184,5 @@ def test_too_many_components_are_refused_with_the_numbers(name):
 
 def test_data_too_big_in_both_directions_is_refused_before_any_work():
     X = da.zeros((400_000, 300_000), chunks=(100_000, 100_000))
-    with pytest.raises(InputError, match=r"needs about [\d,.]+ GiB.*Select features first"):
-        PCA().fit(X)
+    with pytest.raises(InputError, match=r"needs about [\d,.]+ GiB.*select features first"):
+        PCA(solver="exact").fit(X)

@@ -82,6 +82,11 @@ class Classifier(Step):
     def fit(self, train: Samples) -> Fitted:
         return self.learn(*self.teaching.gallery(train), len(train.classes))
 
+    def peak_bytes(self, size: Size) -> int:
+        """The gallery with two working copies, and a few squares of its shorter side."""
+        n_rows = min(size.n_samples, self.teaching.max_gallery)
+        return 3 * 8 * (n_rows * size.n_features + min(n_rows, size.n_features) ** 2)
+
     def cost(self, size: Size) -> Cost:
         share = min(1.0, self.teaching.max_gallery / size.n_samples)
         gallery = Size(round(share * size.n_samples), size.n_features, size.n_classes)
