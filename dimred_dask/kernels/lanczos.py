@@ -80,11 +80,13 @@ def leading_axes(
     count: int,
     width: int,
     trace: float,
+    cut: float,
 ) -> Axes:
     """The `count` leading eigenpairs, from a seeded block of `width` columns.
 
     With g the last pass's relative gain in their sum, and q that gain over the one before, the
     share still missing is about g q / (1 - q). A value repeated over `width` times can be missed.
+    Values below `cut` times the largest count as 0.
     """
     start = np.random.default_rng(0).standard_normal((n_features, min(width, n_features)))
     total, gain = 0.0, 0.0
@@ -93,7 +95,7 @@ def leading_axes(
         values, vectors = spectrum.values[:count], spectrum.vectors[:, :count]
         last, gain, total = gain, 1 - total / values.sum(), values.sum()
         missing = _missing(gain, last, total / trace) if len(space.basis) < n_features else 0.0
-        real = values > _NOISE * values[0]
+        real = values > cut * values[0]
         residual = float((space.residuals(vectors[:, real]) / values[real]).max())
         whole = len(values) == min(count, n_features)
         settled = missing < _MISSING and (gain < _GAIN or not missing) and residual < _RESIDUAL

@@ -15,7 +15,7 @@ from dimred_dask.kernels.scatter_product import ScatterProduct
 from dimred_dask.methods.leading import centred_view, class_offsets, mean_variance, scatter_trace
 from dimred_dask.methods.training import TrainingSet, stage
 
-_TOLERANCE = 1e-3  # of |(St + g I) W - M| over |M|
+_TOLERANCE = 1e-4  # of |(St + g I) W - M| over |M|
 
 
 def fisher_directions(data: TrainingSet, reg: float, width: int) -> Spectrum:

@@ -56,7 +56,7 @@ class LDA(FuzzyProjector):
     reg : float, default 0.1
         0 is the textbook method, which needs more samples than features; inf ignores Sw.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" solves the same problem to a relative residual of 1e-3.
+        As for `PCA`. "iterative" solves the same problem to a relative residual of 1e-4.
     """
 
     _citation = "Fisher (1936), Annals of Eugenics 7"

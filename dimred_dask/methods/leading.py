@@ -45,7 +45,7 @@ def leading(data: TrainingSet, count: int, centre: bool = True) -> Spectrum:
     width = 16 if X.in_memory and sparse_form(X) else 64
     for single, cut in (True, _SINGLE_CUT), (False, RANK_CUT):
         product = ScatterProduct(X, trace, single=single)
-        axes = leading_axes(product, X.shape[1], count, width, trace)
+        axes = leading_axes(product, X.shape[1], count, width, trace, cut)
         values = axes.spectrum.values
         if values[-1] > cut * values[0]:
             break

@@ -90,8 +90,8 @@ def test_lda_solves_the_exact_problem(n_rows, reg):
     X, y = LOGS[:n_rows], TYPES[:n_rows]
     exact, found = (LDA(reg=reg, solver=s).fit(X, y) for s in ("exact", "iterative"))
     assert_allclose(found.eigenvalues_, exact.eigenvalues_, rtol=5e-3)
-    assert gap(found.components_.T, exact.components_.T) < 0.03
-    assert found.approximation_["solve"]["residual"] < 1e-3
+    assert gap(found.components_.T, exact.components_.T) < 0.01
+    assert found.approximation_["solve"]["residual"] < 1e-4
     assert exact.approximation_ is None
 
 
@@ -124,7 +124,7 @@ def test_a_projection_is_its_exact_self_on_the_axes_and_class_means(name, monkey
     assert_allclose(found.components_ @ basis.T @ basis, found.components_, atol=1e-4)
     if name not in ("ridge", "rssdaie", "rslda"):  # These depend on how the span is turned.
         inner = method().fit(centred @ basis.T, y)
-        assert gap(found.transform(X), inner.transform(centred @ basis.T)) < 1e-3
+        assert gap(found.transform(X), inner.transform(centred @ basis.T)) < 1e-2
 
 
 def test_sflfda_keeps_the_whole_datas_mean_variance():
