@@ -15,6 +15,7 @@ nav:
       - inputs.md
       - search.md
       - cohorts.md
+      - large.md
       - python.md
       - operations.md
   - Methods:

@@ -2,9 +2,12 @@
 
 import os
 from pathlib import Path
+from runpy import run_path
 
 import numpy as np
 import zarr
+from PIL import Image
+from scipy import sparse
 
 from dimred_dask import read
 from dimred_dask.blocks.layout import chunk_shape, is_tall
@@ -16,6 +19,24 @@ def public(name: str) -> tuple[np.ndarray, np.ndarray]:
     """A public set as float64, with its class codes."""
     data = read(DATA / name)
     return np.asarray(data.X, dtype=np.float64), np.unique(data.labels, return_inverse=True)[1]
+
+
+def counts(n_cells: int, n_genes: int) -> tuple[sparse.csr_array, np.ndarray]:
+    """Simulated counts of 12 cell types, 6% of them non-zero, from the script beside the sets."""
+    return run_path(str(DATA / "counts.py"))["counts"](n_cells, n_genes)
+
+
+def faces(n_images: int, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """PIE's photographs enlarged, turned, shifted and noised; each one's person and photograph."""
+    rng, (X, y) = np.random.default_rng(0), public("PIE.mat")
+    sources = rng.integers(len(X), size=n_images)
+    images = np.empty((n_images, side, side), np.uint8)
+    for image, photograph in zip(images, X[sources].astype(np.float32), strict=True):
+        large = Image.fromarray(photograph.reshape(32, 32).T).resize((side, side))
+        shift = tuple(rng.uniform(-0.03, 0.03, 2) * side)
+        moved = large.rotate(rng.uniform(-5, 5), Image.Resampling.BILINEAR, translate=shift)
+        image[:] = np.clip(np.asarray(moved) + rng.normal(0, 4, image.shape), 0, 255)
+    return images, y[sources], sources
 
 
 def classes(n_samples: int, n_features: int, n_classes: int = 5) -> tuple[np.ndarray, np.ndarray]:

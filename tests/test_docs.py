@@ -44,7 +44,8 @@ def test_the_example_study_is_valid(tmp_path):
 def test_every_parameter_is_on_its_methods_page():
     pages = [page.read_text() for page in ROOT.glob("docs/methods/*.md")]
     for name, method in METHODS.items():
-        words = [f"`{word}`" for word in method().get_params()]
+        shared = {"solver", "neighbors"}  # The index has these.
+        words = [f"`{word}`" for word in method().get_params().keys() - shared]
         assert any(
             name in page.lower() and all(word in page for word in words) for page in pages
         ), name

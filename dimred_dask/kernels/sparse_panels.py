@@ -1,9 +1,10 @@
-"""B' (B W + c) for a sparse block B and a panel W of 16 columns, in one reading of B.
+"""B' (B W + c) for a sparse block B and a panel W of 16 columns.
 
 Numba does not vectorise a loop of fixed length 16 reliably, so a row of a panel is written as one
 machine vector. This module imports Numba, and so is itself imported only when it is needed.
 """
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -22,50 +23,57 @@ def scatter_panel(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, W: np.ndarray, c: np.ndarray
 ) -> tuple:
     """With T = B W + c, return B' T and the sum of T's rows. Arrays are contiguous float32."""
-    product, sums, t = np.zeros_like(W), np.zeros(WIDTH), np.empty_like(c)
-    for i in range(len(indptr) - 1):
-        _add_row(indices, values, indptr[i], indptr[i + 1], W, c, t, product)  # type: ignore[call-arg]
-        for k in range(WIDTH):
-            sums[k] += t[k]
-    return product, sums
+    panel, T = _aligned(len(W)), np.empty((len(indptr) - 1, WIDTH), np.float32)
+    # Two loops, so that the cache need hold only one panel: W, and then the product.
+    panel.ravel()[:] = W.ravel()
+    for i in range(len(T)):
+        T[i] = c
+        _gather(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
+    panel[:] = 0
+    for i in range(len(T)):
+        _scatter(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
+    return panel, T.astype(np.float64).sum(axis=0)
+
+
+@compiled
+def _aligned(n_rows: int) -> np.ndarray:
+    """An empty panel, each of whose rows is one line of the cache."""
+    room = np.empty((n_rows + 1) * WIDTH, np.float32)
+    skipped = (WIDTH - np.int64(room.ctypes.data) // 4 % WIDTH) % WIDTH
+    return room[skipped : skipped + n_rows * WIDTH].reshape(n_rows, WIDTH)
+
+
+# Numba calls these with their arguments' types. x is the sparse row between `start` and `stop`.
+@intrinsic
+def _gather(typing: Any, indices: Any, values: Any, start: Any, stop: Any, W: Any, t: Any) -> tuple:
+    """t += x W."""
+    return types.void(indices, values, start, stop, W, t), partial(_generate, gathers=True)
 
 
 @intrinsic
-def _add_row(  # Numba passes the arguments' types.
-    typing: Any, indices: Any, values: Any, start: Any, stop: Any, W: Any, c: Any, t: Any, out: Any
+def _scatter(
+    typing: Any, indices: Any, values: Any, start: Any, stop: Any, P: Any, t: Any
 ) -> tuple:
-    """For the sparse row x between `start` and `stop`: t = x W + c, and then out += x' t."""
+    """P += x' t."""
+    return types.void(indices, values, start, stop, P, t), partial(_generate, gathers=False)
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        vector, lanes = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
 
-        def data(number: int) -> Any:
-            return context.make_array(signature.args[number])(context, builder, args[number]).data
-
-        def position(number: int) -> Any:
-            return context.cast(builder, args[number], signature.args[number], types.intp)
-
-        def entry(at: Any, panel: Any) -> tuple:
-            """The entry's value in every lane, and its column's row of a panel."""
-            value, column = (builder.load(builder.gep(data(n), [at])) for n in (1, 0))
-            one = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
-            return builder.shuffle_vector(one, one, lanes(None)), builder.gep(panel, [column])
-
-        def add_product(place: Any, a: Any, b: Any) -> None:
-            fused = {"flags": ["contract"]}
-            total = builder.fadd(builder.load(place, align=4), builder.fmul(a, b, **fused), **fused)
-            builder.store(total, place, align=4)
-
-        W, c, t, out = (builder.bitcast(data(n), vector.as_pointer()) for n in range(4, 8))
-        ends = position(2), position(3), context.get_constant(types.intp, 1)
-        total = cgutils.alloca_once_value(builder, builder.load(c, align=4))
-        with cgutils.for_range_slice(builder, *ends) as (at, _):
-            value, row = entry(at, W)
-            add_product(total, value, builder.load(row, align=4))
-        builder.store(scores := builder.load(total), t, align=4)
-        with cgutils.for_range_slice(builder, *ends) as (at, _):
-            value, row = entry(at, out)
-            add_product(row, value, scores)
-        return context.get_dummy_value()
-
-    return types.void(indices, values, start, stop, W, c, t, out), generate
+def _generate(context: Any, builder: Any, signature: Any, args: Any, *, gathers: bool) -> Any:
+    vector, lanes = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
+    indices, values, panel, t = (
+        context.make_array(signature.args[n])(context, builder, args[n]).data for n in (0, 1, 4, 5)
+    )
+    start, stop = (context.cast(builder, args[n], signature.args[n], types.intp) for n in (2, 3))
+    panel, t = (builder.bitcast(array, vector.as_pointer()) for array in (panel, t))
+    held, fused = cgutils.alloca_once_value(builder, builder.load(t, align=4)), ["contract"]
+    step = context.get_constant(types.intp, 1)
+    with cgutils.for_range_slice(builder, start, stop, step) as (at, _):
+        value, column = (builder.load(builder.gep(array, [at])) for array in (values, indices))
+        one = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
+        spread, row = builder.shuffle_vector(one, one, lanes(None)), builder.gep(panel, [column])
+        source, target = (row, held) if gathers else (held, row)
+        term = builder.fmul(spread, builder.load(source, align=4), flags=fused)
+        total = builder.fadd(builder.load(target, align=4), term, flags=fused)
+        builder.store(total, target, align=4)
+    builder.store(builder.load(held), t, align=4)
+    return context.get_dummy_value()

@@ -99,8 +99,7 @@ class DAGDA(_Weighted):
 
     Joins each row to its nearest rows of the same class, and of other classes. With SL and SN the
     heat-weighted scatters of those two graphs, it solves (SN - SL) w = value (SL + SN + g I) w.
-    The neighbour search is exact, and quadratic in the number of rows. Source: Luo, Zhang, Xue and
-    Li (2018); the weights are our reading of that paper, and the ridge g is ours.
+    Source: Luo, Zhang, Xue and Li (2018); the weights are our reading of it, and g is ours.
 
     Parameters
     ----------
@@ -113,6 +112,10 @@ class DAGDA(_Weighted):
         edge length. inf gives weights of 1.
     reg : float, default 0.1
         g as a multiple of the mean eigenvalue of SL + SN. inf gives orthonormal directions.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = "Luo, Zhang, Xue and Li (2018), Journal of Data Acquisition and Processing 33(3)"

@@ -44,6 +44,8 @@ class L1LDA(Projector):
     delta : float, default 0
     max_iter : int, default 100
         Every direction takes exactly this many steps.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
 
     Attributes
     ----------

@@ -29,6 +29,8 @@ class LaplacianScore(Selector):
     n_neighbors : int, default 5
     metric : {"euclidean", "cosine"}, default "euclidean"
         Heat weights as wide as the mean neighbour distance; or neighbours by angle, with weight 1.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = "He, Cai and Niyogi (2005), Laplacian score for feature selection"

@@ -54,6 +54,10 @@ class LPP(_Local):
     n_components : int, default 10 or the rank
     n_neighbors, t, reg
         As for `DAGDA`.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = "He and Niyogi (2003), Locality preserving projections"

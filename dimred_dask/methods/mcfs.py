@@ -33,6 +33,8 @@ class MCFS(ClusterSelector):
     n_clusters : int, optional
         The number of eigenvectors: by default the number of classes in `y`, or 5 without `y`.
     n_neighbors : int, default 5
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = "Cai, Zhang and He (2010), Unsupervised feature selection for multi-cluster data"

@@ -40,6 +40,8 @@ class WeightedRidge(Projector):
         0 gives a plain ridge regression.
     class_weight : "balanced" or None, default "balanced"
         Whether classes weigh equally, or samples do.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
 
     Attributes
     ----------

@@ -99,6 +99,8 @@ class RSSDAIE(_RowSparse):
         A larger class is clustered from a sample of this size, with a warning.
     random_state : int, default 0
         The seed of that sample.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
 
     Attributes
     ----------

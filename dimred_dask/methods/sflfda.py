@@ -39,6 +39,10 @@ class SFLFDA(FuzzyProjector):
         Where that neighbour is sought. "all" is quadratic in the number of all rows.
     scaling : {"plain", "weighted", "orthonormal"}, default "plain"
         Keep the eigenvectors, weight them by the roots of their values, or orthonormalise them.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = (
@@ -101,6 +105,10 @@ class LFDA(Projector):
         A row's affinities are scaled by the distance to this neighbour within its class.
     reg : float, default 0.1
         As for `LDA`.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = "Sugiyama (2007), Journal of Machine Learning Research 8"

@@ -54,6 +54,8 @@ class SSDA(_SubclassDiscriminant):
         As for `RSSDAIE`, which also describes the `subclass_` attributes.
     reg : float, default 1e-3
         As for `LDA`.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
     """
 
     _citation = "Wan, Wang, Guo and Wei (2018), IEEE Trans. PAMI 40(2)"
@@ -109,6 +111,8 @@ class SDA(_SubclassDiscriminant):
     n_subclasses : int, default 2
     reg : float, default 1e-3
         As for `LDA`.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        As for `PCA`. "iterative" fits on 100 axes and the class means.
     """
 
     _citation = "Zhu and Martinez (2006), IEEE Trans. PAMI 28(8)"

@@ -52,6 +52,8 @@ class UDFS(ClusterSelector):
     gamma, ridge : float, default 1
     max_iter : int, default 30
     tol : float, default 1e-4
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
     """
 
     _citation = "Yang et al. (2011), L2,1-norm regularized discriminative feature selection"
