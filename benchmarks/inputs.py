@@ -4,10 +4,13 @@ import os
 from pathlib import Path
 from runpy import run_path
 
+import anndata
 import numpy as np
+import pandas as pd
 import zarr
 from PIL import Image
 from scipy import sparse
+from sklearn.preprocessing import StandardScaler, normalize
 
 from dimred_dask import read
 from dimred_dask.blocks.layout import chunk_shape, is_tall
@@ -24,6 +27,19 @@ def public(name: str) -> tuple[np.ndarray, np.ndarray]:
 def counts(n_cells: int, n_genes: int) -> tuple[sparse.csr_array, np.ndarray]:
     """Simulated counts of 12 cell types, 6% of them non-zero, from the script beside the sets."""
     return run_path(str(DATA / "counts.py"))["counts"](n_cells, n_genes)
+
+
+def logged(counts: sparse.csr_array) -> sparse.csr_array:
+    """log2(1 + counts per million) in float32, with each gene scaled to variance 1."""
+    values = normalize(counts.astype(np.float32), "l1")
+    values.data = np.log2(1 + 1e6 * values.data)
+    return StandardScaler(with_mean=False, copy=False).fit_transform(values)
+
+
+def write_counts(path: Path, X: sparse.csr_array, y: np.ndarray) -> Path:
+    obs = pd.DataFrame({"label": pd.Categorical(y)}, [f"cell{i}" for i in range(len(y))])
+    anndata.AnnData(X, obs).write_h5ad(path)
+    return path
 
 
 def faces(n_images: int, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -104,7 +104,7 @@ def per_iteration(func: Callable[[], Any], label: str = "") -> tuple[Any, float]
     """Call an iterative fit in this process; return its result and its median CPU time a step."""
     stamps: list[float] = []
 
-    def stamp(reported: str, done: int, total: int) -> None:
+    def stamp(reported: str, *_: float) -> None:
         if reported.startswith(label):
             stamps.append(time.process_time())
 

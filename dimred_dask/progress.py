@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Watcher = Callable[[str, int, int], None]
+Watcher = Callable[[str, int, int, float], None]
 
 _watchers: ContextVar[tuple[Watcher, ...]] = ContextVar("watchers", default=())
 # By `time.monotonic`. A time budget counts a command's start-up too.
@@ -17,7 +17,7 @@ command_started: ContextVar[float | None] = ContextVar("command_started", defaul
 
 @contextmanager
 def watching(watcher: Watcher) -> Iterator[None]:
-    """Call `watcher(label, done, total)` for all progress made in this context."""
+    """Call `watcher(label, done, total, share)` for all progress made in this context."""
     token = _watchers.set((*_watchers.get(), watcher))
     try:
         yield
@@ -34,29 +34,29 @@ def unwatched(func: Callable[..., T], *args: Any) -> T:
         _watchers.reset(token)
 
 
-def report_progress(label: str, done: int, total: int) -> None:
-    """Tell the watchers, if any."""
+def report_progress(label: str, done: int, total: int, share: float | None = None) -> None:
+    """Tell the watchers, if any. Where items differ in cost, give the `share` that is done."""
     for watcher in _watchers.get():
-        watcher(label, done, total)
+        watcher(label, done, total, (done / total if total else 1.0) if share is None else share)
 
 
 class TimeLeft:
     """Judges each loop by its pace since it began, or began again."""
 
     def __init__(self) -> None:
-        self._starts: dict[str, tuple[float, int, int]] = {}  # when, and how much was done of what
+        self._starts: dict[str, tuple[float, float, int]] = {}  # when, and what share of how many
         self._done: dict[str, int] = {}
 
-    def said(self, label: str, done: int, total: int) -> str:
+    def said(self, label: str, done: int, total: int, share: float) -> str:
         """Such as "inner folds: 120 of 900, about 4 minutes left"."""
         now = time.monotonic()
         if done < self._done.get(label, done + 1) or total != self._starts[label][2]:
-            self._starts[label] = now, done, total
+            self._starts[label] = now, share, total
         (start, first, _), self._done[label] = self._starts[label], done
         text = f"{label}: {done:,} of {total:,}"
-        if not first < done < total:
+        if done == total or share <= first:
             return text
-        return f"{text}, about {duration((now - start) * (total - done) / (done - first))} left"
+        return f"{text}, about {duration((now - start) * (1 - share) / (share - first))} left"
 
 
 def duration(seconds: float) -> str:

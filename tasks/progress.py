@@ -35,9 +35,8 @@ class _Bars:
         self._left = TimeLeft()
         self._artifacts: dict[str, Any] = {}
 
-    def note(self, label: str, done: int, total: int) -> None:
-        percent = 100 * done / total if total else 100.0
-        self._unsent[label] = percent, self._left.said(label, done, total)
+    def note(self, label: str, done: int, total: int, share: float) -> None:
+        self._unsent[label] = 100 * share, self._left.said(label, done, total, share)
 
     def send_until_ended(self) -> None:
         last = False

@@ -1,8 +1,7 @@
 """Rough time and memory of candidates, to size tasks and to tell the user what to expect."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from dimred_dask.blocks.cluster import machine_memory, task_memory
 from dimred_dask.blocks.layout import block_bytes, is_small
@@ -28,7 +27,12 @@ class Unit:
 
     candidates: list[Candidate]
     seconds: float
-    shared_seconds: float  # paid once by each task that holds units of this method
+    method_seconds: float  # paid once by each task that holds units of this method
+    common: dict[tuple[str, ...], float]  # and once by each that needs this input
+
+    @property
+    def shared_seconds(self) -> float:
+        return self.method_seconds + sum(self.common.values())
 
 
 def units_of(candidates: Sequence[Candidate], size: Size) -> list[Unit]:
@@ -41,8 +45,21 @@ def units_of(candidates: Sequence[Candidate], size: Size) -> list[Unit]:
 
 def total_seconds(units: Sequence[Unit]) -> float:
     """The time on one core for all these units on one fold."""
-    runs = [list(run) for _, run in groupby(units, key=lambda unit: unit.candidates[0].name)]
-    return sum(run[0].shared_seconds + sum(unit.seconds for unit in run) for run in runs)
+    return sum(_charges(units))
+
+
+def own_seconds(candidates: Sequence[Candidate], size: Size) -> dict[str, float]:
+    """The time for each candidate's key, if they run in turn and the first pays what is shared."""
+    units, seconds = units_of(candidates, size), {candidate.key: 0.0 for candidate in candidates}
+    return seconds | dict(zip((u.candidates[0].key for u in units), _charges(units), strict=True))
+
+
+def _charges(units: Sequence[Unit]) -> Iterator[float]:
+    paid: set[Hashable] = set()
+    for unit in units:
+        shared = {unit.candidates[0].name: unit.method_seconds} | unit.common
+        yield unit.seconds + sum(seconds for key, seconds in shared.items() if key not in paid)
+        paid.update(shared)
 
 
 def fits_in_a_task(samples: Samples) -> bool:
@@ -90,7 +107,7 @@ def largest_solve(candidates: Sequence[Candidate], size: Size) -> Size:
 
 
 def _unit(candidates: list[Candidate], size: Size) -> Unit:
-    seconds, shared, solved = 0.0, 0.0, set()
+    seconds, shared, common, solved = 0.0, 0.0, {}, set()
     for candidate in candidates:
         keys: tuple[str, ...] = ()
         is_early = True  # until a reducer makes the input this unit's own
@@ -98,7 +115,9 @@ def _unit(candidates: list[Candidate], size: Size) -> Unit:
             if (solve := (*keys, step.family)) not in solved:
                 solved.add(solve)
                 cost = step.cost(arriving)
-                seconds += cost.each + (0 if is_early else cost.shared)
+                seconds += cost.each + (0 if is_early else cost.shared + cost.common)
                 shared += cost.shared if is_early else 0
+                if is_early and cost.common:
+                    common[*keys, step.key if isinstance(step, Preprocess) else ""] = cost.common
             keys, is_early = (*keys, step.key), is_early and isinstance(step, Preprocess)
-    return Unit(candidates, seconds, shared)
+    return Unit(candidates, seconds, shared, common)

@@ -16,7 +16,14 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.blocks.together import together
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import Unit, fits_in_a_task, folds_at_once, total_seconds, units_of
+from dimred_dask.engine.costs import (
+    Unit,
+    fits_in_a_task,
+    folds_at_once,
+    own_seconds,
+    total_seconds,
+    units_of,
+)
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.ledger import Ledger
 from dimred_dask.engine.outcomes import Outcome, Trial
@@ -64,7 +71,11 @@ class Engine:
         missing = [(f, left) for f, all_ in requests if (left := self._missing(f, all_, whole))]
         total = sum(len(candidates) for _, candidates in requests)
         done = total - sum(len(candidates) for _, candidates in missing)
-        report_progress(label, done, total)
+        # Streamed folds come in step, so the first of a grid pays for all that the rest share.
+        streamed = () if fits_in_a_task(self.samples) else missing
+        owed = {fold: own_seconds(left, self.samples.size) for fold, left in streamed}
+        planned, paid = sum(sum(own.values()) for own in owed.values()), 0.0
+        report_progress(label, done, total, paid if owed else None)
         n_values = sum(len(f.test) * len(c) for f, c in missing) * len(self.samples.classes)
         brief = 8 * n_values > _PROBABILITY_BYTES and not (
             whole or self.trial.scoring.needs_probabilities
@@ -77,7 +88,17 @@ class Engine:
                 self.n_computed += len(outcomes)
                 self.after_batch()
                 done += len(outcomes)
-                report_progress(label, done, total)
+                paid += sum(map(owed[fold].__getitem__, outcomes)) / planned if owed else 0
+                report_progress(label, done, total, min(paid, 1) if owed else None)
+
+    def known(self, fold: Fold) -> dict[str, Outcome]:
+        """The outcomes that this run, or an earlier one, has finished on a fold."""
+        if fold not in self.outcomes:
+            self.outcomes[fold] = {}
+            if self.ledger is not None:
+                y = self.samples.y[fold.test]
+                self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
+        return self.outcomes[fold]
 
     def each(self, jobs: Sequence[Callable[[Samples], T]]) -> Iterator[tuple[int, T]]:
         """Give each job the samples in memory, on the cluster if any; yield as they end."""
@@ -111,12 +132,7 @@ class Engine:
     def _missing(
         self, fold: Fold, candidates: Sequence[Candidate], whole: bool
     ) -> tuple[Candidate, ...]:
-        if fold not in self.outcomes:
-            self.outcomes[fold] = {}
-            if self.ledger is not None:
-                y = self.samples.y[fold.test]
-                self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
-        known = self.outcomes[fold]
+        known = self.known(fold)
         wanted = (c for c in candidates if c.key not in known or (whole and known[c.key].brief))
         return tuple({c.key: c for c in wanted}.values())
 

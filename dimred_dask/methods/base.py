@@ -142,7 +142,7 @@ class Method(BaseEstimator):
     def _iterative_cost(self, size: Size) -> Cost:
         width = N_AXES + size.n_classes
         inner = self._cost(size.with_features(width))
-        return Cost(size.axes + size.times(width) + inner.shared, inner.each + size.times(width))
+        return Cost(inner.shared, inner.each + size.times(width), size.axes + size.times(width))
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:

@@ -64,7 +64,7 @@ class PCA(Projector):
         return self.n_components is not None
 
     def _iterative_cost(self, size: Size) -> Cost:
-        return Cost(size.axes, size.times(self._width(size)))
+        return Cost(0, size.times(self._width(size)), size.axes)
 
     def _width(self, size: Size) -> int:
         return self.n_components or (min(N_AXES, size.rank) if self._iterates else size.rank)

@@ -19,6 +19,7 @@ class Cost:
 
     shared: float
     each: float
+    common: float = 0.0  # once for all methods that are given the same input
 
 
 @dataclass(frozen=True)

@@ -143,8 +143,6 @@ class ISPCA(_SelfRepresentation):
         The share of features that reach CSPCA.
     alpha, beta, max_iter, tol, solver
         As for `CSPCA`. The fitted attributes describe that second stage.
-    solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes.
     """
 
     _citation = "Fan, Li, Luo and Zhi, feature selection by improved sparse PCA"

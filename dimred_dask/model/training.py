@@ -1,7 +1,8 @@
 """Fit a candidate on a fold's training rows, giving a model."""
 
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -26,21 +27,33 @@ from dimred_dask.steps.registry import portable
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import entries
 
+Steps = tuple[Node, Fitted | None]
+Timed = tuple[Candidate, Model | Failure, float]
+
 _DIAGNOSTICS = ("n_iter", "converged", "subclass_sizes", "subclass_scores", "rank", "error_weight")
 _WORTH_KEEPING_SECONDS = 1
 
 
-def fit_steps(train: Samples, candidate: Candidate) -> tuple[Node, Fitted | None] | Failure:
-    """The one way to a last fit: the reduced rows with their steps, and the classifier if any."""
-    if not candidate.saved_steps:
-        return Node(train, None), None
-    ((_, leaf),) = grow(Node(train, None), [(None, candidate.saved_steps)])
-    if not isinstance(leaf, Leaf):
-        return leaf
-    if candidate.classifier is not None:
-        return leaf.node, leaf.last
-    node = attempt(leaf.node.through, leaf.last)
-    return node if isinstance(node, Failure) else (node, None)
+def fit_steps(train: Samples, candidate: Candidate) -> Steps | Failure:
+    """The reduced rows with their steps, and the classifier if any."""
+    ((_, fitted),) = _fit_together(train, [candidate])
+    return fitted
+
+
+def _fit_together(
+    train: Samples, candidates: list[Candidate]
+) -> Iterator[tuple[Candidate, Steps | Failure]]:
+    """The one way to a last fit. Candidates that begin alike share that work."""
+    root = Node(train, None)
+    yield from ((c, (root, None)) for c in candidates if not c.saved_steps)
+    for candidate, leaf in grow(root, [(c, c.saved_steps) for c in candidates if c.saved_steps]):
+        if not isinstance(leaf, Leaf):
+            yield candidate, leaf
+        elif candidate.classifier is not None:
+            yield candidate, (leaf.node, leaf.last)
+        else:
+            node = attempt(leaf.node.through, leaf.last)
+            yield candidate, node if isinstance(node, Failure) else (node, None)
 
 
 def fit_models(
@@ -49,18 +62,20 @@ def fit_models(
     """Fit each candidate, unless an earlier run has; or say why it cannot be fitted."""
     models = {c: model for c in candidates if (model := _kept_model(engine, fold, c))}
     missing = [candidate for candidate in candidates if candidate not in models]
-    jobs = [partial(_timed_model, fold, candidate, teaching) for candidate in missing]
     # A lone fit of much data is sooner done by passes over all workers than inside one.
-    spread = len(jobs) == 1 and not is_small(*engine.samples.shape)
-    if fits_in_a_task(engine.samples) and not spread:
-        results = dict(engine.each(jobs))
-    else:
-        with engine.resumable(fold):
-            results = dict(enumerate(job(engine.samples) for job in jobs))
-    for number, candidate in enumerate(missing):
-        models[candidate], seconds = results[number]
-        if seconds > _WORTH_KEEPING_SECONDS:
-            _keep_model(engine, fold, candidate, models[candidate])
+    spread = len(missing) == 1 and not is_small(*engine.samples.shape)
+    with ExitStack() as stack:
+        if fits_in_a_task(engine.samples) and not spread:
+            jobs = [partial(_timed_model, fold, candidate, teaching) for candidate in missing]
+            results: Iterator[Timed] = (result for _, result in engine.each(jobs))
+        else:
+            stack.enter_context(engine.resumable(fold))
+            results = _timed_models(fold, missing, teaching, engine.samples)
+        for candidate, model, seconds in results:
+            models[candidate] = model
+            if seconds > _WORTH_KEEPING_SECONDS:
+                _keep_model(engine, fold, candidate, model)
+    models = {candidate: models[candidate] for candidate in candidates}
     return {c: m if isinstance(m, Failure) else _named(m, c, data) for c, m in models.items()}
 
 
@@ -92,19 +107,23 @@ def _named(model: Model, candidate: Candidate, data: Dataset) -> Model:
     )
 
 
-def _timed_model(
-    fold: Fold, candidate: Candidate, teaching: Teaching, samples: Samples
-) -> tuple[Model | Failure, float]:
+def _timed_model(fold: Fold, candidate: Candidate, teaching: Teaching, samples: Samples) -> Timed:
+    (result,) = _timed_models(fold, [candidate], teaching, samples)
+    return result
+
+
+def _timed_models(
+    fold: Fold, candidates: list[Candidate], teaching: Teaching, samples: Samples
+) -> Iterator[Timed]:
     start = time.perf_counter()
     with samples.take(fold.train_view) as train:
-        fitted = fit_steps(train, candidate)
-        model = (
-            fitted if isinstance(fitted, Failure) else _model(candidate, teaching, train, *fitted)
-        )
-    for part in _foreign_parts(model) if isinstance(model, Model) else ():
-        reopened = attempt(lambda fit: fit.restored(fit.state()), part)
-        model = reopened if isinstance(reopened, Failure) else model
-    return model, time.perf_counter() - start
+        for candidate, fit in _fit_together(train, candidates):
+            model = fit if isinstance(fit, Failure) else _model(candidate, teaching, train, *fit)
+            for part in _foreign_parts(model) if isinstance(model, Model) else ():
+                reopened = attempt(lambda own: own.restored(own.state()), part)
+                model = reopened if isinstance(reopened, Failure) else model
+            yield candidate, model, time.perf_counter() - start
+            start = time.perf_counter()
 
 
 def _model(

@@ -185,7 +185,7 @@ class Preprocess(Step):
         return min(size.n_features, self.count or size.n_features)
 
     def cost(self, size: Size) -> Cost:
-        return Cost(3 * size.scan, 0)
+        return Cost(0, 0, 3 * size.scan)
 
 
 def checked_steps(steps: str | Sequence[str]) -> list[str]:

@@ -25,14 +25,14 @@ def live() -> Iterator[None]:
     known: dict[str, TaskID] = {}
     starting = bars.add_task("starting", total=None)
 
-    def watch(label: str, done: int, total: int) -> None:
+    def watch(label: str, done: int, total: int, share: float) -> None:
         if label not in known:
             bars.update(starting, visible=False)
             known[label] = bars.add_task(label)
             if bars.disable:
                 say(f"{label}...", console=ERR)
-        text, now = left.said(label, done, total), time.monotonic()
-        bars.update(known[label], completed=done, total=total, description=text)
+        text, now = left.said(label, done, total, share), time.monotonic()
+        bars.update(known[label], completed=share, total=1, description=text)
         if bars.disable and now > due.setdefault(label, now + _LOG_SECONDS) and 0 < done < total:
             say(text, console=ERR)
             due[label] = now + _LOG_SECONDS

@@ -44,14 +44,14 @@ def test_running_every_task_twice_changes_nothing(solve, monkeypatch):
 
 
 def test_an_interrupted_solver_goes_on_from_its_last_iteration(solve, tmp_path):
-    def stop_after_five(label, done, total):
+    def stop_after_five(label, done, *_):
         if done == 5:
             raise KeyboardInterrupt
 
     whole, work, seen = solve(), locate(tmp_path / "work"), []
     with workspace(work), watching(stop_after_five), pytest.raises(KeyboardInterrupt):
         solve()
-    with workspace(work), watching(lambda label, done, total: seen.append(done)):
+    with workspace(work), watching(lambda label, done, *_: seen.append(done)):
         assert_array_equal(solve(), whole)
     assert seen[0] >= 5
     assert list((work / "checkpoints").iterdir()) == []

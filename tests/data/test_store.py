@@ -91,7 +91,7 @@ def test_sparse_matrix_of_zeros(tmp_path, out):
 
 def test_progress_reaches_the_total(npy, out):
     seen = []
-    with watching(lambda label, done, total: seen.append((done, total))):
+    with watching(lambda label, done, total, share: seen.append((done, total))):
         chunks = ingest(npy, out, PLAIN).X.nchunks
     assert seen[-1] == (chunks, chunks)
 

@@ -128,7 +128,7 @@ def test_another_version_of_any_package_reuses_nothing(package, run, monkeypatch
 
 
 def test_an_interrupted_search_resumes_to_the_same_table(run, table, tmp_path):
-    def interrupt(label, done, total):
+    def interrupt(label, done, total, share):
         if label == "inner folds" and done > total / 2:
             raise KeyboardInterrupt
 
