@@ -10,6 +10,7 @@ import numpy as np
 from dimred_dask.blocks.sources import Index
 
 ROWS, COLUMNS = 0, 1
+TILE = 2**16  # values of a large block that are worked on at once, so as to stay in the cache
 
 # A block may grow to this many times the usual size, to match a chunk or to keep BLAS busy.
 _STRETCH = 8

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from dimred_dask.blocks.execution import add_jobs, run_jobs, spans
-from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges, is_tall
+from dimred_dask.blocks.layout import COLUMNS, ROWS, TILE, block_edges, is_tall
 from dimred_dask.blocks.sources import Block, Index, MemorySource, Source, with_type
 
 T = TypeVar("T")
@@ -65,6 +65,7 @@ class Matrix:
     rows: Index
     columns: Index
     steps: tuple[Entrywise, ...] = ()
+    dtype: type = np.float64  # to which the steps' results are rounded
 
     @classmethod
     def of(cls, source: Source) -> Self:
@@ -107,7 +108,8 @@ class Matrix:
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> Self:
         """View some of this view's rows and columns, each given as a slice or as positions."""
         steps = tuple(step.take(rows, columns) for step in self.steps)
-        return type(self)(self.source, _pick(self.rows, rows), _pick(self.columns, columns), steps)
+        rows, columns = _pick(self.rows, rows), _pick(self.columns, columns)
+        return type(self)(self.source, rows, columns, steps, self.dtype)
 
     def then(self, step: Entrywise) -> Self:
         """View this view's entries through one more step."""
@@ -121,10 +123,14 @@ class Matrix:
 
     def read(self, *, keep_sparse: bool = False) -> Block:
         """Read the whole view in this process."""
-        block = with_type(self.source.read(self.rows, self.columns), np.float64)
-        for step in self.steps:
-            block = step(block)
-        return block if keep_sparse else _dense(block)
+        block = self.source.read(self.rows, self.columns)
+        if sparse.issparse(block) or not self.steps or block.size <= 16 * TILE:
+            block = with_type(_through(self.steps, block), self.dtype)
+            return block if keep_sparse else _dense(block)
+        out, length = np.empty(block.shape, self.dtype), max(1, TILE // block.shape[1])
+        for rows in (slice(start, start + length) for start in range(0, len(block), length)):
+            out[rows] = _through([step.take(rows, slice(None)) for step in self.steps], block[rows])
+        return out
 
     def edges(self, axis: int, *, keep_sparse: bool = False) -> np.ndarray:
         """Where the blocks of a pass along `axis` start, and where the last one ends."""
@@ -232,6 +238,13 @@ class Pass:
         """Run on a view in memory that equals its own, and is cut into the same blocks."""
         edges = self.matrix.edges(ROWS, keep_sparse=self.keep_sparse)
         return view._reduce_here(ROWS, self.func, list(self.aligned), edges, self.keep_sparse)
+
+
+def _through(steps: Sequence[Entrywise], block: Block) -> Block:
+    block = with_type(block, np.float64)
+    for step in steps:
+        block = step(block)
+    return block
 
 
 def _pick(index: Index, chosen: Any) -> Index:

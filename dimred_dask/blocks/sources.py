@@ -64,6 +64,8 @@ class MemorySource:
 
     def read(self, rows: Index, columns: Index) -> Block:
         if isinstance(columns, range) and len(columns) == self.shape[1]:
+            if isinstance(rows, range) and len(rows) and sparse.issparse(self.array):
+                return _run_of_rows(self.array, rows)
             return self.array[selector(rows)]
         if isinstance(columns, range):
             return self.array[selector(rows), selector(columns)]
@@ -145,6 +147,14 @@ class SparseZarr:
             block = block[rows - first]
         whole = isinstance(columns, range) and len(columns) == self.shape[1]
         return block if whole else block[:, selector(columns)]
+
+
+def _run_of_rows(array: sparse.csr_array, rows: range) -> sparse.csr_array:
+    """SciPy's own slice tests the column of every entry."""
+    pointers = array.indptr[rows.start : rows.stop + 1]
+    stored = slice(pointers[0], pointers[-1])
+    parts = array.data[stored], array.indices[stored], pointers - pointers[0]
+    return sparse.csr_array(parts, shape=(len(rows), array.shape[1]))
 
 
 def _seen(array: zarr.Array, values: Any) -> np.ndarray:

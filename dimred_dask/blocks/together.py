@@ -101,8 +101,9 @@ def _held(views: list[Matrix]) -> list[Matrix]:
     first, rows = views[0], np.unique(np.concatenate([view.rows for view in views]))
     places = [np.searchsorted(rows, view.rows) for view in views]
     alike = all(np.array_equal(view.columns, first.columns) for view in views[1:])
-    shared = []
-    for steps in zip(*(view.steps for view in views), strict=False) if alike else ():
+    # Dense rows are sooner taken as they are stored, and stepped through again.
+    shared, shares = [], alike and first.source.density is not None
+    for steps in zip(*(view.steps for view in views), strict=False) if shares else ():
         if (step := _merged(steps, places, len(rows))) is None:
             break
         shared.append(step)
@@ -118,6 +119,7 @@ def _held(views: list[Matrix]) -> list[Matrix]:
             held.take(slice(None) if len(own) == len(rows) else own),
             columns=held.columns if alike else view.columns,
             steps=view.steps[len(shared) :],
+            dtype=view.dtype,
         )
         for view, own in zip(views, places, strict=True)
     ]

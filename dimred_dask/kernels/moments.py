@@ -5,12 +5,14 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from dimred_dask.blocks.layout import COLUMNS, ROWS
+from dimred_dask.blocks.layout import COLUMNS, ROWS, TILE
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
 from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.kernels.compiled import TINY, compiled_in_order
 from dimred_dask.kernels.finite import require_finite
+
+_TILE_COLUMNS = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,8 +86,7 @@ def column_moments(matrix: Matrix, groups: np.ndarray | None = None) -> Moments:
     if matrix.by_rows:
         return _checked(matrix, _by_row_blocks(matrix, groups, diagonal=True))
     parts = matrix.reduce(COLUMNS, partial(_column_block_moments, groups))
-    means, within = np.hstack([p.means for p in parts]), np.hstack([p.within for p in parts])
-    return _checked(matrix, Moments(parts[0].counts, means, within))
+    return _checked(matrix, _side_by_side(parts))
 
 
 def weighted_scatter(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -129,6 +130,11 @@ def _by_row_blocks(matrix: Matrix, groups: np.ndarray | None, *, diagonal: bool)
     return matrix.reduce_rows(partial(_block_moments, int(groups.max()) + 1, diagonal), groups)
 
 
+def _side_by_side(parts: list[Moments]) -> Moments:
+    means, within = np.hstack([p.means for p in parts]), np.hstack([p.within for p in parts])
+    return Moments(parts[0].counts, means, within)
+
+
 def _column_block_moments(groups: np.ndarray | None, block: np.ndarray) -> list[Moments]:
     return [_block_moments(1 if groups is None else int(groups.max()) + 1, True, block, groups)]
 
@@ -136,6 +142,9 @@ def _column_block_moments(groups: np.ndarray | None, block: np.ndarray) -> list[
 def _block_moments(
     n_groups: int, diagonal: bool, block: np.ndarray, groups: np.ndarray | None = None
 ) -> Moments:
+    if diagonal and block.size > 32 * TILE and block.shape[1] > 2 * _TILE_COLUMNS:
+        tiles = np.array_split(block, block.shape[1] // _TILE_COLUMNS, axis=1)
+        return _side_by_side([_block_moments(n_groups, True, tile, groups) for tile in tiles])
     groups = np.zeros(len(block), np.int64) if groups is None else groups.astype(np.int64)
     counts = np.bincount(groups, minlength=n_groups).astype(np.float64)
     # Centre first: X'X less the mean's term loses the variance of data far from zero.

@@ -5,6 +5,7 @@ Blocks are multiplied in float32 where that loses nothing that matters, and summ
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -14,7 +15,7 @@ from dimred_dask.blocks.derived import times, transposed_times
 from dimred_dask.blocks.execution import add_jobs
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.blocks.sources import Block, with_type
+from dimred_dask.blocks.sources import Block
 from dimred_dask.blocks.sparse_form import sparse_form
 
 _FARTHEST_ORIGIN = 30  # in typical row lengths; implicit centring cancels digits by this factor
@@ -26,7 +27,7 @@ class ScatterProduct:
 
     def __init__(self, centred: Matrix, trace: float, *, single: bool = True) -> None:
         self.centred, self.form = centred, sparse_form(centred)
-        self.rows = self.form.base if self.form else centred
+        self.rows = replace(self.form.base if self.form else centred, dtype=np.float32)
         origin = centred.shape[0] * np.sum(self.form.offsets**2) if self.form else 0
         self.single = (
             single
@@ -53,15 +54,14 @@ class ScatterProduct:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        return self.rows.reduce(ROWS, _listed_single, keep_sparse=self.form is not None)
+        return self.rows.reduce(ROWS, _listed, keep_sparse=self.form is not None)
 
 
-def _listed_single(block: Block) -> list[Block]:
-    return [with_type(block, np.float32)]
+def _listed(block: Block) -> list[Block]:
+    return [block]
 
 
 def _dense_product(V: np.ndarray, block: np.ndarray) -> np.ndarray:
-    block = with_type(block, np.float32)
     return ((block @ V).T @ block).T.astype(np.float64)
 
 
@@ -76,7 +76,7 @@ def _panels(columns: np.ndarray) -> np.ndarray:
 def _sparse_product(W: np.ndarray, c: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
     from dimred_dask.kernels.sparse_panels import scatter_panel
 
-    entries = block.indptr, block.indices, block.data.astype(np.float32, copy=False)
+    entries = block.indptr, block.indices, block.data
     products, sums = zip(
         *(scatter_panel(*entries, *p) for p in zip(W, c, strict=True)), strict=True
     )
