@@ -43,6 +43,8 @@ class Usage:
     peak_total: int  # resident bytes of all processes together
     peak_self: int  # resident bytes of this process
     peak_child: int  # resident bytes of the largest descendant
+    peak_command: int  # and of the largest child, such as a command
+    peak_worker: int  # and of the largest of their descendants
 
     def __str__(self) -> str:
         return f"{self.cpu:.3g} s CPU, {self.wall:.3g} s wall, {self.peak_total / 2**20:.0f} MiB"
@@ -74,7 +76,7 @@ class _Sampler(threading.Thread):
     def __init__(self) -> None:
         super().__init__(daemon=True)
         self.done = threading.Event()
-        self.peaks = (0, 0, 0)
+        self.peaks: tuple[int, ...] = (0, 0, 0, 0, 0)
         self.own_cpu = 0.0
         self._cpu: dict[int, float] = {}
         self._sample()
@@ -90,14 +92,14 @@ class _Sampler(threading.Thread):
         return sum(cpu - self._cpu_before.get(pid, 0.0) for pid, cpu in self._cpu.items())
 
     def _sample(self) -> None:
-        me, sizes = psutil.Process(), [0]
+        me, near, far = psutil.Process(), [0], [0]
         for child in me.children(recursive=True):
             with suppress(psutil.Error):
                 self._cpu[child.pid] = sum(child.cpu_times()[:2])
-                sizes.append(child.memory_info().rss)
+                (near if child.ppid() == me.pid else far).append(child.memory_info().rss)
         own = me.memory_info().rss
-        total, own_peak, child_peak = self.peaks
-        self.peaks = (max(total, own + sum(sizes)), max(own_peak, own), max(child_peak, *sizes))
+        now = own + sum(near + far), own, max(near + far), max(near), max(far)
+        self.peaks = tuple(map(max, self.peaks, now))
 
 
 def per_iteration(func: Callable[[], Any], label: str = "") -> tuple[Any, float]:

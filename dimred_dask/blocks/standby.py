@@ -12,7 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from dimred_dask.blocks.cluster import connect
 
-_START_SECONDS = 12  # for local workers to start, load our libraries, and repeat shared stages
+START_SECONDS = 12  # for local workers to start, load our libraries, and repeat shared stages
 
 
 @dataclass
@@ -51,10 +51,14 @@ def scale_out(seconds: float | None = None) -> None:
     standby = _standby.get()
     if standby is None or standby.client is not None:
         return
-    if seconds is None or seconds * (1 - 1 / CPU_COUNT) > _START_SECONDS:
+    if seconds is None or is_worth_a_cluster(seconds):
         standby.limits.restore_original_limits()
         standby.client = standby.stack.enter_context(connect())
         standby.on_start()
+
+
+def is_worth_a_cluster(seconds: float) -> bool:
+    return seconds * (1 - 1 / CPU_COUNT) > START_SECONDS
 
 
 def after_cluster(tidy: Callable[[], None]) -> None:

@@ -16,6 +16,7 @@ PROCESS_BYTES = 350 * 2**20  # Python with our libraries loaded
 # A task holds the data, a fold of it, its preprocessed and centred forms, and a solver's state.
 _COPIES_IN_A_TASK = 10
 _MAX_LOADED_BYTES = 2**30
+_SAMPLED_BYTES = 512 * 2**20  # for the checks, the model's profile and the report
 # In the sizes of a pass's result: a fold's bases, and the partial sums that a worker holds.
 _RESULTS_IN_A_FOLD, _RESULTS_IN_A_TASK = 30, 6
 _BYTES_A_ROW, _MOST_FOLDS_AT_ONCE = 2500, 24
@@ -71,18 +72,33 @@ def fits_in_a_task(samples: Samples) -> bool:
 
 def folds_at_once(samples: Samples, candidates: Sequence[Candidate]) -> int:
     """How many streamed folds can share their passes, in this process's memory and a worker's."""
-    size, square = samples.size, largest_solve(candidates, samples.size)
-    result = 8 * max(square.short**2, size.n_features * max(64, size.n_classes))
-    here = square.solver_bytes + _RESULTS_IN_A_FOLD * result + _BYTES_A_ROW * size.n_samples
-    spare = task_memory() - PROCESS_BYTES
-    room = min(machine_memory() // (3 * here), spare // (2 * _RESULTS_IN_A_TASK * result))
+    here, in_a_task = _fold_bytes(samples.size, candidates)
+    room = min(machine_memory() // (2 * here), (task_memory() - PROCESS_BYTES) // (2 * in_a_task))
     return max(1, min(room, _MOST_FOLDS_AT_ONCE))
 
 
-def worker_bytes(samples: Samples, candidates: Sequence[Candidate]) -> int:
-    """The memory that a worker needs, if it holds whole folds or else only blocks."""
-    data = 6 * samples.matrix.nbytes if fits_in_a_task(samples) else 24 * block_bytes()
-    return PROCESS_BYTES + data + largest_solve(candidates, samples.size).solver_bytes
+def memory_needed(
+    samples: Samples, candidates: Sequence[Candidate], n_folds: int, *, has_cluster: bool
+) -> tuple[int, int]:
+    """The most that the job's own process would hold, and a worker."""
+    size, learning = samples.size, classifier_bytes(candidates, samples.size)
+    own = PROCESS_BYTES + min(3 * samples.matrix.nbytes, _SAMPLED_BYTES)
+    if fits_in_a_task(samples):
+        fold = 6 * samples.matrix.nbytes + largest_solve(candidates, size).solver_bytes
+        return (own, PROCESS_BYTES + fold) if has_cluster else (own + fold, 0)
+    count = min(folds_at_once(samples, candidates), max(n_folds, 1))
+    here, in_a_task = _fold_bytes(size, candidates)
+    # A classifier's rows stay with their fold, while its working copies soon go.
+    own += count * (here + learning // 3) + 2 * learning // 3
+    return own, PROCESS_BYTES + 32 * block_bytes() + count * in_a_task + 2 * learning // 3
+
+
+def _fold_bytes(size: Size, candidates: Sequence[Candidate]) -> tuple[int, int]:
+    """What a streamed fold holds in this process, and in each task of a pass."""
+    square = largest_solve(candidates, size)
+    result = 8 * max(square.short**2, size.n_features * max(64, size.n_classes))
+    bases = _RESULTS_IN_A_FOLD * 8 * size.n_features * max(64, size.n_classes)
+    return square.solver_bytes + bases + _BYTES_A_ROW * size.n_samples, _RESULTS_IN_A_TASK * result
 
 
 def classifier_bytes(candidates: Sequence[Candidate], size: Size) -> int:

@@ -65,6 +65,11 @@ class Plan:
     def candidates(self) -> list[Candidate]:
         return [candidate for candidates in self.by_method.values() for candidate in candidates]
 
+    @property
+    def expected_seconds(self) -> float:
+        seconds = sum(self.seconds.values()) * (1 + self.study.validation.permutations)
+        return min(seconds, self.study.time_budget or seconds)
+
     def cut_to(self, pieces: set[Piece]) -> "Plan":
         """The plan of a study that asks for just these, with no budget."""
         tables: dict[str, Any] = {}
@@ -106,7 +111,7 @@ def make_plan(
     for name in list(grids):
         if asked.methods:
             check_room(grids[name], samples)
-        elif reason := _why_not(grids[name], samples, seconds[name], seconds["lda"]):
+        elif reason := _why_not(grids[name], samples, seconds[name], seconds["lda"], study.exact):
             notes.append(f"{name} is left out: {reason}")
             del grids[name]
     if not grids:
@@ -238,13 +243,19 @@ def _shown(classifier: AnyClassifier) -> dict[str, Any]:
     return {"classifier": classifier.name} | own
 
 
-def _why_not(grid: list[Candidate], samples: Samples, seconds: float, lda_seconds: float) -> str:
+def _why_not(
+    grid: list[Candidate], samples: Samples, seconds: float, lda_seconds: float, exact: bool
+) -> str:
+    fewer = "Keep fewer features, as top_variance:2000 does."
     try:
         check_room(grid, samples)
     except InputError:
-        return "it needs more memory than there is. Keep fewer features, as top_variance:2000 does."
+        return f"it needs more memory than there is. {fewer}"
     if (need := classifier_bytes(grid, samples.size)) > _AFFORDABLE_BYTES:
         return f"its classifier would hold {need / 2**30:.0f} GiB. Name it in --methods to run it."
-    if seconds > max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds):
-        return f"it would take about {duration(seconds)} on one core. Name it in --methods to wait."
-    return ""
+    if seconds <= max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds):
+        return ""
+    # A method that is named gets every feature, for which an exact solver may lack the room.
+    refused = exact and lack_of_room(samples.size, streamed=not samples.matrix.in_memory)
+    advice = fewer if refused else "Name it in --methods to wait."
+    return f"it would take about {duration(seconds)} on one core. {advice}"

@@ -4,15 +4,13 @@ import json
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from dask.system import CPU_COUNT
 from upath import UPath
 
-from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.scratch import Temporary
 from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.dataset import Dataset
@@ -22,12 +20,12 @@ from dimred_dask.data.output import csv_bytes
 from dimred_dask.data.store import stage
 from dimred_dask.data.survey import duplicate_notes
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import worker_bytes
 from dimred_dask.engine.engine import Engine
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import findings
 from dimred_dask.jobs.budget import within_budget
 from dimred_dask.jobs.defaults import with_suitable_design
+from dimred_dask.jobs.forecast import Forecast, forecast_of
 from dimred_dask.jobs.plan import make_plan
 from dimred_dask.jobs.reporting import SO_FAR, SoFar
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
@@ -83,27 +81,16 @@ def search(data: Any = None, **settings: Any) -> dict[str, Any]:
         return run.write()
 
 
-@dataclass(frozen=True)
-class Forecast:
-    """What a search would do and, roughly, cost."""
-
-    n_points: dict[str, int]  # by method
-    seconds: dict[str, float]  # on one core
-    n_fits: int
-    n_slots: int
-    worker_bytes: int
-    notes: list[str]
-
-
 def forecast(study: Study) -> Forecast:
     """Read and check the data and plan the search, leaving the run folder untouched."""
     study = study.anchored()
     beside = next(parent for parent in locate(study.out).parents if parent.exists())
     with Temporary(beside) as scratch:
         run = Search(study, Given(study.data), Folder(scratch, "run", lambda: None), scratch)
+        run.work = locate(study.work) if study.work else locate(study.out) / WORK
         run.read()
         run.plan_work()
-        return run.forecast()
+        return forecast_of(run.plan, run.engine, run.splits, run.strategy, run.started, run.notes)
 
 
 class Search:
@@ -172,21 +159,12 @@ class Search:
         warn_user(self.notes, *scale_notes(values, data, steps), *batch_notes(samples, steps))
         warn_user(self.notes, *duplicate_notes(values, data), *giveaway_notes(samples, data))
 
-    def forecast(self) -> Forecast:
-        plan, splits = self.plan, self.splits
-        n_points = {name: len(candidates) for name, candidates in plan.by_method.items()}
-        n_fits = len(plan.candidates) * len(splits.inner_folds) + len(n_points) * len(splits.outer)
-        slots = task_slots() if current_client() else CPU_COUNT
-        memory = worker_bytes(self.engine.samples, plan.candidates)
-        return Forecast(n_points, plan.seconds, n_fits, slots, memory, self.notes)
-
     def score_grid(self) -> None:
         """Rank in all nests at once, the last search's too, which keeps every worker busy."""
-        seconds = sum(self.plan.seconds.values()) * (1 + self.study.validation.permutations)
-        scale_out(min(seconds, (budget := self.plan.study.time_budget) or seconds))
+        scale_out(self.plan.expected_seconds)
         self.so_far = self._so_far()
         self.engine.after_batch = self.so_far.write_if_due
-        if budget:
+        if budget := self.plan.study.time_budget:
             deadline = self.started + budget
             self.plan = within_budget(self.plan, self.engine, self.splits, self.strategy, deadline)
             warn_user(self.notes, *self.plan.notes)

@@ -1,6 +1,10 @@
 """Rough running times on one core, for planning and for warning before a long step."""
 
 import logging
+from timeit import repeat
+
+import numpy as np
+from threadpoolctl import threadpool_limits
 
 from dimred_dask.progress import duration
 
@@ -9,6 +13,15 @@ logger = logging.getLogger(__name__)
 FLOPS = 3e10  # a matrix product in float64
 ENTRIES = 3e8  # one NumPy operation on each entry of an array
 _LONG_SECONDS = 30
+
+
+def pace() -> float:
+    """How many times as long as these estimates this machine takes, by a brief trial."""
+    square, values = np.ones((400, 400)), np.ones(2**22)
+    with threadpool_limits(1):
+        product = min(repeat(lambda: square @ square.copy(), number=1, repeat=5))
+    scan = min(repeat(lambda: values + 1, number=1, repeat=5))
+    return float(np.sqrt(product * FLOPS / len(square) ** 3 * scan * ENTRIES / len(values)))
 
 
 def sweep_seconds(n_rows: float, n_columns: float) -> float:

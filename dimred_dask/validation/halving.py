@@ -6,6 +6,7 @@ own choice. Settings that one solve serves stay or go together, since the solve 
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 
@@ -46,9 +47,21 @@ class Halving(Strategy):
                 )
                 racing = {k: _with_neighbours(own, racing[k]) for k, own in firsts.items()}
             for key, order in self._ranked(engine, racing, folds, name).items():
-                field[key] = order[: max(_FINALISTS, round(_KEPT_SHARE * len(order)))]
+                field[key] = _best(order)
         left = {nest: {c for name in grids for s in field[nest, name] for c in s} for nest in nests}
         return {nest: [c for c in everyone if c in left[nest]] for nest in nests}
+
+    def likely_fields(
+        self, grids: dict[str, list[Candidate]], n_folds: int
+    ) -> list[dict[str, list[Candidate]]]:
+        left = {
+            name: _part(own) for name, own in _solves_by_method([*chain(*grids.values())]).items()
+        }
+        fields = []
+        for _ in range(n_folds):
+            fields.append({name: [*chain(*solves)] for name, solves in left.items()})
+            left = {name: _best(solves) for name, solves in left.items()}
+        return fields
 
     def _rounds(self, samples: Samples, nest: Nest) -> list[list[Fold]]:
         """The folds that judge each round. One that leaves the score undefined cannot."""
@@ -85,6 +98,10 @@ def _solves_by_method(candidates: list[Candidate]) -> dict[str, list[Solve]]:
     for candidate in candidates:
         grids.setdefault(candidate.name, {}).setdefault(candidate.families, []).append(candidate)
     return {name: list(grid.values()) for name, grid in grids.items()}
+
+
+def _best(order: list[Solve]) -> list[Solve]:
+    return order[: max(_FINALISTS, round(_KEPT_SHARE * len(order)))]
 
 
 def _part(solves: list[Solve]) -> list[Solve]:

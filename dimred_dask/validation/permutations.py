@@ -1,6 +1,6 @@
 """The permutation test: how often does the whole search do as well on shuffled labels?"""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -28,8 +28,7 @@ def null_scores(
     """The nested score of each shuffle on which some fit works, and notes on the test's power."""
     samples, scores, changed = engine.samples, [], []
     rows = np.flatnonzero(splits.in_use & (samples.y >= 0))
-    for number in range(validation.permutations):
-        shuffled = shuffle_labels(samples, rows, np.random.default_rng([validation.seed, number]))
+    for number, shuffled in enumerate(shuffles(samples, splits, validation)):
         changed.append(np.mean(shuffled.y[rows] != samples.y[rows]))
         own = Engine(shuffled, engine.trial, engine.work, engine.scratch)
         nests = make_splits(shuffled, validation).outer
@@ -44,6 +43,12 @@ def null_scores(
             "signal."
         ]
     return scores, []
+
+
+def shuffles(samples: Samples, splits: Splits, validation: Validation) -> Iterator[Samples]:
+    rows = np.flatnonzero(splits.in_use & (samples.y >= 0))
+    for number in range(validation.permutations):
+        yield shuffle_labels(samples, rows, np.random.default_rng([validation.seed, number]))
 
 
 def shuffle_labels(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> Samples:

@@ -59,6 +59,12 @@ class Strategy:
         """In each nest, those that are to be scored on all its inner folds."""
         return dict.fromkeys(nests, everyone)
 
+    def likely_fields(
+        self, grids: dict[str, list[Candidate]], n_folds: int
+    ) -> list[dict[str, list[Candidate]]]:
+        """For a forecast: on each inner fold, as many of each grid as will be scored there."""
+        return [grids] * n_folds
+
     def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
         """What the winner's predictions on the inner folds say of its probabilities."""
         if not (self.calibrates and nest.inner):

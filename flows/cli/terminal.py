@@ -11,7 +11,7 @@ from dimred_dask.storage.paths import locate
 from dimred_flows.cli.console import ERR, OUT, say, say_table
 
 if TYPE_CHECKING:
-    from dimred_dask.jobs.searching import Forecast
+    from dimred_dask.jobs.forecast import Forecast
 
 
 def show_summary(summary: dict[str, Any], out: str) -> None:
@@ -41,15 +41,16 @@ def show_forecast(forecast: "Forecast") -> None:
         {
             "method": name,
             "points": f"{count:,}",
-            "time on one core": duration(forecast.seconds[name]),
+            "alone on one core": duration(forecast.seconds[name]),
         }
         for name, count in forecast.n_points.items()
     ]
     say_table(rows)
-    wall = duration(sum(forecast.seconds.values()) / forecast.n_slots)
+    where = f"on {forecast.n_slots} worker thread(s)" if forecast.n_slots else "with no cluster"
+    workers = f", and {forecast.worker_bytes / 2**30:.2f} GiB for each" * bool(forecast.n_slots)
     say(
-        f"\n{forecast.n_fits:,} fits. Estimated time: about {wall} on {forecast.n_slots} worker "
-        f"thread(s). Estimated memory: about {forecast.worker_bytes / 2**30:.1f} GiB each."
+        f"\n{forecast.n_fits:,} fits. Estimated time: about {duration(forecast.wall_seconds)} "
+        f"{where}. Estimated memory: about {forecast.process_bytes / 2**30:.2f} GiB here{workers}."
     )
 
 

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
 
@@ -88,3 +89,12 @@ def test_a_badly_chunked_store_is_copied_once_and_the_copy_removed(tmp_path):
     assert len(list((tmp_path / "tmp").iterdir())) == 1
     del matrix
     assert list((tmp_path / "tmp").iterdir()) == []
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_a_large_block_is_stepped_through_in_tiles_to_the_same_bits(dtype):
+    rng = np.random.default_rng(0)
+    pixels, factors = rng.integers(256, size=(700, 2000), dtype=np.uint8), rng.random(700)
+    view = as_matrix(pixels).then(Entrywise(np.multiply, by_row=(factors,))).minus(pixels[0] / 3)
+    expected = (pixels * factors[:, None] - pixels[0] / 3).astype(dtype)
+    assert_array_equal(replace(view, dtype=dtype).take(slice(50, None)).read(), expected[50:])

@@ -101,7 +101,8 @@ def test_no_fold_is_made_dense(tmp_path, monkeypatch):
 
     monkeypatch.setattr(matrix, "_dense", lambda block: made.append(block) or dense(block))
     monkeypatch.setattr(engine.Engine, "run", checked)
-    assert search(X, labels=Y, out=tmp_path, **FEW)["fits"]["computed"] > 0
+    halves = {"validation": {"holdout": 0.4, "inner": 2}}  # A small test set is held dense.
+    assert search(X, labels=Y, out=tmp_path, **FEW | halves)["fits"]["computed"] > 0
 
 
 @pytest.mark.slow

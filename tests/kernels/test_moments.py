@@ -40,3 +40,10 @@ def test_the_gram_matrix_ignores_blocking(length):
     X = blobs(7, 45)[0]
     with dask.config.set(small_blocks(X, length)):
         assert_allclose(gram_matrix(as_matrix(X)), X @ X.T, atol=1e-12)
+
+
+def test_large_blocks_give_each_columns_moments():
+    X, groups = np.random.default_rng(0).normal(size=(2000, 1500)), np.arange(2000) % 3
+    found = column_moments(as_matrix(X), groups)
+    assert_allclose(found.means, [X[groups == group].mean(axis=0) for group in range(3)])
+    assert_allclose(found.total, len(X) * X.var(axis=0))
