@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from distributed import Client
 
 _MIN_WORKER_BYTES = 512 * 2**20
+# A pass carries its small matrices in its graph, on purpose.
+_SETTINGS = {"distributed.admin.large-graph-warning-threshold": "1GB"}
 _LOCAL_SETTINGS = {
     # Dask's default returns freed memory to the system at once, which makes every NumPy temporary
     # several times slower.
@@ -29,7 +31,6 @@ _LOCAL_SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
     # A worker runs one task at a time, so a pause frees nothing and would never end.
     "distributed.worker.memory.pause": False,
-    "distributed.admin.large-graph-warning-threshold": "1GB",
     "distributed.worker.profile.enabled": False,
     "logging.distributed": "error",
 }
@@ -52,7 +53,7 @@ def connect(
         scheduler = dask.config.get("scheduler-address", None)
     local = workers, memory_limit, dashboard_port
     opened = _remote_client(scheduler) if scheduler else _local_client(*local)
-    with cluster_faults(), opened as client, closed_if_deserted(client):
+    with dask.config.set(_SETTINGS), cluster_faults(), opened as client, closed_if_deserted(client):
         yield client
 
 

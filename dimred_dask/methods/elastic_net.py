@@ -1,10 +1,14 @@
 """Rank features by when they enter the elastic net's path."""
 
 import warnings
+from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 
 from dimred_dask.blocks.derived import materialize
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
@@ -15,6 +19,7 @@ from dimred_dask.methods.stages import class_spread, labelled
 from dimred_dask.methods.training import TrainingSet
 
 PATH = np.geomspace(1, 0.1, 13)  # penalties, as shares of the one at which all features are out
+_SHARED_COLUMNS = 1700  # A pass returns no more than the square of this.
 
 
 class ElasticNetSelector(Selector):
@@ -63,33 +68,48 @@ class ElasticNetSelector(Selector):
         pulls = np.abs(covariances) * reciprocal(np.abs(covariances).max(axis=1, keepdims=True))
         screened = [rank_features(pull, pull == 0)[: self.n_screened] for pull in pulls]
         union, scores = np.unique(screened), pulls.max(axis=0) - 1.5
-        X = materialize(data.matrix.minus(centre).take(columns=union))
+        X, picks = data.matrix.minus(centre).take(columns=union), np.searchsorted(union, screened)
         shares = (1 / (c * moments.counts))[data.y]
-        if X.tall:
-            scatter = X.reduce_rows(weighted_scatter, shares)
+        if streams := X.tall or (X.by_rows and not is_small(*X.shape)):
+            scatters = _scatters(X if data.matrix.by_rows else materialize(X), shares, picks)
         else:
             weighted = np.sqrt(shares)[:, None] * X.collect()
         for k, columns in enumerate(screened):
+            covariance, scatter = covariances[k, columns], next(scatters) if streams else None
             if not pulls[k].any():
                 continue
-            own, covariance = np.searchsorted(union, columns), covariances[k, columns]
-            if X.tall:
-                rows, target = _compressed(scatter[np.ix_(own, own)], covariance)
+            if scatter is not None:
+                rows, target = _compressed(scatter, covariance)
             else:
-                rows, target = weighted[:, own], np.sqrt(shares) * ((data.y == k) - 1 / c)
+                rows, target = weighted[:, picks[k]], np.sqrt(shares) * ((data.y == k) - 1 / c)
             entry = _entry_penalties(rows, target, np.abs(covariance).max(), self.l1_ratio)
             scores[columns] = np.maximum(scores[columns], entry)
         return Scores(np.where(moments.total > 0, scores, -2.0))
 
     def _cost(self, size: Size) -> Cost:
-        union = size.with_features(min(size.n_features, self.n_screened * size.n_classes))
-        return Cost(0, 3 * size.scan + union.product + 5e-3 * size.n_classes)
+        own = size.with_features(min(size.n_features, self.n_screened))
+        return Cost(0, 5 * size.scan + size.n_classes * (own.product + own.eigen + 5e-3))
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
         if size.n_features < 400:
             return super()._quick_grid(size)
         return {"n_features_to_select": [5, 20, 50]}
+
+
+def _scatters(X: Matrix, shares: np.ndarray, picks: np.ndarray) -> Iterator[np.ndarray]:
+    """The weighted scatter of each class's own columns."""
+    if X.shape[1] <= _SHARED_COLUMNS:
+        scatter = X.reduce_rows(weighted_scatter, shares)
+        yield from (scatter[np.ix_(own, own)] for own in picks)
+        return
+    count = max(1, _SHARED_COLUMNS**2 // picks.shape[1] ** 2)
+    for start in range(0, len(picks), count):
+        yield from X.reduce_rows(partial(_block_scatters, picks[start : start + count]), shares)
+
+
+def _block_scatters(picks: np.ndarray, block: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    return np.array([weighted_scatter(block[:, own], shares) for own in picks])
 
 
 def _compressed(scatter: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -20,7 +20,7 @@ from dimred_dask import (
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.kernels import lanczos
 from dimred_dask.kernels.scatter_product import ScatterProduct
-from dimred_dask.methods import base, routing
+from dimred_dask.methods import base, elastic_net, routing
 from dimred_dask.methods.base import Projector
 from tests.samples import blobs, counts, gap, stored
 
@@ -174,3 +174,10 @@ def test_auto_is_exact_while_there_is_room(monkeypatch):
     monkeypatch.setattr(routing, "lack_of_room", lambda size, streamed: "no room")
     fit = PCA(n_components=3).fit(LOGS)
     assert (fit.solver, list(fit.approximation_)) == ("auto", ["axes"])
+
+
+def test_the_elastic_net_of_many_classes_needs_no_square_of_all_their_features(monkeypatch):
+    whole = METHODS["elasticnet"](n_screened=20).fit(LOGS, TYPES)
+    monkeypatch.setattr(elastic_net, "_SHARED_COLUMNS", 35)
+    apart = METHODS["elasticnet"](n_screened=20).fit(LOGS, TYPES)
+    assert_allclose(apart.scores_, whole.scores_, atol=1e-8)
