@@ -67,7 +67,8 @@ def fit_models(
     with ExitStack() as stack:
         if fits_in_a_task(engine.samples) and not spread:
             jobs = [partial(_timed_model, fold, candidate, teaching) for candidate in missing]
-            results: Iterator[Timed] = (result for _, result in engine.each(jobs))
+            # A worker sends back a copy of its candidate, which equals no other.
+            results: Iterator[Timed] = ((missing[n], *own[1:]) for n, own in engine.each(jobs))
         else:
             stack.enter_context(engine.resumable(fold))
             results = _timed_models(fold, missing, teaching, engine.samples)

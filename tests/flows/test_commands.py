@@ -95,7 +95,7 @@ def test_methods_lists_every_name_with_its_grids(dimred):
         ("fit good.csv --method lda --set reg --out m", "needs a value"),
         ("fit good.csv --method lda --set n_components=5 --out m", "3 classes give at most 2"),
         ("fit good.csv --method lda --out mine", "not a dimred model folder"),
-        ("fit huge.zarr --method pca --out m", "Select features first"),
+        ("fit huge.zarr --method pca --exact --out m", "too big in both directions"),
         ("apply mine good.csv --out o.csv", "not a dimred model folder"),
         ("ingest good.csv --out mine", "not a dimred dataset folder"),
     ],
