@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 from playwright.sync_api import sync_playwright
+from threadpoolctl import threadpool_limits
 
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.jobs import searching
@@ -17,7 +18,16 @@ settings.load_profile("quick")
 SLOW_FIXTURES = {"scheduler_address", "browser_page", "processes", "shared_data", "s3"}
 
 
+@pytest.fixture(scope="session", autouse=True)
+def one_thread():
+    """The test processes fill the cores already, and BLAS's threads would spin waiting for one."""
+    with threadpool_limits(1):
+        yield
+
+
 def pytest_collection_modifyitems(items):
+    # These mostly wait for other processes, so they start first and the rest fill the gaps.
+    items.sort(key=lambda item: item.path.parent.name not in ("operations", "flows"))
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames) or "cluster" in item.name:
             item.add_marker(pytest.mark.slow)

@@ -31,7 +31,7 @@ def as_if_large(monkeypatch):
         (costs, "_MAX_LOADED_BYTES", 0),
     ]:
         monkeypatch.setattr(module, name, value)
-    with dask.config.set({"dimred.block-bytes": 50_000}):
+    with dask.config.set({"dimred.block-bytes": 150_000}):
         yield
 
 
@@ -102,7 +102,8 @@ def test_no_fold_is_made_dense(tmp_path, monkeypatch):
     monkeypatch.setattr(matrix, "_dense", lambda block: made.append(block) or dense(block))
     monkeypatch.setattr(engine.Engine, "run", checked)
     halves = {"validation": {"holdout": 0.4, "inner": 2}}  # A small test set is held dense.
-    assert search(X, labels=Y, out=tmp_path, **FEW | halves)["fits"]["computed"] > 0
+    with dask.config.set({"dimred.block-bytes": 50_000}):
+        assert search(X, labels=Y, out=tmp_path, **FEW | halves)["fits"]["computed"] > 0
 
 
 @pytest.mark.slow
