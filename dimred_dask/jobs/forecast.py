@@ -20,6 +20,7 @@ from dimred_dask.validation.splits import Splits
 from dimred_dask.validation.strategies import Strategy
 
 _REPORT_SECONDS, _SECONDS_A_FIT = 2.5, 5e-4  # The second is for keeping and tabling an outcome.
+_REPORT_BYTES, _BYTES_A_FIT, _MOST_REMEMBERED_BYTES = 80 * 2**20, 4000, 256 * 2**20
 _BUSY_SHARE = 0.8  # of a worker's time
 
 
@@ -61,9 +62,16 @@ def forecast_of(
     here, worker = memory_needed(
         engine.samples, plan.candidates, len(splits.inner_folds), has_cluster=slots > 0
     )
+    here += _REPORT_BYTES + _outcome_bytes(engine, splits, n_fits)
     n_points = {name: len(candidates) for name, candidates in plan.by_method.items()}
     alone = {name: slow * seconds for name, seconds in plan.seconds.items()}
     return Forecast(n_points, alone, n_fits, slots, worker, notes, wall, here)
+
+
+def _outcome_bytes(engine: Engine, splits: Splits, n_fits: int) -> int:
+    n_tested = max((len(fold.test) for fold in splits.inner_folds), default=0)
+    shares = 8 * n_tested * len(engine.samples.classes) * n_fits * engine.trial.remembers
+    return _BYTES_A_FIT * n_fits + min(shares, _MOST_REMEMBERED_BYTES)
 
 
 class _Work:

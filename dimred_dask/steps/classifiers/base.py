@@ -14,6 +14,7 @@ from dimred_dask.steps.protocol import Fitted, Predictions, Step
 from dimred_dask.steps.samples import Samples
 
 NAMED: dict[str, type["Classifier"]] = {}
+_MOST_SENT_BYTES = 32 * 2**20
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,15 @@ class Labeller(Fitted):
         raise NotImplementedError
 
     def predict(self, rows: Samples) -> Predictions:
-        parts = rows.matrix.reduce_rows(partial(_labelled_block, self))
+        held = sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
+        if rows.matrix.in_memory or held <= _MOST_SENT_BYTES:
+            parts = rows.matrix.reduce_rows(partial(_labelled_block, self))
+        else:  # Every task would need a copy of it, so the rows come here instead.
+            step = max(1, 4 * _MOST_SENT_BYTES // (8 * rows.shape[1]))
+            pieces = (
+                rows.matrix.take(slice(at, at + step)) for at in range(0, rows.shape[0], step)
+            )
+            parts = [self.label(piece.collect()) for piece in pieces]
         return parts[0] if len(parts) == 1 else Predictions.joined(parts, len(rows.classes))
 
 
