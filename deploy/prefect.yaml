@@ -8,6 +8,9 @@ deployments:
     work_pool: &pool
       name: dimred
   - name: on-demand
+    entrypoint: dimred_flows.jobs.explore
+    work_pool: *pool
+  - name: on-demand
     entrypoint: dimred_flows.jobs.fit
     work_pool: *pool
   - name: on-demand

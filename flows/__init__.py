@@ -11,11 +11,13 @@ import dimred_tasks  # noqa: F401  Sets Prefect's defaults before anything impor
 
 _HOMES = {
     **dict.fromkeys(
-        ["search", "fit", "apply", "evaluate", "ingest", "replicate"], "dimred_flows.jobs"
+        ["search", "explore", "fit", "apply", "evaluate", "ingest", "replicate"],
+        "dimred_flows.jobs",
     ),
     **dict.fromkeys(["scheduled_search", "scheduled_apply"], "dimred_flows.scheduled"),
     "Inbox": "dimred_tasks.inbox",
     "Replication": "dimred_dask.replication.settings",
+    "Exploration": "dimred_dask.jobs.exploration",
     "Fitting": "dimred_dask.jobs.study",
     **dict.fromkeys(
         ["Cluster", "Application", "Evaluation", "Ingestion"], "dimred_dask.jobs.settings"

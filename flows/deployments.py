@@ -29,7 +29,7 @@ def has_pool() -> bool:
 
 def register_on_demand() -> None:
     """The deployments of deploy/prefect.yaml, which are started from the UI's form."""
-    for flow in (jobs.search, jobs.fit, jobs.apply, jobs.evaluate, jobs.ingest):
+    for flow in (jobs.search, jobs.explore, jobs.fit, jobs.apply, jobs.evaluate, jobs.ingest):
         _register(flow, ON_DEMAND)
 
 

@@ -5,6 +5,8 @@ from typing import Any
 from prefect import flow
 
 from dimred_dask.jobs.applying import Applied
+from dimred_dask.jobs.exploration import Exploration
+from dimred_dask.jobs.exploring import Explore
 from dimred_dask.jobs.fitting import Fit
 from dimred_dask.jobs.searching import Search
 from dimred_dask.jobs.settings import Application, Cluster, Evaluation, Ingestion
@@ -30,13 +32,25 @@ def search(study: Study, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
         return steps.write_run(run)
 
 
+@flow(name="dimred explore", flow_run_name=named_after_data("explore"), persist_result=False)
+def explore(settings: Exploration, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
+    """Find clusters and compare methods without labels; write the folder, return its summary."""
+    settings = placed(settings)
+    with Explore.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
+        steps.read_data(run)
+        steps.check_data(run)
+        steps.find_clusters(run)
+        steps.compare_on_halves(run)
+        return steps.write_exploration(run)
+
+
 @flow(name="dimred fit", flow_run_name=named_after_data("fit"), persist_result=False)
 def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Fit one method on all samples, and return the saved model's folder."""
     settings = placed(settings)
     with Fit.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
-        steps.check_fit(run)
+        steps.check_data(run)
         steps.fit_model(run)
         steps.save_model(run)
         return str(run.folder.path)

@@ -15,7 +15,7 @@ from dimred_dask.data.output import read_table
 from dimred_dask.jobs.applying import Applied
 from dimred_dask.model.model import Model
 from dimred_dask.replication import wording as replication
-from dimred_dask.report import plain, search_figures, wording
+from dimred_dask.report import exploration, plain, search_figures, wording
 from dimred_dask.report.page import Pictures
 from dimred_tasks.links import report_link
 from dimred_tasks.recording import if_the_server_answers
@@ -49,6 +49,21 @@ def show_search(summary: wording.Summary, folder: UPath, pictures: Pictures) -> 
         f"### {title}\n\n![{title}]({pictures[key].url})" for key, title in _FIGURES.items()
     ]
     create_markdown_artifact("\n\n".join(sections), key="figures")
+
+
+@if_the_server_answers()
+def show_exploration(summary: wording.Summary, folder: UPath, pictures: Pictures) -> None:
+    _show_text(
+        "verdict",
+        *exploration.alarms(summary),
+        " ".join(exploration.verdict_sentences(summary)),
+        *(f"Note: {note}" for note in summary["notes"]),
+        f"Folder: {folder}",
+    )
+    _show_report(folder)
+    _show_table("methods", exploration.method_rows(summary))
+    _show_features(folder)
+    create_markdown_artifact(f"![The samples]({pictures['embedding'].url})", key="figures")
 
 
 @if_the_server_answers()

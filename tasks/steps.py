@@ -10,6 +10,7 @@ from dimred_dask.blocks import workers
 from dimred_dask.data import store
 from dimred_dask.jobs.applying import Applied, apply_model
 from dimred_dask.jobs.evaluating import evaluate
+from dimred_dask.jobs.exploring import Explore
 from dimred_dask.jobs.fitting import Fit
 from dimred_dask.jobs.searching import Search
 from dimred_dask.jobs.settings import Application, Evaluation, Ingestion
@@ -25,7 +26,7 @@ def check_workers(data: str, out: str) -> None:
 
 
 @step("read the data")
-def read_data(run: Search | Fit | Replicate) -> None:
+def read_data(run: Search | Explore | Fit | Replicate) -> None:
     run.read()
 
 
@@ -62,8 +63,25 @@ def write_run(run: Search) -> dict[str, Any]:
 
 
 @step("check the data")
-def check_fit(run: Fit) -> None:
+def check_data(run: Fit | Explore) -> None:
     run.check()
+
+
+@step("look for clusters")
+def find_clusters(run: Explore) -> None:
+    run.find_clusters()
+
+
+@step("compare the methods on halves")
+def compare_on_halves(run: Explore) -> None:
+    run.compare_methods()
+
+
+@step("write the clusters and the report")
+def write_exploration(run: Explore) -> dict[str, Any]:
+    summary = run.write()
+    artifacts.show_exploration(summary, run.folder.path, run.pictures)
+    return summary
 
 
 @step("fit the model")

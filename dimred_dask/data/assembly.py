@@ -9,6 +9,7 @@ from upath import UPath
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset, Origin
+from dimred_dask.data.embedding import embedded
 from dimred_dask.data.features import settle_features
 from dimred_dask.data.files import existing, reading
 from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
@@ -18,6 +19,7 @@ from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.limits import require_shape
 from dimred_dask.data.memory import Given, is_path, read_object
 from dimred_dask.data.names import as_categories, as_names, folded
+from dimred_dask.data.networks import Network
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.samples import annotate
 from dimred_dask.data.sheets import read_sheet
@@ -54,8 +56,13 @@ def open_input(
     options: ReadOptions,
     known_features: Names | None = None,
     known_roles: dict[str, str] | None = None,
+    known_network: Network | None = None,
+    embeddings: UPath | None = None,
 ) -> Contents:
-    """Read all but the numbers of an input, and those too if its format leaves no choice."""
+    """Read all but the numbers of an input, and those too if its format leaves no choice.
+
+    What is `known` is a saved model's. The folder `embeddings` keeps any network's features.
+    """
     given = source if isinstance(source, Given) else Given(source)
     path = file_of(given) or UPath(given.name, protocol="")
     request = Request(
@@ -65,6 +72,7 @@ def open_input(
         read_sheet(options.memberships, options.encoding) if options.memberships else None,
         None if known_features is None else np.asarray(known_features, dtype=object),
         known_roles or {},
+        known_network,
     )
     with reading(path):
         if not is_path(given.data):
@@ -78,11 +86,12 @@ def open_input(
         )
     require_shape(path, contents.values.shape)
     if 0 not in contents.values.shape:
-        contents = annotate(given.with_columns(settle_features(contents, request)), request)
+        contents = contents if contents.pictures else settle_features(contents, request)
+        contents = annotate(given.with_columns(contents), request)
     if 0 in contents.values.shape:
         raise no_values(path)
     notes = (*contents.notes, *_column_notes(contents, request))
-    return replace(contents, notes=tuple(dict.fromkeys(notes)))
+    return embedded(replace(contents, notes=tuple(dict.fromkeys(notes))), request, embeddings)
 
 
 def as_dataset(contents: Contents, X: Any) -> Dataset:
@@ -112,6 +121,8 @@ def as_dataset(contents: Contents, X: Any) -> Dataset:
             contents.left_out,
             tuple(name for name in contents.columns if name != contents.roles.get("id")),
             contents.layout,
+            contents.network,
+            contents.pictures,
         ),
         columns,
         _Columns(contents.annotation, as_names),

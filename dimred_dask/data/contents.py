@@ -10,7 +10,9 @@ import pyarrow as pa
 from upath import UPath
 
 from dimred_dask.data.names import positions_of
+from dimred_dask.data.networks import Network
 from dimred_dask.data.options import Column, ReadOptions
+from dimred_dask.data.pictures import Pictures
 from dimred_dask.data.sheets import Sheet
 from dimred_dask.data.values import Values
 
@@ -25,6 +27,7 @@ class Request:
     shares: Sheet | None = None  # the memberships file
     known_features: np.ndarray | None = None
     known_roles: Mapping[str, str] = field(default_factory=dict)  # a model's, if a sheet has them
+    known_network: Network | None = None  # a model's
 
     @property
     def has_sample_sheet(self) -> bool:
@@ -77,6 +80,8 @@ class Contents:
     annotation: dict[str, pa.Array] = field(default_factory=dict)  # text about each feature
     names_heading: str = "name"  # what the file calls `feature_names`
     unmeasured: dict[str, np.ndarray] = field(default_factory=dict)  # what kind: which features
+    network: Network | None = None  # that made the values
+    pictures: Pictures | None = None  # for a network
 
     def noting(self, *notes: str) -> "Contents":
         return replace(self, notes=(*self.notes, *notes))

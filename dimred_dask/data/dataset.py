@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
+
+if TYPE_CHECKING:
+    from dimred_dask.data.networks import Network
+    from dimred_dask.data.pictures import Pictures
 
 
 @dataclass(frozen=True)
@@ -17,6 +21,8 @@ class Origin:
     left_out: dict[str, str] = field(default_factory=dict)  # column: why it is not a feature
     columns: tuple[str, ...] = ()  # all that describe the samples, and so could hold labels
     layout: str = ""  # of a table: whose, if a known tool wrote it
+    network: "Network | None" = None  # whose features of pictures the values are
+    pictures: "Pictures | None" = field(default=None, compare=False)  # those, unless from a store
 
 
 @dataclass(frozen=True, eq=False)

@@ -187,4 +187,6 @@ def _dataset_contents(data: Dataset) -> Contents:
         image_order=data.image_order,
         notes=data.notes,
         checked=True,
+        network=data.origin.network,
+        pictures=data.origin.pictures,
     )

@@ -82,12 +82,20 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(
         default=None, description="Of text files, such as cp1252 or utf-16; by default UTF-8."
     )
+    embed: str | None = Field(
+        default=None,
+        description="A network, on Hugging Face or in a folder, whose features replace pictures.",
+    )
+
+    def _wants_labels(self) -> bool:
+        """Whether a sheet must say which of its columns holds the labels."""
+        return True
 
     def _other_roles(self) -> dict[str, Column]:
         """Further columns that a job needs to know of each sample, and that are no features."""
         return {}
 
-    @field_validator("labels", "memberships", mode="before")
+    @field_validator("labels", "memberships", "embed", mode="before")
     @classmethod
     def _path_as_text(cls, value: Any) -> Any:
         return str(value) if isinstance(value, os.PathLike) or hasattr(value, "fs") else value

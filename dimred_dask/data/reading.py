@@ -39,6 +39,7 @@ def read(
     similar_labels: Literal["error", "merge", "keep"] = "error",
     features_from: Column | None = None,
     encoding: str | None = None,
+    embed: Location | None = None,
 ) -> Dataset:
     """Read a data file or an object in memory, with its labels, into samples by features.
 
@@ -80,6 +81,8 @@ def read(
         The column that names the features. By default, the first that tells them all apart.
     encoding : str, optional
         Of all text files, such as "cp1252". By default UTF-8.
+    embed : str or path, optional
+        A network, by its Hugging Face name or its folder, whose features replace each picture.
 
     Returns
     -------
@@ -141,6 +144,7 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
         "feature_annotation": list(data.annotation),
         "image_shape": list(data.image_shape) if data.image_shape else None,
         "left_out": data.origin.left_out,
+        "network": data.origin.network and str(data.origin.network),
         "notes": list(data.notes),
     }
 

@@ -61,7 +61,7 @@ def _with_sheet(contents: Contents, sheet: Sheet, request: Request) -> Contents:
     used = {name: role for role, name in sorted(roles.items(), key=lambda pair: pair[0] == "label")}
     joined = join(sheet, contents, request, request.options.id_column, used)
     contents, joined = without_odd_columns(contents, joined, request)
-    if "label" not in roles and "label" not in request.roles:
+    if "label" not in roles | request.roles and request.options._wants_labels():
         roles |= _only_other_column(contents, request, sheet, {*roles.values(), joined.id_column})
     ids = contents.sample_ids
     if joined.id_column is not None:

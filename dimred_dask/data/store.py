@@ -23,6 +23,7 @@ from dimred_dask.data.formats.arrays import read_zarr
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.formats.stored import KIND, MATRIX, finish_store, read_store
 from dimred_dask.data.memory import Given
+from dimred_dask.data.networks import Network
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window, entries_per_block
@@ -33,6 +34,7 @@ from dimred_dask.storage.publishing import holding
 
 Job = Callable[[], None]
 
+EMBEDDINGS = "embeddings"  # beside a job's copy of its data
 _LZ4 = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
 _CHUNKS_PER_SLOT = 8
 
@@ -52,6 +54,7 @@ def stage(
     *,
     known_features: Names | None = None,
     known_roles: dict[str, str] | None = None,
+    known_network: Network | None = None,
 ) -> Dataset:
     """Open an input for a job: in memory, where it is, or else ingested to `folder`.
 
@@ -59,7 +62,9 @@ def stage(
     ingested, so that a study file can name it.
     """
     folder, file = locate(folder), file_of(source)
-    contents = open_input(source, options, known_features, known_roles)
+    contents = open_input(
+        source, options, known_features, known_roles, known_network, folder.parent / EMBEDDINGS
+    )
     X, small = contents.values.stored, is_small(*contents.values.shape)
     if not small:
         scale_out()
@@ -73,6 +78,7 @@ def stage(
     require_inputs_spared([folder], filter(None, [file, options.labels]), folder)
     remove(folder)  # Nobody needs the last copy, and the disk may not hold two.
     data = _written(lambda: contents, file, folder)
+    data = replace(data, origin=replace(data.origin, pictures=contents.pictures))
     return replace(data, X=contents.values.read()) if small and current_client() is None else data
 
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
+import numpy as np
 from upath import UPath
 
 from dimred_dask import __version__
@@ -96,7 +97,8 @@ class Engine:
         if fold not in self.outcomes:
             self.outcomes[fold] = {}
             if self.ledger is not None:
-                y = self.samples.y[fold.test]
+                labels = self.samples.labels
+                y = np.zeros(0, int) if labels is None else labels[fold.test]
                 self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
         return self.outcomes[fold]
 
@@ -166,6 +168,7 @@ class Engine:
                 for number, (key, outcome) in coming_together:
                     # Its clock also ran while the others had their turns.
                     own = replace(outcome, seconds=outcome.seconds / len(group))
+                    own = replace(own, fit_seconds=outcome.fit_seconds / len(group))
                     yield group[number][0], {key: own}
 
     def _run_here(
@@ -200,8 +203,10 @@ def _run_job(job: _Job, samples: Samples) -> Any:
 
 
 def _in_memory(samples: Samples) -> Samples:
-    matrix = samples.matrix
-    return samples if matrix.in_memory else samples.with_matrix(Matrix.holding(matrix.read()))
+    views = {"matrix": samples.matrix, "as_tested": samples.as_tested}
+    stored = {name: view for name, view in views.items() if view and not view.in_memory}
+    held: dict[str, Any] = {name: Matrix.holding(view.read()) for name, view in stored.items()}
+    return replace(samples, **held) if held else samples
 
 
 def _run_all(

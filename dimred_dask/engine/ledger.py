@@ -34,7 +34,7 @@ class Ledger:
             shares = None if o.predictions is None else o.predictions.probabilities
             n_chosen = None if o.chosen is None else len(o.chosen)
             kept = o.score is not None, shares is not None, n_chosen, o.brief, o.approximation
-            rows.append([key, o.seconds, o.message, *kept])
+            rows.append([key, o.seconds, o.message, *kept, o.width, o.fit_seconds])
             labels += [] if o.predictions is None else [o.predictions.labels]
             probabilities += [] if shares is None else [shares]
             chosen += [] if o.chosen is None else [o.chosen]
@@ -59,7 +59,7 @@ class Ledger:
             labels, probabilities = iter(saved["labels"]), iter(saved["probabilities"])
             chosen = saved["chosen"]
             for row in json.loads(saved["rows"].tobytes()):
-                key, seconds, message, worked, has_shares, n_chosen, brief, rough = row
+                key, seconds, message, worked, has_shares, n_chosen, brief, rough, *costs = row
                 if not worked:
                     known[key] = Outcome(None, seconds, message)
                     continue
@@ -67,7 +67,7 @@ class Ledger:
                 own, chosen = (None, chosen) if n_chosen is None else np.split(chosen, [n_chosen])
                 if not (brief and (scoring.needs_probabilities or key in known)):
                     known[key] = Outcome(
-                        scoring(y, guesses), seconds, message, guesses, own, brief, rough
+                        scoring(y, guesses), seconds, message, guesses, own, brief, rough, *costs
                     )
         return known
 

@@ -34,6 +34,8 @@ class Outcome:
     chosen: np.ndarray | None = None  # on an outer fold, the features that were used
     brief: bool = False  # whether probabilities were dropped, to save room
     approximation: dict[str, Any] | None = None  # on an outer fold
+    width: int = 0  # of the reduced samples
+    fit_seconds: float = 0.0  # as if it were fitted alone, so with all the work that it shared
 
 
 @dataclass(frozen=True)
@@ -50,19 +52,25 @@ class Trial:
     ) -> Generator[tuple[str, Outcome]]:
         """Yield each candidate's key and outcome. A shared step's time counts for the first."""
         draw = int(fold.key, 16) if self.redraw else 0
-        with replace(samples.take(fold.train), draw=draw) as train, samples.take(fold.test) as test:
+        tested = samples
+        if fold.inner is None and samples.as_tested is not None:
+            tested = samples.with_matrix(samples.as_tested)
+        with replace(samples.take(fold.train), draw=draw) as train, tested.take(fold.test) as test:
+            root = Node(train, test)
             start = time.perf_counter()
-            for key, leaf in grow(Node(train, test), [(c.key, c.scored_steps) for c in candidates]):
-                outcome = leaf if isinstance(leaf, Failure) else self._scored(leaf, fold, train)
+            for key, leaf in grow(root, [(c.key, c.scored_steps) for c in candidates]):
+                outcome = leaf if isinstance(leaf, Failure) else self._scored(leaf, fold, root)
                 seconds = time.perf_counter() - start
                 if isinstance(outcome, Failure):
                     yield key, Outcome(None, seconds, outcome.message)
                 else:
-                    yield key, replace(outcome, seconds=seconds)
+                    assert isinstance(leaf, Leaf)
+                    costs: dict[str, Any] = {"seconds": seconds, "fit_seconds": leaf.seconds}
+                    yield key, replace(outcome, width=leaf.node.train.shape[1], **costs)
                 start = time.perf_counter()
 
-    def _scored(self, leaf: Leaf, fold: Fold, train: Samples) -> Outcome | Failure:
-        test, chosen = leaf.node.test, None
+    def _scored(self, leaf: Leaf, fold: Fold, root: Node) -> Outcome | Failure:
+        train, test, chosen = root.train, leaf.node.test, None
         assert test is not None
         if isinstance(predictions := attempt(leaf.last.predict, test), Failure):
             return predictions

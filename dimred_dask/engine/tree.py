@@ -1,10 +1,11 @@
 """Fit candidates on one training set. Those that begin alike share those steps, as a tree does."""
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from typing import TypeVar
 
+from dimred_dask.methods.training import Spent
 from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
 from dimred_dask.steps.samples import Samples
 
@@ -19,15 +20,17 @@ class Node:
     train: Samples
     test: Samples | None
     fitted: tuple[Fitted, ...] = ()
+    spent: Spent = field(default_factory=dict)  # on fitting them
 
-    def through(self, step: Fitted) -> "Node":
+    def through(self, step: Fitted, spent: Spent | None = None) -> "Node":
         test = None if self.test is None else self.test.with_matrix(step.apply(self.test))
-        return Node(self.train.with_matrix(step.apply(self.train)), test, (*self.fitted, step))
+        train = self.train.with_matrix(step.apply(self.train))
+        return Node(train, test, (*self.fitted, step), self.spent | (spent or {}))
 
     @cached_property
     def materialized(self) -> "Node":
         test = None if self.test is None else self.test.materialized()
-        return Node(self.train.materialized(), test, self.fitted)
+        return replace(self, train=self.train.materialized(), test=test)
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +39,11 @@ class Leaf:
 
     node: Node
     last: Fitted
+    spent: Spent  # on the last
+
+    @property
+    def seconds(self) -> float:
+        return sum((self.node.spent | self.spent).values())
 
     @property
     def fitted(self) -> tuple[Fitted, ...]:
@@ -51,11 +59,12 @@ def grow(node: Node, paths: Sequence[Path[T]]) -> Iterator[tuple[T, Leaf | Failu
     for branches in families.values():
         members = [branch[0][1][0] for branch in branches.values()]
         start = attempt(_input_for, members[0], node)
-        fits = [start] * len(members)
+        fits, spent = [start] * len(members), Spent()
         if isinstance(start, Node):
-            fits = members[0].fit_many(start.train, members)  # type: ignore[assignment]
+            fit = partial(members[0].fit_many, start.train, members)
+            fits, spent = start.train.cache.timing(fit)  # type: ignore[arg-type]
         for branch, fitted in zip(branches.values(), fits, strict=True):
-            yield from _branch(start, fitted, branch)  # type: ignore[arg-type]
+            yield from _branch(start, fitted, spent, branch)  # type: ignore[arg-type]
 
 
 def _input_for(step: Step, node: Node) -> Node:
@@ -63,12 +72,12 @@ def _input_for(step: Step, node: Node) -> Node:
 
 
 def _branch(
-    node: Node, fitted: Fitted | Failure, paths: list[Path[T]]
+    node: Node, fitted: Fitted | Failure, spent: Spent, paths: list[Path[T]]
 ) -> Iterator[tuple[T, Leaf | Failure]]:
-    end = fitted if isinstance(fitted, Failure) else Leaf(node, fitted)
+    end = fitted if isinstance(fitted, Failure) else Leaf(node, fitted, spent)
     yield from ((name, end) for name, steps in paths if len(steps) == 1)
     if longer := [(name, steps[1:]) for name, steps in paths if len(steps) > 1]:
-        after = fitted if isinstance(fitted, Failure) else attempt(node.through, fitted)
+        after = fitted if isinstance(fitted, Failure) else attempt(node.through, fitted, spent)
         if isinstance(after, Failure):
             yield from ((name, after) for name, _ in longer)
         else:

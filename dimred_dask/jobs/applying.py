@@ -74,6 +74,7 @@ def taken_in(
         settings,
         known_features=model.feature_names,
         known_roles=model._roles,
+        known_network=model._network,
     )
     handling = Handling(settings.rescale, settings.missing, settings.reject)
     cohort = received(model, data, settings.data, handling)

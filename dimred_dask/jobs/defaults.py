@@ -118,6 +118,11 @@ def _economies(name: str, size: Size, *, scaled: bool, exact: bool) -> Table:
         widths = size.dimensions([max(5, size.n_classes - 1)], _SCREENED)
         penalties = {"lambda1": [lambda1], "lambda2": [lambda2]}
         return {"n_components": widths, **penalties, "tol": [1e-2], "max_iter": [20]}
+    return early_stops(name, size, exact=exact)
+
+
+def early_stops(name: str, size: Size, *, exact: bool = False) -> Table:
+    """Those economies that need no labels."""
     if name == "ispca":
         return {"tol": [1e-2], "max_iter": [5]}
     if name == "lowrank":

@@ -1,22 +1,20 @@
-"""What a finished search found, as the summary and the tables of its run folder."""
+"""What a finished search found, and the summary of it."""
 
-import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN
-from dimred_dask.jobs.panel import chosen_shares, panel
 from dimred_dask.jobs.plan import Plan
 from dimred_dask.jobs.roles import covariate_names
-from dimred_dask.model.model import Model, feature_table
+from dimred_dask.jobs.spoiling import Spoiled
+from dimred_dask.model.model import Model
 from dimred_dask.steps.features import used_columns
 from dimred_dask.steps.registry import BASELINES, COVARIATES, portable
 from dimred_dask.storage.fingerprints import versions
@@ -28,7 +26,6 @@ from dimred_dask.validation.intervals import WIDE_INFLATION, difference, indisti
 from dimred_dask.validation.splits import Splits
 from dimred_dask.validation.strategies import Strategy, fold_scores
 
-_FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
 _MAX_LISTED_GROUPS, _MAX_LISTED_BATCHES = 12, 1000
 
 
@@ -48,6 +45,7 @@ class Findings:
     models: dict[str, Model]  # of the best, and of finalists that have something to show
     null_scores: list[float]
     notes: list[str]
+    spoiled: Spoiled | None
 
 
 def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
@@ -95,86 +93,9 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
         "versus_covariates": _versus_covariates(found),
         "tied_by_order": _tied_by_order(found),
         "approximations": _approximations(found),
+        "corruption": _corruption(found),
+        "network": found.data.origin.network and asdict(found.data.origin.network),
     }
-
-
-def tables(found: Findings) -> dict[str, pd.DataFrame]:
-    contests = found.overall, *found.by_method.values()
-    return {
-        "results": results_table(found.engine, found.splits, found.plan.candidates, contests),
-        "predictions": _predictions(found),
-        "features": _features(found),
-        "panel": _panel(found),
-    }
-
-
-def results_table(
-    engine: Engine, splits: Splits, candidates: list[Candidate], contests: Sequence[HeldOut] = ()
-) -> pd.DataFrame:
-    """A row for each grid point on each inner fold, and for each choice on its outer fold."""
-    nests, rows = (*splits.outer, splits.final), []
-    chosen = {(choice.fold, choice.candidate) for held in contests for choice in held.choices}
-    for fold in dict.fromkeys(fold for nest in nests for fold in (*nest.inner, nest.fold)):
-        known, place = engine.outcomes.get(fold, {}), (fold.repeat, fold.outer, fold.inner)
-        for number, candidate in enumerate(candidates):
-            outcome = known.get(candidate.key)
-            # An earlier run with another grid may have judged points that this one did not.
-            if outcome and (
-                fold.inner is not None or (fold, candidate) in chosen or outcome.score is None
-            ):
-                status = "failed" if outcome.score is None else "ok"
-                figures = outcome.score, round(outcome.seconds, 6), status, outcome.message
-                rows.append((number, *place, *figures))
-    columns = "number repeat outer_fold inner_fold score seconds status message"
-    table = pd.DataFrame(rows, columns=columns.split())
-    params, numbers = [portable(c.params) for c in candidates], table.pop("number")
-    texts = [json.dumps(own, sort_keys=True) for own in params]
-    points = pd.DataFrame({"method": [c.name for c in candidates], "params": texts})
-    spread = pd.DataFrame([{f"param_{k}": _cell(v) for k, v in own.items()} for own in params])
-    parts = [frame.take(numbers).reset_index(drop=True) for frame in (points, spread)]
-    table = pd.concat([parts[0], table, parts[1]], axis=1)
-    return table.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
-
-
-def _cell(value: Any) -> str:
-    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
-
-
-def _predictions(found: Findings) -> pd.DataFrame:
-    """The whole procedure's prediction for each sample, from the fold that had not seen it."""
-    samples, parts = found.engine.samples, []
-    for choice in found.overall.choices:
-        rows, fold, predictions = choice.fold.test, choice.fold, choice.outcome.predictions
-        assert predictions is not None
-        part = {
-            "sample": sample_names(found.data, rows),
-            "repeat": fold.repeat,
-            "fold": fold.outer,
-            "label": pd.Categorical.from_codes(samples.y[rows], samples.classes),
-            "predicted": pd.Categorical.from_codes(predictions.labels, samples.classes),
-        }
-        if predictions.probabilities is not None:
-            shares = zip(samples.classes, predictions.probabilities.T, strict=True)
-            part |= {f"probability_{name}": column for name, column in shares}
-        parts.append(pd.DataFrame(part, index=rows + fold.repeat * len(samples.y)))
-    return pd.concat(parts).sort_index().reset_index(drop=True)
-
-
-def _features(found: Findings) -> pd.DataFrame:
-    """Each ranking method's features, with the share of outer folds that chose them."""
-    parts = []
-    for name, model in found.models.items():
-        if model._ranked is not None and name in found.by_method:
-            frequency = chosen_shares(found.by_method[name])[model._ranked.columns]
-            parts.append(feature_table(model).assign(frequency=frequency))
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_FEATURE_COLUMNS)
-
-
-def _panel(found: Findings) -> pd.DataFrame:
-    """Folds are those of the winning method: the others' features would say nothing of its own."""
-    model, train = found.models[found.best.name], found.splits.final.fold.train
-    held = found.by_method.get(found.best.name, found.overall)
-    return panel(model, found.engine.samples.take(train), found.data, chosen_shares(held))
 
 
 def _approximations(found: Findings) -> dict[str, Any]:
@@ -187,6 +108,16 @@ def _approximations(found: Findings) -> dict[str, Any]:
     }
     last = {name: model.diagnostics.get("approximation") for name, model in found.models.items()}
     return on_folds | {name: rough for name, rough in last.items() if rough}
+
+
+def _corruption(found: Findings) -> dict[str, Any] | None:
+    """How samples were spoiled, and the whole search's score on those and on the others."""
+    study = found.plan.study
+    if found.spoiled is None or study.corrupt is None:
+        return None
+    parts = {"spoiled_score": found.spoiled.rows, "clean_score": ~found.spoiled.rows}
+    scores = {name: _defined(found.overall.score(rows)) for name, rows in parts.items()}
+    return {"corrupt": study.corrupt, "corrupt_in": study.corrupt_in, **scores}
 
 
 def _versus_covariates(found: Findings) -> dict[str, Any] | None:

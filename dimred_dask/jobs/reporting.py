@@ -15,7 +15,7 @@ from dimred_dask.jobs.views import views_text
 from dimred_dask.report.evidence import VIEWS, Views
 from dimred_dask.report.page import write_report
 from dimred_dask.storage.lock import locked
-from dimred_dask.storage.manifests import WORK, manifest_of, require_known_format
+from dimred_dask.storage.manifests import KINDS, WORK, manifest_of, require_known_format
 from dimred_dask.storage.paths import Location, followed, locate, write_atomically
 from dimred_dask.storage.publishing import Folder
 
@@ -27,8 +27,12 @@ def redraw(path: Location) -> UPath:
     """Write report.html and figures/ afresh, and return the report's path."""
     folder = followed(locate(path))
     manifest = manifest_of(folder)
-    if manifest is None or manifest["kind"] not in ("run", "evaluation"):
-        problem = "was not written by search or evaluate" if folder.exists() else "does not exist"
+    if manifest is None or VIEWS not in KINDS[manifest["kind"]].parts:
+        problem = (
+            "was not written by search, evaluate, explore or compare"
+            if folder.exists()
+            else "does not exist"
+        )
         raise InputError(f"{folder} {problem}. Check the path.")
     require_known_format(folder, manifest)
     if not manifest["complete"] and not (folder / SO_FAR / VIEWS).exists():

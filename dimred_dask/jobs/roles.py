@@ -8,23 +8,23 @@ import pandas as pd
 from dimred_dask.data.columns import COVARIATE
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.study import Training
+from dimred_dask.jobs.settings import Job
 from dimred_dask.steps.batches import CORRECT_BATCHES
 from dimred_dask.steps.covariates import checked_covariate
 from dimred_dask.steps.samples import Samples
 
 
-def named_columns(data: Dataset, settings: Training) -> dict[str, str]:
+def named_columns(data: Dataset, settings: Job) -> dict[str, str]:
     """By role, the file's own spelling of the columns that a model will look for in new data."""
     roles = data.origin.roles
     return {r: roles[r] for r in ("label", *settings._other_roles()) if r in roles and r != "test"}
 
 
-def covariate_names(data: Dataset, settings: Training) -> list[str]:
+def covariate_names(data: Dataset, settings: Job) -> list[str]:
     return [n for role, n in named_columns(data, settings).items() if role.startswith(COVARIATE)]
 
 
-def samples_of(data: Dataset, settings: Training) -> Samples:
+def samples_of(data: Dataset, settings: Job) -> Samples:
     samples, names = Samples.of(data), named_columns(data, settings)
     columns = dict(samples.columns)
     if "batch" in names:
@@ -42,9 +42,11 @@ def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
         return []
     if "batch" not in samples.columns:
         raise InputError(f"{CORRECT_BATCHES} needs to know the batches. Give --batch-column.")
+    if len(samples.classes) < 2:
+        return []
     known = samples.y >= 0
     classes = pd.Series(samples.y[known]).groupby(samples.columns["batch"][known]).nunique()
-    if len(samples.classes) < 2 or not (n_pure := np.count_nonzero(classes == 1)):
+    if not (n_pure := np.count_nonzero(classes == 1)):
         return []
     return [
         f"{n_pure:,} of {len(classes):,} batches hold one class. Correction cannot tell such a "

@@ -17,12 +17,12 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import Given, given_with
 from dimred_dask.data.names import rows_where
 from dimred_dask.data.output import csv_bytes
-from dimred_dask.data.store import stage
+from dimred_dask.data.store import EMBEDDINGS, stage
 from dimred_dask.data.survey import duplicate_notes
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.errors import InputError
-from dimred_dask.jobs import findings
+from dimred_dask.jobs import findings, run_tables
 from dimred_dask.jobs.budget import within_budget
 from dimred_dask.jobs.defaults import with_suitable_design
 from dimred_dask.jobs.forecast import Forecast, forecast_of
@@ -30,6 +30,7 @@ from dimred_dask.jobs.plan import make_plan
 from dimred_dask.jobs.reporting import SO_FAR, SoFar
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
 from dimred_dask.jobs.settings import explained
+from dimred_dask.jobs.spoiling import spoiled
 from dimred_dask.jobs.study import Study
 from dimred_dask.jobs.views import search_views, views_text
 from dimred_dask.model.acquaintance import acquainted
@@ -154,7 +155,9 @@ class Search:
         self.strategy = (Halving if study.strategy == "halving" else Strategy)(
             metric, study.incumbent, bool(study.calibrate), study.prefer == "smallest"
         )
-        self.engine = Engine(samples, self.strategy.trial(), self.work, self.scratch)
+        kept = self.folder.path / WORK / EMBEDDINGS
+        seen, self.spoiled = spoiled(samples, data, study, steps, kept)
+        self.engine = Engine(seen, self.strategy.trial(), self.work, self.scratch)
         warn_user(self.notes, *design_notes, *self.splits.notes, *self.plan.notes)
         warn_user(self.notes, *scale_notes(values, data, steps), *batch_notes(samples, steps))
         warn_user(self.notes, *duplicate_notes(values, data), *giveaway_notes(samples, data))
@@ -220,8 +223,9 @@ class Search:
         found = findings.Findings(
             *(self.given.name, self.data, self.splits, self.plan, self.engine, self.overall),
             *(self.by_method, self.best, self.finalists, self.models, self.null_scores, self.notes),
+            self.spoiled,
         )
-        tables = findings.tables(found)
+        tables = run_tables.tables(found)
         summary = findings.summary(found, tables["results"])
         versions = ", ".join(f"{name} {number}" for name, number in summary["versions"].items())
         header = f"# Data fingerprint: {summary['fingerprint']}\n# Run with {versions}\n\n"
@@ -241,7 +245,7 @@ class Search:
             "n_folds": len(self.splits.inner_folds),
             "notes": self.notes,
         }
-        results = partial(findings.results_table, self.engine, self.splits, self.plan.candidates)
+        results = partial(run_tables.results_table, self.engine, self.splits, self.plan.candidates)
         return SoFar(self.folder.path, last_part(self.given.name), summary, results)
 
     def _models(self, candidates: list[Candidate]) -> dict[Candidate, Model | Failure]:

@@ -22,7 +22,7 @@ from dimred_dask.errors import InputError, unknown
 from dimred_dask.storage.paths import Location, locate
 from dimred_dask.validation.design import Validation
 
-PATH_FIELDS = {"data", "data_dir", "labels", "memberships", "model", "out", "work"}
+PATH_FIELDS = {"data", "data_dir", "embed", "labels", "memberships", "model", "out", "work"}
 _OFTEN_SET = ("labels", "label_column", "group_column", "methods", "out")
 
 
@@ -172,4 +172,7 @@ def anchored_paths(paths: dict[str, Any], folder: UPath) -> dict[str, str]:
         as_given = "://" in path or path.startswith("~") or os.path.isabs(path)
         return path if is_sample(path) else str(locate(path if as_given else folder / path))
 
-    return {name: absolute(path) for name, path in paths.items() if isinstance(path, str) and path}
+    found = {name: absolute(path) for name, path in paths.items() if isinstance(path, str) and path}
+    if "embed" in found and not os.path.isdir(found["embed"]):  # It is a name on the hub.
+        del found["embed"]
+    return found

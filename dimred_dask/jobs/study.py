@@ -13,6 +13,7 @@ from pydantic import (
 )
 
 from dimred_dask.data.columns import COVARIATE
+from dimred_dask.data.corruption import Corruption
 from dimred_dask.data.options import Column
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import tables
@@ -55,6 +56,10 @@ def _classifier(given: Any) -> Any:
 
 def _one_or_more(given: Any) -> Any:
     return as_list(given) if isinstance(given, str | list | tuple) else [given]
+
+
+def _corruption(text: str | None) -> str | None:
+    return str(Corruption.parse(text)) if text and as_word(text) != "none" else None
 
 
 def _seconds(given: Any) -> Any:
@@ -181,6 +186,13 @@ class Study(Training):
         allow_inf_nan=False,
         json_schema_extra={"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]},
         description="Try as much of the grid as ends in about this time, such as 90s, 10m or 2h.",
+    )
+    corrupt: Annotated[str | None, AfterValidator(_corruption)] = Field(
+        default=None,
+        description="noise:SHARE:SD or occlusion:SHARE:AREA spoils that share of the samples.",
+    )
+    corrupt_in: Annotated[Literal["test", "all"], Word] = Field(
+        default="test", description="Whether samples are spoiled only when they judge, or always."
     )
 
     _as_tables = field_validator(

@@ -10,9 +10,12 @@ import numpy as np
 from PIL import Image
 
 from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.pictures import Pictures
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.jobs.panel import panel_columns
+from dimred_dask.jobs.spoiling import Spoiled
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.catalogue import PCA
@@ -52,36 +55,48 @@ def search_views(found: "Findings") -> Views:
         data.image_order,
         _listed(names | _directions(model, some)),
         None if data.image_shape else _heat(model, some, names),
-        mistaken_pictures(data, samples.y, tested, said.labels, list(samples.classes)),
+        mistaken_pictures(
+            data, samples.y, tested, said.labels, list(samples.classes), found.spoiled
+        ),
         {name: _diagnostics(own) for name, own in found.models.items()},
     )
 
 
 def mistaken_pictures(
-    data: Dataset, y: np.ndarray, tested: np.ndarray, said: np.ndarray, classes: list[str]
+    data: Dataset,
+    y: np.ndarray,
+    tested: np.ndarray,
+    said: np.ndarray,
+    classes: list[str],
+    spoiled: Spoiled | None = None,
 ) -> list[dict[str, str]]:
     """Some pictures that were labelled wrong, each with the nearest of the class it was given."""
-    if data.image_shape is None:
+    if data.image_shape is None and data.origin.pictures is None:
         return []
     wrong = np.flatnonzero((y[tested] >= 0) & (said != y[tested]) & np.isin(said, y[y >= 0]))
     wrong, matrix, pairs = wrong[:: max(1, -(-len(wrong) // _MOST_MISTAKEN))], as_matrix(data.X), []
     for row, code in zip(tested[wrong], said[wrong], strict=True):
         others = np.flatnonzero(y == code)[:_MOST_COMPARED]
-        (own,), rest = (np.nan_to_num(matrix.take(np.r_[r]).collect()) for r in (row, others))
+        (own,) = np.nan_to_num((spoiled.matrix if spoiled else matrix).take(np.r_[row]).collect())
+        rest = np.nan_to_num(matrix.take(others).collect())
         nearest = np.argmax(rest @ own * reciprocal(np.linalg.norm(rest, axis=1)))
         names = (str(sample_names(data, np.r_[r])[0]) for r in (row, others[nearest]))
         pairs.append(
             dict(zip(("sample", "other_sample"), names, strict=True))
             | {"label": classes[y[row]], "predicted": classes[code]}
-            | {"picture": _thumbnail(own, data), "other": _thumbnail(rest[nearest], data)}
+            | {"picture": _thumbnail(own, data, (spoiled or data.origin).pictures, row)}
+            | {"other": _thumbnail(rest[nearest], data, data.origin.pictures, others[nearest])}
         )
     return pairs
 
 
-def _thumbnail(values: np.ndarray, data: Dataset) -> str:
-    assert data.image_shape is not None
-    grey = (255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)
-    image = Image.fromarray(grey.reshape(data.image_shape, order=data.image_order))
+def _thumbnail(values: np.ndarray, data: Dataset, pictures: Pictures | None, row: int) -> str:
+    if pictures is None:
+        assert data.image_shape is not None
+        grey = (255 * (values - values.min()) / (np.ptp(values) or 1)).astype(np.uint8)
+        image = Image.fromarray(grey.reshape(data.image_shape, order=data.image_order))
+    else:
+        image = pictures.read(range(row, row + 1))[0].in_colour()
     image.thumbnail(_THUMBNAIL)
     image.save(content := io.BytesIO(), "png")
     return base64.b64encode(content.getvalue()).decode()
@@ -96,13 +111,19 @@ def _directions(model: Model, some: Samples) -> dict[str, np.ndarray]:
 
 
 def _heat(model: Model, some: Samples, names: dict[str, np.ndarray]) -> dict[str, list] | None:
-    """The head of the panel, as the model prepares it, in deviations from each feature's mean."""
+    """The head of the panel, as the model prepares it."""
     assert model._profile is not None
     if not len(columns := panel_columns(model)[0][:_HEAT_FEATURES]):
         return None
-    rows, steps = stratified_sample(some.y, _HEAT_ROWS, 0), model._steps[: model._profile.level]
+    steps = model._steps[: model._profile.level]
     places = used_columns(steps, model.n_features).searchsorted(columns)
-    values = some.through(steps).matrix.collect()[np.ix_(rows, places)]
+    return heat_of(some.through(steps).matrix.take(columns=places), some.y, names)
+
+
+def heat_of(matrix: Matrix, y: np.ndarray, names: dict[str, np.ndarray]) -> dict[str, list]:
+    """Some samples of each class, in deviations from each feature's mean."""
+    rows = stratified_sample(y, _HEAT_ROWS, 0)
+    values = matrix.collect()[rows]
     values = (values - values.mean(axis=0)) * reciprocal(values.std(axis=0))
     return _listed({key: own[rows] for key, own in names.items()} | {"values": values.T.round(2)})
 

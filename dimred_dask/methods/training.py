@@ -5,6 +5,7 @@ on, and its result is remembered. So the points of a grid, and different methods
 whatever they have in common, while a plain `fit` runs the very same code once.
 """
 
+import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, is_dataclass, replace
@@ -18,6 +19,7 @@ from dimred_dask.blocks.matrix import Matrix
 P = ParamSpec("P")
 T = TypeVar("T")
 Approximations = dict[str, dict[str, Any]]
+Spent = dict[object, float]  # seconds, by piece of work, so that a shared one counts once
 
 _LONGEST_SQUARE = 4000  # Larger squares are rare, and would lift the budget past any memory.
 _BUDGET_BYTES = 192 * 2**20
@@ -28,23 +30,26 @@ class StageCache:
     """Results of stages; the least recently used go once they exceed a budget.
 
     A stage that approximates says so with `note`. That stays with its result, and reaches every
-    fit that uses the result, however many stages lie between.
+    fit that uses the result, however many stages lie between. So does the time that it took.
     """
 
     def __init__(self) -> None:
         self.budget = 0
-        self._entries: OrderedDict[Hashable, tuple[Any, int, Approximations]] = OrderedDict()
+        self._entries: OrderedDict[Hashable, tuple[Any, int, Approximations, Spent]] = OrderedDict()
         self._nbytes = 0
         self._noted: Approximations = {}
+        self._spent: Spent = {}
+        self._timed = 0.0
 
     def get(self, key: Hashable, compute: Callable[[], T]) -> T:
         if key not in self._entries:
-            value, noted = self.noting(compute)
-            self._entries[key] = value, (size := _nbytes(value)), noted
+            (value, noted), spent = self.timing(lambda: self.noting(compute))
+            self._entries[key] = value, (size := _nbytes(value)), noted, spent
             self._nbytes += size
         self._entries.move_to_end(key)
-        value, _, noted = self._entries[key]
+        value, _, noted, spent = self._entries[key]
         self._noted |= noted
+        self._spent |= spent
         while self._nbytes > self.budget and len(self._entries) > _ALWAYS_KEPT:
             self._nbytes -= self._entries.popitem(last=False)[1][1]
         return value
@@ -60,6 +65,16 @@ class StageCache:
             return compute(), self._noted
         finally:
             self._noted = outer
+
+    def timing(self, compute: Callable[[], T]) -> tuple[T, Spent]:
+        """A result, with its own time and that of every stage behind it, even one done before."""
+        outer, self._spent, start = self._spent, {}, time.perf_counter() - self._timed
+        try:
+            value = compute()
+            self._timed += (own := time.perf_counter() - self._timed - start)
+            return value, self._spent | {object(): own}
+        finally:
+            self._spent = outer
 
     def clear(self) -> None:
         """Free the results now; they refer back to the cache, so no reference count would."""

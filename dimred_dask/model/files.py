@@ -10,6 +10,7 @@ import numpy as np
 import zarr
 from upath import UPath
 
+from dimred_dask.data.networks import Network
 from dimred_dask.errors import InputError
 from dimred_dask.model.model import Extent, Model
 from dimred_dask.model.profile import Profile, Watch
@@ -26,7 +27,7 @@ _CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
 _PARTS = ("classifier", "extent", "ranked")
 _PARTS_SINCE_2 = (
     *("calibration", "profile", "watch", "wide_watch"),
-    *("unmixed_landmarks", "reduced_landmarks", "strangeness"),
+    *("unmixed_landmarks", "reduced_landmarks", "strangeness", "network"),
 )
 _RECORDS = {
     "extent": Extent,
@@ -36,8 +37,9 @@ _RECORDS = {
     "watch": Watch,
     "landmarks": Landmarks,
     "strangeness": Strangeness,
+    "network": Network,
 }
-_STEP_MODULES = ("preprocessing", "covariates", "reductions", "foreign")
+_STEP_MODULES = ("preprocessing", "covariates", "reductions", "clustering", "foreign")
 
 
 def write_model(model: Model, folder: UPath) -> None:
@@ -86,7 +88,7 @@ def fitted_kinds() -> dict[str, type[Fitted]]:
 
 
 def _holds_model(folder: UPath) -> bool:
-    return (manifest_of(folder) or {}).get("kind") == "run"
+    return (manifest_of(folder) or {}).get("kind") in ("run", "exploration")
 
 
 def _inside(run: Published) -> Published:

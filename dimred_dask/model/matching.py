@@ -42,6 +42,7 @@ class Match:
 
 def matched(model: "Model", data: Dataset, *, allow_absent: bool) -> Match:
     """Find the features that the model needs, and any others that it watches."""
+    _require_its_network(model, data)
     needed, places = needed_columns(model._steps, model.n_features), np.full(model.n_features, -1)
     names = None if model.feature_names is None else np.array(model.feature_names, dtype=object)
 
@@ -79,6 +80,20 @@ def sample_columns(model: "Model", data: Dataset) -> tuple[dict[str, np.ndarray]
                 )
             notes += step.notes_on(columns["batch"])
     return columns, notes
+
+
+def _require_its_network(model: "Model", data: Dataset) -> None:
+    """Features of unknown origin pass if they look like that network's."""
+    own, given = model._network, data.origin.network
+    if own and given:
+        own.require_same(given)
+    elif given:
+        raise InputError(f"The model was not trained on the features of {given}. Drop --embed.")
+    elif own and (data.image_shape or data.X.shape[1] != model.n_features):
+        raise InputError(
+            f"The model takes pictures, through the network {own}. Give a folder of images, or "
+            "--image-shape for rows of pixels; in Python, read them with embed=."
+        )
 
 
 def _same_pixels(model: "Model", data: Dataset, columns: np.ndarray) -> np.ndarray:

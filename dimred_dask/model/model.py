@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from dimred_dask.data.memory import features_of
+from dimred_dask.data.networks import Network
 from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.model.cohort import Cohort, Handling, received
 from dimred_dask.model.labelling import labelled
@@ -71,6 +72,7 @@ class Model:
     _unmixed_landmarks: Landmarks | None = None
     _reduced_landmarks: Landmarks | None = None
     _strangeness: Strangeness | None = None
+    _network: Network | None = None  # whose features of pictures it takes
 
     def transform(
         self, X: Any, *, rescale: str | None = None, missing: str | None = None

@@ -105,6 +105,7 @@ def _named(model: Model, candidate: Candidate, data: Dataset) -> Model:
         feature_names=None if data.feature_names is None else list(data.feature_names),
         image_shape=None if data.image_shape is None else list(data.image_shape),
         image_order=data.image_order,
+        _network=data.origin.network,
     )
 
 

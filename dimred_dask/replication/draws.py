@@ -1,4 +1,4 @@
-"""The random parts of a protocol: which rows train, and how values and labels are damaged."""
+"""What only the papers' protocols do to a draw: keep some classes, or damage its labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.random import Generator
 
-from dimred_dask.engine.folds import TEST, TRAIN, UNUSED
+from dimred_dask.engine.folds import TRAIN, UNUSED
 from dimred_dask.kernels.neighbors import nearest_neighbors
 from dimred_dask.kernels.sampling import rows_by_class
 
@@ -15,7 +15,7 @@ _KELLER_NEIGHBORS, _KELLER_OWN_SHARE = 3, 0.51
 
 @dataclass(frozen=True, eq=False)
 class Draw:
-    """The data of one repetition. It starts with every row training."""
+    """The data of one repetition."""
 
     X: np.ndarray
     y: np.ndarray  # class codes; -1 for an unlabelled row
@@ -39,21 +39,6 @@ Change = Callable[[Draw, Generator], Draw]
 
 
 @dataclass(frozen=True)
-class Train:
-    """Keep a share, or as an integer a count, of each class for training, and test the others."""
-
-    amount: int | float
-
-    def __call__(self, draw: Draw, rng: Generator) -> Draw:
-        roles = np.where(draw.y < 0, draw.roles, UNUSED).astype(np.int8)
-        for rows in _shuffled_classes(draw, rng):
-            count = self.amount if isinstance(self.amount, int) else self.amount * len(rows) + 0.5
-            count = max(1, min(int(count), len(rows) - 1))
-            roles[rows[:count]], roles[rows[count:]] = TRAIN, TEST
-        return replace(draw, roles=roles)
-
-
-@dataclass(frozen=True)
 class SomeClasses:
     """Use only some classes, and a sample of the rows of each."""
 
@@ -65,22 +50,6 @@ class SomeClasses:
         for number in rng.permutation(len(classes))[: self.n_classes]:
             roles[classes[number][: self.n_rows]] = TRAIN
         return replace(draw, roles=roles)
-
-
-@dataclass(frozen=True)
-class Noise:
-    """Add Gaussian noise to a share of all rows, in units of each feature's standard deviation."""
-
-    share: float
-    mean: float = 0.0
-    variance: float = 1.0
-
-    def __call__(self, draw: Draw, rng: Generator) -> Draw:
-        X = draw.X.copy()
-        rows = rng.choice(len(X), round(self.share * len(X)), replace=False)
-        noise = rng.normal(self.mean, np.sqrt(self.variance), (len(rows), X.shape[1]))
-        X[rows] += noise * draw.X.std(axis=0)
-        return replace(draw, X=X)
 
 
 @dataclass(frozen=True)

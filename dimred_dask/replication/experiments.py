@@ -5,10 +5,12 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+from dimred_dask.data.corruption import Corruption
 from dimred_dask.replication.claims import Claim
 from dimred_dask.replication.draws import Change
 from dimred_dask.replication.sources import Source
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.design import Validation
 
 Setting = dict[str, Any]
 
@@ -37,15 +39,17 @@ class Table:
 class Experiment:
     """Entries that meet the same draws of one data set. They fill a column of their tables.
 
-    If the changes set no test rows aside, the training rows themselves are scored.
+    The split and the corruption are a search's. With no split, the training rows are scored.
     """
 
     column: str
     source: Source
-    changes: Sequence[Change]
+    split: Validation | None
     n_draws: int
     entries: Mapping[Table, Sequence[Entry]]
     preprocess: tuple[str, ...] = ()
+    corruption: Corruption | None = None  # of all rows, afresh in each draw
+    changes: Sequence[Change] = ()
     scoring: str = "accuracy"
     n_runs: int | None = None  # of k-means, each scored by itself; by default the best of ten
 

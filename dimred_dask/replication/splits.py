@@ -6,30 +6,38 @@ import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.engine.folds import TEST, TRAIN, Fold, Nest
-from dimred_dask.replication.draws import Draw, Train
+from dimred_dask.replication.draws import Draw
 from dimred_dask.replication.experiments import Experiment
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import digest
+from dimred_dask.validation.design import Validation
+from dimred_dask.validation.splits import make_splits, nest_of
 
-_INNER_SPLIT = Train(2 / 3)
+_INNER_SPLIT = Validation(inner=1, holdout=1 / 3)
 
 
 def drawn(experiment: Experiment, samples: Samples) -> tuple[Samples, list[Nest]]:
     """Draw number i is seeded by i, so experiments that begin alike share their splits."""
-    start = Draw(samples.matrix.read(), samples.y, np.full(len(samples.y), TRAIN, np.int8))
-    draws = [_changed(start, experiment, number) for number in range(experiment.n_draws)]
+    draws = [_draw(experiment, samples, number) for number in range(experiment.n_draws)]
     # Draws that alter the data lie end to end, so that one engine runs them all at once.
-    alike = all(d.X is start.X and d.y is start.y and d.memberships is None for d in draws)
-    copies = [start] if alike else draws
+    alike = not experiment.corruption and all(
+        d.y is samples.y and d.memberships is None for d in draws
+    )
+    copies = draws[:1] if alike else draws
     nests = [
-        _nest(draw, number, 0 if alike else number, len(copies))
+        _nest(draw, samples.classes, number, 0 if alike else number, len(copies))
         for number, draw in enumerate(draws)
     ]
     return _stacked(copies, samples.classes), nests
 
 
-def _changed(draw: Draw, experiment: Experiment, number: int) -> Draw:
-    rng = np.random.default_rng(number)
+def _draw(experiment: Experiment, samples: Samples, seed: int) -> Draw:
+    matrix, roles = samples.matrix, np.full(len(samples.y), TRAIN, np.int8)
+    if split := experiment.split:
+        roles = make_splits(samples, split.model_copy(update={"seed": seed})).outer[0].fold.roles
+    if damage := experiment.corruption:
+        matrix = damage.on_matrix(matrix, damage.salts(samples.y, seed))
+    draw, rng = Draw(matrix.read(), samples.y, roles), np.random.default_rng([seed, 2])
     for change in experiment.changes:
         draw = change(draw, rng)
     return draw
@@ -43,7 +51,7 @@ def _stacked(draws: list[Draw], classes: tuple[str, ...]) -> Samples:
     return replace(samples, memberships=np.concatenate([draw.shares for draw in draws]))
 
 
-def _nest(draw: Draw, number: int, copy: int, n_copies: int) -> Nest:
+def _nest(draw: Draw, classes: tuple[str, ...], number: int, copy: int, n_copies: int) -> Nest:
     def fold(roles: np.ndarray) -> Fold:
         placed = np.pad(roles, (copy * len(roles), (n_copies - copy - 1) * len(roles)))
         # With an inner number the engine holds only scores in memory.
@@ -51,5 +59,6 @@ def _nest(draw: Draw, number: int, copy: int, n_copies: int) -> Nest:
 
     if TEST not in draw.roles:  # Papers that cluster score the very rows that they train on.
         return Nest(fold(draw.roles * (TRAIN | TEST)), [])
-    inner = _INNER_SPLIT(draw, np.random.default_rng([number, 1])).roles
-    return Nest(fold(draw.roles), [fold(inner)] if TEST in inner else [])
+    labelled = Samples(Matrix.holding(draw.X), draw.y, classes=classes)
+    (inner,) = nest_of(labelled, Fold(draw.roles, number), _INNER_SPLIT).inner
+    return Nest(fold(draw.roles), [fold(inner.roles)])

@@ -1,4 +1,4 @@
-"""What a report is drawn from: the files of a run's or an evaluation's folder, and nothing else."""
+"""What a report is drawn from: the files of a result's folder, and nothing else."""
 
 import json
 import tomllib
@@ -13,9 +13,11 @@ from dimred_dask.report.wording import Summary
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.storage.paths import last_part
+from dimred_dask.storage.publishing import Published
 
 VIEWS = "views.json"
-_NUMBERS = "repeat|(outer_|inner_)?fold|score|seconds|rank|frequency|weight|confidence"
+_TABLES = ("results", "predictions", "features", "panel", "choices", "markers")
+_NUMBERS = "repeat|(outer_|inner_)?fold|score|(fit_)?seconds|rank|frequency|weight|confidence"
 _SINCE_FORMAT_2 = "by_group by_batch by_class confounders versus_covariates tied_by_order"
 
 
@@ -39,11 +41,9 @@ class Evidence:
     views: Views
 
 
-def read_evidence(folder: UPath) -> Evidence:
+def read_evidence(folder: UPath | Published) -> Evidence:
     summary = json.loads((folder / "summary.json").read_bytes())
-    files = {
-        name: folder / f"{name}.csv" for name in ("results", "predictions", "features", "panel")
-    }
+    files = {name: folder / f"{name}.csv" for name in _TABLES}
     tables = {name: _table(file) for name, file in files.items() if file.exists()}
     if "best" in summary and summary["format"] == 1:
         study = tomllib.loads((folder / "study.toml").read_text("utf-8"))
@@ -55,6 +55,7 @@ def read_evidence(folder: UPath) -> Evidence:
 def _table(file: UPath) -> pd.DataFrame:
     # A panel's first columns are the user's own, whatever they are called.
     own = "weight|frequency" if file.stem == "panel" else f"{_NUMBERS}|probability_.*"
+    own = {"markers": "effect", "choices": f"{own}|n_dimensions"}.get(file.stem, own)
     return read_table(file, numbers=own)
 
 

@@ -6,12 +6,23 @@ from importlib.resources import files
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from upath import UPath
 
 from dimred_dask.data.output import csv_bytes
-from dimred_dask.report import plain, sample_figures, score_figures, search_figures, tables, wording
+from dimred_dask.report import (
+    comparison,
+    comparison_figures,
+    exploration,
+    plain,
+    sample_figures,
+    score_figures,
+    search_figures,
+    tables,
+    wording,
+)
 from dimred_dask.report.canvas import Picture
 from dimred_dask.report.evidence import Evidence, read_evidence
 from dimred_dask.report.grid import deciding_scores
@@ -23,12 +34,10 @@ Part = tuple[dict[str, Picture | None], dict[str, Any]]  # figures, and a templa
 
 
 def write_report(source: UPath, target: UPath | None = None) -> Pictures:
-    """Draw a run or an evaluation from its files, as report.html and figures/."""
+    """Draw a result from its files, as report.html and figures/."""
     evidence, target = read_evidence(source), target or source
     summary, drawn, values = evidence.summary, dict[str, Picture | None](), dict[str, Any]()
-    template = (
-        "stopped" if "planned" in summary else "report" if "best" in summary else "evaluation"
-    )
+    template = next((name for key, name in _MARKS.items() if key in summary), "evaluation")
     for part in _PARTS[template]:
         figures, texts = part(evidence)
         drawn, values = drawn | figures, values | texts
@@ -123,7 +132,51 @@ def _stopped(evidence: Evidence) -> Part:
     }
 
 
+def _comparison(evidence: Evidence) -> Part:
+    summary = evidence.summary
+    drawn = {"ranks": comparison_figures.ranks(summary)} | {
+        f"curve-{number}": comparison_figures.curve(summary, own["axis"], own["points"])
+        for number, own in enumerate(summary["curves"], 1)
+    }
+    parts = comparison.in_parts(summary["columns"], 6)
+    return drawn, {
+        "alarms": [],
+        "verdict": comparison.verdict_sentences(summary),
+        "legend": comparison.legend(summary),
+        "scores": [comparison.score_rows(summary, own) for own in parts],
+        "times": [comparison.seconds_rows(summary, own) for own in parts],
+        "pairs": comparison.pair_rows(summary),
+    }
+
+
+def _exploration(evidence: Evidence) -> Part:
+    summary, views, markers = evidence.summary, evidence.views, evidence.tables["markers"]
+    names = tables.feature_names(pd.Series(tables.symbols(markers), dtype=object), views)
+    shown = dict(zip(markers["feature"], names, strict=True))
+    in_heat = [shown.get(name, name) for name in (views.heat or {}).get("features", [])]
+    drawn = {
+        "embedding": sample_figures.embedding(views),
+        "excess": sample_figures.cluster_evidence(summary),
+        "markers": sample_figures.panel_heat(views, in_heat, "cluster"),
+    }
+    failed = {name: own["failure"] for name, own in summary["methods"].items() if own["failure"]}
+    return drawn, {
+        "alarms": exploration.alarms(summary),
+        "verdict": exploration.verdict_sentences(summary),
+        "clusters": exploration.cluster_rows(summary, markers, names),
+        "associations": exploration.association_rows(summary),
+        "methods": exploration.method_rows(summary),
+        "failures": [{"method": name, "reason": reason} for name, reason in failed.items()],
+        "rankings": tables.rankings(evidence.tables["features"], views, "halves"),
+        "glossary": tables.glossary(summary),
+    }
+
+
+# A key that only one kind of summary has, and that kind's template.
+_MARKS = {"planned": "stopped", "best": "report", "curves": "comparison", "tried": "exploration"}
 _PARTS = {
+    "exploration": (_exploration,),
+    "comparison": (_comparison,),
     "report": (_predictions, _search),
     "evaluation": (_predictions, _evaluation),
     "stopped": (_stopped,),

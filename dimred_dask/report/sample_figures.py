@@ -11,6 +11,7 @@ from dimred_dask.data.names import in_natural_order
 from dimred_dask.report.canvas import (
     INK,
     LINE,
+    MUTED,
     WIDTH,
     Drawn,
     add_legend,
@@ -23,6 +24,7 @@ from dimred_dask.report.canvas import (
     single,
 )
 from dimred_dask.report.evidence import Views
+from dimred_dask.report.wording import Summary
 
 _MOST_IN_LEGEND, _MAPS_IN_A_ROW, _DEVIATIONS = 12, 3, 2.5
 _PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
@@ -53,7 +55,7 @@ def embedding(views: Views) -> Drawn | None:
 
 
 @picture
-def panel_heat(views: Views, features: list[str]) -> Drawn | None:
+def panel_heat(views: Views, features: list[str], unit: str = "class") -> Drawn | None:
     """The weightiest features, in deviations from their mean, over samples in order of class."""
     if views.heat is None:
         return None
@@ -62,12 +64,12 @@ def panel_heat(views: Views, features: list[str]) -> Drawn | None:
     order, rows = np.argsort(codes, kind="stable"), distinct(features[: len(values)])
     names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
     height, palette = max(0.8, 0.85 * LINE * (len(rows) + 1)), colours(len(classes))
-    figure, axes = single(height, left=room(["class", *rows]), below=0.56, legend=names)
+    figure, axes = single(height, left=room([unit, *rows]), below=0.56, legend=names)
     limits = Normalize(-_DEVIATIONS, _DEVIATIONS)
     image = axes.imshow(values[:, order], "RdBu_r", limits, aspect="auto", interpolation="none")
     strip = (-0.5, len(order) - 0.5, -0.7, -1.5)
     axes.imshow(palette[codes[order]][None], aspect="auto", interpolation="none", extent=strip)
-    axes.set_yticks([-1.1, *range(len(rows))], ["class", *rows])
+    axes.set_yticks([-1.1, *range(len(rows))], [unit, *rows])
     axes.set(xticks=[], ylim=(len(rows) - 0.5, -1.5), frame_on=False)
     bar = axes.inset_axes((0.1, -0.14 / height, 0.8, 0.07 / height))
     figure.colorbar(image, bar, location="bottom", label="standard deviations", ticks=[-2, 0, 2])
@@ -99,6 +101,19 @@ def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
         axes.set_axis_off()
     places = dict(zip(("row", "column"), np.indices((tall, wide)) + 1, strict=True))
     return figure, pd.DataFrame({name: own.ravel() for name, own in (places | numbers).items()})
+
+
+@picture
+def cluster_evidence(summary: Summary) -> Drawn:
+    numbers = pd.DataFrame(summary["tried"])
+    names = ["the data", "the most of 99 clouds"]
+    figure, axes = single(2.0, legend=names)
+    axes.plot(numbers["parts"], numbers["excess"], "o-", color=INK, markersize=3, linewidth=1.2)
+    axes.axhline(summary["threshold"], color=MUTED, linestyle="--")
+    axes.set(xlabel="number of parts", ylabel="excess, in standard deviations")
+    axes.locator_params("x", integer=True, min_n_ticks=1)
+    add_legend(figure, axes.lines, names)
+    return figure, numbers
 
 
 def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:

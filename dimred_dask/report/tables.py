@@ -81,7 +81,7 @@ def confused_pairs(cells: pd.DataFrame) -> Rows:
 
 def panel(table: pd.DataFrame, views: Views) -> Rows:
     """With the first of the file's own columns, which are most often symbol and description."""
-    table = table[:MOST_ROWS].assign(feature=_named(table["feature"][:MOST_ROWS], views))
+    table = table[:MOST_ROWS].assign(feature=feature_names(table["feature"][:MOST_ROWS], views))
     named = table.columns[: min(1 + _ANNOTATIONS, list(table.columns).index("higher_in"))]
     return [
         {name: row[name] for name in named}
@@ -93,17 +93,19 @@ def panel(table: pd.DataFrame, views: Views) -> Rows:
 
 def symbols(table: pd.DataFrame) -> list[str]:
     """Each feature's symbol if the file has one, or else its name."""
-    own = table.iloc[:, 1 : list(table.columns).index("higher_in")]
+    own = table.loc[:, : "higher_in" if "higher_in" in table else None]
     own = own.filter(regex=r"(?i)symbol|gene.?name|^name$").assign(none="").iloc[:, 0]
     return list(own.where(own != "", table["feature"]))
 
 
-def rankings(features: pd.DataFrame, views: Views) -> dict[str, Rows]:
+def rankings(features: pd.DataFrame, views: Views, unit: str = "folds") -> dict[str, Rows]:
     """Each method's best features. The control's are no finding."""
     return {
         str(name): [
-            {"feature": feature, "folds": _share(share)}
-            for feature, share in zip(_named(top["feature"], views), top["frequency"], strict=True)
+            {"feature": feature, unit: _share(share)}
+            for feature, share in zip(
+                feature_names(top["feature"], views), top["frequency"], strict=True
+            )
         ]
         for name, top in features.groupby("method").head(_RANKED).groupby("method", sort=False)
         if not plain.is_control(str(name))
@@ -163,7 +165,7 @@ def _ranges(choices: list[dict[str, Any]]) -> str:
     return ", ".join(parts)
 
 
-def _named(features: pd.Series, views: Views) -> list[str]:
+def feature_names(features: pd.Series, views: Views) -> list[str]:
     """A pixel that has no name but its position is given by its row and column, from 1."""
     if views.image_shape is None or not features.str.fullmatch(r"\d+").all():
         return list(features)

@@ -2,7 +2,9 @@
 
 from typing import Any
 
+from dimred_dask.data.corruption import Corruption
 from dimred_dask.data.names import in_natural_order
+from dimred_dask.data.networks import Network
 from dimred_dask.report import plain
 from dimred_dask.validation.metrics import METRICS
 
@@ -75,6 +77,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
         f"Use {summary['best']['method']}: {_recipe_text(summary)}.",
         _expectation(summary),
         f"{sure}.",
+        *_spoiling(summary),
         *_tie_break(summary),
         *_by_part(summary),
         *_by_batch(summary),
@@ -112,6 +115,21 @@ def class_rows(summary: Summary) -> list[dict[str, str]]:
         for name in in_natural_order(summary["by_class"] or {})
         for own in [summary["by_class"][name]]
     ]
+
+
+def _spoiling(summary: Summary) -> list[str]:
+    if not (damage := summary.get("corruption")):
+        return []
+    spoiled, clean = percent(damage["spoiled_score"]), percent(damage["clean_score"])
+    scores = f" Those score {spoiled}, and the others {clean}." * bool(spoiled and clean)
+    model = " The saved model has learnt from them too." * (damage["corrupt_in"] == "all")
+    return [f"That holds with {_spoiled_text(damage)}.{scores}{model}"]
+
+
+def _spoiled_text(damage: Summary) -> str:
+    how = Corruption.parse(damage["corrupt"])
+    samples = "all samples" if damage["corrupt_in"] == "all" else "the test samples"
+    return f"{100 * how.share:g}% of {samples} spoiled by {how.wording}"
 
 
 def _tie_break(summary: Summary) -> list[str]:
@@ -246,6 +264,10 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         rule += f" The fits of {', '.join(rough)} were approximate."
     if design["covariates"]:
         rule += f" Every classifier was also given {', '.join(design['covariates'])}."
+    if damage := summary.get("corruption"):
+        rule += f" All methods met the same damage, with {_spoiled_text(damage)}."
+    if network := summary.get("network"):
+        rule += f" The features were those of the pretrained network {Network(**network)}."
     wide = summary["scoring"] in ("roc_auc", "kmeans_nmi") and summary["format"] > 1
     part = "a quarter of" if wide else "half"
     calibrated = " Probabilities were calibrated on the inner folds." * design["calibrated"]

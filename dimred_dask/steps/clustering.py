@@ -7,6 +7,7 @@ import numpy as np
 
 from dimred_dask.kernels.cost import FLOPS
 from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.steps.classifiers.base import Labeller
 from dimred_dask.steps.protocol import Fitted, Predictions, Step
 from dimred_dask.steps.samples import Samples
 
@@ -35,6 +36,20 @@ class Clustering(Step, Fitted):
     def cost(self, size: Size) -> Cost:
         step = size.n_samples * size.n_classes * (size.n_features / FLOPS + 1e-8)
         return Cost(0, self.n_runs * (2e-3 + 20 * step))
+
+
+@dataclass(frozen=True, eq=False)
+class Centres(Labeller, kind="centres"):
+    """Gives each sample its nearest cluster."""
+
+    centres: np.ndarray
+
+    def label(self, block: np.ndarray) -> Predictions:
+        return Predictions(nearest_centres(block, self.centres))
+
+
+def nearest_centres(Z: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return np.argmin((centres**2).sum(axis=1) - 2 * Z @ centres.T, axis=1)
 
 
 def kmeans(Z: np.ndarray, n_clusters: int, seed: int, n_runs: int) -> np.ndarray:

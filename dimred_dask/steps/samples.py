@@ -11,6 +11,7 @@ import pandas as pd
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.methods.sizes import Size
@@ -29,7 +30,9 @@ class Samples(TrainingSet):
 
     classes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # by role, such as "group"
-    fingerprint: str = ""  # of the matrix
+    fingerprint: str = ""  # of the matrix, before any damage
+    damage: str = ""  # names what was done to spoil it
+    as_tested: Matrix | None = None  # what outer folds test, if that alone is spoiled
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -51,7 +54,7 @@ class Samples(TrainingSet):
         """Names everything that a fit can depend on."""
         target = self.labels, self.classes, self.memberships
         seen = {role: digest(v) for role, v in self.columns.items() if role not in _SPLIT_ROLES}
-        return digest(self.fingerprint, self.shape, *target, seen)
+        return digest(self.fingerprint, self.shape, *target, seen, self.damage)
 
     @property
     def size(self) -> Size:
@@ -66,6 +69,7 @@ class Samples(TrainingSet):
             labels=None if self.labels is None else self.labels[rows],
             memberships=None if self.memberships is None else self.memberships[rows],
             columns={role: values[rows] for role, values in self.columns.items()},
+            as_tested=None if self.as_tested is None else self.as_tested.take(rows),
             cache=StageCache(),
         )
 

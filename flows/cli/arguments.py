@@ -29,12 +29,14 @@ def build_parser() -> ArgumentParser:
         return sub
 
     _search(command("search", "compare methods and settings; write a report and a model"))
+    _explore(command("explore", "without labels: find clusters, and compare selectors"))
     _fit(command("fit", "fit one method on all samples, and save the model"))
     _apply(command("apply", "label and reduce new samples with a saved model"))
     _evaluate(command("evaluate", "score a saved model on a labelled cohort; write a report"))
     command("report", "draw a report again, also that of a stopped run", "lookups").add_argument(
-        "run", metavar="RUN", help="a folder that search or evaluate wrote"
+        "run", metavar="RUN", help="a folder that search, evaluate, explore or compare wrote"
     )
+    _compare(command("compare", "table several runs: methods by data set, with tests", "lookups"))
     _ingest(command("ingest", "convert an input to a Zarr dataset store"))
     _info(command("info", "show what is read from an input, and how", "lookups"))
     command("methods", "list the methods with their parameters and grids", "lookups").add_argument(
@@ -76,7 +78,23 @@ def _search(parser: ArgumentParser) -> None:
     add("--test-where", metavar="COLUMN=VALUE", help="the only test set, which no model sees")
     add("--train-per-class", metavar="K", help="K of each class train and the rest test")
     add("--permutations", metavar="N", help="repeat the search on shuffled labels, for a p-value")
+    add("--corrupt", metavar="KIND:SHARE:AMOUNT", help="noise:SHARE:SD, or occlusion:SHARE:AREA")
+    add("--corrupt-in", metavar="{test,all}", help="which samples it spoils (default: test)")
     add("--drop-small-classes", action="store_true", help="leave out classes of under 3 samples")
+    _input_and_cluster(parser)
+
+
+def _explore(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("data", metavar="DATA", help=_DATA)
+    add("--out", required=True, metavar="DIR", help="the folder for the report, tables and model")
+    add("--methods", metavar="A,B", help="unsupervised methods (default: 8), beside two controls")
+    add("--n-features", metavar="N", help="how many features a selector keeps (default: 50)")
+    add("--max-clusters", metavar="N", help="the most clusters that are tried (default: 20)")
+    add("--max-samples", metavar="N", help="learn from a sample of so many (default: 2000)")
+    add("--seed", metavar="N", help="seeds that sample, and the halves (default: 0)")
+    add("--preprocess", metavar="A,B", help="steps, as in search (default: auto)")
+    add("--batch-column", metavar="COLUMN", help="for correct_batches")
     _input_and_cluster(parser)
 
 
@@ -109,6 +127,11 @@ def _evaluate(parser: ArgumentParser) -> None:
     add("--scoring", help="balanced_accuracy (default), accuracy or roc_auc")
     _model_use(parser)
     _input_and_cluster(parser)
+
+
+def _compare(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", metavar="RUN", help="folders that search wrote")
+    parser.add_argument("--out", required=True, metavar="DIR", help="the folder for the tables")
 
 
 def _ingest(parser: ArgumentParser) -> None:
@@ -196,7 +219,11 @@ def _input(parser: ArgumentParser) -> None:
         elif choices := _choices(field.annotation):
             add(f"--{flag}", type=str.lower, choices=choices, help=text)
         else:
-            add(f"--{flag}", metavar=name.rpartition("_")[2].upper(), help=text)
+            add(
+                f"--{flag}",
+                metavar=name.rpartition("_")[2].upper().replace("EMBED", "MODEL"),
+                help=text,
+            )
 
 
 def _input_and_cluster(parser: ArgumentParser) -> None:

@@ -23,7 +23,7 @@ def say_table(rows: list[dict[str, str]], *, header: bool = True) -> None:
         box=box.SIMPLE_HEAD if header else None, show_header=header, pad_edge=False, show_edge=False
     )
     for name in columns:
-        table.add_column(name, no_wrap=name != columns[-1], overflow="fold")
+        table.add_column(_text(name), no_wrap=name != columns[-1], overflow="fold")
     for row in rows:
         table.add_row(*(_text(row[name]) for name in columns))
     OUT.print(table)

@@ -35,6 +35,18 @@ def search(options: Options) -> None:
         terminal.show_summary(run("search", searching.search, study), study.out)
 
 
+def explore(options: Options) -> None:
+    from dimred_dask.jobs import exploring
+    from dimred_dask.jobs.exploration import Exploration
+
+    run = Runner(options)
+    with explained(Exploration):
+        settings = Exploration(**options).anchored()
+    require_claimable(locate(settings.out), exploring.KIND)
+    require_inputs(settings)
+    terminal.show_exploration(run("explore", exploring.explore, settings), settings.out)
+
+
 def fit(options: Options) -> None:
     from dimred_dask.jobs import fitting
     from dimred_dask.jobs.study import Fitting

@@ -1,4 +1,4 @@
-"""The commands that only look: `info`, `report` and `methods`."""
+"""The commands that only look: `info`, `report`, `compare` and `methods`."""
 
 import json
 from typing import Any
@@ -28,6 +28,16 @@ def report(options: dict[str, Any]) -> None:
     from dimred_dask.jobs.reporting import redraw
 
     say(f"Report: {redraw(options['run'])}")
+
+
+def compare(options: dict[str, Any]) -> None:
+    from dimred_dask.jobs import comparing
+    from dimred_flows.cli import terminal
+    from dimred_flows.cli.live import live
+
+    with live():
+        summary = comparing.compare(options["runs"], options["out"])
+    terminal.show_comparison(summary, options["out"])
 
 
 def methods(options: dict[str, Any]) -> None:

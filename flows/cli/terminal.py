@@ -6,7 +6,7 @@ from dimred_dask.data.reading import read
 from dimred_dask.jobs.applying import Applied
 from dimred_dask.model.model import Model
 from dimred_dask.progress import duration
-from dimred_dask.report import wording
+from dimred_dask.report import comparison, exploration, wording
 from dimred_dask.storage.paths import locate
 from dimred_flows.cli.console import ERR, OUT, say, say_table
 
@@ -30,10 +30,26 @@ def show_summary(summary: dict[str, Any], out: str) -> None:
     say(f"\nFits:   {counts}\nReport: {folder / 'report.html'}\nModel:  {folder / 'model'}")
 
 
+def show_exploration(summary: dict[str, Any], out: str) -> None:
+    say_table(exploration.method_rows(summary))
+    for alarm in exploration.alarms(summary):
+        say(f"\n{alarm}", style="bold red")
+    say("\n" + "\n".join(exploration.verdict_sentences(summary)), style="bold")
+    say(f"\nReport: {locate(out) / 'report.html'}\nModel:  {locate(out) / 'model'}")
+
+
 def show_evaluation(summary: dict[str, Any], out: str) -> None:
     say_table(wording.class_rows(summary))
     say("\n" + "\n".join(wording.evaluation_sentences(summary)), style="bold")
     say(f"\nReport: {locate(out) / 'report.html'}")
+
+
+def show_comparison(summary: dict[str, Any], out: str) -> None:
+    _say_in_parts(comparison.score_rows(summary, summary["columns"]))
+    say(comparison.legend(summary))
+    say("\n" + "\n".join(comparison.verdict_sentences(summary)), style="bold")
+    folder = locate(out)
+    say(f"\nReport: {folder / 'report.html'}\nTables: {folder / 'table.csv'}, and table.tex")
 
 
 def show_forecast(forecast: "Forecast") -> None:

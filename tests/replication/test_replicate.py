@@ -12,6 +12,7 @@ from upath import UPath
 
 from dimred_dask import METHODS
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.data.corruption import Corruption
 from dimred_dask.engine.folds import TEST, TRAIN
 from dimred_dask.replication import draws
 from dimred_dask.replication.cells import Cell
@@ -23,18 +24,19 @@ from dimred_dask.replication.sources import IRIS
 from dimred_dask.replication.splits import drawn
 from dimred_dask.steps.registry import Registry
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.design import Validation
 from dimred_flows.cli import main
 from tests.samples import blobs
 
 X, Y = blobs(90, 8, spread=0.5)
 SAMPLES = Samples(Matrix.holding(X), Y, classes=("a", "b", "c"))
-WHOLE = draws.Draw(X, Y, np.full(len(Y), TRAIN, np.int8))
+HALF = Validation(holdout=0.5)
 
 
 def test_both_protocols_equal_plain_loops(tmp_path):
     widths = [1, 2, 4, 8]
     entries = {Table("t", ""): [Entry("PCA", "pca", grid(n_components=widths))]}
-    experiment = Experiment("blobs", IRIS, [draws.Train(0.5)], 6, entries)
+    experiment = Experiment("blobs", IRIS, HALF, 6, entries)
     (cell,), n_fits = run_experiment(experiment, SAMPLES, UPath(tmp_path))
 
     def scores(fold):
@@ -52,17 +54,21 @@ def test_both_protocols_equal_plain_loops(tmp_path):
     assert run_experiment(experiment, SAMPLES, UPath(tmp_path)) == ([cell], 0)
 
 
-def test_noise_has_its_share_mean_and_variance():
-    wide = replace(WHOLE, X=3 * np.random.default_rng(1).normal(size=(90, 400)))
-    added = draws.Noise(0.3, mean=2, variance=5)(wide, np.random.default_rng(0)).X - wide.X
-    noisy = added[added.any(axis=1)] / wide.X.std(axis=0)
+def test_noise_is_drawn_afresh_with_its_share_mean_and_variance():
+    wide = 3 * np.random.default_rng(1).normal(size=(90, 400))
+    noise = Corruption("noise", 0.3, 5**0.5, shift=2)
+    experiment = Experiment("blobs", IRIS, HALF, 2, {}, corruption=noise)
+    stacked = drawn(experiment, SAMPLES.with_matrix(Matrix.holding(wide)))[0].matrix.read()
+    first, second = (copy - wide for copy in np.split(stacked, 2))
+    noisy = first[first.any(axis=1)] / wide.std(axis=0)
     assert len(noisy) == 27
     assert_allclose([noisy.mean(), noisy.var()], [2, 5], rtol=0.05)
+    assert (first.any(axis=1) != second.any(axis=1)).any()
 
 
 def test_damage_to_labels_spares_the_test_rows():
     rng = np.random.default_rng(0)
-    few = draws.FewLabels(5)(draws.Train(0.6)(WHOLE, rng), rng)
+    few = draws.FewLabels(5)(draws.Draw(X, Y, rng.choice([TRAIN, TEST], 90)), rng)
     wrong, tested = draws.WrongLabels(0.2)(few, rng), few.roles == TEST
     assert_array_equal(np.bincount(few.y[few.taught]), [5, 5, 5])
     assert (wrong.shares[few.taught].argmax(axis=1) != Y[few.taught]).sum() == 3
@@ -75,7 +81,7 @@ def test_a_class_may_lose_all_its_labels_to_others(tmp_path):
         return replace(draw, memberships=np.eye(3)[np.maximum(draw.y, 1)])
 
     entries = {Table("t", ""): [Entry("SELF", "sflfda")]}
-    experiment = Experiment("blobs", IRIS, [draws.Train(0.5), without_first_class], 1, entries)
+    experiment = Experiment("blobs", IRIS, HALF, 1, entries, changes=[without_first_class])
     (cell,), _ = run_experiment(experiment, SAMPLES, UPath(tmp_path))
     assert cell.n_failed == 0
     assert cell.honest > 1 / 3

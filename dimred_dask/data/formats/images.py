@@ -3,7 +3,6 @@
 import re
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 from upath import UPath
@@ -13,6 +12,7 @@ from dimred_dask.data.files import open_file, reading
 from dimred_dask.data.formats.image_labels import path_columns
 from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.options import MAX_IMAGE_PIXELS, parse_image_shape
+from dimred_dask.data.pictures import Pictures, is_deep, upright
 from dimred_dask.data.spill import in_threads, spill_rows
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, listing
@@ -61,15 +61,18 @@ def read_image(request: Request) -> Contents:
 
 
 def read_images(request: Request, folder: UPath, names: list[str], all_: list[str]) -> Contents:
-    """Read grey pixels row by row."""
+    """Read grey pixels row by row; or leave the files whole, for a network."""
     files = [folder / name for name in names]
-    headers = list(in_threads(_header, files))
-    wanted = request.options.image_shape
-    shape = parse_image_shape(wanted) if wanted else _common_shape(request.path, names, headers)
-    dtype = np.float32 if any(header.deep for header in headers) else np.uint8
-    transparent: list[str] = []
-    rows = in_threads(partial(_pixels, shape, transparent), files)
-    values = values_of(spill_rows(rows, shape[0] * shape[1], dtype))
+    headers, transparent = list(in_threads(_header, files)), list[str]()
+    if request.options.embed or request.known_network:
+        pictures, shape = Pictures.in_files(files), None
+        values = values_of(np.zeros((len(files), 1)))
+    else:
+        pictures, wanted = None, request.options.image_shape
+        shape = parse_image_shape(wanted) if wanted else _common_shape(request.path, names, headers)
+        dtype = np.float32 if any(header.deep for header in headers) else np.uint8
+        rows = in_threads(partial(_pixels, shape, transparent), files)
+        values = values_of(spill_rows(rows, shape[0] * shape[1], dtype))
     columns, notes = path_columns(names)
     label = next((name for name in ("folder", "name") if name in columns), None)
     if label == "name" and request.sheet is not None:
@@ -83,6 +86,7 @@ def read_images(request: Request, folder: UPath, names: list[str], all_: list[st
         roles={"label": label} if label else {},
         image_shape=shape,
         notes=(*_skipped_notes(skipped), *notes, *_pixel_notes(names, headers, transparent)),
+        pictures=pictures,
     )
 
 
@@ -120,7 +124,7 @@ def _header(file: UPath) -> _Header:
         # Pillow turns a TIFF as it opens it. A camera's second frame is only a preview.
         turned = image.format != "TIFF" and image.getexif().get(ExifTags.Base.Orientation, 1) > 4
         n_pages = 1 + (image.format != "MPO" and getattr(image, "is_animated", False))
-        return _Header(image.size if turned else image.size[::-1], image.mode[0] in "IF", n_pages)
+        return _Header(image.size if turned else image.size[::-1], is_deep(image), n_pages)
 
 
 def _common_shape(folder: UPath, names: list[str], headers: list[_Header]) -> tuple[int, int]:
@@ -140,14 +144,10 @@ def _common_shape(folder: UPath, names: list[str], headers: list[_Header]) -> tu
 
 
 def _pixels(shape: tuple[int, int], transparent: list[str], file: UPath) -> np.ndarray:
-    from PIL import Image, ImageOps
+    from PIL import Image
 
     with reading(file), open_file(file) as stream, Image.open(stream) as opened:
-        image: Any = ImageOps.exif_transpose(opened)
-        if image.mode[0] not in "IF" and image.has_transparency_data:
-            image = image.convert("RGBA")
-            if image.getextrema()[3][0] < 255:
-                transparent.append(file.name)
-                image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image)
-        grey = image.convert("F" if image.mode[0] in "IF" else "L")
+        image, was_transparent = upright(opened)
+        transparent += [file.name] * was_transparent
+        grey = image.convert("F" if is_deep(image) else "L")
         return np.asarray(grey.resize(shape[::-1], Image.Resampling.BILINEAR)).reshape(1, -1)

@@ -1,6 +1,7 @@
 """The layout of our dataset store, for reading it and for writing all but its numbers."""
 
 import io
+from dataclasses import asdict
 from functools import partial
 from typing import Any
 
@@ -13,6 +14,7 @@ from upath import UPath
 from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.formats.hierarchies import CSR_PARTS
+from dimred_dask.data.networks import Network
 from dimred_dask.data.values import values_of
 from dimred_dask.storage.arrays import open_whole
 from dimred_dask.storage.publishing import Draft, Published, read_published
@@ -53,6 +55,7 @@ def _contents(request: Request, folder: Published) -> Contents:
         image_order=manifest["image_order"],
         notes=tuple(manifest["notes"]),
         checked=True,
+        network=Network(**manifest["network"]) if manifest.get("network") else None,
     )
 
 
@@ -79,6 +82,7 @@ def finish_store(draft: Draft, contents: Contents) -> None:
         image_shape=contents.image_shape,
         image_order=contents.image_order,
         notes=contents.notes,
+        network=contents.network and asdict(contents.network),
     )
 
 

@@ -9,7 +9,6 @@ from scipy.spatial.distance import pdist
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.methods.catalogue import DAGDA, METHODS
 from dimred_dask.replication.claims import Beats
-from dimred_dask.replication.draws import Train
 from dimred_dask.replication.experiments import (
     Entry,
     Experiment,
@@ -21,6 +20,7 @@ from dimred_dask.replication.experiments import (
 )
 from dimred_dask.replication.sources import ORL, YALE
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.design import Validation
 
 _WIDTHS = [1.0, 0.25, 4.0]
 _TOY_DRAWS, _TOY_CLASS_SIZE = 20, 100
@@ -41,8 +41,8 @@ _FACES = Table(
 
 
 def paper(full: bool) -> Paper:
-    entries = {_FACES: _entries(full)}
-    faces = [Experiment(source.name, source, [Train(0.6)], 20, entries) for source in (YALE, ORL)]
+    entries, split = {_FACES: _entries(full)}, Validation(holdout=0.4)
+    faces = [Experiment(source.name, source, split, 20, entries) for source in (YALE, ORL)]
     toy = Probe(
         "Toy problem",
         f"Two classes of {_TOY_CLASS_SIZE} points, uniform on the squares [0, 1] and [0.7, 1.7], "

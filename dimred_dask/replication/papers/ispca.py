@@ -37,7 +37,7 @@ _CLAIMS = (
 def paper(full: bool) -> Paper:
     entries = {_table(share): _entries(share, full) for share in (0.2, 0.4)}
     experiments = [
-        Experiment(source.name, source, [], 1, entries, scoring="kmeans_accuracy", n_runs=_N_RUNS)
+        Experiment(source.name, source, None, 1, entries, scoring="kmeans_accuracy", n_runs=_N_RUNS)
         for source in _SOURCES
     ]
     timing = Probe(

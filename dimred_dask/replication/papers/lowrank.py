@@ -1,11 +1,12 @@
 """The low-rank score: feature orders on Iris, clustering on PIE, and 1-NN accuracy on ORL."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from dimred_dask.methods.catalogue import METHODS, LowRankScore
 from dimred_dask.replication.claims import Beats
-from dimred_dask.replication.draws import SomeClasses, Train
+from dimred_dask.replication.draws import SomeClasses
 from dimred_dask.replication.experiments import (
     Entry,
     Experiment,
@@ -17,6 +18,7 @@ from dimred_dask.replication.experiments import (
 )
 from dimred_dask.replication.sources import IRIS, ORL, PIE
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.design import Validation
 
 _PIE_IMAGES = 21
 _ERROR_WEIGHTS = [0.1, 0.2, 0.4, 0.8, 3.2]
@@ -52,15 +54,14 @@ def paper(full: bool) -> Paper:
     # A fit's time grows with the cube of the number of images.
     draws = dict.fromkeys([5, 10, 30, 68], 20) if full else {5: 10, 10: 10, 30: 3}
     on_pie, on_orl = {_PIE: _entries(0.5, full)}, {_ORL: _entries(1.6, full)}
+    clustering = Experiment("", PIE, None, 1, on_pie, scoring="kmeans_nmi")
     experiments = [
-        Experiment(
-            f"{k} people", PIE, [SomeClasses(k, _PIE_IMAGES)], n, on_pie, scoring="kmeans_nmi"
-        )
+        replace(clustering, column=f"{k} people", n_draws=n, changes=[SomeClasses(k, _PIE_IMAGES)])
         for k, n in draws.items()
     ]
     experiments += [
-        Experiment(f"{count} images", ORL, [Train(count)], 20 if full else 10, on_orl)
-        for count in (2, 4, 6, 8)
+        Experiment(f"{k} images", ORL, Validation(train_per_class=k), 20 if full else 10, on_orl)
+        for k in (2, 4, 6, 8)
     ]
     iris = Probe(
         "Iris",

@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from dimred_dask.data.corruption import NOISE, Corruption
 from dimred_dask.methods.catalogue import RSSDAIE
 from dimred_dask.replication.claims import Beats, NearPublished
-from dimred_dask.replication.draws import Noise, Train
 from dimred_dask.replication.experiments import (
     Entry,
     Experiment,
@@ -17,8 +17,10 @@ from dimred_dask.replication.experiments import (
 )
 from dimred_dask.replication.papers import rssdaie_published as published
 from dimred_dask.replication.sources import COIL100, IONOSPHERE, RICE, WAVEFORM, WBC, YALE, Source
+from dimred_dask.validation.design import Validation
 
-_HALF = Train(0.5)
+_HALF = Validation(holdout=0.4999)  # A class's odd sample trains.
+_NOISY = Corruption(NOISE, share=0.3, amount=1)
 _RIVALS = ("SSDA-1", "SSDA-2", "SSDA-3", "RSLDA", "RLDA (ADMM)", "RSLDA (ADMM)")
 _CLAIMS = (
     NearPublished("RSSDAIE-3", 2.5),
@@ -67,19 +69,20 @@ def paper(full: bool) -> Paper:
 
 def _on_tables(full: bool) -> list[Experiment]:
     conditions = [
-        (_uci_table("Clean tables", "", published.CLEAN), []),
-        (_uci_table("30% noisy rows", "N(0, 1)", published.NOISE_30), [Noise(0.3)]),
-        (_uci_table("60% noisy rows", "N(0, 1)", published.NOISE_60), [Noise(0.6)]),
+        (_uci_table("Clean tables", "", published.CLEAN), None),
+        (_uci_table("30% noisy rows", "N(0, 1)", published.NOISE_30), _NOISY),
+        (_uci_table("60% noisy rows", "N(0, 1)", published.NOISE_60), replace(_NOISY, share=0.6)),
         (
             _uci_table("30% shifted rows", "of mean 2 and variance 5", published.SHIFTED_NOISE_30),
-            [Noise(0.3, mean=2, variance=5)],
+            replace(_NOISY, amount=5**0.5, shift=2),
         ),
     ]
     return [
         Experiment(
             source.name,
             source,
-            [_HALF, *noise],
+            _HALF,
+            corruption=noise,
             n_draws=3 if noise and not full else 10,
             entries={table: _entries(_dimensions(source, full), _grids(source, bool(noise), full))},
             preprocess=("standardize",),
@@ -123,9 +126,9 @@ def _on_images(full: bool) -> list[Experiment]:
         else [(YALE, 3, _entries([20, 50], _THIN_YALE)), (COIL100, 1, _entries([50], _THIN_COIL))]
     )
     return [
-        Experiment(name, source, [_HALF, *noise], n_draws, {table: entries}, ("unit_rows",))
+        Experiment(name, source, _HALF, n_draws, {table: entries}, ("unit_rows",), noise)
         for source, n_draws, entries in sizes
-        for name, noise in [(source.name, []), (f"noisy {source.name}", [Noise(0.3)])]
+        for name, noise in [(source.name, None), (f"noisy {source.name}", _NOISY)]
     ]
 
 

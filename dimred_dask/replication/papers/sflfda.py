@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from dimred_dask.replication.claims import Beats
-from dimred_dask.replication.draws import Change, FewLabels, Train, WrongLabels, neighbor_shares
+from dimred_dask.replication.draws import Change, FewLabels, WrongLabels, neighbor_shares
 from dimred_dask.replication.experiments import Entry, Experiment, Paper, Table, baselines, grid
 from dimred_dask.replication.sources import (
     DIGITS,
@@ -15,6 +15,7 @@ from dimred_dask.replication.sources import (
     YALE,
     Source,
 )
+from dimred_dask.validation.design import Validation
 
 _CITATION = (
     "Yang, Deng and Li, A semi-supervised fuzzy dimension reduction method. Our copy ends before "
@@ -63,7 +64,8 @@ def _experiments(source: Source, full: bool) -> list[Experiment]:
         return Experiment(
             f"{source.name} ({count})",
             source,
-            [Train(0.6), FewLabels(count), *damage],
+            Validation(holdout=0.4),
+            changes=[FewLabels(count), *damage],
             n_draws=20,
             entries={table: [Entry(name, "sflfda", blended), *beside]},
             preprocess=("standardize",) if source is WINE else (),

@@ -1,0 +1,219 @@
+"""An exploration from start to finish, as steps that a flow can run and name one by one."""
+
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.blocks.scratch import workspace
+from dimred_dask.blocks.standby import scale_out
+from dimred_dask.data.output import csv_bytes
+from dimred_dask.data.store import stage
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import total_seconds, units_of
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.errors import InputError
+from dimred_dask.jobs import explored
+from dimred_dask.jobs.exploration import Exploration, candidates_of
+from dimred_dask.jobs.roles import batch_notes, named_columns, samples_of
+from dimred_dask.jobs.views import views_text
+from dimred_dask.kernels.sampling import at_most
+from dimred_dask.methods.catalogue import PCA
+from dimred_dask.methods.stages import principal
+from dimred_dask.model.acquaintance import acquainted
+from dimred_dask.model.files import save_model
+from dimred_dask.model.model import Model
+from dimred_dask.model.training import fit_models, fit_steps
+from dimred_dask.progress import report_progress, warn_user
+from dimred_dask.report.evidence import VIEWS
+from dimred_dask.report.page import write_report
+from dimred_dask.steps.automatic import expanded, followed_by, reading_of
+from dimred_dask.steps.checks import scale_notes, surveyed
+from dimred_dask.steps.classifiers.base import Teaching
+from dimred_dask.steps.clustering import Centres
+from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.steps.protocol import Failure
+from dimred_dask.steps.reducers import Reducer
+from dimred_dask.storage.fingerprints import digest
+from dimred_dask.storage.manifests import WORK
+from dimred_dask.storage.paths import locate, remove, write_atomically
+from dimred_dask.storage.publishing import Folder, holding
+from dimred_dask.validation.cluster_count import N_DRAWS, count_clusters
+from dimred_dask.validation.unlabelled import (
+    Probe,
+    ShareExplained,
+    UnlabelledTrial,
+    halves,
+    measures,
+)
+
+KIND = "exploration"
+LEAST_SAMPLES = 12
+_VARYING, _AXES = 2000, 50  # as is usual for clustering cells and tumours
+_SECONDS_A_PAIR = 4e-8  # of samples, in one draw of the test
+
+
+def explore(settings: Exploration) -> dict[str, Any]:
+    """Write the exploration's folder, and return the content of its summary.json."""
+    with Explore.holding(settings) as run:
+        run.read()
+        run.check()
+        run.find_clusters()
+        run.compare_methods()
+        return run.write()
+
+
+class Explore:
+    """The steps of an exploration, to be called in the order in which they stand."""
+
+    def __init__(self, settings: Exploration, folder: Folder) -> None:
+        self.settings, self.folder, self.work = settings, folder, folder.path / WORK
+        self.notes: list[str] = []
+
+    @classmethod
+    @contextmanager
+    def holding(cls, settings: Exploration) -> Iterator["Explore"]:
+        """Claim and lock the folder."""
+        settings = settings.anchored()
+        with holding(locate(settings.out), KIND, settings._inputs()) as folder:
+            yield cls(settings, folder)
+            remove(folder.path / WORK / "scratch")
+
+    def read(self) -> None:
+        self.data = stage(self.settings.data, self.work / "data", self.settings)
+        warn_user(self.notes, *self.data.notes)
+
+    def check(self) -> None:
+        """Set any labels aside, check every value, and draw the samples to learn from."""
+        settings, data, samples = self.settings, self.data, samples_of(self.data, self.settings)
+        samples = replace(samples, labels=None, classes=(), memberships=None)
+        everyone, images = np.arange(samples.shape[0]), data.image_shape is not None
+        reading = reading_of(samples.matrix, everyone, images=images)
+        self.steps = expanded(settings.preprocess, reading)
+        self.everyone, values = surveyed(samples, data, [self.steps], settings.data)
+        self.rows = self._independent_rows(values.row_hashes)
+        some = self.everyone.take(self.rows)
+        self.samples = replace(some, fingerprint=digest(some.fingerprint, self.rows))
+        warn_user(self.notes, *reading.notes * ("auto" in settings.preprocess))
+        warn_user(
+            self.notes, *scale_notes(values, data, self.steps), *batch_notes(samples, self.steps)
+        )
+
+    def find_clusters(self) -> None:
+        """On principal axes, which follow from the covariance alone, so the test stays exact."""
+        settings, samples = self.settings, self.samples
+        scale_out(N_DRAWS * _SECONDS_A_PAIR * len(self.rows) ** 2 + self._seconds_to_compare())
+        report_progress("looking for clusters", 0, 1)
+        with workspace(self.work / "scratch"):
+            candidate = self._axes()
+            model = self._fitted(self._engine(1), candidate)
+            Z = samples.through(model._steps).matrix.collect()
+            # With the same draws for all data, their luck would shift the level for every user.
+            seed = int(digest(samples.fingerprint, settings.seed)[:7], 16)
+            self.count = count_clusters(Z, settings.max_clusters, seed)
+            centres = Centres(self.count.centres)
+            self.clusters = centres.predict(self.everyone.through(model._steps)).labels
+            names = [str(code + 1) for code in range(self.count.n_clusters)]
+            engine = self._engine(1)
+            engine.samples = replace(samples, labels=self.clusters[self.rows], classes=tuple(names))
+            roles = {r: n for r, n in named_columns(self.data, settings).items() if r != "label"}
+            model = replace(model, classes=names, _classifier=centres, _roles=roles)
+            model.diagnostics["classifier"] = "the nearest cluster"
+            nest = Nest(self._whole, [])
+            self.model = acquainted(model, engine, nest, candidate, Teaching(), self.data)
+        report_progress("looking for clusters", 1, 1)
+        warn_user(self.notes, *explored.count_notes(self.count, settings, self.data, self.rows))
+
+    def compare_methods(self) -> None:
+        """On halves of the samples; then rank the features on all, by each selector that worked."""
+        self.engine = engine = self._engine(self.count.n_clusters)
+        candidates, notes = self._candidates(self.count.n_clusters)
+        warn_user(self.notes, *notes)
+        self.splits = halves(len(self.rows), self.settings.seed)
+        engine.run([(fold, candidates) for pair in self.splits for fold in pair], "halves")
+        self.methods = {c: measures(engine, self.splits, c) for c in candidates}
+        selectors = [c for c, own in self.methods.items() if own["feature_stability"] is not None]
+        self.rankings = fit_models(engine, self._whole, selectors, Teaching(), self.data)
+
+    def write(self) -> dict[str, Any]:
+        """Write the folder, and return its summary."""
+        with workspace(self.work / "scratch"):
+            summary, tables = explored.summary(self), explored.tables(self)
+            views = explored.views(self)
+        with self.folder.publishing() as draft:
+            save_model(self.model, draft.path / "model")
+            for name, table in tables.items():
+                write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
+            write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
+            write_atomically(draft.path / VIEWS, views_text(views))
+            self.pictures = write_report(draft.path)
+        return summary
+
+    @property
+    def _whole(self) -> Fold:
+        return Fold(np.ones(len(self.rows), np.int8))
+
+    def _independent_rows(self, row_hashes: np.ndarray) -> np.ndarray:
+        """Replicates would pass for clusters, so a group gives one sample, and so do copies."""
+        settings, rng = self.settings, np.random.default_rng(self.settings.seed)
+        rows, groups = rng.permutation(len(row_hashes)), self.everyone.groups
+        if groups is not None:
+            rows = rows[np.unique(groups[rows], return_index=True)[1]]
+        elif self.everyone.shape[1] >= explored.MANY_FEATURES:  # Among few, equal rows are chance.
+            rows = rows[np.unique(row_hashes[rows], return_index=True)[1]]
+        unit = "distinct samples" if groups is None else "groups"
+        if len(rows) < LEAST_SAMPLES or self.everyone.shape[1] < 2:
+            raise InputError(
+                f"{settings.data} has {len(rows):,} {unit} and {self.everyone.shape[1]:,} "
+                f"feature(s). Exploring needs at least {LEAST_SAMPLES} and 2."
+                + " If the groups are batches, give them as --batch-column."
+                * (groups is not None)
+            )
+        rows = at_most(np.sort(rows), settings.max_samples, rng)
+        if len(rows) < len(row_hashes):
+            warn_user(
+                self.notes,
+                f"All is learnt from {len(rows):,} of the {len(row_hashes):,} samples"
+                + (", no two of one group or alike" if len(rows) < settings.max_samples else "")
+                + ". The others join their nearest cluster."
+                + " Raise --max-samples to find rarer clusters."
+                * (len(rows) == settings.max_samples),
+            )
+        return rows
+
+    def _axes(self) -> Candidate:
+        steps = self.steps
+        if self.data.image_shape is None and self.samples.shape[1] > _VARYING:
+            is_screened = any(step.startswith("top_") for step in steps)
+            steps = steps if is_screened else followed_by(steps, [f"top_variance:{_VARYING}"])
+        first = tuple(map(Preprocess, steps))
+        with self.samples.take() as train:
+            prepared = fit_steps(train, Candidate("none", {}, first, None))
+            if isinstance(prepared, Failure):
+                raise InputError(prepared.message)
+            params = {"n_components": min(_AXES, len(principal(prepared[0].train).values))}
+        return Candidate("pca", params, (*first, Reducer(PCA, params)), None)
+
+    def _fitted(self, engine: Engine, candidate: Candidate) -> Model:
+        (model,) = fit_models(engine, self._whole, [candidate], Teaching(), self.data).values()
+        if isinstance(model, Failure):
+            raise InputError(model.message)
+        return model
+
+    def _probe(self, n_clusters: int) -> Probe:
+        return Probe(n_clusters, tuple(self.steps), self.settings.seed)
+
+    def _engine(self, n_clusters: int) -> Engine:
+        trial = UnlabelledTrial(ShareExplained(), probe=self._probe(n_clusters))
+        return Engine(self.samples, trial, self.work, self.work / "scratch")
+
+    def _candidates(self, n_clusters: int) -> tuple[list[Candidate], list[str]]:
+        return candidates_of(self.settings, self.steps, self.samples.size, self._probe(n_clusters))
+
+    def _seconds_to_compare(self) -> float:
+        """Six halves take about as long as three fits of the whole, and there is a last one."""
+        return 4 * total_seconds(units_of(self._candidates(2)[0], self.samples.size))

@@ -1,0 +1,119 @@
+"""The tables of a run folder."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from dimred_dask.data.dataset import sample_names
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.jobs.findings import Findings
+from dimred_dask.jobs.panel import chosen_shares, panel
+from dimred_dask.model.model import feature_table
+from dimred_dask.steps.registry import portable
+from dimred_dask.validation.held_out import HeldOut
+from dimred_dask.validation.splits import Splits
+
+_FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
+
+
+def tables(found: Findings) -> dict[str, pd.DataFrame]:
+    contests = found.overall, *found.by_method.values()
+    return {
+        "results": results_table(found.engine, found.splits, found.plan.candidates, contests),
+        "predictions": _predictions(found),
+        "features": _features(found),
+        "panel": _panel(found),
+        "choices": _choices(found),
+    }
+
+
+def results_table(
+    engine: Engine, splits: Splits, candidates: list[Candidate], contests: Sequence[HeldOut] = ()
+) -> pd.DataFrame:
+    """A row for each grid point on each inner fold, and for each choice on its outer fold."""
+    nests, rows = (*splits.outer, splits.final), []
+    chosen = {(choice.fold, choice.candidate) for held in contests for choice in held.choices}
+    for fold in dict.fromkeys(fold for nest in nests for fold in (*nest.inner, nest.fold)):
+        known, place = engine.outcomes.get(fold, {}), (fold.repeat, fold.outer, fold.inner)
+        for number, candidate in enumerate(candidates):
+            outcome = known.get(candidate.key)
+            # An earlier run with another grid may have judged points that this one did not.
+            if outcome and (
+                fold.inner is not None or (fold, candidate) in chosen or outcome.score is None
+            ):
+                status = "failed" if outcome.score is None else "ok"
+                figures = outcome.score, round(outcome.seconds, 6), status, outcome.message
+                rows.append((number, *place, *figures))
+    columns = "number repeat outer_fold inner_fold score seconds status message"
+    table = pd.DataFrame(rows, columns=columns.split())
+    params, numbers = [portable(c.params) for c in candidates], table.pop("number")
+    texts = [json.dumps(own, sort_keys=True) for own in params]
+    points = pd.DataFrame({"method": [c.name for c in candidates], "params": texts})
+    spread = pd.DataFrame([{f"param_{k}": _cell(v) for k, v in own.items()} for own in params])
+    parts = [frame.take(numbers).reset_index(drop=True) for frame in (points, spread)]
+    table = pd.concat([parts[0], table, parts[1]], axis=1)
+    return table.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
+
+
+def _choices(found: Findings) -> pd.DataFrame:
+    """What each method's inner folds chose, on each outer fold."""
+    return pd.DataFrame(
+        {
+            "method": name,
+            "params": json.dumps(portable(choice.candidate.params), sort_keys=True),
+            "repeat": choice.fold.repeat,
+            "fold": choice.fold.outer,
+            "score": choice.outcome.score,
+            "n_dimensions": choice.outcome.width,
+            "fit_seconds": round(choice.outcome.fit_seconds, 6),
+        }
+        for name, held in (found.by_method or {found.best.name: found.overall}).items()
+        for choice in held.choices
+    )
+
+
+def _cell(value: Any) -> str:
+    return ",".join(map(str, value)) if isinstance(value, list) else str(value)
+
+
+def _predictions(found: Findings) -> pd.DataFrame:
+    """The whole procedure's prediction for each sample, from the fold that had not seen it."""
+    samples, parts = found.engine.samples, []
+    for choice in found.overall.choices:
+        rows, fold, predictions = choice.fold.test, choice.fold, choice.outcome.predictions
+        assert predictions is not None
+        part = {
+            "sample": sample_names(found.data, rows),
+            "repeat": fold.repeat,
+            "fold": fold.outer,
+            "label": pd.Categorical.from_codes(samples.y[rows], samples.classes),
+            "predicted": pd.Categorical.from_codes(predictions.labels, samples.classes),
+        }
+        if predictions.probabilities is not None:
+            shares = zip(samples.classes, predictions.probabilities.T, strict=True)
+            part |= {f"probability_{name}": column for name, column in shares}
+        parts.append(pd.DataFrame(part, index=rows + fold.repeat * len(samples.y)))
+    table = pd.concat(parts).sort_index()
+    if found.spoiled is not None:
+        table["spoiled"] = found.spoiled.rows[table.index % len(samples.y)]
+    return table.reset_index(drop=True)
+
+
+def _features(found: Findings) -> pd.DataFrame:
+    """Each ranking method's features, with the share of outer folds that chose them."""
+    parts = []
+    for name, model in found.models.items():
+        if model._ranked is not None and name in found.by_method:
+            frequency = chosen_shares(found.by_method[name])[model._ranked.columns]
+            parts.append(feature_table(model).assign(frequency=frequency))
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_FEATURE_COLUMNS)
+
+
+def _panel(found: Findings) -> pd.DataFrame:
+    """Folds are those of the winning method: the others' features would say nothing of its own."""
+    model, train = found.models[found.best.name], found.splits.final.fold.train
+    held = found.by_method.get(found.best.name, found.overall)
+    return panel(model, found.engine.samples.take(train), found.data, chosen_shares(held))
