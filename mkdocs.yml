@@ -11,9 +11,11 @@ nav:
   - Walk-throughs:
       - Genes: genes.md
       - Faces: faces.md
+      - A paper's table: tables.md
   - Using it:
       - inputs.md
       - search.md
+      - explore.md
       - cohorts.md
       - large.md
       - python.md

@@ -30,6 +30,8 @@ _PARTS = {
     "accuracy_elsewhere": True,
     "shuffled": True,
     "cohorts": True,
+    "clusters": True,
+    "embedding": True,
     "coverage": False,
     "coverage_of_clusters": False,
 }

@@ -24,7 +24,7 @@ def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
     assert (tmp_path / "wine-run" / "report.html").exists()
 
 
-@pytest.mark.parametrize("page", ["docs/genes.md", "docs/faces.md"])
+@pytest.mark.parametrize("page", ["docs/genes.md", "docs/faces.md", "docs/explore.md"])
 def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for file in (*shared_data.glob("formats/*"), *shared_data.glob("cohorts/[a-z]*")):

@@ -1,0 +1,126 @@
+"""`explore`'s clusters: in data that has none, and beside the hidden labels of 22 real sets.
+
+The peer is k-means on 50 principal components, with k from 2 to 20 by silhouette, after the steps
+that `auto` stands for. The design was chosen on every other set, starting from the first.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.decomposition import PCA
+from sklearn.metrics import adjusted_rand_score, normalized_mutual_info_score, silhouette_score
+from threadpoolctl import threadpool_limits
+
+from benchmarks.accuracy import arena_file
+from benchmarks.inputs import DATA
+from benchmarks.measure import Row
+from dimred_dask.jobs.exploration import Exploration
+from dimred_dask.jobs.exploring import Explore
+from dimred_dask.report.exploration import alarms
+from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.associations import depth_association
+
+_INDEX = "adjusted Rand index"
+_SCORES = {_INDEX: adjusted_rand_score, "NMI": normalized_mutual_info_score}
+# Each cloud, and the least share of its draws in which no clusters may be found.
+_CLOUDS = {
+    "noise, 100 x 500": (lambda rng: rng.normal(size=(100, 500)), 0.9),
+    "a long Gaussian cloud, 200 x 20": (
+        lambda rng: (
+            rng.normal(size=(200, 20))
+            + 10 * np.outer(*map(rng.normal, (np.zeros(200), np.zeros(20))))
+        ),
+        0.9,
+    ),
+    "a cloud with heavy tails, 100 x 50": (
+        lambda rng: rng.normal(size=(100, 50)) / np.sqrt(rng.chisquare(4, (100, 1)) / 4),
+        None,
+    ),
+    "counts of unequal depth, 100 x 500": (
+        lambda rng: rng.poisson(np.outer(rng.lognormal(0, 0.4, 100), rng.lognormal(1, 2, 500))),
+        None,
+    ),
+    "an even gradient, 200 x 20": (
+        lambda rng: rng.normal(size=(200, 20)) + rng.uniform(-5, 5, (200, 1)),
+        None,
+    ),
+}
+
+
+def run(tiny: bool) -> Iterator[Row]:
+    with threadpool_limits(1), tempfile.TemporaryDirectory() as name:
+        yield from _without_clusters(Path(name), 1 if tiny else 40)
+        yield from _on_the_arena(Path(name), tiny)
+
+
+def _without_clusters(folder: Path, n_draws: int) -> Iterator[Row]:
+    for name, (draw, least) in _CLOUDS.items():
+        none, warned = [], []
+        for seed in range(n_draws):
+            np.save(file := folder / "cloud.npy", draw(np.random.default_rng(1000 + seed)))
+            found = _explored(file, folder)
+            depth = depth_association(found.samples, found.steps, found.clusters)
+            warnings = alarms({"depth_association": depth, "associations": []})
+            none.append(found.count.n_clusters == 1)
+            warned.append(bool(warnings or found.count.n_touching))
+        detail = f"another {np.mean(warned):.0%} draw a warning of depth or of a gradient"
+        yield Row(f"Exploring {name}", "share with no clusters", np.mean(none), least, None, detail)
+
+
+def _on_the_arena(folder: Path, tiny: bool) -> Iterator[Row]:
+    names = ["risinger"] if tiny else pd.read_csv(DATA / "arena" / "peers.csv")["set"]
+    rows = []
+    for name in names:
+        found = _explored(arena_file(name), folder)
+        samples = Samples.of(found.data)
+        sides = {"ours": found.clusters, "peer": _peer(samples, found.steps)}
+        rows.append(
+            {
+                (key, side): score(samples.y, own)
+                for key, score in _SCORES.items()
+                for side, own in sides.items()
+            }
+        )
+        ours, peer = (rows[-1][_INDEX, side] for side in sides)
+        detail = f"{found.count.n_clusters} clusters; the peer has {peer:.2f}"
+        yield Row(f"Exploring {name}", _INDEX, ours, detail=detail)
+    table = pd.DataFrame(rows)
+    for half, some in {
+        "all": table,
+        "the half that chose": table[::2],
+        "the other half": table[1::2],
+    }.items():
+        for key in _SCORES:
+            ours, peer = some[key, "ours"], some[key, "peer"]
+            detail = f"{ours.mean():.3f} against {peer.mean():.3f}; "
+            detail += f"paired standard error {(ours - peer).sem():.3f}"
+            yield Row(
+                f"Mean of {half}",
+                f"{key} above the peer's",
+                (ours - peer).mean(),
+                0 if some is table else None,
+                None,
+                detail,
+            )
+
+
+def _explored(file: Path, folder: Path) -> Explore:
+    """The command's steps up to its clusters, on which the later ones have no bearing."""
+    with Explore.holding(Exploration(data=file, out=folder / "out")) as found:
+        found.read()
+        found.check()
+        found.find_clusters()
+    return found
+
+
+def _peer(samples: Samples, steps: list[str]) -> np.ndarray:
+    for step in steps:
+        samples = samples.through([Preprocess(step).fit(samples)])
+    Z = PCA(min(50, samples.shape[0] - 1), svd_solver="full").fit_transform(samples.matrix.read())
+    partitions = (KMeans(k, n_init=10, random_state=0).fit_predict(Z) for k in range(2, 21))
+    return max(partitions, key=lambda labels: silhouette_score(Z, labels))
