@@ -43,7 +43,9 @@ def _cluster_fault(error: Exception) -> str | None:
             f"One task killed several workers, the last at {error.last_worker.address}. Most often "
             "they ran out of memory: give each more, or fewer threads"
         )
-    if isinstance(error, CancelledError | ClosedClientError | CommClosedError | NoWorkerError):
+    lost = isinstance(error, CancelledError | ClosedClientError | CommClosedError | NoWorkerError)
+    # A request that needs a connection of its own fails with a plain OSError.
+    if lost or (type(error) is OSError and str(error).startswith("Timed out trying to connect")):
         return (
             "Lost the Dask cluster: its scheduler went away, or it had no worker for "
             f"{_worker_timeout():g} seconds. A worker that is paused for lack of memory counts as "

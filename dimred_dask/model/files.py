@@ -98,7 +98,7 @@ def _inside(run: Published) -> Published:
 def _read(folder: Published, trust: bool) -> Model:
     restored = partial(_restored, folder, trust)
     try:
-        content = json.loads((folder / _CONTENT).read_bytes())
+        content = {"network": None} | json.loads((folder / _CONTENT).read_bytes())
         if folder.manifest["format"] == 1:
             content |= dict.fromkeys(_PARTS_SINCE_2) | {"roles": {}}
         steps = tuple(map(restored, content.pop("steps")))

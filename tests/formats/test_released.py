@@ -55,6 +55,14 @@ def test_a_model_with_batches_and_covariates_gives_the_answers_that_it_gave(tmp_
     pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "o.csv"), then, rtol=1e-6)
 
 
+def test_an_exploration_gives_its_clusters_and_it_and_a_comparison_are_drawn_again(tmp_path):
+    table, then = pd.read_csv(V2 / "explored.csv"), pd.read_csv(V2 / "exploration/clusters.csv")
+    assert_array_equal(load_model(V2 / "exploration").predict(table), then["cluster"].astype(str))
+    for name, text in {"exploration": "supports 2 clusters", "comparison": "too few"}.items():
+        assert main(["report", str(folder := shutil.copytree(V2 / name, tmp_path / name))]) == 0
+        assert text in (folder / "report.html").read_text(encoding="utf-8")
+
+
 def test_the_models_hold_every_kind_of_part():
     """A user's own estimator is left out: whether it opens is up to its code."""
     saved = "".join(path.read_text() for path in HERE.rglob("model.json"))

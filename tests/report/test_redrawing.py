@@ -80,7 +80,7 @@ def test_a_stopped_run_tells_how_far_it_got_and_then_goes_on(tmp_path, monkeypat
 
 
 def test_only_our_folders_are_drawn(tmp_path):
-    with pytest.raises(InputError, match="was not written by search or evaluate"):
+    with pytest.raises(InputError, match="was not written by search, evaluate"):
         reporting.redraw(tmp_path)
 
 
