@@ -47,6 +47,7 @@ class Exploration(Job):
         default=None, description="The column of batches, for correct_batches."
     )
     n_features: int = Field(default=50, ge=1, description="How many features a selector keeps.")
+    min_clusters: int = Field(default=2, ge=2, description="Take no fewer, if so many pass.")
     max_clusters: int = Field(default=20, ge=2, le=200, description="The most that are tried.")
     max_samples: int = Field(
         default=2000, ge=20, le=10_000, description="All is learnt from a sample of this many."

@@ -54,6 +54,7 @@ def summary(run: "Explore") -> dict[str, Any]:
         "n_learnt_from": len(run.rows),
         "n_clusters": count.n_clusters,
         "sizes": np.bincount(run.clusters, minlength=count.n_clusters).tolist(),
+        "silhouette": count.silhouette,
         "n_touching": count.n_touching,
         "depth_association": depth_association(run.samples, run.steps, run.clusters[run.rows]),
         "p_value": count.p_value,

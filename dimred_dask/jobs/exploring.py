@@ -114,7 +114,7 @@ class Explore:
             Z = samples.through(model._steps).matrix.collect()
             # With the same draws for all data, their luck would shift the level for every user.
             seed = int(digest(samples.fingerprint, settings.seed)[:7], 16)
-            self.count = count_clusters(Z, settings.max_clusters, seed)
+            self.count = count_clusters(Z, settings.max_clusters, seed, settings.min_clusters)
             centres = Centres(self.count.centres)
             self.clusters = centres.predict(self.everyone.through(model._steps)).labels
             names = [str(code + 1) for code in range(self.count.n_clusters)]

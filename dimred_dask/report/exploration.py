@@ -8,6 +8,7 @@ from dimred_dask.report.wording import Summary
 Rows = list[dict[str, str]]
 
 _CLOSE, _SHAKY, _DISTINCT = 0.3, 0.5, 0.25  # an association, a stability and a silhouette
+_RIVAL = 0.8  # of the best silhouette
 _MOST_COLUMNS, _MOST_MARKERS = 4, 8
 
 
@@ -38,11 +39,11 @@ def _on_clusters(summary: Summary) -> list[str]:
             if p > 0.01
             else "No clusters were found: only a few single samples stand apart."
         ]
-    width = max(own["silhouette"] or -1 for own in summary["tried"])
+    width, sizes = summary["silhouette"], dict.fromkeys(sorted(summary["sizes"])[:: count - 1])
     sentences = [
-        f"The data supports {count} clusters, of {min(summary['sizes']):,} to "
-        f"{max(summary['sizes']):,} samples: they divide it better than one Gaussian cloud of the "
-        f"same covariance can be divided (p \N{LESS-THAN OR EQUAL TO} {p:.2f}).",
+        f"The data supports {count} clusters, of {' to '.join(f'{n:,}' for n in sizes)} samples: "
+        "they divide it better than one Gaussian cloud of the same covariance can be divided "
+        f"(p \N{LESS-THAN OR EQUAL TO} {p:.2f}).",
         f"Their silhouette is {width:.2f}."
         + " That is low, so their number is unsure." * (width < _DISTINCT),
     ]
@@ -54,6 +55,12 @@ def _on_clusters(summary: Summary) -> list[str]:
     stability = summary["methods"].get("pca", {}).get("cluster_stability")
     if stability is not None and stability < _SHAKY:
         sentences[-1] += f" Two halves of the samples agree poorly on them ({stability:.2f} of 1)."
+    finer = [own for own in summary["tried"] if own["parts"] > count and own["silhouette"]]
+    if rival := max(finer, key=lambda own: own["silhouette"], default=None):
+        sentences[-1] += (
+            f" The best finer partition has {rival['parts']} parts ({rival['silhouette']:.2f}); "
+            f"--min-clusters {rival['parts']} takes it."
+        ) * (rival["silhouette"] > _RIVAL * width)
     if close := [own for own in summary["associations"] if own["score"] > _CLOSE][:_MOST_COLUMNS]:
         listed = ", ".join(f"{own['column']!r} ({own['score']:.2f})" for own in close)
         sentences.append(f"They line up with {listed}, where 1 is a match and 0 is chance.")

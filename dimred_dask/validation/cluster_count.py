@@ -32,6 +32,7 @@ class Count:
     threshold: float
     excess: np.ndarray  # of explained variance over one cloud's, in standard deviations
     silhouettes: np.ndarray  # NaN where the excess is no evidence
+    silhouette: float | None  # of the best partition
     centres: np.ndarray  # of the best partition, its largest cluster first
     outliers: np.ndarray  # rows that played no part
     n_touching: int  # clusters that run into another with no gap
@@ -41,8 +42,8 @@ class Count:
         return len(self.centres)
 
 
-def count_clusters(Z: np.ndarray, most: int, seed: int) -> Count:
-    """Of the numbers of clusters that beat one cloud, take that of the best silhouette."""
+def count_clusters(Z: np.ndarray, most: int, seed: int, least: int = 2) -> Count:
+    """Of the numbers that beat one cloud, take the best by silhouette: from `least`, if any."""
     from sklearn.metrics import silhouette_score
 
     is_far = _is_far(Z)
@@ -50,13 +51,17 @@ def count_clusters(Z: np.ndarray, most: int, seed: int) -> Count:
     p_value, threshold, excess = _rotation_test(Z, most, seed)
     silhouettes, centres = np.full(most - 1, np.nan), Z.mean(axis=0, keepdims=True)
     distances = cdist(Z, Z) if (excess > threshold).any() else None
+    best = (False, -np.inf)
     for at in np.flatnonzero(excess > threshold):
         own = _centres(Z, kmeans(Z, int(at) + 2, seed, n_runs=10))
         if len(np.unique(labels := nearest_centres(Z, own))) > 1:
             silhouettes[at] = silhouette_score(distances, labels, metric="precomputed")
-            centres = own if np.nanargmax(silhouettes) == at else centres
-    outliers = np.flatnonzero(is_far)
-    return Count(p_value, threshold, excess, silhouettes, centres, outliers, _touching(Z, centres))
+            if (merit := (len(own) >= least, silhouettes[at])) > best:
+                best, centres = merit, own
+    outliers, width = np.flatnonzero(is_far), float(best[1]) if len(centres) > 1 else None
+    return Count(
+        p_value, threshold, excess, silhouettes, width, centres, outliers, _touching(Z, centres)
+    )
 
 
 def _rotation_test(Z: np.ndarray, most: int, seed: int) -> tuple[float, float, np.ndarray]:

@@ -90,6 +90,7 @@ def _explore(parser: ArgumentParser) -> None:
     add("--out", required=True, metavar="DIR", help="the folder for the report, tables and model")
     add("--methods", metavar="A,B", help="unsupervised methods (default: 8), beside two controls")
     add("--n-features", metavar="N", help="how many features a selector keeps (default: 50)")
+    add("--min-clusters", metavar="N", help="take no fewer, if the data supports so many")
     add("--max-clusters", metavar="N", help="the most clusters that are tried (default: 20)")
     add("--max-samples", metavar="N", help="learn from a sample of so many (default: 2000)")
     add("--seed", metavar="N", help="seeds that sample, and the halves (default: 0)")

@@ -58,6 +58,13 @@ def test_planted_clusters_are_counted_despite_an_outlier(sizes):
     assert (count.n_clusters, list(count.outliers), count.n_touching) == (len(sizes), [len(Z)], 0)
 
 
+def test_a_finer_partition_can_be_asked_for_but_not_forced():
+    noise = np.random.default_rng(0).normal(size=(90, 4))
+    Z = noise + np.array([[0, 0, 0, 0], [60, 0, 0, 0], [60, 9, 0, 0]])[KINDS]
+    assert [count_clusters(Z, 6, 0, least).n_clusters for least in (2, 3, 50)] == [2, 3, 2]
+    assert count_clusters(noise, 6, 0, 3).n_clusters == 1
+
+
 def test_a_command_finds_marks_and_saves_the_clusters(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     table().to_csv("data.csv", index=False)
