@@ -33,7 +33,9 @@ def _by_column(
 ) -> str:
     rows = [[_escaped(m), *(cell(own, m) or "--" for own in columns)] for m in summary["methods"]]
     lines = (r"\\".join(map(_escaped, own["name"].split(", "))) for own in columns)
-    return _table(["method", *(rf"\shortstack{{{text}}}" for text in lines)], rows, caption)
+    return _table(
+        ["method", *(rf"\shortstack{{\strut {text}\strut}}" for text in lines)], rows, caption
+    )
 
 
 def _score(column: Summary, method: str) -> str:
@@ -48,7 +50,7 @@ def _table(headings: list[str], rows: list[list[str]], caption: str) -> str:
     return "\n".join(
         [
             r"\begin{table}[htbp]\centering\small",
-            rf"\caption{{{_escaped(caption)}}}",
+            rf"\caption{{{_escaped(caption)}}}\smallskip",
             rf"\begin{{tabular}}{{l{'c' * (len(headings) - 1)}}}",
             *(r"\hline", head, r"\hline", *body, r"\hline"),
             r"\end{tabular}",
