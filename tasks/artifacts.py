@@ -35,14 +35,14 @@ def show_dashboard() -> None:
 def show_search(summary: wording.Summary, folder: UPath, pictures: Pictures) -> None:
     """The verdict, the table of methods, the top features and the main figures."""
     fits = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
-    _show_text(
+    _show_verdict(
         "verdict",
-        *wording.alarms(summary),
-        " ".join(wording.verdict_sentences(summary)),
-        *(f"Note: {note}" for note in summary["notes"]),
-        f"Fits: {fits}. Folder: {folder}",
+        wording.alarms(summary),
+        wording.verdict_sentences(summary),
+        summary,
+        folder,
+        f"Fits: {fits}. ",
     )
-    _show_report(folder)
     _show_table("methods", wording.method_rows(summary))
     _show_features(folder)
     sections = [
@@ -53,14 +53,13 @@ def show_search(summary: wording.Summary, folder: UPath, pictures: Pictures) -> 
 
 @if_the_server_answers()
 def show_exploration(summary: wording.Summary, folder: UPath, pictures: Pictures) -> None:
-    _show_text(
+    _show_verdict(
         "verdict",
-        *exploration.alarms(summary),
-        " ".join(exploration.verdict_sentences(summary)),
-        *(f"Note: {note}" for note in summary["notes"]),
-        f"Folder: {folder}",
+        exploration.alarms(summary),
+        exploration.verdict_sentences(summary),
+        summary,
+        folder,
     )
-    _show_report(folder)
     _show_table("methods", exploration.method_rows(summary))
     _show_features(folder)
     create_markdown_artifact(f"![The samples]({pictures['embedding'].url})", key="figures")
@@ -86,13 +85,7 @@ def show_applied(applied: Applied) -> None:
 
 @if_the_server_answers()
 def show_evaluation(summary: wording.Summary, folder: UPath) -> None:
-    _show_text(
-        "evaluation",
-        " ".join(wording.evaluation_sentences(summary)),
-        *(f"Note: {note}" for note in summary["notes"]),
-        f"Folder: {folder}",
-    )
-    _show_report(folder)
+    _show_verdict("evaluation", [], wording.evaluation_sentences(summary), summary, folder)
     _show_table("classes", wording.class_rows(summary))
 
 
@@ -109,6 +102,20 @@ def show_replication(summary: replication.Found, folder: UPath) -> None:
     ]
     if claims:
         _show_table("claims", claims)
+
+
+def _show_verdict(
+    key: str,
+    alarms: list[str],
+    sentences: list[str],
+    summary: wording.Summary,
+    folder: UPath,
+    facts: str = "",
+) -> None:
+    """What a result says, with its notes, its folder and the link to its report."""
+    notes = (f"Note: {note}" for note in summary["notes"])
+    _show_text(key, *alarms, " ".join(sentences), *notes, f"{facts}Folder: {folder}")
+    _show_report(folder)
 
 
 def _show_report(folder: UPath) -> None:

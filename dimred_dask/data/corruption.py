@@ -14,11 +14,11 @@ import pandas as pd
 
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError
+from dimred_dask.kernels.finite import GAPS_AS_ZERO, IS_GAP
 from dimred_dask.kernels.moments import column_moments
 
 NOISE, OCCLUSION = "noise", "occlusion"
 _LOUDEST = 1e6
-_GAPS_AS_ZERO = Entrywise(np.nan_to_num, keeps_zeros=True)
 
 
 @dataclass(frozen=True)
@@ -98,16 +98,12 @@ class Corruption:
 
 def _deviations(matrix: Matrix) -> np.ndarray:
     """Of each column's known values."""
-    filled = column_moments(matrix.then(_GAPS_AS_ZERO))
-    absent = column_moments(matrix.then(Entrywise(_is_gap, keeps_zeros=True))).mean
+    filled = column_moments(matrix.then(GAPS_AS_ZERO))
+    absent = column_moments(matrix.then(IS_GAP)).mean
     known = np.maximum(1 - absent, 1 / filled.count)
     return np.sqrt(
         np.maximum(filled.within / filled.count - filled.mean**2 * absent / known, 0) / known
     )
-
-
-def _is_gap(values: np.ndarray) -> np.ndarray:
-    return np.isnan(values).astype(np.float64)
 
 
 def _noisy(

@@ -74,3 +74,8 @@ class Dataset:
 def sample_names(data: Dataset, rows: np.ndarray) -> np.ndarray:
     """Ids, or else row positions from 0."""
     return rows if data.sample_ids is None else data.sample_ids[rows]
+
+
+def feature_names(data: Dataset, columns: np.ndarray) -> np.ndarray:
+    """Names, or else column positions from 0."""
+    return columns if data.feature_names is None else data.feature_names[columns]

@@ -4,7 +4,6 @@ import io
 import uuid
 from dataclasses import replace
 from functools import partial
-from itertools import islice
 
 import numpy as np
 from upath import UPath
@@ -63,8 +62,8 @@ def features_of(
         keys += [picture.key for picture in some]
         new = {key: own for key, own in zip(keys[start:], some, strict=True) if key not in known}
         if new:
-            waiting = iter(new.values())
-            batches = iter(lambda: list(islice(waiting, _BATCH)), [])  # noqa: B023
+            waiting = list(new.values())
+            batches = (waiting[at : at + _BATCH] for at in range(0, len(waiting), _BATCH))
             jobs = [partial(_batch, network, download, batch) for batch in batches]
             rows = np.concatenate(run_jobs(jobs, here=current_client() is None))
             known.update(zip(new, rows, strict=True))

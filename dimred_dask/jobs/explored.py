@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.dataset import Dataset, feature_names, sample_names
 from dimred_dask.errors import listing
 from dimred_dask.jobs.exploration import Exploration
+from dimred_dask.jobs.panel import rankings_table
 from dimred_dask.jobs.views import heat_of
-from dimred_dask.model.model import Model, feature_table
+from dimred_dask.model.model import Model
 from dimred_dask.report.evidence import Views
 from dimred_dask.report.plain import CONTROL
 from dimred_dask.steps.features import used_columns
@@ -30,6 +31,9 @@ if TYPE_CHECKING:
 
 MANY_FEATURES = 100
 _MARKERS, _IN_THE_HEAT = 20, 25  # for each cluster; and for all
+
+# The prepared samples, their columns in the data, and each one's effect in each cluster.
+Effects = tuple[Samples, np.ndarray, np.ndarray]
 
 
 def count_notes(count: Count, settings: Exploration, data: Dataset, rows: np.ndarray) -> list[str]:
@@ -76,13 +80,13 @@ def summary(run: "Explore") -> dict[str, Any]:
     }
 
 
-def tables(run: "Explore") -> dict[str, pd.DataFrame]:
+def tables(run: "Explore", marks: Effects | None) -> dict[str, pd.DataFrame]:
     names = sample_names(run.data, np.arange(len(run.clusters)))
     clusters = pd.DataFrame({"sample": names, "cluster": run.clusters + 1})
-    return {"clusters": clusters, "features": _features(run), "markers": _markers(run)}
+    return {"clusters": clusters, "features": _features(run), "markers": _markers(run, marks)}
 
 
-def views(run: "Explore") -> Views:
+def views(run: "Explore", marks: Effects | None) -> Views:
     """The samples that were learnt from: on the first two axes, and by their clusters' markers."""
     clusters, names = run.clusters[run.rows], sample_names(run.data, run.rows)
     text = {
@@ -94,37 +98,34 @@ def views(run: "Explore") -> Views:
         key: own.tolist() for key, own in (text | dict(zip("xy", Z.T, strict=False))).items()
     }
     heat = None
-    if run.count.n_clusters > 1:
-        prepared, alive, effects = _effects(run)
+    if marks is not None:
+        prepared, alive, effects = marks
         best = np.argsort(-effects, kind="stable")[:, : max(1, _IN_THE_HEAT // len(effects))]
         places = pd.unique(best.ravel())
         heat = heat_of(prepared.matrix.take(columns=places), clusters, text)
-        heat["features"] = list(map(str, _named(run.data, alive[places])))
+        heat["features"] = list(map(str, feature_names(run.data, alive[places])))
     shape = run.data.image_shape and list(run.data.image_shape)
     return Views(last_part(run.settings.data), shape, run.data.image_order, embedding, heat)
 
 
 def _features(run: "Explore") -> pd.DataFrame:
     """Each selector's ranking on all samples, with the share of halves that chose each feature."""
-    parts = []
-    for candidate, model in run.rankings.items():
-        if isinstance(model, Model) and model._ranked is not None and candidate.name != CONTROL:
-            outcomes = [run.engine.outcome(fold, candidate) for two in run.splits for fold in two]
-            chosen = np.concatenate([own.chosen for own in outcomes if own.chosen is not None])
-            shares = np.bincount(chosen, minlength=model.n_features) / len(outcomes)
-            parts.append(feature_table(model).assign(frequency=shares[model._ranked.columns]))
-    empty = pd.DataFrame(columns=["method", "feature", "rank", "score", "frequency"])
-    return pd.concat(parts, ignore_index=True) if parts else empty
+    folds = [fold for pair in run.splits for fold in pair]
+    return rankings_table(
+        (model, [run.engine.outcome(fold, candidate) for fold in folds])
+        for candidate, model in run.rankings.items()
+        if isinstance(model, Model) and candidate.name != CONTROL
+    )
 
 
-def _markers(run: "Explore") -> pd.DataFrame:
+def _markers(run: "Explore", marks: Effects | None) -> pd.DataFrame:
     """The features that are highest in each cluster, with all that the file says of them."""
-    if run.count.n_clusters == 1:
+    if marks is None:
         return pd.DataFrame(columns=["cluster", "feature", "effect"])
-    _, alive, effects = _effects(run)
+    _, alive, effects = marks
     best = np.argsort(-effects, kind="stable")[:, :_MARKERS]
     codes, places = np.repeat(np.arange(len(best)), best.shape[1]), best.ravel()
-    own = {"cluster": codes + 1, "feature": _named(run.data, alive[places])}
+    own = {"cluster": codes + 1, "feature": feature_names(run.data, alive[places])}
     own["effect"] = effects[codes, places]
     own |= {
         f"{name}_in_file" if name in own else name: values[alive[places]]
@@ -133,12 +134,10 @@ def _markers(run: "Explore") -> pd.DataFrame:
     return pd.DataFrame(own)[own["effect"] > 0]
 
 
-def _effects(run: "Explore") -> tuple[Samples, np.ndarray, np.ndarray]:
-    """The prepared samples, their columns in the data, and each one's effect in each cluster."""
+def effects_of(run: "Explore") -> Effects | None:
+    """None if there are no clusters to mark."""
+    if run.count.n_clusters == 1:
+        return None
     steps = run.model._steps[:-1]
     prepared, alive = run.samples.through(steps), used_columns(steps, run.samples.shape[1])
     return prepared, alive, marker_effects(prepared.matrix, run.clusters[run.rows])
-
-
-def _named(data: Dataset, columns: np.ndarray) -> np.ndarray:
-    return columns if data.feature_names is None else data.feature_names[columns]

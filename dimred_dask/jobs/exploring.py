@@ -142,8 +142,8 @@ class Explore:
     def write(self) -> dict[str, Any]:
         """Write the folder, and return its summary."""
         with workspace(self.work / "scratch"):
-            summary, tables = explored.summary(self), explored.tables(self)
-            views = explored.views(self)
+            summary, marks = explored.summary(self), explored.effects_of(self)
+            tables, views = explored.tables(self, marks), explored.views(self, marks)
         with self.folder.publishing() as draft:
             save_model(self.model, draft.path / "model")
             for name, table in tables.items():

@@ -1,27 +1,42 @@
-"""panel.csv: the features on which the saved model rests."""
+"""panel.csv and features.csv: the features on which models rest."""
+
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from dimred_dask.blocks.matrix import Entrywise
-from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.dataset import Dataset, feature_names
+from dimred_dask.engine.outcomes import Outcome
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.stages import labelled
-from dimred_dask.model.model import Model
+from dimred_dask.model.model import Model, feature_table
 from dimred_dask.steps.features import used_columns
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.held_out import HeldOut
 
+_FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
 _WEIGHTIEST = 100  # are listed of a model that selects none
 
 
-def chosen_shares(held: HeldOut) -> np.ndarray:
-    """For each feature, the share of outer folds that chose it; NaN if none made a choice."""
-    chosen = [c.outcome.chosen for c in held.choices if c.outcome.chosen is not None]
+def chosen_shares(outcomes: Sequence[Outcome], n_features: int) -> np.ndarray:
+    """For each feature, the share of these folds that chose it; NaN if none made a choice."""
+    chosen = [outcome.chosen for outcome in outcomes if outcome.chosen is not None]
     if not chosen:
-        return np.full(held.samples.shape[1], np.nan)
-    return np.bincount(np.concatenate(chosen), minlength=held.samples.shape[1]) / len(held.choices)
+        return np.full(n_features, np.nan)
+    return np.bincount(np.concatenate(chosen), minlength=n_features) / len(outcomes)
+
+
+def rankings_table(fits: Iterable[tuple[Model, Sequence[Outcome]]]) -> pd.DataFrame:
+    """features.csv: each model's ranking, if it has one, with how often its folds chose each."""
+    parts = [
+        feature_table(model).assign(
+            frequency=chosen_shares(outcomes, model.n_features)[model._ranked.columns]
+        )
+        for model, outcomes in fits
+        if model._ranked is not None
+    ]
+    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_FEATURE_COLUMNS)
 
 
 def panel_columns(model: Model) -> tuple[np.ndarray, np.ndarray]:
@@ -44,7 +59,7 @@ def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) ->
     own = {"higher_in": classes[np.nan_to_num(means, nan=-np.inf).argmax(axis=0)]}
     own |= {f"mean_{name}": row for name, row in zip(classes, means, strict=True)}
     own |= {"weight": weights, "frequency": frequency[columns]}
-    names = {"feature": columns if data.feature_names is None else data.feature_names[columns]}
+    names = {"feature": feature_names(data, columns)}
     annotation = {
         f"{heading}_in_file" if heading in names | own else heading: values[columns]
         for heading, values in data.annotation.items()

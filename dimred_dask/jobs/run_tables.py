@@ -10,13 +10,10 @@ from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.jobs.findings import Findings
-from dimred_dask.jobs.panel import chosen_shares, panel
-from dimred_dask.model.model import feature_table
+from dimred_dask.jobs.panel import chosen_shares, panel, rankings_table
 from dimred_dask.steps.registry import portable
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.splits import Splits
-
-_FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
 
 
 def tables(found: Findings) -> dict[str, pd.DataFrame]:
@@ -104,16 +101,17 @@ def _predictions(found: Findings) -> pd.DataFrame:
 
 def _features(found: Findings) -> pd.DataFrame:
     """Each ranking method's features, with the share of outer folds that chose them."""
-    parts = []
-    for name, model in found.models.items():
-        if model._ranked is not None and name in found.by_method:
-            frequency = chosen_shares(found.by_method[name])[model._ranked.columns]
-            parts.append(feature_table(model).assign(frequency=frequency))
-    return pd.concat(parts, ignore_index=True) if parts else pd.DataFrame(columns=_FEATURE_COLUMNS)
+    judged = (name for name in found.models if name in found.by_method)
+    return rankings_table((found.models[name], found.by_method[name].outcomes) for name in judged)
 
 
 def _panel(found: Findings) -> pd.DataFrame:
     """Folds are those of the winning method: the others' features would say nothing of its own."""
     model, train = found.models[found.best.name], found.splits.final.fold.train
     held = found.by_method.get(found.best.name, found.overall)
-    return panel(model, found.engine.samples.take(train), found.data, chosen_shares(held))
+    return panel(
+        model,
+        found.engine.samples.take(train),
+        found.data,
+        chosen_shares(held.outcomes, model.n_features),
+    )

@@ -5,7 +5,7 @@ from functools import partial
 import numpy as np
 
 from dimred_dask.blocks.layout import ROWS
-from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError
 
 
@@ -36,3 +36,11 @@ def _bad_cell(axis: int, allow_missing: bool, block: np.ndarray, positions: rang
     row, column = map(int, np.unravel_index(bad.argmax(), bad.shape))
     place = (positions[row], column) if axis == ROWS else (row, positions[column])
     return [(*place, float(block[row, column]))]
+
+
+def _is_gap(values: np.ndarray) -> np.ndarray:
+    return np.isnan(values).astype(np.float64)
+
+
+IS_GAP = Entrywise(_is_gap, keeps_zeros=True)
+GAPS_AS_ZERO = Entrywise(np.nan_to_num, keeps_zeros=True)

@@ -4,9 +4,9 @@ from math import lgamma, log
 
 import numpy as np
 
-from dimred_dask.blocks.matrix import Entrywise
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.errors import listing
+from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.kernels.totals import reciprocal
@@ -26,7 +26,7 @@ def giveaway_notes(samples: Samples, data: Dataset) -> list[str]:
     if log(samples.shape[1]) + orderings > log(_BY_LUCK):
         return []
     matrix = samples.matrix.take(rows)
-    moments = column_moments(matrix.then(Entrywise(np.nan_to_num, keeps_zeros=True)), y)
+    moments = column_moments(matrix.then(GAPS_AS_ZERO), y)
     explained = moments.between * reciprocal(moments.total)
     suspects = np.sort(np.argsort(-explained)[:_SUSPECTS])
     X = matrix.take(columns=suspects).collect()

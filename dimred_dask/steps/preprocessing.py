@@ -11,6 +11,7 @@ from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError, unknown
+from dimred_dask.kernels.finite import IS_GAP
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_norms, row_sums, unit_rows
 from dimred_dask.methods.sizes import Cost, Size
@@ -37,7 +38,7 @@ class Impute(Preprocessor, kind="impute"):
 
     @classmethod
     def learn(cls, train: Samples, *numbers: int) -> Self:
-        missing = column_moments(train.matrix.then(Entrywise(_is_missing, keeps_zeros=True))).mean
+        missing = column_moments(train.matrix.then(IS_GAP)).mean
         zero_filled = column_moments(cls(np.zeros(train.shape[1])).apply(train)).mean
         return cls(zero_filled * reciprocal(1 - missing))
 
@@ -219,10 +220,6 @@ def _kept_count(name: str) -> int | None:
 
 def _fill(values: np.ndarray, means: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(values), means, values)
-
-
-def _is_missing(values: np.ndarray) -> np.ndarray:
-    return np.isnan(values).astype(np.float64)
 
 
 def _log_scaled(values: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -5,10 +5,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimred_dask.blocks.matrix import Entrywise, Matrix
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.columns import as_numbers
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.tables.numerals import NotANumberError
+from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.steps.samples import Samples
@@ -45,7 +46,7 @@ def depth_association(samples: Samples, steps: list[str], clusters: np.ndarray) 
     """For counts. Shallow samples have more zeros, which no scaling by their totals undoes."""
     if "log_cpm" not in steps or len(np.unique(clusters)) < 2:
         return None
-    depths = row_sums(samples.matrix.then(Entrywise(np.nan_to_num, keeps_zeros=True)))
+    depths = row_sums(samples.matrix.then(GAPS_AS_ZERO))
     return _with_numbers(depths, clusters)["score"]
 
 

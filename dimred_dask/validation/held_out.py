@@ -36,6 +36,10 @@ class HeldOut:
         pooled = pools(self.metric, self.samples.y, [choice.fold for choice in self.choices])
         return list(self._joined(by_repeat=pooled))
 
+    @property
+    def outcomes(self) -> list[Outcome]:
+        return [choice.outcome for choice in self.choices]
+
     def repeats(self) -> list[tuple[np.ndarray, Predictions]]:
         return list(self._joined(by_repeat=True))
 

@@ -3,7 +3,7 @@
 Each imports its own job, so that `apply` does not wait for scikit-learn.
 """
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from dimred_dask.data import store
 from dimred_dask.data.files import existing
@@ -19,7 +19,10 @@ from dimred_flows.cli import terminal
 from dimred_flows.cli.runner import Options, Runner
 
 if TYPE_CHECKING:
+    from dimred_dask.jobs.exploration import Exploration
     from dimred_dask.jobs.study import Study
+
+Settings = TypeVar("Settings", "Exploration", Evaluation, Ingestion)
 
 
 def search(options: Options) -> None:
@@ -40,10 +43,7 @@ def explore(options: Options) -> None:
     from dimred_dask.jobs.exploration import Exploration
 
     run = Runner(options)
-    with explained(Exploration):
-        settings = Exploration(**options).anchored()
-    require_claimable(locate(settings.out), exploring.KIND)
-    require_inputs(settings)
+    settings = _checked(Exploration, options, exploring.KIND)
     terminal.show_exploration(run("explore", exploring.explore, settings), settings.out)
 
 
@@ -76,19 +76,13 @@ def evaluate(options: Options) -> None:
     from dimred_dask.jobs import evaluating
 
     run = Runner(options)
-    with explained(Evaluation):
-        settings = Evaluation(**options).anchored()
-    require_claimable(locate(settings.out), evaluating.KIND)
-    require_inputs(settings)
+    settings = _checked(Evaluation, options, evaluating.KIND)
     terminal.show_evaluation(run("evaluate", evaluating.evaluate, settings), settings.out)
 
 
 def ingest(options: Options) -> None:
     run = Runner(options)
-    with explained(Ingestion):
-        settings = Ingestion(**options).anchored()
-    require_claimable(locate(settings.out), "dataset")
-    require_inputs(settings)
+    settings = _checked(Ingestion, options, "dataset")
     run("ingest", lambda given: store.ingest(given.data, given.out, given), settings)
     terminal.show_store(settings.out)
 
@@ -115,6 +109,15 @@ def study_from(options: Options) -> "Study":
         return Study.from_toml(file, **options).anchored()
     with explained(Study):
         return Study(**options).anchored()
+
+
+def _checked(job: type[Settings], options: Options, kind: str) -> Settings:
+    """The settings of a job that writes a folder of this kind, with its paths checked."""
+    with explained(job):
+        settings = job(**options).anchored()
+    require_claimable(locate(settings.out), kind)
+    require_inputs(settings)
+    return settings
 
 
 def require_inputs(settings: Job) -> None:
