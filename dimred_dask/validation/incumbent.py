@@ -3,7 +3,8 @@
 The best of a hundred candidates on a few dozen samples is mostly luck. So a rival's lead is shrunk
 toward a prior belief that it is worse by `_BEHIND`, give or take `_SPREAD`. Its expected lead is
 then positive once the measured one exceeds its variance times `_BEHIND / _SPREAD**2`. Few samples
-must show a large lead, and many samples only a small one.
+must show a large lead, and many samples only a small one. But a lead within its standard error is
+no evidence however many there are, as when a rival gets one more of 400 right.
 """
 
 import numpy as np
@@ -27,4 +28,5 @@ def expected_leads(
     units, weights = np.unique(units, return_inverse=True)[1], weights / weights.sum()
     unseen = _UNSEEN * np.mean(np.bincount(units, weights) ** 2)
     variances = unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
-    return (leads * _SPREAD**2 - _BEHIND * variances) / (_SPREAD**2 + variances)
+    shrunk = (leads * _SPREAD**2 - _BEHIND * variances) / (_SPREAD**2 + variances)
+    return np.minimum(shrunk, leads - np.sqrt(variances))

@@ -10,11 +10,14 @@ from numpy.testing import assert_allclose
 from sklearn.covariance import oas
 
 from dimred_dask import InputError, Study, load_model, search
+from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.engine import engine
 from dimred_dask.steps.automatic import reading_of
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.classifiers.linear import Linear
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.incumbent import expected_leads
 from tests.samples import blobs, write_table
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -86,6 +89,15 @@ def test_real_evidence_replaces_the_incumbent(tmp_path):
     assert summary["best"]["classifier"] == "knn"
     with pytest.raises(InputError, match="Unknown incumbent 'lda'"):
         search(X, labels=y, methods=["ridge"], incumbent="lda", out=tmp_path)
+
+
+@pytest.mark.parametrize(("gained", "lost", "wins"), [(2, 1, False), (9, 1, True)])
+def test_a_sample_or_two_is_no_evidence_among_hundreds(gained, lost, wins):
+    samples = Samples(as_matrix(np.zeros((400, 1))), np.arange(400) % 2)
+    swings = np.zeros((1, 400))
+    swings[0, :gained], swings[0, -lost:] = 1, -1
+    (lead,) = expected_leads(samples, np.arange(400), swings, swings.mean(axis=1), by_class=False)
+    assert (lead > 0) == wins
 
 
 @pytest.mark.parametrize("method", ["ridge", "lda"])
