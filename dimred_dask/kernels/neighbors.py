@@ -11,7 +11,7 @@ from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.cluster import task_slots
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import DimredWarning, InputError
-from dimred_dask.kernels.compiled import TINY, compiled
+from dimred_dask.kernels.compiled import TINY, compiled, compiled_in_order
 from dimred_dask.kernels.cost import announce_quadratic, sweep_seconds
 from dimred_dask.kernels.moments import column_moments, gram_matrix
 from dimred_dask.kernels.neighbor_cells import search_cells
@@ -46,8 +46,8 @@ def nearest_neighbors(
         NumPy, pandas, SciPy sparse, Dask or Zarr. The last two use the current Dask client.
     n_neighbors : int
     neighbors : {"auto", "exact", "approximate"}, default "auto"
-        "approximate" searches only nearby cells of tall data, in about linear time and with all
-        rows in memory. It finds at least 90% of the true neighbours, and warns with the share.
+        "approximate" searches only nearby cells of tall data, with all rows in memory.
+        It finds about 93% of the true neighbours, and warns with the share.
 
     Returns
     -------
@@ -89,7 +89,7 @@ def sweep(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> Neigh
     def describe(part: slice) -> tuple:
         return matrix.take(part), classes[part], part.start, lists[part]
 
-    rounds = _rounds(bands)
+    rounds = _rounds(bands, in_turn=matrix.in_memory)
     for done, meetings in enumerate(rounds, 1):
         jobs = [partial(_meet, *map(describe, meeting)) for meeting in meetings]
         for meeting, improved in zip(meetings, matrix.run(jobs), strict=True):
@@ -152,12 +152,16 @@ def _class_codes(classes: np.ndarray | None, n_rows: int) -> np.ndarray:
     return np.zeros(n_rows, np.int32) if classes is None else classes.astype(np.int32)
 
 
-def _rounds(bands: list[slice]) -> list[list]:
-    """Workers hold a round's lists until it ends, so it gives each only a few tasks."""
+def _rounds(bands: list[slice], *, in_turn: bool) -> list[list]:
+    """Workers hold a round's lists until it ends, so it gives each only a few tasks.
+
+    Where tasks run in turn, each is a round, and starts from the lists that the last one left.
+    """
     pairs = [
         (a, b) for gap in range(1, len(bands)) for a, b in zip(bands, bands[gap:], strict=False)
     ]
     size = max(_MIN_TASKS_PER_ROUND, min(2 * len(bands), _TASKS_PER_SLOT * task_slots()))
+    size = 1 if in_turn else size
     kinds: list[list] = [[(band,) for band in bands], pairs]
     return [kind[start : start + size] for kind in kinds for start in range(0, len(kind), size)]
 
@@ -183,7 +187,7 @@ def _pair_distances(block: np.ndarray, pairs: np.ndarray) -> np.ndarray:
     return distances
 
 
-@compiled
+@compiled_in_order
 def _offer_all(
     indices: np.ndarray, kept: np.ndarray, queries: np.ndarray, columns: np.ndarray
 ) -> None:
@@ -191,10 +195,17 @@ def _offer_all(
     distances = np.empty(columns.shape[1])
     for i in range(len(queries)):
         distances[:] = 0.0
-        for feature in range(len(columns)):
-            value, column = queries[i, feature], columns[feature]
-            for j in range(len(column)):
-                distances[j] += (value - column[j]) ** 2
+        query, in_fours = queries[i], len(columns) - len(columns) % 4
+        for f in range(0, in_fours, 4):  # Four features a visit, or the stores would set the pace.
+            a, b, c, d = query[f], query[f + 1], query[f + 2], query[f + 3]
+            A, B, C, D = columns[f], columns[f + 1], columns[f + 2], columns[f + 3]
+            for j in range(len(distances)):
+                half = distances[j] + (a - A[j]) ** 2 + (b - B[j]) ** 2
+                distances[j] = half + (c - C[j]) ** 2 + (d - D[j]) ** 2
+        for f in range(in_fours, len(columns)):
+            a, A = query[f], columns[f]
+            for j in range(len(distances)):
+                distances[j] += (a - A[j]) ** 2
         limit = np.inf
         for j in range(len(distances)):
             if distances[j] <= limit:

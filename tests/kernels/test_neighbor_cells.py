@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 
 from dimred_dask import LFDA, METHODS, SFLFDA, DimredWarning, InputError, nearest_neighbors
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.kernels import neighbor_cells
+from dimred_dask.kernels import cells, neighbor_cells
 from dimred_dask.kernels.neighbor_cells import search_cells
 from dimred_dask.kernels.neighbors import sweep
 from dimred_dask.methods import local_fisher
@@ -21,7 +21,8 @@ X, Y = blobs(900, 12, spread=0.5)
 
 @pytest.fixture
 def small_cells(monkeypatch):
-    for name, value in {"_CELL_ROWS": 10, "_VISITS": 1, "_BAND_ROWS": 250}.items():
+    monkeypatch.setattr(cells, "_CELL_ROWS", 10)
+    for name, value in {"_LEAST_VISITS": 1, "_BAND_ROWS": 250}.items():
         monkeypatch.setattr(neighbor_cells, name, value)
 
 
@@ -35,14 +36,26 @@ def test_visiting_all_cells_gives_the_exact_lists_with_their_ties(scale):
 
 
 @pytest.mark.usefixtures("small_cells")
-def test_the_stated_recall_is_the_true_one_and_visits_grow_until_it_is_enough():
+def test_the_stated_recall_is_the_true_one_and_only_as_many_cells_are_visited_as_it_needs():
     exact, found = sweep(as_matrix(X), Y, 8), search_cells(as_matrix(X), Y, 8)
     for kind in ("same", "other"):
         true, own = (getattr(lists, kind).indices for lists in (exact, found.neighbors))
         recall = np.mean([np.isin(a, b).mean() for a, b in zip(true, own, strict=True)])
-        assert 0.9 <= recall < 1
+        assert 0.93 <= recall < 0.99
         assert found.figures[f"recall_{kind}_class"] == pytest.approx(recall)
-    assert found.figures["visits"] > 1
+    assert 2 < found.figures["visits"] < found.figures["n_cells"] / 2
+
+
+@pytest.mark.usefixtures("small_cells")
+@pytest.mark.parametrize("counts", [(1, 1), (4, 9), (500, 500)])
+def test_the_chosen_cells_are_the_nearest_of_each_kind(counts):
+    cut, rows = cells.cells_of(X, Y), np.arange(0, len(X), 7)
+    for row, chosen in zip(rows, cut.nearest(X, rows, np.array(counts)), strict=True):
+        order = np.argsort(np.linalg.norm(cut.centres - X[row], axis=1))
+        same = cut.owners[order] == Y[row]
+        own, others = order[same][: counts[0]], order[~same][: counts[1]]
+        assert chosen[:2].tolist() == [own[0], others[0]]
+        assert sorted(chosen[2:][chosen[2:] >= 0]) == sorted([*own, *others])
 
 
 @pytest.mark.usefixtures("small_cells")
