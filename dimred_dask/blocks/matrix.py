@@ -125,7 +125,7 @@ class Matrix:
         """Read the whole view in this process."""
         block = self.source.read(self.rows, self.columns)
         if sparse.issparse(block) or not self.steps or block.size <= 16 * TILE:
-            block = with_type(_through(self.steps, block), self.dtype)
+            block = with_type(_through(self.steps, block) if self.steps else block, self.dtype)
             return block if keep_sparse else _dense(block)
         out, length = np.empty(block.shape, self.dtype), max(1, TILE // block.shape[1])
         for rows in (slice(start, start + length) for start in range(0, len(block), length)):

@@ -11,8 +11,8 @@ _DENSEST = 0.3  # Beyond this share of stored entries, dense products are faster
 
 
 @dataclass(frozen=True, eq=False)
-class SparseForm:
-    """A view as `base * factors + offsets`, where `base` keeps its zeros."""
+class ShiftedForm:
+    """A view as `base * factors + offsets`, so that `base` can keep its zeros."""
 
     base: Matrix
     shifts: tuple[Shift, ...]
@@ -35,13 +35,17 @@ class SparseForm:
         return factors
 
 
-def sparse_form(matrix: Matrix) -> SparseForm | None:
-    """None if the source is dense, or a step other than a last shift fills its zeros."""
+def shifted_form(matrix: Matrix) -> ShiftedForm:
     steps, shifts = list(matrix.steps), []
     while steps and isinstance(last := steps[-1], Shift):
         shifts.append(last)
         steps.pop()
-    density = matrix.source.density
-    if density is None or density > _DENSEST or not all(step.keeps_zeros for step in steps):
+    return ShiftedForm(replace(matrix, steps=tuple(steps)), tuple(reversed(shifts)))
+
+
+def sparse_form(matrix: Matrix) -> ShiftedForm | None:
+    """None if the source is dense, or a step other than a last shift fills its zeros."""
+    if (density := matrix.source.density) is None or density > _DENSEST:
         return None
-    return SparseForm(replace(matrix, steps=tuple(steps)), tuple(reversed(shifts)))
+    form = shifted_form(matrix)
+    return form if all(step.keeps_zeros for step in form.base.steps) else None

@@ -1,13 +1,11 @@
 """X'X V for centred X, by one pass and without X'X.
 
-Sparse X is B diag(f) + 1 o', so with T = B diag(f) V + 1 o'V the product is diag(f) B'T + o 1'T.
+X is B diag(f) + 1 o', so with T = B diag(f) V + 1 o'V the product is diag(f) B'T + o 1'T.
 Blocks are multiplied in float32 where that loses nothing that matters, and summed in float64.
 """
 
-from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
-from typing import Any
 
 import numpy as np
 
@@ -16,22 +14,26 @@ from dimred_dask.blocks.execution import add_jobs
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
-from dimred_dask.blocks.sparse_form import sparse_form
+from dimred_dask.blocks.sparse_form import ShiftedForm, shifted_form, sparse_form
 
 _FARTHEST_ORIGIN = 30  # in typical row lengths; implicit centring cancels digits by this factor
+_CACHED_VALUES = 2**21  # of a dense block, which its second product finds in the cache
 _SINGLE_RANGE = (1e-20, 1e20)  # of sums of squares, well within float32's
 
 
 class ScatterProduct:
-    """Call it with V. `trace` is that of X'X. A copy of data in memory is kept, in float32."""
+    """Call it with V. `trace` is that of X'X. Data in memory is held in float32."""
 
     def __init__(self, centred: Matrix, trace: float, *, single: bool = True) -> None:
-        self.centred, self.form = centred, sparse_form(centred)
-        self.rows = replace(self.form.base if self.form else centred, dtype=np.float32)
-        origin = centred.shape[0] * np.sum(self.form.offsets**2) if self.form else 0
+        self.centred, self.is_sparse = centred, sparse_form(centred) is not None
+        self.form = shifted_form(centred)
+        near = centred.shape[0] * np.sum(self.form.offsets**2) <= _FARTHEST_ORIGIN**2 * trace
+        if not (self.is_sparse or (near and _is_single(self.form.base))):
+            self.form, near = ShiftedForm(centred, ()), True
+        self.rows = replace(self.form.base, dtype=np.float32)
         self.single = (
             single
-            and origin <= _FARTHEST_ORIGIN**2 * trace
+            and near
             and _SINGLE_RANGE[0] < trace < _SINGLE_RANGE[1]
             and (centred.by_rows or centred.in_memory)
         )
@@ -39,37 +41,47 @@ class ScatterProduct:
     def __call__(self, V: np.ndarray) -> np.ndarray:
         if not self.single:
             return transposed_times(self.centred, times(self.centred, V).collect())
-        if self.form is None:
-            return self._over_blocks(partial(_dense_product, V.astype(np.float32)))
         factors, offsets = self.form.factors[:, None], self.form.offsets
-        panels = _panels(factors * V), _panels((offsets @ V)[None])[:, 0]
-        products, sums = self._over_blocks(partial(_sparse_product, *panels))
-        width = V.shape[1]
-        return factors * np.hstack(products)[:, :width] + np.outer(offsets, sums.ravel()[:width])
-
-    def _over_blocks(self, func: Callable[[Block], Any]) -> Any:
+        W, c = (factors * V).astype(np.float32, order="C"), (offsets @ V).astype(np.float32)
+        if self.is_sparse:
+            func = partial(_sparse_product, _panels(W), _panels(c[None])[:, 0])
+        else:
+            func = partial(_dense_product, W, c)
         if self.rows.in_memory:
-            return add_jobs([partial(func, block) for block in self._blocks], here=True)
-        return self.rows.reduce(ROWS, func, keep_sparse=self.form is not None)
+            products, sums = add_jobs([partial(func, block) for block in self._blocks], here=True)
+        else:
+            products, sums = self.rows.reduce(ROWS, func, keep_sparse=self.is_sparse)
+        if self.is_sparse:
+            products, sums = np.concatenate(products, axis=1)[:, : len(c)], sums.ravel()[: len(c)]
+        return factors * products + np.outer(offsets, sums)
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        return self.rows.reduce(ROWS, _listed, keep_sparse=self.form is not None)
+        return self.rows.reduce(ROWS, lambda block: [block], keep_sparse=self.is_sparse)
 
 
-def _listed(block: Block) -> list[Block]:
-    return [block]
+def _is_single(matrix: Matrix) -> bool:
+    """Whether its blocks are float32 as they stand in memory."""
+    as_held = matrix.in_memory and not matrix.steps
+    return as_held and matrix.source.read(range(1), range(1)).dtype == np.float32
 
 
-def _dense_product(V: np.ndarray, block: np.ndarray) -> np.ndarray:
-    return ((block @ V).T @ block).T.astype(np.float64)
+def _dense_product(
+    W: np.ndarray, c: np.ndarray, block: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    product, sums = np.zeros(W.shape, np.float32), np.zeros(len(c))
+    for part in np.array_split(block, -(-block.size // _CACHED_VALUES)):
+        T = part @ W + c
+        product += part.T @ T
+        sums += T.sum(axis=0, dtype=np.float64)
+    return product.astype(np.float64), sums
 
 
 def _panels(columns: np.ndarray) -> np.ndarray:
     """(n, width) as (panels, n, 16), padded with zeros."""
     from dimred_dask.kernels.sparse_panels import WIDTH
 
-    padded = np.pad(columns.astype(np.float32), [(0, 0), (0, -columns.shape[1] % WIDTH)])
+    padded = np.pad(columns, [(0, 0), (0, -columns.shape[1] % WIDTH)])
     return np.ascontiguousarray(padded.reshape(len(columns), -1, WIDTH).swapaxes(0, 1))
 
 

@@ -42,7 +42,7 @@ def leading(data: TrainingSet, count: int, centre: bool = True) -> Spectrum:
     X = centred_view(data) if centre else data.matrix
     trace += 0 if centre else spread.count * float(spread.mean @ spread.mean)
     # Narrow blocks need the fewest products, and wide ones the fewest readings.
-    width = 16 if X.in_memory and sparse_form(X) else 64
+    width = 16 if X.in_memory else 32 if sparse_form(X) else 64
     for single, cut in (True, _SINGLE_CUT), (False, RANK_CUT):
         product = ScatterProduct(X, trace, single=single)
         axes = leading_axes(product, X.shape[1], count, width, trace, cut)

@@ -49,6 +49,16 @@ def test_the_product_is_that_of_the_centred_scatter(form, single, tmp_path):
     assert_allclose(found, expected, atol=(1e-5 if single else 1e-12) * np.abs(expected).max())
 
 
+@pytest.mark.parametrize(("origin", "copied"), [(1, False), (1e4, True)])
+def test_float32_data_is_multiplied_where_it_stands_unless_centring_would_cancel(origin, copied):
+    X, V = (DENSE + origin).astype(np.float32), np.random.default_rng(0).normal(size=(300, 5))
+    mean = X.mean(axis=0, dtype=np.float64)
+    product = ScatterProduct(as_matrix(X).minus(mean), np.sum((X - mean) ** 2))
+    expected = (X - mean).T @ (X - mean) @ V
+    assert_allclose(product(V), expected, atol=1e-5 * np.abs(expected).max())
+    assert np.shares_memory(product._blocks[0], X) != copied
+
+
 @pytest.mark.parametrize("form", ["sparse", "dense", "rows", "columns"])
 def test_axes_hold_the_variance_that_they_claim(form, tmp_path):
     X = forms(tmp_path)[form]
