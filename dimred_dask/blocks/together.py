@@ -18,7 +18,7 @@ from greenlet import getcurrent, greenlet
 from dimred_dask.blocks.execution import add_jobs, spans
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.blocks.matrix import Entrywise, Matrix, Pass, shared_passes
-from dimred_dask.blocks.sources import Index, Source
+from dimred_dask.blocks.sources import Index, Source, selector
 from dimred_dask.errors import InputError
 
 T = TypeVar("T")
@@ -98,9 +98,8 @@ def _over_block(passes: list[Pass], starts: np.ndarray, stops: np.ndarray) -> tu
 
 def _held(views: list[Matrix]) -> list[Matrix]:
     """The same views, of one block in memory. Leading steps that all share are taken once."""
-    first, rows = views[0], np.unique(np.concatenate([view.rows for view in views]))
-    places = [np.searchsorted(rows, view.rows) for view in views]
-    alike = all(np.array_equal(view.columns, first.columns) for view in views[1:])
+    first, (rows, places) = views[0], _union([view.rows for view in views])
+    alike = all(_same(view.columns, first.columns) for view in views[1:])
     # Dense rows are sooner taken as they are stored, and stepped through again.
     shared, shares = [], alike and first.source.density is not None
     for steps in zip(*(view.steps for view in views), strict=False) if shares else ():
@@ -110,7 +109,9 @@ def _held(views: list[Matrix]) -> list[Matrix]:
     whole = range(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
     columns = first.columns if alike else range(first.source.shape[1])
     if shared:
-        block = Matrix(first.source, whole, columns, tuple(shared)).read(keep_sparse=True)
+        done = all(len(view.steps) == len(shared) and view.dtype == first.dtype for view in views)
+        dtype = first.dtype if done else np.float64
+        block = Matrix(first.source, whole, columns, tuple(shared), dtype).read(keep_sparse=True)
     else:
         block = first.source.read(whole, columns)
     held = Matrix.holding(block)
@@ -123,6 +124,20 @@ def _held(views: list[Matrix]) -> list[Matrix]:
         )
         for view, own in zip(views, places, strict=True)
     ]
+
+
+def _union(indices: list[Index]) -> tuple[np.ndarray, list[np.ndarray]]:
+    """All the rows of one block that are asked for, and where each ascending index's stand."""
+    start, stop = min(own[0] for own in indices), max(own[-1] for own in indices) + 1
+    offsets = [np.r_[selector(own)] - start for own in indices]
+    wanted = np.zeros(stop - start, bool)
+    wanted[np.concatenate(offsets)] = True
+    places = np.cumsum(wanted) - 1
+    return start + np.flatnonzero(wanted), [places[own] for own in offsets]
+
+
+def _same(a: Index, b: Index) -> bool:
+    return a == b if isinstance(a, range) and isinstance(b, range) else np.array_equal(a, b)
 
 
 def _merged(steps: Sequence[Entrywise], places: list[np.ndarray], n_rows: int) -> Entrywise | None:

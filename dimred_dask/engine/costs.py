@@ -19,7 +19,7 @@ _MAX_LOADED_BYTES = 2**30
 _SAMPLED_BYTES = 512 * 2**20  # for the checks, the model's profile and the report
 # In the sizes of a pass's result: a fold's bases, and the partial sums that a worker holds.
 _RESULTS_IN_A_FOLD, _RESULTS_IN_A_TASK = 30, 6
-_BYTES_A_ROW, _MOST_FOLDS_AT_ONCE = 2500, 24
+_BYTES_A_ROW, _BYTES_A_REDUCED_ROW, _MOST_FOLDS_AT_ONCE = 100, 2400, 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -98,7 +98,9 @@ def _fold_bytes(size: Size, candidates: Sequence[Candidate]) -> tuple[int, int]:
     square = largest_solve(candidates, size)
     result = 8 * max(square.short**2, size.n_features * max(64, size.n_classes))
     bases = _RESULTS_IN_A_FOLD * 8 * size.n_features * max(64, size.n_classes)
-    return square.solver_bytes + bases + _BYTES_A_ROW * size.n_samples, _RESULTS_IN_A_TASK * result
+    reduced = min(_BYTES_A_REDUCED_ROW * size.n_samples, 32 * block_bytes())  # More is stored.
+    rows = _BYTES_A_ROW * size.n_samples + reduced
+    return square.solver_bytes + bases + rows, _RESULTS_IN_A_TASK * result
 
 
 def classifier_bytes(candidates: Sequence[Candidate], size: Size) -> int:

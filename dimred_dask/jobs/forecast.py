@@ -10,7 +10,7 @@ from dask.system import CPU_COUNT
 from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.standby import START_SECONDS, is_worth_a_cluster
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import memory_needed, total_seconds, units_of
+from dimred_dask.engine.costs import fits_in_a_task, memory_needed, total_seconds, units_of
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.jobs.plan import Plan
@@ -21,6 +21,8 @@ from dimred_dask.validation.strategies import Strategy
 
 _REPORT_SECONDS, _SECONDS_A_FIT = 2.5, 5e-4  # The second is for keeping and tabling an outcome.
 _REPORT_BYTES, _BYTES_A_FIT, _MOST_REMEMBERED_BYTES = 80 * 2**20, 4000, 256 * 2**20
+_SECONDS_A_CELL = 3e-6  # of predictions.csv
+_STREAMED_SCANS = 16  # for each solve of a streamed fold: its rows are read, reduced and stored
 _BUSY_SHARE = 0.8  # of a worker's time
 
 
@@ -58,6 +60,8 @@ def forecast_of(
     if not slots and is_worth_a_cluster(plan.expected_seconds):
         slots, spent = CPU_COUNT, spent + START_SECONDS
     seconds = seconds / max(1, _BUSY_SHARE * slots) + _REPORT_SECONDS + _SECONDS_A_FIT * n_fits
+    n_predicted = sum(len(nest.fold.test) for nest in splits.outer)
+    seconds += _SECONDS_A_CELL * n_predicted * (4 + len(engine.samples.classes))
     wall = min(spent + slow * seconds, plan.study.time_budget or float("inf"))
     here, worker = memory_needed(
         engine.samples, plan.candidates, len(splits.inner_folds), has_cluster=slots > 0
@@ -112,6 +116,7 @@ class _Work:
         return [c for c in field if c.key not in known][: max(0, len(field) - n_done)]
 
     def _seconds(self, candidates: tuple[Candidate, ...], n_rows: int) -> float:
-        return total_seconds(
-            units_of(candidates, replace(self.engine.samples.size, n_samples=n_rows))
-        )
+        size = replace(self.engine.samples.size, n_samples=n_rows)
+        units = units_of(candidates, size)
+        scans = 0 if fits_in_a_task(self.engine.samples) else _STREAMED_SCANS * len(units)
+        return total_seconds(units) + scans * size.scan
