@@ -6,20 +6,28 @@ theme:
 validation:
   omitted_files: warn
   anchors: warn
+markdown_extensions:
+  - def_list
+  - toc: { toc_depth: 2 }
+hooks:
+  - docs/reference/build.py
+exclude_docs: |
+  *.py
+  __pycache__/
 nav:
   - A first run: index.md
   - Walk-throughs:
       - Genes: genes.md
       - Faces: faces.md
       - A paper's table: tables.md
-  - Using it:
-      - inputs.md
-      - search.md
-      - explore.md
-      - cohorts.md
-      - large.md
-      - python.md
-      - operations.md
+  - How to:
+      - Read your files: inputs.md
+      - Compare methods: search.md
+      - Use a model on new data: cohorts.md
+      - Find clusters: explore.md
+      - Search large data: large.md
+      - Work in Python: python.md
+      - Run on a cluster or a schedule: operations.md
   - Methods:
       - Which to use: methods/index.md
       - methods/linear.md
@@ -28,6 +36,10 @@ nav:
       - methods/graph.md
       - methods/sparse-pca.md
       - methods/scores.md
+  - Reference:
+      - reference/commands.md
+      - reference/settings.md
+      - reference/api.md
   - Evidence:
       - performance.md
       - replication.md

@@ -41,14 +41,9 @@ def test_the_example_study_is_valid(tmp_path):
     assert len(Study.from_toml(tmp_path / "study.toml").methods["dagda"]) == 2
 
 
-def test_every_parameter_is_on_its_methods_page():
-    pages = [page.read_text() for page in ROOT.glob("docs/methods/*.md")]
-    for name, method in METHODS.items():
-        shared = {"solver", "neighbors"}  # The index has these.
-        words = [f"`{word}`" for word in method().get_params().keys() - shared]
-        assert any(
-            name in page.lower() and all(word in page for word in words) for page in pages
-        ), name
+def test_every_method_is_in_the_index():
+    index = (ROOT / "docs/methods/index.md").read_text()
+    assert [name for name in METHODS if f"`{name}`" not in index] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -92,6 +92,13 @@ def read(
     ------
     InputError
         If the input cannot be used. The message names the file, the place and the fix.
+
+    Examples
+    --------
+    >>> from dimred_dask import read
+    >>> data = read("sample:wine")
+    >>> data.X.shape, data.labels[0], data.feature_names[0]
+    ((178, 13), 'class_0', 'alcohol')
     """
     settings = {name: value for name, value in locals().items() if name != "path"}
     given = given_with(path, settings)

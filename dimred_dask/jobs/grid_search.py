@@ -50,20 +50,39 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
 
     Parameters
     ----------
-    estimator : one of our estimators, or a Pipeline of ours and any scikit-learn transformers
+    estimator : estimator or Pipeline
+        One of ours, or a pipeline of ours and any scikit-learn transformers.
     param_grid : dict of lists, or a list of such
     cv : int, splitter or iterable of splits, default 5
         A number means stratified folds in row order, which keep any `groups` whole.
     scoring : str, default "balanced_accuracy"
         Or "accuracy", "roc_auc", "kmeans_accuracy" or "kmeans_nmi".
     classifier : str or scikit-learn classifier, default "1nn"
-        Or "knn", "centroid" or "logistic".
+        Or "knn", "centroid", "linear", "largest" or "logistic".
 
     Attributes
     ----------
-    cv_results_, best_index_, best_params_, best_score_, best_estimator_
-        As `GridSearchCV` has them. A failed point scores NaN, ranks last, and has its reason in
-        `cv_results_["message"]`. `best_estimator_` is the fitted reduction, without the classifier.
+    cv_results_ : dict of arrays
+        As `GridSearchCV` has it. A failed point scores NaN, ranks last, and has a `message`.
+    best_index_ : int
+    best_params_ : dict
+    best_score_ : float
+    best_estimator_ : estimator
+        The fitted reduction, without the classifier.
+    classes_ : array of shape (n_classes,)
+    n_splits_ : int
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from dimred_dask import LDA, GridSearch
+    >>> X, y = load_wine(return_X_y=True)
+    >>> grid = GridSearch(LDA(), {"reg": [0, 1]}).fit(X, y)
+    >>> grid.best_params_
+    {'reg': 0}
     """
 
     def __init__(

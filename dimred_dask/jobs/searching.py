@@ -71,6 +71,19 @@ def search(data: Any = None, **settings: Any) -> dict[str, Any]:
     **settings
         The fields of `Study`. `labels` and `groups` may be arrays, and `label_column` and the like
         may name columns of the frame or of `obs`.
+
+    Returns
+    -------
+    dict
+
+    Examples
+    --------
+    >>> from dimred_dask import load_model, search
+    >>> summary = search("sample:wine", methods=["lda"], out="wine-run")
+    >>> summary["best"]["method"], summary["estimate"]["score"] > 0.95
+    ('lda', True)
+    >>> load_model("wine-run").classes
+    ['class_0', 'class_1', 'class_2']
     """
     with Search.holding(*_study_of(settings.pop("study", data), settings)) as run:
         run.read()

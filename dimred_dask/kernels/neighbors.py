@@ -55,6 +55,13 @@ def nearest_neighbors(
         Nearest first; equal distances go to the lower row number. A row is left out of its own
         list by number, so its duplicates are ordinary neighbours. A list with too few candidates
         is padded with -1 and infinity.
+
+    Examples
+    --------
+    >>> from dimred_dask import nearest_neighbors
+    >>> indices, squared_distances = nearest_neighbors([[0], [1], [4]], 1)
+    >>> indices.tolist(), squared_distances.tolist()
+    ([[1], [0], [1]], [[1.0], [1.0], [9.0]])
     """
     if not isinstance(n_neighbors, Integral) or n_neighbors < 1:
         raise InputError(f"n_neighbors={n_neighbors!r}, but it must be a whole number from 1 up.")

@@ -10,6 +10,8 @@ With multiplier Y, penalty beta and M = X - E + Y / beta, one iteration is
     T = Y + beta (X - X W P'),   Y = clip(T, lambda2),   E = (T - Y) / beta.
 
 T is the only n x D state: it gives both Y and E.
+
+`admm` in `tests/dense/subclass.py` has the plain form.
 """
 
 from dataclasses import dataclass, replace

@@ -97,25 +97,66 @@ class _Unweighted(_TwoGraphs):
 class DAGDA(_Weighted):
     """Double adjacent graph-based discriminant analysis.
 
-    Joins each row to its nearest rows of the same class, and of other classes. With SL and SN the
-    heat-weighted scatters of those two graphs, it solves (SN - SL) w = value (SL + SN + g I) w.
-    Source: Luo, Zhang, Xue and Li (2018); the weights are our reading of it, and g is ours.
+    Joins each row to its nearest rows of the same class, and of other classes. SL sums (x_i -
+    x_j)(x_i - x_j)' over the first graph's edges, each weighted by exp(-its squared length /
+    width), and SN over the second's. Each direction w solves
+
+        (SN - SL) w = value (SL + SN + g I) w
+
+    The weights are our reading of the paper, and the ridge g is ours.
 
     Parameters
     ----------
     n_components : int, optional
         By default classes - 1; it may be more.
     n_neighbors : int, default 3
-        Equal distances go to the lower row number. A small class gives what neighbours it has.
-    t, sigma : float, default 1
-        The widths of the same-class and other-class weights, as multiples of the mean squared
-        edge length. inf gives weights of 1.
+        In each graph. Ties go to the lower row number, and a small class gives those it has.
+    t : float, default 1
+        The width of the same-class weights, in mean squared edge lengths. inf gives weights of 1.
+    sigma : float, default 1
+        The same for other-class weights.
     reg : float, default 0.1
         g as a multiple of the mean eigenvalue of SL + SN. inf gives orthonormal directions.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Luo, Zhang, Xue and Li (2018). Double adjacent graph-based discriminant analysis for small size
+    sample. Journal of Data Acquisition and Processing 33(3), 504-511.
+    doi:10.16337/j.1004-9037.2018.03.014
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import DAGDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = DAGDA(n_components=3).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 3)
+    >>> model.eigenvalues_.round(2).tolist()
+    [0.72, 0.6, 0.07]
     """
 
     _citation = "Luo, Zhang, Xue and Li (2018), Journal of Data Acquisition and Processing 33(3)"
@@ -123,9 +164,63 @@ class DAGDA(_Weighted):
 
 
 class SLDA(_Weighted):
-    """`DAGDA` with a single neighbour graph, split into same-class and other-class edges.
+    """`DAGDA` with a single neighbour graph, split by whether an edge's labels agree.
 
-    Source: Lou et al. (2012), as the DAG-DA paper describes it; `reg=0` is the published form.
+    SL sums (x_i - x_j)(x_i - x_j)' over the same-class edges, each weighted by exp(-its squared
+    length / width), and SN over the rest. Each direction w solves (SN - SL) w = value (SL + SN + g
+    I) w. This is the method of Lou et al. (2012) as the DAG-DA paper describes it; `reg=0` is the
+    published form.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default classes - 1; it may be more.
+    n_neighbors : int, default 3
+        How many neighbours each row has. Equal distances go to the lower row number.
+    t : float, default 1
+        The width of the same-class weights, in mean squared edge lengths. inf gives weights of 1.
+    sigma : float, default 1
+        The same for other-class weights.
+    reg : float, default 0.1
+        g as a multiple of the mean eigenvalue of SL + SN. inf gives orthonormal directions.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Luo, Zhang, Xue and Li (2018). Double adjacent graph-based discriminant analysis for small size
+    sample. Journal of Data Acquisition and Processing 33(3), 504-511.
+    doi:10.16337/j.1004-9037.2018.03.014
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SLDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = SLDA(n_neighbors=7).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = "Lou et al. (2012), as described by Luo, Zhang, Xue and Li (2018)"
@@ -133,7 +228,55 @@ class SLDA(_Weighted):
 
 
 class DAGDNE(_Unweighted):
-    """`DAGDA` with weights of 1 and orthonormal directions. Source: Ding and Zhang (2015)."""
+    """Double adjacency graphs-based DNE: `DAGDA` with weights of 1 and orthonormal directions.
+
+    SL sums (x_i - x_j)(x_i - x_j)' over each row's nearest rows of the same class, and SN over
+    those of other classes. Each direction w solves (SN - SL) w = value w.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default classes - 1; it may be more.
+    n_neighbors : int, default 3
+        How many neighbours each row has. Equal distances go to the lower row number.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Ding and Zhang (2015). Double adjacency graphs-based discriminant neighborhood embedding.
+    Pattern Recognition 48(5).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import DAGDNE
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = DAGDNE().fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
+    """
 
     _citation = "Ding and Zhang (2015), double adjacency graphs-based DNE"
     _double = True
@@ -142,7 +285,52 @@ class DAGDNE(_Unweighted):
 class DNE(_Unweighted):
     """Discriminant neighbourhood embedding: `SLDA` with weights of 1 and orthonormal directions.
 
-    Source: Zhang et al. (2006).
+    SL sums (x_i - x_j)(x_i - x_j)' over the neighbour graph's same-class edges, and SN over the
+    rest. Each direction w solves (SN - SL) w = value w.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default classes - 1; it may be more.
+    n_neighbors : int, default 3
+        How many neighbours each row has. Equal distances go to the lower row number.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Zhang, Xue, Lu and Guo (2006). Discriminant neighborhood embedding for classification. Pattern
+    Recognition 39(11).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import DNE
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = DNE(n_neighbors=7).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = "Zhang et al. (2006), discriminant neighborhood embedding"

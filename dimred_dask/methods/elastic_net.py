@@ -25,14 +25,16 @@ _SHARED_COLUMNS = 1700  # A pass returns no more than the square of this.
 class ElasticNetSelector(Selector):
     """Keep the features that enter first as an elastic net's penalty falls.
 
-    Each class's indicator is regressed on the features, with classes weighed equally, under the
-    penalty alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2). Unlike `FisherScore` it holds back a
-    feature that repeats a chosen one, and every class gets features of its own. One path a class
-    serves every `n_features_to_select`. Standardise the features first.
+    Each class's indicator is regressed on the features, with classes weighed equally. The
+    coefficients w bear the penalty alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2), and alpha
+    falls along one path a class, which serves every `n_features_to_select`. Unlike `FisherScore` it
+    holds back a feature that repeats a chosen one, and every class gets features of its own.
+    Standardise the features first.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     l1_ratio : float, default 0.5
         1 is the lasso. Less lets correlated features enter together.
     n_screened : int, default 200
@@ -43,6 +45,31 @@ class ElasticNetSelector(Selector):
     scores_ : array of shape (n_features,)
         About the penalty at which each feature enters, as a share of the largest. Those that never
         do have negative scores, in the order of their covariance with the classes.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Zou and Hastie (2005). Regularization and variable selection via the elastic net. Journal of the
+    Royal Statistical Society B 67(2).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import ElasticNetSelector
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> selector = ElasticNetSelector(n_features_to_select=3).fit(X, y)
+    >>> selector.get_support(indices=True).tolist()
+    [0, 11, 12]
     """
 
     _citation = "Zou and Hastie (2005), Journal of the Royal Statistical Society B 67"

@@ -1,4 +1,7 @@
-"""Li's robust LDA with an L1 between-class term, and its sparse form."""
+"""Li's robust LDA with an L1 between-class term, and its sparse form.
+
+`l1lda` in `tests/dense/subclass.py` has the plain form.
+"""
 
 from dataclasses import dataclass
 from functools import partial
@@ -30,9 +33,13 @@ _SETTLED = 1e-6
 class L1LDA(Projector):
     """Robust LDA by ADMM: Li's RLDA or, with `delta` above 0, his sparse RSLDA.
 
-    Each direction minimises -|B w|_1 + within_weight w' Sw w + delta |w|_1, where B's rows are the
-    class sums of the centred data; it is scaled to unit length, and B and Sw are deflated. There
-    are fewer directions than asked for if B runs out. Source: Li, Shao, Yin and Liu (2020).
+    With B's rows the class sums of the centred data and Sw the scatter within classes, each
+    direction w minimises
+
+        -|B w|_1 + within_weight w' Sw w + delta |w|_1
+
+    It is scaled to unit length, and B and Sw are deflated. There are fewer directions than asked
+    for if B runs out.
 
     Parameters
     ----------
@@ -41,17 +48,50 @@ class L1LDA(Projector):
     rho : float, default 5
         The ADMM penalty.
     within_weight : float, default 0.5
+        The weight of Sw.
     delta : float, default 0
+        The penalty that makes w sparse.
     max_iter : int, default 100
         Every direction takes exactly this many steps.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
 
     Attributes
     ----------
-    n_iter_, converged_, history_
-        `history_["change"]` is each step's largest relative change of any direction, and
-        `converged_` says whether the last was below 1e-6.
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    n_iter_ : int
+    converged_ : bool
+        Whether the last change was below 1e-6.
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's change: the largest relative one of any direction.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Li, Shao, Yin and Liu (2020). Robust and sparse linear discriminant analysis via an alternating
+    direction method of multipliers. IEEE Transactions on Neural Networks and Learning Systems
+    31(3).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import L1LDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = L1LDA(n_components=2).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = (

@@ -18,19 +18,50 @@ from dimred_dask.methods.training import TrainingSet, stage
 
 
 class LaplacianScore(Selector):
-    """Keep the features that vary least between neighbours. Source: He, Cai and Niyogi (2005).
+    """Keep the features that vary least between neighbours.
 
-    A feature f scores sum_edges w (f_i - f_j)^2 / sum_i degree_i (f_i - weighted mean)^2.
-    `scores_` holds its negative, and -inf for a constant feature.
+    With w_ij the weights of the neighbour graph, d_i their sum at row i and m the mean of a feature
+    f weighted by d, that feature scores sum_edges w_ij (f_i - f_j)^2 / sum_i d_i (f_i - m)^2.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     n_neighbors : int, default 5
+        How many neighbours each row has. Equal distances go to the lower row number.
     metric : {"euclidean", "cosine"}, default "euclidean"
         Heat weights as wide as the mean neighbour distance; or neighbours by angle, with weight 1.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The negated scores, so that larger is better; -inf for a constant feature.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    He, Cai and Niyogi (2005). Laplacian score for feature selection. Advances in Neural Information
+    Processing Systems 18.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import LaplacianScore
+    >>> X = scale(load_wine().data)
+    >>> selector = LaplacianScore(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [6, 9, 12]
     """
 
     _citation = "He, Cai and Niyogi (2005), Laplacian score for feature selection"
@@ -61,19 +92,52 @@ class LaplacianScore(Selector):
 
 
 class SRCFS(Selector):
-    """Multi-subspace randomisation and collaboration. Source: Huang, Cai and Wang (2019).
+    """Multi-subspace randomisation and collaboration.
 
-    Cuts the shuffled features into subspaces, takes each subspace's Laplacian scores on its own
-    neighbour graph, and averages over several shuffles. `scores_` holds the negative.
+    Cuts the shuffled features into subspaces, takes each subspace's `LaplacianScore` on its own
+    neighbour graph, and averages over several shuffles.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     n_neighbors : int, default 5
+        How many neighbours each row has. Equal distances go to the lower row number.
     n_subspaces : int, default 20
+        Of each shuffle.
     n_partitions : int, default 10
-        The number of shuffles. Tall data needs a neighbour search for every subspace of each.
+        The shuffles. Tall data needs a neighbour search for every subspace of each.
     random_state : int, default 0
+        Their seed.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The negated scores, so that larger is better; -inf for a constant feature.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Huang, Cai and Wang (2019). Unsupervised feature selection with multi-subspace randomization and
+    collaboration. Knowledge-Based Systems 182, 104856.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SRCFS
+    >>> X = scale(load_wine().data)
+    >>> selector = SRCFS(n_features_to_select=3, n_subspaces=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [6, 11, 12]
     """
 
     _citation = "Huang, Cai and Wang (2019), multi-subspace randomization and collaboration"

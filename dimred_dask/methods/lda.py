@@ -45,18 +45,53 @@ class FuzzyProjector(Projector):
 class LDA(FuzzyProjector):
     """Fisher's linear discriminant with a ridge; with memberships, fuzzy FDA.
 
-    Solves Sb w = value (Sw + g I) w within the span of the data, where g is `reg` times Sw's mean
-    eigenvalue there. The scatters are divided by the number of labelled rows, and
-    w' (Sw + g I) w = 1. Unlabelled rows are left out.
+    With Sb and Sw the scatters between and within classes, each over the number of labelled rows,
+    each direction w solves Sb w = value (Sw + g I) w within the span of the data, and has w' (Sw +
+    g I) w = 1. Unlabelled rows are left out.
 
     Parameters
     ----------
     n_components : int, optional
         At most, and by default, classes - 1.
     reg : float, default 0.1
-        0 is the textbook method, which needs more samples than features; inf ignores Sw.
+        g as a multiple of the mean eigenvalue of Sw in that span. 0 is the textbook method, which
+        needs more samples than features; inf ignores Sw.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" solves the same problem to a relative residual of 1e-4.
+        "iterative" solves the same problem to a relative residual of 1e-4. "auto" is exact if there
+        is memory for that.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Fisher (1936). The use of multiple measurements in taxonomic problems. Annals of Eugenics 7(2).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import LDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = LDA(reg=0).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
+    >>> model.eigenvalues_.round(2).tolist()
+    [9.08, 4.13]
     """
 
     _citation = "Fisher (1936), Annals of Eugenics 7"

@@ -9,6 +9,8 @@ where scatter(H) sums H_ij (x_i - x_j)(x_i - x_j)' over pairs. A is formed one t
 
 Where that may be approximate, a large class is dealt at random into hands, and only pairs within a
 hand are summed. Scaled up, that is an unbiased estimate, in linear time.
+
+`pair_scatters` in `tests/dense/fisher.py` has the plain form.
 """
 
 from collections.abc import Callable, Sequence

@@ -44,20 +44,57 @@ class _Local(GraphProjector):
 
 
 class LPP(_Local):
-    """Locality preserving projections. Source: He and Niyogi (2003).
+    """Locality preserving projections.
 
-    With SL the heat-weighted scatter of the neighbour graph and T the scatter of the rows weighted
-    by their degrees, it solves (T - SL) w = value (T + g I) w.
+    SL sums (x_i - x_j)(x_i - x_j)' over the neighbour graph's edges, each weighted by exp(-its
+    squared length / width). With T the scatter of the rows weighted by their degrees, each
+    direction w solves (T - SL) w = value (T + g I) w.
 
     Parameters
     ----------
-    n_components : int, default 10 or the rank
-    n_neighbors, t, reg
-        As for `DAGDA`.
+    n_components : int, optional
+        By default 10, or the rank if that is less.
+    n_neighbors : int, default 3
+        How many neighbours each row has. Equal distances go to the lower row number.
+    t : float, default 1
+        The width, in mean squared edge lengths. inf gives weights of 1.
+    reg : float, default 0.1
+        g as a multiple of the mean eigenvalue of T.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes.
+        "iterative" fits on 100 axes. "auto" is exact if there is memory for that.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    He and Niyogi (2003). Locality preserving projections. Advances in Neural Information Processing
+    Systems 16.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import LPP
+    >>> X = scale(load_wine().data)
+    >>> model = LPP(n_components=2).fit(X)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = "He and Niyogi (2003), Locality preserving projections"
@@ -90,10 +127,54 @@ class LPP(_Local):
 
 
 class NPE(_Local):
-    """Neighbourhood preserving embedding. Source: He et al. (2005).
+    """Neighbourhood preserving embedding.
 
-    Rebuilds each row from its neighbours with weights that sum to 1. With R the residuals and St
-    the total scatter, it solves (St - R'R) w = value (St + g I) w. Parameters are as for `LPP`.
+    Rebuilds each row from its neighbours, with weights that sum to 1. With R the residuals and St
+    the total scatter, each direction w solves (St - R'R) w = value (St + g I) w.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 10, or the rank if that is less.
+    n_neighbors : int, default 3
+        How many neighbours each row has. Equal distances go to the lower row number.
+    reg : float, default 0.1
+        g as a multiple of the mean eigenvalue of St.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" fits on 100 axes. "auto" is exact if there is memory for that.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    He, Cai, Yan and Zhang (2005). Neighborhood preserving embedding. IEEE International Conference
+    on Computer Vision.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import NPE
+    >>> X = scale(load_wine().data)
+    >>> model = NPE(n_components=2).fit(X)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = "He et al. (2005), Neighborhood preserving embedding"
@@ -103,10 +184,55 @@ class NPE(_Local):
 
 
 class UDP(_Local):
-    """Unsupervised discriminant projection. Source: Yang et al. (2007).
+    """Unsupervised discriminant projection.
 
-    With SL the scatter of mutual neighbours and St the total scatter, it solves
-    (n St - SL) w = value (SL + g I) w. Parameters are as for `LPP`.
+    SL sums (x_i - x_j)(x_i - x_j)' over mutual neighbours. With St the total scatter of the n rows,
+    each direction w solves (n St - SL) w = value (SL + g I) w.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 10, or the rank if that is less.
+    n_neighbors : int, default 3
+        How many neighbours each row has. Equal distances go to the lower row number.
+    reg : float, default 0.1
+        g as a multiple of the mean eigenvalue of SL.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" fits on 100 axes. "auto" is exact if there is memory for that.
+    neighbors : {"auto", "exact", "approximate"}, default "auto"
+        "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Yang, Zhang, Yang and Niu (2007). Globally maximizing, locally minimizing: unsupervised
+    discriminant projection with applications to face and palm biometrics. IEEE Transactions on
+    Pattern Analysis and Machine Intelligence 29(4).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import UDP
+    >>> X = scale(load_wine().data)
+    >>> model = UDP(n_components=2).fit(X)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = "Yang et al. (2007), unsupervised discriminant projection"

@@ -31,34 +31,72 @@ _ITERATIVE_RANK, _SAMPLED_ROWS = 50, 500
 class LowRankScore(Selector):
     """Keep the features that vary least on the graph of a low-rank representation.
 
-    Splits the uncentred data into a low-rank part and a few outlying rows. With Z the projector on
-    that part's column space, C holds |Z_ij| / |row i of Z| where this is at least
-    theta / sqrt(n). A feature f scores sum_ij C_ij (f_i - f_j)^2 / 2 over its centred sum of
-    squares; `scores_` holds the negative. Source: Xie, Yang, Luo and Liang, whose formulas we
-    rebuilt from their prose and from Vidal and Favaro (2014).
+    Splits the n uncentred rows into a low-rank part and a few outliers. With Z the projector on
+    that part's column space, C holds |Z_ij| / |row i of Z| where this is at least theta / sqrt(n).
+    A feature f scores sum_ij C_ij (f_i - f_j)^2 / 2 over its centred sum of squares. Our copy of
+    the paper has lost its formulas, which we rebuilt from its prose and from Vidal and Favaro.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     error_weight : float or "auto", default "auto"
         The price of an outlying row; larger gives a higher rank. "auto" is the first of 1.6, 0.8,
         0.4, ... whose rank is at most half the number of rows.
     theta : float, default 1
+        The threshold for a link.
     max_iter : int, default 500
+        The most rounds of the solver.
     tol : float, default 1e-7
+        Stop once the two parts miss the data by less than this share.
     n_sampled_rows : int, optional
         Estimate the scores from this many rows against all. Exact scores are quadratic in rows.
     random_state : int, default 0
         The seed of that sample.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" takes the leading 50 singular vectors for the low-rank part, and
-        by default samples 500 rows. It has no `error_weight` and no history.
+        "iterative" takes 50 singular vectors for the low-rank part, by default samples 500 rows,
+        and has no `error_weight` or history. "auto" is exact if there is memory for that.
 
     Attributes
     ----------
-    rank_, error_weight_
-    n_iter_, converged_, history_
-        `history_` has the fields rank and residual.
+    scores_ : array of shape (n_features,)
+        The negated scores, so that larger is better; -inf for a constant feature.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    rank_ : int
+        Of the low-rank part.
+    error_weight_ : float
+        The one that was used.
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's rank and residual.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Xie, Yang, Luo and Liang. Unsupervised feature selection by low-rank score. We have no venue or
+    year.
+
+    Vidal and Favaro (2014). Low rank subspace clustering. Pattern Recognition Letters 43.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import LowRankScore
+    >>> X = scale(load_wine().data)
+    >>> selector = LowRankScore(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [1, 11, 12]
+    >>> selector.rank_
+    13
     """
 
     _citation = "Xie, Yang, Luo and Liang, unsupervised feature selection by low-rank score"

@@ -1,4 +1,7 @@
-"""Each feature's energy on the graph C of a low-rank representation, tile by tile."""
+"""Each feature's energy on the graph C of a low-rank representation, tile by tile.
+
+`lowrank` in `tests/dense/scores.py` has the plain form.
+"""
 
 from functools import partial
 

@@ -8,6 +8,8 @@ The problem is not convex, so this schedule is part of the definition. One round
     Q = X - A + Y / mu;   E = Q with each row shortened by lam / mu;   Y = mu (Q - E).
 
 Q is the only state: it gives both E and Y.
+
+`low_rank_basis` in `tests/dense/scores.py` has the plain form.
 """
 
 from dataclasses import dataclass

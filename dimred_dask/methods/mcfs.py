@@ -21,20 +21,51 @@ _DENSE_ROWS = 1500
 
 
 class MCFS(ClusterSelector):
-    """Multi-cluster feature selection. Source: Cai, Zhang and He (2010).
+    """Multi-cluster feature selection.
 
-    Regresses each of the neighbour graph's smoothest eigenvectors on the features by the lasso,
-    up to as many non-zero coefficients as features are wanted. A feature scores its largest
-    absolute coefficient, so the ranking depends on `n_features_to_select`.
+    Regresses each of the neighbour graph's smoothest eigenvectors on the features by the lasso, up
+    to as many non-zero coefficients as features are wanted. So the ranking depends on
+    `n_features_to_select`.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     n_clusters : int, optional
-        The number of eigenvectors: by default the number of classes in `y`, or 5 without `y`.
+        The eigenvectors. By default the number of classes in `y`, or 5 without `y`.
     n_neighbors : int, default 5
+        How many neighbours each row has. Equal distances go to the lower row number.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        Each feature's largest absolute coefficient.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Cai, Zhang and He (2010). Unsupervised feature selection for multi-cluster data. ACM SIGKDD
+    Conference on Knowledge Discovery and Data Mining.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import MCFS
+    >>> X = scale(load_wine().data)
+    >>> selector = MCFS(n_features_to_select=3, n_clusters=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [0, 6, 9]
     """
 
     _citation = "Cai, Zhang and He (2010), Unsupervised feature selection for multi-cluster data"

@@ -42,7 +42,7 @@ _INFINITY = _number("inf", lambda v: v == inf)
 POSITIVE = _number("a number above 0", lambda v: 0 < v < inf)
 _NOT_NEGATIVE = _number("a number from 0 up", lambda v: 0 <= v < inf)
 _FRACTION = _number("a fraction above 0 and at most 1", lambda v: 0 < v <= 1)
-UNIT_INTERVAL = _number("a number from 0 to 1", lambda v: 0 <= v <= 1)
+UNIT_INTERVAL: Rule = _number("a number from 0 to 1", lambda v: 0 <= v <= 1)
 
 RULES = {
     "alpha": POSITIVE | _AUTO,

@@ -14,8 +14,8 @@ from dimred_dask.methods.training import TrainingSet
 class PCA(Projector):
     """Principal component analysis.
 
-    The components are the leading unit eigenvectors of the covariance matrix, each with its
-    largest entry positive.
+    The components are the leading unit eigenvectors of the covariance matrix, each with its largest
+    entry positive.
 
     Parameters
     ----------
@@ -29,9 +29,36 @@ class PCA(Projector):
 
     Attributes
     ----------
-    explained_variance_ : array of shape (n_components,)
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    explained_variance_ : array of shape (n_components_,)
+        The eigenvalues, with n_samples - 1 as the divisor.
     approximation_ : dict or None
-        As in every method: for each approximate part of the fit, `how` and its measured error.
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Hotelling (1933). Analysis of a complex of statistical variables into principal components.
+    Journal of Educational Psychology 24(6).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import PCA
+    >>> X = scale(load_wine().data)
+    >>> model = PCA(n_components=2).fit(X)
+    >>> model.transform(X).shape
+    (178, 2)
+    >>> model.explained_variance_.round(2).tolist()
+    [4.73, 2.51]
     """
 
     _citation = "Hotelling (1933), Journal of Educational Psychology 24"

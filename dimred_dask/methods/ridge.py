@@ -41,16 +41,45 @@ class WeightedRidge(Projector):
     class_weight : "balanced" or None, default "balanced"
         Whether classes weigh equally, or samples do.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
 
     Attributes
     ----------
+    components_ : array of shape (n_components_, n_features)
+        The coefficients, with a row for each class.
+    mean_ : array of shape (n_features,)
+        A point, near the mean, whose outputs are all 0.
+    n_components_ : int
     scores_ : array of shape (n_features,)
         The length of each feature's coefficients.
     penalties_ : array of shape (3,)
         As multiples of the weighted rows' mean squared length.
-    mean_ : array of shape (n_features,)
-        A point, near the mean, whose outputs are all 0.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Hoerl and Kennard (1970). Ridge regression: biased estimation for nonorthogonal problems.
+    Technometrics 12(1).
+
+    Allen (1974). The relationship between variable selection and data augmentation and a method for
+    prediction. Technometrics 16(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import WeightedRidge
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = WeightedRidge().fit(X, y)
+    >>> model.transform(X[[0, 100, 177]]).argmax(axis=1).tolist()
+    [0, 1, 2]
     """
 
     _citation = "Hoerl and Kennard (1970), Technometrics 12; leave-one-out as in Allen (1974)"

@@ -74,10 +74,14 @@ class _RowSparse(Projector):
 class RSSDAIE(_RowSparse):
     """Robust sparse subclass discriminant analysis based on information entropy.
 
-    Splits each class into subclasses, then minimises
-    tr(W'(Sw - between_weight Sb)W) + lambda1 sum_k |row k of W| + lambda2 sum |E|
-    subject to X = X W P' + E and P'P = I, by ADMM. Standardise tables, and scale images to unit
-    length, first. Source: Yang and Zhou (2024).
+    Cuts each class's Ward tree into the subclasses of least mean entropy. With Sw and Sb the
+    scatters within and between those, ADMM then solves
+
+        minimise    tr(W'(Sw - between_weight Sb)W) + lambda1 sum_k |row k of W| + lambda2 sum |E|
+        subject to  X = X W P' + E  and  P'P = I
+
+    X is the centred data, W the projection, P the map back to the features, and E the entries that
+    it fails to rebuild. Standardise tables, and scale images to unit length, first.
 
     Parameters
     ----------
@@ -86,13 +90,17 @@ class RSSDAIE(_RowSparse):
     variant : {1, 2, 3}, default 3
         Which scatters use the subclasses: between (1), within (2) or both (3).
     max_subclasses : int, default 3
-        1 leaves classes whole.
-    lambda1, lambda2 : float, default 1e-4
-        The penalties on W's rows and on the error E.
+        Of each class, up to 64. 1 leaves classes whole.
+    lambda1 : float, default 1e-4
+        The penalty on W's rows.
+    lambda2 : float, default 1e-4
+        The penalty on E.
     between_weight : float, default 1e-4
+        At most 0.05, beyond which a step has no minimum.
     init : {"pca", "scatter"}, default "pca"
         Start from the principal axes, or as the paper does.
     max_iter : int, default 100
+        The most iterations.
     tol : float, default 1e-4
         Stop once the relative residual and the relative change of W are both below this.
     max_ward_rows : int, default 5000
@@ -100,18 +108,54 @@ class RSSDAIE(_RowSparse):
     random_state : int, default 0
         The seed of that sample.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
 
     Attributes
     ----------
+    components_ : array of shape (n_components_, n_features)
+        W, transposed.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
     scores_ : array of shape (n_features,)
         W's row norms: how much each feature is used.
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, residual and change.
     subclass_labels_ : array of shape (n_labelled,)
         Each labelled row's subclass within its class, numbered by first appearance.
-    subclass_sizes_, subclass_scores_ : list, one entry a class
-        The chosen sizes, and the criterion for each number of subclasses.
-    n_iter_, converged_, history_
-        `history_` has the fields objective, residual and change.
+    subclass_sizes_ : list
+        For each class, the sizes of its subclasses.
+    subclass_scores_ : list
+        For each class, the criterion at each number of subclasses.
+    subclasses_sampled_ : bool
+        Whether some class was clustered from a sample.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Yang and Zhou (2024). Robust sparse subclass discriminant analysis based on information entropy.
+    In Chinese.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import RSSDAIE
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = RSSDAIE(n_components=2).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
+    >>> model.subclass_sizes_[0]
+    [20, 39]
     """
 
     _citation = (
@@ -161,10 +205,75 @@ class RSSDAIE(_RowSparse):
 
 
 class RSLDA(_RowSparse):
-    """Robust sparse linear discriminant analysis: RSSDAIE's model with LDA's scatters.
+    """Robust sparse linear discriminant analysis: `RSSDAIE` with whole classes.
 
-    The parameters and attributes are those of `RSSDAIE`, less the subclasses. Source: Wen et al.
-    (2019), as the RSSDAIE paper describes it. `L1LDA` is Li's method of the same name.
+    With Sw and Sb the scatters within and between classes, ADMM solves
+
+        minimise    tr(W'(Sw - between_weight Sb)W) + lambda1 sum_k |row k of W| + lambda2 sum |E|
+        subject to  X = X W P' + E  and  P'P = I
+
+    X is the centred data, W the projection, P the map back to the features, and E the entries that
+    it fails to rebuild. We follow the RSSDAIE paper's account. `L1LDA` is another method of the
+    same name.
+
+    Parameters
+    ----------
+    n_components : int, optional
+        By default 10, or classes - 1 if that is more. A smaller fit is not part of a larger one.
+    lambda1 : float, default 1e-4
+        The penalty on W's rows.
+    lambda2 : float, default 1e-4
+        The penalty on E.
+    between_weight : float, default 1e-4
+        At most 0.05, beyond which a step has no minimum.
+    init : {"pca", "scatter"}, default "pca"
+        Start from the principal axes, or as the paper does.
+    max_iter : int, default 100
+        The most iterations.
+    tol : float, default 1e-4
+        Stop once the relative residual and the relative change of W are both below this.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        W, transposed.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    scores_ : array of shape (n_features,)
+        W's row norms: how much each feature is used.
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, residual and change.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Wen et al. (2019). Robust sparse linear discriminant analysis. IEEE Transactions on Circuits and
+    Systems for Video Technology 29(2).
+
+    Yang and Zhou (2024). Robust sparse subclass discriminant analysis based on information entropy.
+    In Chinese.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import RSLDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = RSLDA(n_components=2).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = "Wen et al. (2019), IEEE Trans. Circuits and Systems for Video Technology 29(2)"

@@ -21,11 +21,13 @@ from dimred_dask.methods.training import TrainingSet, stage
 class SFLFDA(FuzzyProjector):
     """Semi-supervised fuzzy local Fisher discriminant analysis: our reconstruction.
 
-    With Sb and Sw the local Fisher scatters of the labelled rows, C the covariance of all rows and
-    v its mean non-zero eigenvalue, it solves
-    ((1 - beta) Sb + beta C) w = value ((1 - beta) Sw + beta v I) w.
-    With crisp labels this is SELF (Sugiyama et al., 2010), with a beta free of units. Our copy of
-    the paper, by Yang, Deng and Li, ends before its model; we followed its introduction.
+    With Sb and Sw the local scatters between and within classes of the labelled rows, C the
+    covariance of all rows and v its mean non-zero eigenvalue, each direction w solves
+
+        ((1 - beta) Sb + beta C) w = value ((1 - beta) Sw + beta v I) w
+
+    With crisp labels this is Sugiyama's SELF, with a beta free of units. Our copy of the paper ends
+    before its model; we followed its introduction.
 
     Parameters
     ----------
@@ -40,9 +42,46 @@ class SFLFDA(FuzzyProjector):
     scaling : {"plain", "weighted", "orthonormal"}, default "plain"
         Keep the eigenvectors, weight them by the roots of their values, or orthonormalise them.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Yang, Deng and Li. A semi-supervised fuzzy dimension reduction method. In Chinese; our copy
+    names no venue or year.
+
+    Sugiyama, Idé, Nakajima and Sese (2010). Semi-supervised local Fisher discriminant analysis for
+    dimensionality reduction. Machine Learning 78, 35-61.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SFLFDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> known = [row % 5 == 0 for row in range(len(y))]
+    >>> model = SFLFDA().fit(X, y, labelled=known)
+    >>> model.transform(X).shape
+    (178, 2)
     """
 
     _citation = (
@@ -92,23 +131,59 @@ class SFLFDA(FuzzyProjector):
 
 
 class LFDA(Projector):
-    """Local Fisher discriminant analysis. Source: Sugiyama (2007).
+    """Local Fisher discriminant analysis.
 
-    LDA in which same-class pairs weigh less the further apart they are, so that a class may have
-    several modes. Time grows with the squares of the class sizes.
+    Sb and Sw are `LDA`'s scatters between and within classes, except that a same-class pair weighs
+    less the further apart it is, so that a class may have several modes. Each direction w solves Sb
+    w = value (Sw + g I) w. Time grows with the squares of the class sizes.
 
     Parameters
     ----------
-    n_components, scaling
-        As for `SFLFDA`.
+    n_components : int, optional
+        By default classes - 1; it may be more.
     n_neighbors : int, default 7
         A row's affinities are scaled by the distance to this neighbour within its class.
     reg : float, default 0.1
-        As for `LDA`.
+        g as a multiple of the mean eigenvalue of Sw.
+    scaling : {"plain", "weighted", "orthonormal"}, default "plain"
+        Keep the eigenvectors, weight them by the roots of their values, or orthonormalise them.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Sugiyama (2007). Dimensionality reduction of multimodal labeled data by local Fisher
+    discriminant analysis. Journal of Machine Learning Research 8, 1027-1061.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import LFDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = LFDA(n_components=3).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 3)
     """
 
     _citation = "Sugiyama (2007), Journal of Machine Learning Research 8"

@@ -30,9 +30,25 @@ class VarianceScore(_OnePass):
     Attributes
     ----------
     scores_ : array of shape (n_features,)
-        Larger is better, in every selector.
+        The variances.
     order_ : array of shape (n_features,)
         All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from dimred_dask import VarianceScore
+    >>> X = load_wine().data
+    >>> selector = VarianceScore(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [3, 4, 12]
     """
 
     _measures_scale = True
@@ -45,8 +61,37 @@ class VarianceScore(_OnePass):
 class FisherScore(_OnePass):
     """Keep the features with the largest ratio of between-class to within-class variance.
 
-    A constant feature scores 0, and one that varies only between classes scores infinity. The
-    parameter and attributes are those of `VarianceScore`.
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The ratios: 0 for a constant feature, and inf for one that varies only between classes.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Fisher (1936). The use of multiple measurements in taxonomic problems. Annals of Eugenics 7(2).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from dimred_dask import FisherScore
+    >>> X, y = load_wine(return_X_y=True)
+    >>> selector = FisherScore(n_features_to_select=3).fit(X, y)
+    >>> selector.get_support(indices=True).tolist()
+    [6, 11, 12]
     """
 
     _citation = "Fisher (1936), Annals of Eugenics 7"
@@ -69,7 +114,32 @@ class RandomSelection(_OnePass):
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     random_state : int, default 0
+        The seed.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        Random numbers.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from dimred_dask import RandomSelection
+    >>> X = load_wine().data
+    >>> selector = RandomSelection(n_features_to_select=3).fit(X)
+    >>> selector.transform(X).shape
+    (178, 3)
     """
 
     def __init__(

@@ -56,7 +56,60 @@ class _SelfRepresentation(Selector):
 
 
 class SPCA(_SelfRepresentation):
-    """Sparse PCA by self-representation: `CSPCA` with `beta=0`."""
+    """Sparse PCA by self-representation: `CSPCA` with `beta=0`.
+
+    Rebuilds each centred sample x_i from few features, by the square W that minimises sum_i |x_i -
+    x_i W| + alpha sum_j |row j of W|.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
+    alpha : float or "auto", default "auto"
+        The penalty on W's rows. "auto" is a quarter of `alpha_max_`; a number is absolute.
+    max_iter : int, default 100
+        The most iterations.
+    tol : float, default 1e-4
+        Stop once the scores change by less than this share.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" models the data by 100 axes and each feature's own variance. "auto" is exact if
+        there is memory for that.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, which never rises, and change.
+    alpha_max_ : float
+        The alpha from which on the exact solution is 0.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Chang et al. (2016). Convex sparse PCA for unsupervised feature learning. ACM Transactions on
+    Knowledge Discovery from Data 11(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SPCA
+    >>> X = scale(load_wine().data)
+    >>> selector = SPCA(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [1, 4, 7]
+    """
 
     _citation = "Chang et al., convex sparse PCA, without its trace norm"
     _penalties = ("alpha",)
@@ -81,28 +134,64 @@ class SPCA(_SelfRepresentation):
 
 
 class CSPCA(_SelfRepresentation):
-    """Convex sparse PCA. Source: Chang et al.; our update differs, because theirs stalls.
+    """Convex sparse PCA.
 
-    Minimises sum_i |x_i - x_i W| + alpha sum_j |row j of W| + beta (trace norm of W) for centred
-    data, and scores feature j by |row j of W|. Wide data never forms a features-by-features matrix.
+    Rebuilds each centred sample x_i from few features, by the square W that minimises
+
+        sum_i |x_i - x_i W| + alpha sum_j |row j of W| + beta (trace norm of W)
+
+    Wide data never forms W itself. Our update differs from the paper's, which stalls.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
-    alpha, beta : float or "auto", default "auto"
-        "auto" is a quarter of `alpha_max_`. Numbers are absolute.
+        A count, or as a float a share of the features.
+    alpha : float or "auto", default "auto"
+        The penalty on W's rows. "auto" is a quarter of `alpha_max_`; a number is absolute.
+    beta : float or "auto", default "auto"
+        The penalty on W's trace norm, likewise.
     max_iter : int, default 100
+        The most iterations.
     tol : float, default 1e-4
         Stop once the scores change by less than this share.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" models the data by 100 axes and each feature's own variance.
+        "iterative" models the data by 100 axes and each feature's own variance. "auto" is exact if
+        there is memory for that.
 
     Attributes
     ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, which never rises, and change.
     alpha_max_ : float
         The alpha from which on the exact solution is 0.
-    n_iter_, converged_, history_
-        `history_` has the fields objective, which never rises, and change.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Chang et al. (2016). Convex sparse PCA for unsupervised feature learning. ACM Transactions on
+    Knowledge Discovery from Data 11(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import CSPCA
+    >>> X = scale(load_wine().data)
+    >>> selector = CSPCA(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [1, 2, 9]
     """
 
     _citation = "Chang et al., Convex sparse PCA for unsupervised feature learning"
@@ -132,17 +221,66 @@ class CSPCA(_SelfRepresentation):
 class ISPCA(_SelfRepresentation):
     """Improved sparse PCA: `SPCA` drops the weakest features, and `CSPCA` ranks the rest.
 
-    The dropped features follow in SPCA's order, with negative scores. Source: Fan, Li, Luo and Zhi.
+    Both seek a square W with few non-zero rows such that x W rebuilds each centred sample x. The
+    fitted attributes describe the second stage.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     first_alpha : float or "auto", default "auto"
-        SPCA's penalty.
+        SPCA's penalty on W's rows. "auto" is a quarter of that which makes W zero.
+    alpha : float or "auto", default "auto"
+        The same for CSPCA.
+    beta : float or "auto", default "auto"
+        CSPCA's penalty on W's trace norm. "auto" is a quarter of `alpha_max_`.
     keep : float, default 0.8
         The share of features that reach CSPCA.
-    alpha, beta, max_iter, tol, solver
-        As for `CSPCA`. The fitted attributes describe that second stage.
+    max_iter : int, default 100
+        The most iterations of each stage.
+    tol : float, default 1e-4
+        Stop once the scores change by less than this share.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" models the data by 100 axes and each feature's own variance. "auto" is exact if
+        there is memory for that.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows. The dropped features follow in SPCA's order, with negative scores.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, which never rises, and change.
+    alpha_max_ : float
+        The alpha from which on the exact solution is 0.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Fan, Li, Luo and Zhi. Feature selection by improved sparse PCA. The title is our rendering; we
+    have no venue or year.
+
+    Chang et al. (2016). Convex sparse PCA for unsupervised feature learning. ACM Transactions on
+    Knowledge Discovery from Data 11(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import ISPCA
+    >>> X = scale(load_wine().data)
+    >>> selector = ISPCA(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [4, 7, 8]
     """
 
     _citation = "Fan, Li, Luo and Zhi, feature selection by improved sparse PCA"

@@ -9,6 +9,8 @@ the objective never rises. With S = X' diag(1 / a) X, and for each right singula
 
 gives the new W q. f is sigma rounded down to a power of 4, so that directions share systems. The
 published update, which adds beta (W W')^(-1/2) to the matrix, freezes W near its start.
+
+`cspca` in `tests/dense/scores.py` has the plain form.
 """
 
 from collections.abc import Iterator

@@ -25,15 +25,46 @@ _SLACK = 1e-9
 class SparseScore(Selector):
     """Keep the features that a sparse mix of other samples rebuilds best.
 
-    Each unit-length row u is fitted by the others, minimising |u - sum s_j u_j|^2 / 2 +
-    tau sum |s_j|. A feature scores the mean square of the residuals, at the rows' own lengths,
-    over its variance; `scores_` holds the negative. Time grows at least as n_samples squared.
-    After Su (2012) and Liu and Zhang (2014); the lasso form is our choice.
+    Each row u, at unit length, is fitted by the others u_j, with the shares s_j that minimise |u -
+    sum s_j u_j|^2 / 2 + tau sum |s_j|. A feature scores the mean square of the residuals, at the
+    rows' own lengths, over its variance. Time grows at least as n_samples squared. The lasso form
+    is our choice.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     tau : float, default 0.1
+        The lasso's penalty, between 0 and 1.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The negated scores, so that larger is better; -inf for a constant feature.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Liu and Zhang (2014). Sparsity score: a novel graph-preserving feature selection method.
+    International Journal of Pattern Recognition and Artificial Intelligence 28(4).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SparseScore
+    >>> X = scale(load_wine().data)
+    >>> selector = SparseScore(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [1, 2, 12]
     """
 
     _citation = "Liu and Zhang (2014), sparsity score"

@@ -43,19 +43,69 @@ class _SubclassDiscriminant(Projector):
 class SSDA(_SubclassDiscriminant):
     """Separability-oriented subclass discriminant analysis.
 
-    Cuts each class's Ward tree where the subclass means lie furthest from the class mean, and
-    solves LDA's problem on `RSSDAIE`'s scatters. Source: Wan, Wang, Guo and Wei (2018).
+    Cuts each class's Ward tree where the subclass means lie furthest from the class mean. With Sw
+    and Sb the scatters within and between those subclasses, as in `RSSDAIE`, each direction w
+    solves Sb w = value (Sw + g I) w.
 
     Parameters
     ----------
     n_components : int, optional
-        At most, and by default, the rank of the between matrix.
-    variant, max_subclasses, max_ward_rows, random_state
-        As for `RSSDAIE`, which also describes the `subclass_` attributes.
+        At most, and by default, the rank of Sb.
+    variant : {1, 2, 3}, default 3
+        Which scatters use the subclasses: between (1), within (2) or both (3).
+    max_subclasses : int, default 3
+        Of each class, up to 64. 1 leaves classes whole.
     reg : float, default 1e-3
-        As for `LDA`.
+        g as a multiple of the mean eigenvalue of Sw.
+    max_ward_rows : int, default 5000
+        A larger class is clustered from a sample of this size, with a warning.
+    random_state : int, default 0
+        The seed of that sample.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    subclass_labels_ : array of shape (n_labelled,)
+        Each labelled row's subclass within its class, numbered by first appearance.
+    subclass_sizes_ : list
+        For each class, the sizes of its subclasses.
+    subclass_scores_ : list
+        For each class, the criterion at each number of subclasses.
+    subclasses_sampled_ : bool
+        Whether some class was clustered from a sample.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Wan, Wang, Guo and Wei (2018). Separability-oriented subclass discriminant analysis. IEEE
+    Transactions on Pattern Analysis and Machine Intelligence 40(2).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SSDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = SSDA().fit(X, y)
+    >>> model.transform(X).shape
+    (178, 8)
+    >>> model.subclass_sizes_[0]
+    [20, 27, 12]
     """
 
     _citation = "Wan, Wang, Guo and Wei (2018), IEEE Trans. PAMI 40(2)"
@@ -100,19 +150,54 @@ class SSDA(_SubclassDiscriminant):
 class SDA(_SubclassDiscriminant):
     """Subclass discriminant analysis.
 
-    Orders each class from one of its two most distant rows to the other and cuts it into equal
-    runs, then sets the scatter between subclasses of different classes against the total scatter.
-    Finding those rows is quadratic in the class's size. Source: Zhu and Martinez (2006).
+    Orders each class from one of its two most distant rows to the other, and cuts it into equal
+    runs. With Sb the scatter between runs of different classes and St the total scatter, each
+    direction w solves Sb w = value (St + g I) w. Finding those rows is quadratic in the class's
+    size.
 
     Parameters
     ----------
     n_components : int, optional
-        At most, and by default, the rank of the between matrix.
+        At most, and by default, the rank of Sb.
     n_subclasses : int, default 2
+        The runs of each class.
     reg : float, default 1e-3
-        As for `LDA`.
+        g as a multiple of the mean eigenvalue of St.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        As for `PCA`. "iterative" fits on 100 axes and the class means.
+        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
+        that.
+
+    Attributes
+    ----------
+    components_ : array of shape (n_components_, n_features)
+        The directions, one a row.
+    mean_ : array of shape (n_features,)
+        What `transform` subtracts.
+    n_components_ : int
+    eigenvalues_ : array of shape (n_components_,)
+        The values, largest first.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Zhu and Martinez (2006). Subclass discriminant analysis. IEEE Transactions on Pattern Analysis
+    and Machine Intelligence 28(8).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SDA
+    >>> X, y = load_wine(return_X_y=True)
+    >>> X = scale(X)
+    >>> model = SDA(n_subclasses=2).fit(X, y)
+    >>> model.transform(X).shape
+    (178, 5)
     """
 
     _citation = "Zhu and Martinez (2006), IEEE Trans. PAMI 28(8)"

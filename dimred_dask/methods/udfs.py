@@ -1,4 +1,7 @@
-"""Unsupervised discriminative feature selection."""
+"""Unsupervised discriminative feature selection.
+
+`udfs` in `tests/dense/scores.py` has the plain form.
+"""
 
 from collections.abc import Callable
 from functools import partial
@@ -37,23 +40,63 @@ class ClusterSelector(Selector):
 
 
 class UDFS(ClusterSelector):
-    """Unsupervised discriminative feature selection. Source: Yang et al. (2011).
+    """Unsupervised discriminative feature selection.
 
-    Minimises tr(W' M W) + gamma sum_j |row j of W| over W with `n_clusters` orthonormal columns,
-    where M sums the ridge-whitened scatter of each row's neighbourhood. A feature scores its row's
-    norm. On wide data very few rows stay large.
+    With M the sum of the ridge-whitened scatters of each row's neighbourhood, it seeks the W with
+    orthonormal columns that minimises tr(W' M W) + gamma sum_j |row j of W|. On wide data very few
+    rows stay large.
 
     Parameters
     ----------
     n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
     n_clusters : int, optional
-        By default the number of classes in `y`, or 5 without `y`.
+        W's columns. By default the number of classes in `y`, or 5 without `y`.
     n_neighbors : int, default 5
-    gamma, ridge : float, default 1
+        How many neighbours each row has. Equal distances go to the lower row number.
+    gamma : float, default 1
+        The penalty on W's rows.
+    ridge : float, default 1
+        The ridge in each neighbourhood's whitening.
     max_iter : int, default 30
+        The most iterations.
     tol : float, default 1e-4
+        Stop once the scores change by less than this share.
     neighbors : {"auto", "exact", "approximate"}, default "auto"
         "auto" is exact, and so quadratic, except in a search of over 50,000 rows.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective and change.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Yang, Shen, Ma, Huang and Zhou (2011). L2,1-norm regularized discriminative feature selection
+    for unsupervised learning. International Joint Conference on Artificial Intelligence.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import UDFS
+    >>> X = scale(load_wine().data)
+    >>> selector = UDFS(n_features_to_select=3, n_clusters=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [6, 9, 11]
     """
 
     _citation = "Yang et al. (2011), L2,1-norm regularized discriminative feature selection"

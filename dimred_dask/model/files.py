@@ -68,6 +68,10 @@ def load_model(path: Location, *, trust: bool = False) -> Model:
     trust : bool, default False
         Allow a model that holds a user's own estimator, and so runs code from its folder. No other
         model does: it is JSON and plain arrays.
+
+    Returns
+    -------
+    Model
     """
     folder = followed(locate(path))
     # A run's model is replaced with the rest of the run, so it is read as a part of that.

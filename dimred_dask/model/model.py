@@ -44,11 +44,17 @@ class Model:
     ----------
     method : str
     params : dict
+    preprocess : list of str
     classes : list of str
+    n_features : int
     feature_names : list of str or None
         Those of the training data.
     image_shape : [height, width] or None
-        Of the training images. `image_order` says how they were flattened, as in `Dataset`.
+        Of the training images.
+    image_order : {"C", "F"}
+        How they were flattened, as in `Dataset`.
+    diagnostics : dict
+        Notes, and what iterative and subclass methods report.
     """
 
     method: str
@@ -57,7 +63,7 @@ class Model:
     classes: list[str]
     n_features: int
     feature_names: list[str] | None
-    diagnostics: dict[str, Any]  # notes, and what iterative and subclass methods report
+    diagnostics: dict[str, Any]
     _steps: tuple[Fitted, ...]
     _classifier: Fitted | None
     _extent: Extent

@@ -17,7 +17,18 @@ from dimred_dask.data.spill import in_threads, spill_rows
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, listing
 
-EXTENSIONS = (".pgm", ".ppm", ".png", ".jpg", ".jpeg", ".bmp", ".gif", ".tif", ".tiff", ".webp")
+EXTENSIONS: tuple[str, ...] = (
+    ".pgm",
+    ".ppm",
+    ".png",
+    ".jpg",
+    ".jpeg",
+    ".bmp",
+    ".gif",
+    ".tif",
+    ".tiff",
+    ".webp",
+)
 MAX_PHOTO_PIXELS = 80_000_000
 
 _FORMATS = ("PPM", "PNG", "JPEG", "BMP", "GIF", "TIFF", "WEBP")

@@ -13,7 +13,7 @@ from dimred_dask.data.names import find_column
 from dimred_dask.data.tables.grid import Grid, rows_of
 from dimred_dask.errors import InputError, listing, unknown
 
-EXTENSIONS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+EXTENSIONS: tuple[str, ...] = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 
 MAX_CELLS = 100_000_000
 

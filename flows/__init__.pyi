@@ -1,0 +1,17 @@
+from .jobs import apply as apply
+from .jobs import evaluate as evaluate
+from .jobs import explore as explore
+from .jobs import fit as fit
+from .jobs import ingest as ingest
+from .jobs import replicate as replicate
+from .jobs import search as search
+from .parameters import Application as Application
+from .parameters import Cluster as Cluster
+from .parameters import Evaluation as Evaluation
+from .parameters import Exploration as Exploration
+from .parameters import Fitting as Fitting
+from .parameters import Inbox as Inbox
+from .parameters import Ingestion as Ingestion
+from .parameters import Replication as Replication
+from .scheduled import scheduled_apply as scheduled_apply
+from .scheduled import scheduled_search as scheduled_search
