@@ -70,9 +70,9 @@ def test_each_outer_fold_uses_the_point_that_its_inner_folds_chose(run, table):
 @pytest.mark.parametrize("name", METHODS)
 @pytest.mark.slow
 def test_every_method_searches_its_quick_grid_and_has_a_valid_paper_grid(name, run):
-    summary = run(*blobs(36, 8), methods=[name], validation={"holdout": 0.3, "inner": 1})
+    summary = run(*blobs(60, 8, spread=6), methods=[name], validation={"holdout": 0.5, "inner": 1})
     assert summary["fits"]["failed"] == 0
-    assert summary["estimate"]["score"] > 0.4
+    assert summary["estimate"]["score"] > 0.75  # Guessing gets 23 of 30 once in a million times.
     size = plan.Size(100, 1024, 5)
     assert Study(data="-", methods={name: plan.default_grid([name], "paper", size)}).methods[name]
 
@@ -89,7 +89,7 @@ def test_a_fold_computes_each_shared_stage_once(run, monkeypatch):
     run(*blobs(30, 50), methods=methods | {"pca": {}, "lda": {}}, validation=SMALL)
     n_training_sets = 2 * 2 + 2 + 2 + 1 + 2  # inner, last inner, outer, the model and its twins
     assert calls.count("gram_matrix") == n_training_sets
-    assert calls.count("screen_by_gram") <= n_training_sets
+    assert calls.count("screen_by_gram") == n_training_sets
 
 
 def test_a_rerun_costs_nothing_and_a_wider_grid_only_its_new_points(run, table, tmp_path):

@@ -1,0 +1,75 @@
+"""Intervals and ties, worked out again from a run's tables by SciPy's own tests."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import optimize, stats
+
+from dimred_dask import search
+from tests.samples import blobs
+
+X, Y = blobs(120, 12, spread=0.5)
+UNEVEN = np.r_[:60, 100:120]  # classes of 40, 20 and 20
+
+
+def inverted_score_test(share, n):
+    """Wilson's ends by their definition: the true shares that the z test just fails to reject."""
+
+    def beyond(p):
+        return abs(share - p) - stats.norm.ppf(0.975) * np.sqrt(p * (1 - p) / n)
+
+    return optimize.brentq(beyond, 1e-9, share), optimize.brentq(beyond, share, 1 - 1e-9)
+
+
+@pytest.mark.parametrize(
+    ("rows", "settings", "n_effective"),
+    [
+        (slice(None), {}, 120),
+        (UNEVEN, {}, 3**2 / (1 / 40 + 1 / 20 + 1 / 20)),
+        (UNEVEN, {"scoring": "accuracy"}, 80),
+        (slice(None), {"groups": np.arange(120) % 30}, 30),
+    ],
+)
+def test_the_interval_is_wilsons_on_half_the_effective_count(rows, settings, n_effective, tmp_path):
+    found = search(X[rows], labels=Y[rows], methods=["none"], out=tmp_path, **settings)["estimate"]
+    assert 0.4 < found["score"] < 0.95
+    ends = inverted_score_test(found["score"], n_effective / 2)
+    assert (found["low"], found["high"]) == pytest.approx(ends)
+
+
+def test_ties_are_what_the_corrected_t_test_keeps(tmp_path):
+    grid = {"pca": {"n_components": list(range(1, 13))}}
+    summary = search(X, labels=Y, methods=grid, classifiers=["centroid"], out=tmp_path)
+    inner = pd.read_csv(tmp_path / "results.csv").dropna(subset="inner_fold")
+    scores = {
+        json.loads(key)["n_components"]: own.to_numpy()
+        for key, own in inner.groupby("params").score
+    }
+    best = scores.pop(summary["best"]["params"]["n_components"])
+    # An inner fold tests half as many rows as it trains on.
+    shrinkage = np.sqrt(1 + len(best) / 2)
+    kept = {
+        width
+        for width, own in scores.items()
+        if not stats.t.sf(stats.ttest_rel(best, own).statistic / shrinkage, len(best) - 1) < 0.05
+    }
+    assert 0 < len(kept) < len(scores)
+    assert {tie["params"]["n_components"] for tie in summary["ties"]} == kept
+
+
+def test_a_paired_interval_is_the_t_interval_of_its_groups_with_twice_the_variance(tmp_path):
+    """With 20 groups of one size, the jackknife of a mean is the textbook standard error."""
+    settings = {"groups": np.arange(120) // 6, "scoring": "accuracy", "classifiers": ["centroid"]}
+    methods, right = {"none": {}, "pca": {"n_components": 1}}, {}
+    for name, grid in methods.items():
+        search(X, labels=Y, methods={name: grid}, out=tmp_path, **settings)
+        table = pd.read_csv(tmp_path / "predictions.csv")
+        right[name] = (table["label"] == table["predicted"]).to_numpy().reshape(20, 6).mean(axis=1)
+    found = search(X, labels=Y, methods=methods, out=tmp_path, **settings)["methods"]["pca"]
+    low, high = stats.ttest_rel(right["pca"], right["none"]).confidence_interval()
+    gap, half = (low + high) / 2, np.sqrt(2) * (high - low) / 2
+    assert found["versus_none"] == pytest.approx(
+        {"score": gap, "low": gap - half, "high": gap + half}
+    )
