@@ -13,7 +13,7 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"of {', '.join(PARTS)}")
     parser.add_argument("--tiny", action="store_true", help="check the answers only, in minutes")
     options = parser.parse_args()
-    if unknown := set(options.parts) - PARTS.keys():
+    if unknown := set(options.parts) - set(PARTS):
         parser.error(f"unknown parts: {', '.join(sorted(unknown))}")
     print("| Work | Measure | Figure | Target | Detail |\n|---|---|---|---|---|", flush=True)
     if options.tiny:  # No time is read, so two parts can run at once.

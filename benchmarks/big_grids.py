@@ -18,13 +18,9 @@ _HALVED = ("--methods", "dagda,sflfda,lowrank", *_PAPER)
 _BUDGETS = [("ORL.mat", 30, ()), ("colon.mat", 60, _PAPER), ("PIE.mat", 90, _PAPER)]
 
 
-def run(tiny: bool) -> Iterator[Row]:
-    if not tiny:  # The tests check both, on a clock of their own.
-        yield from halving()
-        yield from budgets()
-
-
-def halving() -> Iterator[Row]:
+def halving(tiny: bool) -> Iterator[Row]:
+    if tiny:  # The tests check this, and budgets on a clock of their own.
+        return
     ratios, gaps = [], []
     for name in _SETS:
         (full, exact), (cut, found) = (
@@ -40,8 +36,8 @@ def halving() -> Iterator[Row]:
     yield Row("Halving", "mean points above the full grid", float(np.mean(gaps)), -1)
 
 
-def budgets() -> Iterator[Row]:
-    for name, seconds, flags in _BUDGETS:
+def budgets(tiny: bool) -> Iterator[Row]:
+    for name, seconds, flags in [] if tiny else _BUDGETS:
         usage, scores = _searched(name, *flags, "--time-budget", seconds)
         work = f"A budget of {seconds} s for {name} {' '.join(flags)}".strip()
         yield Row(work, "wall time over it", usage.wall / seconds, 0.8, 1.2, ", ".join(scores))

@@ -34,12 +34,19 @@ _METHODS = {
 
 
 def run(tiny: bool) -> list[Row]:
-    n_draws = 1 if tiny else 200
-    plain = rows_for(["balanced_accuracy", _SENSITIVITY, "roc_auc"], 1, n_draws)
-    return plain + rows_for(["balanced_accuracy"], 3, n_draws)
+    return _rows(["balanced_accuracy", _SENSITIVITY, "roc_auc"], 1, 1 if tiny else 200)
 
 
-def rows_for(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
+def grouped(tiny: bool) -> list[Row]:
+    return _rows(["balanced_accuracy"], 3, 1 if tiny else 200)
+
+
+def of_clusters(tiny: bool) -> list[Row]:
+    """The truth is k-means on the fresh samples."""
+    return _rows(["kmeans_accuracy", "kmeans_nmi"], 1, 1 if tiny else 100)
+
+
+def _rows(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
     rows = []
     with connect(workers=2) as client:
         for number, (signal, shift) in enumerate(_SHIFTS.items()):

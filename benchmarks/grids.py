@@ -1,6 +1,7 @@
 """Grids with shared stages, beside searches that fit every point afresh."""
 
 import tempfile
+from collections.abc import Iterator
 from typing import Any
 
 import dask_ml.model_selection
@@ -24,34 +25,28 @@ _NEAREST = ("nearest", KNeighborsClassifier(1))
 _SCORING = "balanced_accuracy"
 
 
-def run(tiny: bool) -> list[Row]:
-    orl, yale, colon = (inputs.public(f"{name}.mat") for name in ("ORL", "Yale", "colon"))
-    faces, genes = (normalize(yale[0]), yale[1]), (scale(colon[0]), colon[1])
-    GridSearch(DAGDA(), {}, cv=2).fit(*yale)  # loads the compiled loops
-    widths = [0.25, 0.5, 1.0, 2.0, 4.0]
-    dagda = {
-        "n_components": list(range(5, 55, 5)),
-        "t": widths,
-        "sigma": widths,
-        "reg": [0.01, 0.1, 1.0, np.inf],
-    }
-    rssdaie = RSSDAIE._paper_grid(Size(*yale[0].shape, 15)) | {"n_components": [10, 50]}
-    return [
-        *_pca_then_lda(*orl, tiny),
-        _beside_single_fits("1,000-point DAG-DA grid on ORL", DAGDA(), dagda, orl, 20, tiny),
-        _beside_single_fits(
-            "RSSDAIE's paper grid on Yale, d = 10 and 50", RSSDAIE(), rssdaie, faces, 1.3, tiny
-        ),
-        _beside_single_fits(
-            "ISPCA's paper grid on colon",
-            ISPCA(),
-            ISPCA._paper_grid(Size(62, 2000)),
-            genes,
-            6,
-            tiny,
-        ),
-        _orchestration(tiny),
-    ]
+def run(tiny: bool) -> Iterator[Row]:
+    orl, yale = inputs.public("ORL.mat"), inputs.public("Yale.mat")
+    yield from _pca_then_lda(*orl, tiny)
+    dimensions, widths = {"n_components": list(range(5, 55, 5))}, [0.25, 0.5, 1.0, 2.0, 4.0]
+    grid = dimensions | {"n_neighbors": [1, 3, 5], "t": widths[::2], "sigma": widths[::2]}
+    yield _beside_single_fits("270-point DAG-DA grid on Yale", DAGDA(), grid, yale, 25, tiny)
+    grid = dimensions | {"t": widths, "sigma": widths, "reg": [0.01, 0.1, 1.0, np.inf]}
+    yield _beside_single_fits("1,000-point DAG-DA grid on ORL", DAGDA(), grid, orl, 20, tiny)
+    yield _orchestration(tiny)
+
+
+def rssdaie(tiny: bool) -> Iterator[Row]:
+    X, y = inputs.public("Yale.mat")
+    grid = RSSDAIE._paper_grid(Size(*X.shape, 15)) | {"n_components": [10, 50]}
+    work = "RSSDAIE's paper grid on Yale, d = 10 and 50"
+    yield _beside_single_fits(work, RSSDAIE(), grid, (normalize(X), y), 1.3, tiny)
+
+
+def ispca(tiny: bool) -> Iterator[Row]:
+    X, y = inputs.public("colon.mat")
+    grid = ISPCA._paper_grid(Size(*X.shape))
+    yield _beside_single_fits("ISPCA's paper grid on colon", ISPCA(), grid, (scale(X), y), 6, tiny)
 
 
 def _pca_then_lda(X: np.ndarray, y: np.ndarray, tiny: bool) -> list[Row]:
@@ -100,6 +95,7 @@ def _beside_single_fits(
         Pipeline([("m", estimator), _NEAREST]),
         {f"m__{k}": v for k, v in grid.items()},
     )
+    GridSearch(estimator, _thinned(grid, True), cv=split).fit(*data)  # loads the compiled loops
     ours = measure(lambda: GridSearch(estimator, grid, cv=split).fit(*data))
     plain = measure(lambda: GridSearchCV(pipeline, prefixed, cv=split, scoring=_SCORING).fit(*data))
     scores = [usage.result.cv_results_["mean_test_score"] for usage in (ours, plain)]

@@ -26,11 +26,19 @@ _CASES = [
 ]
 
 
+def longest(tiny: bool) -> Iterator[Row]:
+    return _rows(_CASES[1:2] if tiny else _CASES[:2], tiny)
+
+
 def run(tiny: bool) -> Iterator[Row]:
-    for shape in dict.fromkeys(case[0] for case in (_CASES[1:2] if tiny else _CASES)):
+    return _rows([] if tiny else _CASES[2:], tiny)
+
+
+def _rows(cases: list[tuple], tiny: bool) -> Iterator[Row]:
+    for shape in dict.fromkeys(case[0] for case in cases):
         with tempfile.TemporaryDirectory() as folder:
             X, y = inputs.store(folder, (2000, 100) if tiny else shape)
-            for _, method, settings, n_labelled in (c for c in _CASES if c[0] == shape):
+            for _, method, settings, n_labelled in (c for c in cases if c[0] == shape):
                 labels = np.where(np.arange(len(y)) < (n_labelled or len(y)), y.astype("U1"), "")
                 yield _fit(Path(folder), shape, method, settings, labels)
                 predicted = load_model(f"{folder}/{method}").predict(X[:200])

@@ -31,12 +31,12 @@ def _rows(X: np.ndarray, y: np.ndarray, k: int, target: float, *, on_cluster: bo
     peer = measure(lambda: brute.fit(X).kneighbors(return_distance=False), repeats=2)
     ours = measure(lambda: sweep(as_matrix(X), y, k).plain.indices, repeats=2)
     single = X.astype(np.float32)
-    flat = measure(lambda: faiss.knn(single, single, k + 1)[1][:, 1:])
+    flat = measure(lambda: faiss.knn(single, single, k + 1)[1][:, 1:], repeats=2)
     assert_array_equal(ours.result, peer.result)
     assert (flat.result == ours.result).mean() > 0.99  # faiss works in float32
     rows = [
         cpu_ratio(work, "scikit-learn's", peer, ours, target),
-        cpu_ratio(work, "faiss's", flat, ours, None),
+        cpu_ratio(work, "faiss's", flat, ours, 1.3 if k == 15 else None),
     ]
     if on_cluster:
         with tempfile.TemporaryDirectory() as folder, connect(workers=2) as client:

@@ -7,43 +7,31 @@ from benchmarks.inputs import DATA
 from benchmarks.measure import Row
 from dimred_dask import DimredWarning
 
-# Each part, and whether it reads the public data sets.
-PARTS = {
-    "passes": False,
-    "rssdaie": False,
-    "neighbors": False,
-    "near_enough": True,
-    "selectors": True,
-    "grids": True,
-    "scaling": True,
-    "large": False,
-    "axes": True,
-    "folds": True,
-    "approximations": True,
-    "tall_and_wide": True,
-    "big_grids": True,
-    "forecasts": True,
-    "ingest": False,
-    "startup": False,
-    "accuracy": True,
-    "accuracy_elsewhere": True,
-    "shuffled": True,
-    "cohorts": True,
-    "clusters": True,
-    "embedding": True,
-    "coverage": False,
-    "coverage_of_clusters": False,
-}
+# A part is a module's `run`, or another of its functions.
+GENERATED = [
+    *("passes", "rssdaie", "neighbors", "ingest", "startup"),
+    *("large.longest", "large", "scaling.rows", "scaling.columns"),
+    *("coverage", "coverage.grouped", "coverage.of_clusters"),
+]
+PUBLIC = [  # These read the public data sets.
+    *("selectors", "grids", "grids.rssdaie", "grids.ispca", "scaling.workers"),
+    *("near_enough", "axes", "folds", "approximations"),
+    *("tall_and_wide.cells", "tall_and_wide.faces"),
+    *("big_grids.halving", "big_grids.budgets", "forecasts"),
+    *("accuracy", "accuracy_elsewhere", "shuffled", "cohorts", "clusters", "embedding"),
+]
+PARTS = GENERATED + PUBLIC
 
 
 def print_rows(part: str, tiny: bool) -> None:
     warnings.simplefilter("ignore", DimredWarning)
     # Peers warn by the thousand of constant genes and degenerate paths; printing would slow them.
     warnings.filterwarnings("ignore", module="sklearn")
-    if PARTS[part] and not DATA.is_dir():
+    if part in PUBLIC and not DATA.is_dir():
         print(f"| {part} | skipped: set DIMRED_DATA to the folder of public sets | | | |")
         return
-    for row in import_module(f"benchmarks.{part}").run(tiny):
+    module, _, function = part.partition(".")
+    for row in getattr(import_module(f"benchmarks.{module}"), function or "run")(tiny):
         print(f"| {row.work} | answers agree | | | |" if tiny else _line(row), flush=True)
 
 

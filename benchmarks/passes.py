@@ -1,6 +1,7 @@
 """Single passes over a store, and PCA and LDA beside their peers."""
 
 import tempfile
+from functools import partial
 
 import dask.array as da
 import numpy as np
@@ -16,6 +17,7 @@ from benchmarks.measure import Row, cpu_ratio, measure, warm_up
 from dimred_dask import LDA, PCA
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.cluster import connect
+from dimred_dask.blocks.layout import is_tall
 from dimred_dask.kernels.moments import gram_matrix, scatter_moments
 
 
@@ -23,24 +25,35 @@ def run(tiny: bool) -> list[Row]:
     long = 2000 if tiny else 1_000_000
     with tempfile.TemporaryDirectory() as folder:
         tall, wide = inputs.store(folder, (long, 250))[0], inputs.store(folder, (250, long))[0]
+        rows = [_pca_in_one_process(tall)]
         with connect(workers=2) as client:
             warm_up(client)
-            rows = [_pass("Scatter", tall), _pass("Gram", wide), *_pca(tall)]
+            rows += [_pass("Scatter", tall), _pass("Gram", wide), *_pca(tall)]
     return [*rows, _lda(long, 100), _lda(200, 2000 if tiny else 20_000)]
 
 
-def _pass(name: str, X: zarr.Array) -> Row:
-    def bare() -> np.ndarray:
-        blocks = (np.asarray(X[part]) for part in inputs.chunk_slices(X))
-        return sum(B.T @ B if name == "Scatter" else B @ B.T for B in blocks)
+def _bare(X: zarr.Array) -> np.ndarray:
+    blocks = (np.asarray(X[part]) for part in inputs.chunk_slices(X))
+    return sum(B.T @ B if is_tall(X.shape) else B @ B.T for B in blocks)
 
+
+def _pca_in_one_process(X: zarr.Array) -> Row:
+    loop, ours = (measure(partial(f, X), repeats=3) for f in (_bare, PCA(n_components=10).fit))
+    n_rows, mean = X.shape[0], ours.result.mean_
+    values = np.linalg.eigvalsh(loop.result - n_rows * np.outer(mean, mean)) / (n_rows - 1)
+    assert_allclose(ours.result.explained_variance_, values[:-11:-1])
+    work, detail = "PCA of 2 GB in Zarr, in one process", f"ours {ours}; loop {loop}"
+    return Row(work, "CPU time over a bare loop's", ours.cpu / loop.cpu, None, 1.2, detail)
+
+
+def _pass(name: str, X: zarr.Array) -> Row:
     def ours() -> np.ndarray:
         if name == "Gram":
             return gram_matrix(as_matrix(X))
         moments = scatter_moments(as_matrix(X))
         return moments.total + moments.count * np.outer(moments.mean, moments.mean)
 
-    loop, cluster = measure(bare, repeats=3), measure(ours, repeats=3)
+    loop, cluster = measure(partial(_bare, X), repeats=3), measure(ours, repeats=3)
     assert_allclose(cluster.result, loop.result, atol=1e-9 * loop.result.max())
     work, detail = f"{name} pass over 2 GB on the cluster", f"ours {cluster}; loop {loop}"
     return Row(work, "CPU time over a bare loop's", cluster.cpu / loop.cpu, None, 1.3, detail)

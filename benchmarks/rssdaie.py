@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import dask
 import numpy as np
@@ -30,7 +31,7 @@ def run(tiny: bool) -> list[Row]:
     work, detail = "RSSDAIE iteration, 200,000 x 50 in Zarr", f"ours {ours:.3g} s"
     return [
         Row(work, "CPU time, the literal algorithm's over ours", literal / ours, 3, None, detail),
-        Row(work, "CPU time over its reads, writes and products", ours / floor, None, 1.5, detail),
+        Row(work, "CPU time over raw reads, writes and products", ours / floor, None, 1.5, detail),
         _wide(long),
     ]
 
@@ -80,18 +81,17 @@ def _literal(X: zarr.Array, y: np.ndarray, sub: np.ndarray, folder: str) -> np.n
 
 
 def _unavoidable(X: zarr.Array, folder: str) -> Callable[[], None]:
-    """Read X and the state, form the three products, and write the state."""
-    old, new, W = (
-        _like(X, f"{folder}/old"),
-        _like(X, f"{folder}/new"),
-        np.ones((X.shape[1], _WIDTH)),
-    )
-    old[:] = 1.0
+    """Read X's and the state's files, form the three products, and write the state's: no Zarr."""
+    chunks = sorted(Path(X.store.root).glob("c/*/0"))
+    block, state = np.empty((2, *X.chunks))
+    W, fit = np.ones((X.shape[1], _WIDTH)), np.empty_like(block)
 
     def once() -> None:
-        for part in inputs.chunk_slices(X):
-            block, state = X[part], old[part]
-            block.T @ state
-            new[part] = block @ W @ W.T
+        for number, chunk in enumerate(chunks):
+            for array, path in (block, chunk), (state, chunks[number - 1]):
+                with path.open("rb") as file:
+                    assert file.readinto(array) == array.nbytes
+            block.T @ np.matmul(block @ W, W.T, out=fit)
+            state.tofile(f"{folder}/state{number}")
 
     return once

@@ -2,7 +2,7 @@
 
 import pickle
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -27,19 +27,22 @@ _SETTINGS = {
 }
 
 
-def run(tiny: bool) -> list[Row]:
-    shrink = 200 if tiny else 1
+def workers(tiny: bool) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
-        tall = [inputs.store(folder, (n // shrink, 64)) for n in (200_000, 2_000_000)]
-        rows = _workers(*tall[1], tiny)
-        if tiny:
-            return rows + _tenfold("ispca", "rows", tall)
-        graph = [inputs.store(folder, (n, 64)) for n in (30_000, 300_000)]
-        wide = [inputs.store(folder, (100, n)) for n in (100_000, 1_000_000)]
-        for name in _SETTINGS:
-            rows += _tenfold(name, "rows", graph if name == "dagda" else tall)
-            rows += _tenfold(name, "columns", wide)
-        return rows + [_driver_share(tall[1][0], n_workers) for n_workers in (2, 12)]
+        X, y = inputs.store(folder, (10_000 if tiny else 2_000_000, 64))
+        yield from _two_against_one(X, y, tiny)
+        yield from (_driver_share(X, n_workers) for n_workers in ([] if tiny else [2, 12]))
+
+
+def rows(tiny: bool) -> Iterator[Row]:
+    for name in ["ispca"] if tiny else _SETTINGS:
+        n_rows = 1000 if tiny else 30_000 if name == "dagda" else 200_000
+        yield from _tenfold(name, "rows", [(n_rows, 64), (10 * n_rows, 64)])
+
+
+def columns(tiny: bool) -> Iterator[Row]:
+    for name in [] if tiny else _SETTINGS:
+        yield from _tenfold(name, "columns", [(100, 100_000), (100, 1_000_000)])
 
 
 def _on_cluster(n_workers: int, func: Callable[[], Any]) -> Usage:
@@ -48,7 +51,7 @@ def _on_cluster(n_workers: int, func: Callable[[], Any]) -> Usage:
         return measure(func)
 
 
-def _workers(X: Any, y: np.ndarray, tiny: bool) -> list[Row]:
+def _two_against_one(X: Any, y: np.ndarray, tiny: bool) -> list[Row]:
     faces = inputs.public("ORL.mat")
     widths = [1.0] if tiny else [0.25, 0.5, 1.0, 2.0, 4.0]
     grid = {"n_neighbors": [3, 5], "t": widths, "sigma": widths, "reg": [0.01, 0.1, 1.0, np.inf]}
@@ -59,24 +62,25 @@ def _workers(X: Any, y: np.ndarray, tiny: bool) -> list[Row]:
             GridSearch(DAGDA(), grid).fit(*faces).cv_results_["mean_test_score"]
         ),
     }
-    rows = []
+    found = []
     for work, job in jobs.items():
         one, two = _on_cluster(1, job), _on_cluster(2, job)
         assert_array_equal(one.result, two.result)
         name, detail = f"Two workers against one, {work}", f"one {one}; two {two}"
-        rows.append(
+        found.append(
             Row(name, "wall time, one's over two's", one.wall / two.wall, 1.7, None, detail)
         )
-    return rows
+    return found
 
 
-def _tenfold(name: str, grown: str, stores: list[tuple]) -> list[Row]:
+def _tenfold(name: str, grown: str, shapes: list[tuple[int, int]]) -> list[Row]:
     def fit(X: Any, y: np.ndarray) -> Usage:
         # SFL-FDA is quadratic in the labelled rows alone, which stay the same.
         extra = {"labelled": np.arange(len(y)) < 5000} if name == "sflfda" else {}
         return _on_cluster(2, lambda: METHODS[name](**_SETTINGS[name]).fit(X, y, **extra))
 
-    small, large = (fit(*pair) for pair in stores)
+    with tempfile.TemporaryDirectory() as folder:
+        small, large = (fit(*inputs.store(folder, shape)) for shape in shapes)
     quadratic = name == "dagda" and grown == "rows"  # its neighbour search
     work, detail = f"Ten times the {grown}, {name}", f"{small}; {large}"
     return [

@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -15,19 +15,25 @@ from benchmarks.measure import Row, Usage
 _WANTED = {"rssdaie", "dagda", "sflfda", "ispca", "lowrank", "pca", "lda"}
 
 
-def run(tiny: bool) -> Iterator[Row]:
-    if tiny:  # The tests run this search, with its limits scaled down.
-        return
-    for rows in (_cells, _faces):
+def cells(tiny: bool) -> Iterator[Row]:
+    return _in_a_folder(_cells, tiny)
+
+
+def faces(tiny: bool) -> Iterator[Row]:
+    return _in_a_folder(_faces, tiny)
+
+
+def _in_a_folder(rows: Callable[[Path], Iterator[Row]], tiny: bool) -> Iterator[Row]:
+    if not tiny:  # The tests run this search, with its limits scaled down.
         with tempfile.TemporaryDirectory() as folder:
             yield from rows(Path(folder))
 
 
 def _cells(folder: Path) -> Iterator[Row]:
     X, y = inputs.counts(100_000, 20_000)
-    cells, peer = inputs.write_counts(folder / "cells.h5ad", X, y), arpack(inputs.logged(X))
+    data, peer = inputs.write_counts(folder / "cells.h5ad", X, y), arpack(inputs.logged(X))
     work = "Default search of sparse counts, 100,000 x 20,000"
-    ours, row = _searched(work, folder / "run", cells)
+    ours, row = _searched(work, folder / "run", data)
     yield row
     yield Row(work, "CPU time over one arpack PCA's", ours.cpu / peer.cpu, None, 60, str(peer))
 

@@ -124,6 +124,8 @@ class Matrix:
     def read(self, *, keep_sparse: bool = False) -> Block:
         """Read the whole view in this process."""
         block = self.source.read(self.rows, self.columns)
+        if type(block) is np.ndarray and not self.steps:
+            return block.astype(self.dtype, copy=False)
         if sparse.issparse(block) or not self.steps or block.size <= 16 * TILE:
             block = with_type(_through(self.steps, block) if self.steps else block, self.dtype)
             return block if keep_sparse else _dense(block)
@@ -156,6 +158,8 @@ class Matrix:
             return ask(Pass(self, func, aligned, keep_sparse))
         if edges is None:
             edges = self.edges(axis, keep_sparse=keep_sparse)
+        if self.in_memory and len(edges) == 2:  # A grid makes thousands of these tiny passes.
+            return func(self.read(keep_sparse=keep_sparse), *aligned)
         jobs = []
         for span in spans(len(edges) - 1, here=self.in_memory):
             cuts = edges[span.start : span.stop + 1]

@@ -7,9 +7,13 @@ from typing import Any, ClassVar, Protocol
 import numpy as np
 import zarr
 from scipy import sparse
+from zarr.codecs import BytesCodec
+from zarr.storage import LocalStore
 
 Index = range | np.ndarray
 Block = Any  # a NumPy array, or a SciPy CSR array
+
+_PLAIN_CODECS = [(BytesCodec(endian="little"),), (BytesCodec(endian=None),)]
 
 
 class Source(Protocol):
@@ -90,9 +94,27 @@ class ZarrSource:
         return np.arange(0, self.shape[axis], self.array.chunks[axis])
 
     def read(self, rows: Index, columns: Index) -> np.ndarray:
+        if (values := self._from_one_file(rows, columns)) is not None:
+            return values
         if isinstance(rows, range) and isinstance(columns, range):
-            return _seen(self.array, self.array[selector(rows), selector(columns)])
-        return _seen(self.array, self.array.oindex[selector(rows), selector(columns)])
+            return _unless_unmounted(self.array, self.array[selector(rows), selector(columns)])
+        return _unless_unmounted(self.array, self.array.oindex[selector(rows), selector(columns)])
+
+    def _from_one_file(self, rows: Index, columns: Index) -> np.ndarray | None:
+        """An uncompressed chunk's file is just its numbers, and Zarr's copies cost half a pass."""
+        array, store = self.array, self.array.store
+        plain = getattr(array.metadata, "codecs", None) in _PLAIN_CODECS
+        if not (plain and isinstance(store, LocalStore) and len(rows) and len(columns)):
+            return None
+        (i, rows), (j, columns) = map(_within_chunk, (rows, columns), array.chunks)
+        if min(i, j) < 0:
+            return None
+        path = store.root / array.path / array.metadata.encode_chunk_key((i, j))
+        try:
+            chunk = np.fromfile(path, array.dtype.newbyteorder("<")).reshape(array.chunks)
+        except (FileNotFoundError, ValueError):  # Zarr knows what an absent or short one means.
+            return None
+        return MemorySource(chunk).read(rows, columns)
 
 
 @dataclass(frozen=True, eq=False)
@@ -135,7 +157,7 @@ class SparseZarr:
 
     def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
         first, stop = rows.min(), rows.max() + 1
-        indptr = _seen(self.indptr, self.indptr[first : stop + 1])
+        indptr = _unless_unmounted(self.indptr, self.indptr[first : stop + 1])
         stored = slice(indptr[0], indptr[-1])
         # With 64-bit pointers SciPy would widen every index too.
         pointers = (indptr - indptr[0]).astype(
@@ -149,6 +171,14 @@ class SparseZarr:
         return block if whole else block[:, selector(columns)]
 
 
+def _within_chunk(index: Index, length: int) -> tuple[int, Index]:
+    """The chunk that holds all these positions, or else -1; and the positions within it."""
+    low, high = (index[0], index[-1]) if isinstance(index, range) else (index.min(), index.max())
+    start = int(low) // length * length
+    inner = range(low - start, high + 1 - start) if isinstance(index, range) else index - start
+    return start // length if high < start + length else -1, inner
+
+
 def _run_of_rows(array: sparse.csr_array, rows: range) -> sparse.csr_array:
     """SciPy's own slice tests the column of every entry."""
     pointers = array.indptr[rows.start : rows.stop + 1]
@@ -157,7 +187,7 @@ def _run_of_rows(array: sparse.csr_array, rows: range) -> sparse.csr_array:
     return sparse.csr_array(parts, shape=(len(rows), array.shape[1]))
 
 
-def _seen(array: zarr.Array, values: Any) -> np.ndarray:
+def _unless_unmounted(array: zarr.Array, values: Any) -> np.ndarray:
     """Zarr reads what is absent as zeros, as it all is for a worker that lacks the mount."""
     values = np.asarray(values)
     if values.size and not values.flat[0] and not values.any():

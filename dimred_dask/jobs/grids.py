@@ -1,9 +1,9 @@
 """The quick and the papers' grids, sized to the data."""
 
-from dimred_dask.methods.base import feature_count
+from dimred_dask.methods.base import defaults, feature_count
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.sizes import Size
-from dimred_dask.steps.reducers import Reducer, defaults
+from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.registry import Table
 
 _PANELS = (3, 5, 10, 20)

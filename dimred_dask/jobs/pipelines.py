@@ -8,10 +8,10 @@ from sklearn.pipeline import Pipeline
 
 from dimred_dask.blocks.arrays import as_matrix, is_streamed
 from dimred_dask.errors import InputError, unknown
-from dimred_dask.methods.base import Method
+from dimred_dask.methods.base import Method, defaults
 from dimred_dask.steps.foreign import ForeignStep, ForeignTransform, takes_sparse
 from dimred_dask.steps.protocol import Fitted, Step
-from dimred_dask.steps.reducers import Reducer, defaults
+from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.reductions import Reduction
 
 

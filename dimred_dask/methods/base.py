@@ -84,8 +84,9 @@ class Method(BaseEstimator):
         return self
 
     def _check_parameters(self) -> None:
-        for name, value in self.get_params().items():
-            check_parameter(type(self).__name__, name, value, self._rules.get(name) or RULES[name])
+        for name in defaults(type(self)):
+            rule = self._rules.get(name) or RULES[name]
+            check_parameter(type(self).__name__, name, getattr(self, name), rule)
 
     @property
     def _iterates(self) -> bool:
@@ -266,6 +267,11 @@ class Selector(SelectorMixin, Method):
     @classmethod
     def _paper_grid(cls, size: Size) -> Grid:
         return {"n_features_to_select": [0.2, 0.4]}
+
+
+def defaults(method: type[Method]) -> dict[str, Any]:
+    """Each parameter's default. All are keyword-only."""
+    return method.__init__.__kwdefaults__ or {}
 
 
 def feature_count(wanted: int | float, n_features: int) -> int:

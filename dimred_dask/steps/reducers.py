@@ -8,7 +8,7 @@ from scipy.sparse.linalg import ArpackError
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
-from dimred_dask.methods.base import Method, Selector, feature_count
+from dimred_dask.methods.base import Method, Selector, defaults, feature_count
 from dimred_dask.methods.results import Projection, Ranking
 from dimred_dask.methods.routing import Routing
 from dimred_dask.methods.sizes import Cost, Size
@@ -93,11 +93,6 @@ class Reducer(Step):
         return Reducer(
             self.method, self.params | {self.method._width_parameter: width}, exact=self.exact
         )
-
-
-def defaults(method: type[Method]) -> dict[str, Any]:
-    """Each parameter's default. All are keyword-only."""
-    return method.__init__.__kwdefaults__ or {}
 
 
 def _first(ranking: Ranking, wanted: int | float) -> Select:

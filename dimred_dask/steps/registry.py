@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dimred_dask.errors import InputError, unknown
+from dimred_dask.methods.base import defaults
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.parameters import RULES, check_parameter
 from dimred_dask.steps.classifiers import classifiers
@@ -16,7 +17,7 @@ from dimred_dask.steps.covariates import Covariates
 from dimred_dask.steps.foreign import ForeignClassifier, ForeignStep
 from dimred_dask.steps.foreign_code import find_class, is_reference
 from dimred_dask.steps.protocol import Step
-from dimred_dask.steps.reducers import Reducer, defaults
+from dimred_dask.steps.reducers import Reducer
 
 NO_REDUCTION, COVARIATES = BASELINES = "none", "covariates"
 MAX_CHAIN = 4

@@ -42,13 +42,12 @@ def compare(options: dict[str, Any]) -> None:
 
 def methods(options: dict[str, Any]) -> None:
     from dimred_dask.jobs.grids import default_grid
-    from dimred_dask.methods.base import Selector
+    from dimred_dask.methods.base import Selector, defaults
     from dimred_dask.methods.catalogue import METHODS
     from dimred_dask.methods.sizes import Size
     from dimred_dask.report.wording import settings_text
     from dimred_dask.steps.classifiers import classifiers
     from dimred_dask.steps.classifiers.base import Teaching
-    from dimred_dask.steps.reducers import defaults
     from dimred_dask.steps.registry import Registry
 
     for name in [

@@ -10,6 +10,7 @@ import zarr
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
+from zarr.codecs import BytesCodec
 
 from dimred_dask.blocks import execution
 from dimred_dask.blocks.arrays import as_matrix
@@ -17,6 +18,7 @@ from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.execution import add_jobs, spans
 from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges
 from dimred_dask.blocks.matrix import Entrywise
+from dimred_dask.blocks.sources import ZarrSource
 from tests.samples import small_blocks, stored
 
 X = np.arange(101.0 * 7).reshape(101, 7)
@@ -98,3 +100,22 @@ def test_a_large_block_is_stepped_through_in_tiles_to_the_same_bits(dtype):
     view = as_matrix(pixels).then(Entrywise(np.multiply, by_row=(factors,))).minus(pixels[0] / 3)
     expected = (pixels * factors[:, None] - pixels[0] / 3).astype(dtype)
     assert_array_equal(replace(view, dtype=dtype).take(slice(50, None)).read(), expected[50:])
+
+
+@pytest.mark.parametrize("dtype", ["<f8", ">f8", "<i2", "u1", "?"])
+@pytest.mark.parametrize("endian", ["little", "big"])
+def test_an_uncompressed_array_reads_as_zarr_reads_it(dtype, endian, tmp_path):
+    values = np.random.default_rng(0).integers(0, 99, (23, 9)).astype(dtype)
+    values[10:20] = 0  # Zarr writes no file for these chunks.
+    layout = {"chunks": (10, 6), "compressors": None, "serializer": BytesCodec(endian=endian)}
+    source = ZarrSource(zarr.create_array(tmp_path, name="a/X", data=values, **layout))
+    for rows in (
+        range(10),
+        range(3, 7),
+        range(8, 12),
+        range(10, 20),
+        range(20, 23),
+        np.array([22, 20]),
+    ):
+        for columns in range(6), range(6, 9), range(9), np.array([4, 0, 4]):
+            assert_array_equal(source.read(rows, columns), values[np.ix_(rows, columns)])

@@ -11,9 +11,9 @@ from dimred_dask.kernels import cells, neighbor_cells
 from dimred_dask.kernels.neighbor_cells import search_cells
 from dimred_dask.kernels.neighbors import sweep
 from dimred_dask.methods import local_fisher
+from dimred_dask.methods.base import defaults
 from dimred_dask.methods.stages import neighbors
 from dimred_dask.methods.training import TrainingSet
-from dimred_dask.steps.reducers import defaults
 from tests.samples import blobs, small_blocks, stored
 
 X, Y = blobs(900, 12, spread=0.5)
