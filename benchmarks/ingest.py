@@ -22,7 +22,7 @@ from benchmarks.measure import Row, Usage, measure
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.reading import read
-from dimred_dask.data.store import ingest, stage
+from dimred_dask.data.store import ingest, open_for_job
 
 _MEMORY = "largest process, MiB"
 _LIMIT = 1024
@@ -138,4 +138,4 @@ def _ingest_on_cluster(path: Path, out: Path) -> None:
 
 
 def _stage(folder: Path) -> None:
-    stage(folder / "X.zarr", folder / "work", ReadOptions(labels=str(folder / "labels.txt")))
+    open_for_job(folder / "X.zarr", folder / "work", ReadOptions(labels=str(folder / "labels.txt")))

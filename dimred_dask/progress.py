@@ -47,7 +47,7 @@ class TimeLeft:
         self._starts: dict[str, tuple[float, float, int]] = {}  # when, and what share of how many
         self._done: dict[str, int] = {}
 
-    def said(self, label: str, done: int, total: int, share: float) -> str:
+    def sentence(self, label: str, done: int, total: int, share: float) -> str:
         """Such as "inner folds: 120 of 900, about 4 minutes left"."""
         now = time.monotonic()
         if done < self._done.get(label, done + 1) or total != self._starts[label][2]:

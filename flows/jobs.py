@@ -13,14 +13,19 @@ from dimred_dask.jobs.settings import Application, Cluster, Evaluation, Ingestio
 from dimred_dask.jobs.study import Fitting, Study
 from dimred_dask.replication.job import Replicate
 from dimred_dask.replication.settings import Replication
-from dimred_flows.runs import DEFAULT_CLUSTER, checked_cluster, named_after_data, placed
+from dimred_flows.runs import (
+    DEFAULT_CLUSTER,
+    checked_cluster,
+    named_after_data,
+    with_absolute_paths,
+)
 from dimred_tasks import steps
 
 
 @flow(name="dimred search", flow_run_name=named_after_data("search"), persist_result=False)
 def search(study: Study, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Compare methods by nested validation, write the run folder, and return its summary."""
-    study = placed(study)
+    study = with_absolute_paths(study)
     with Search.holding(study) as run, checked_cluster(cluster, study.data, study.out):
         steps.read_data(run)
         steps.plan_search(run)
@@ -35,7 +40,7 @@ def search(study: Study, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
 @flow(name="dimred explore", flow_run_name=named_after_data("explore"), persist_result=False)
 def explore(settings: Exploration, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Find clusters and compare methods without labels; write the folder, return its summary."""
-    settings = placed(settings)
+    settings = with_absolute_paths(settings)
     with Explore.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.check_data(run)
@@ -47,7 +52,7 @@ def explore(settings: Exploration, cluster: Cluster = DEFAULT_CLUSTER) -> dict[s
 @flow(name="dimred fit", flow_run_name=named_after_data("fit"), persist_result=False)
 def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Fit one method on all samples, and return the saved model's folder."""
-    settings = placed(settings)
+    settings = with_absolute_paths(settings)
     with Fit.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.check_data(run)
@@ -59,7 +64,7 @@ def fit(settings: Fitting, cluster: Cluster = DEFAULT_CLUSTER) -> str:
 @flow(name="dimred apply", flow_run_name=named_after_data("label"), persist_result=False)
 def apply(settings: Application, cluster: Cluster = DEFAULT_CLUSTER) -> Applied:
     """Label and reduce new samples with a saved model."""
-    settings = placed(settings)
+    settings = with_absolute_paths(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         return steps.apply_to_samples(settings)
 
@@ -67,7 +72,7 @@ def apply(settings: Application, cluster: Cluster = DEFAULT_CLUSTER) -> Applied:
 @flow(name="dimred evaluate", flow_run_name=named_after_data("evaluate"), persist_result=False)
 def evaluate(settings: Evaluation, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Score a saved model on a labelled cohort, write its report, and return the summary."""
-    settings = placed(settings)
+    settings = with_absolute_paths(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         return steps.evaluate_model(settings)
 
@@ -75,7 +80,7 @@ def evaluate(settings: Evaluation, cluster: Cluster = DEFAULT_CLUSTER) -> dict[s
 @flow(name="dimred ingest", flow_run_name=named_after_data("ingest"), persist_result=False)
 def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
     """Convert an input to a dataset store, and return its folder."""
-    settings = placed(settings)
+    settings = with_absolute_paths(settings)
     with checked_cluster(cluster, settings.data, settings.out):
         steps.write_store(settings)
     return settings.anchored().out
@@ -84,7 +89,7 @@ def ingest(settings: Ingestion, cluster: Cluster = DEFAULT_CLUSTER) -> str:
 @flow(name="dimred replicate", flow_run_name="replicate {settings.paper}", persist_result=False)
 def replicate(settings: Replication, cluster: Cluster = DEFAULT_CLUSTER) -> dict[str, Any]:
     """Run a paper's experiments, write their report and tables, and return the summary."""
-    settings = placed(settings)
+    settings = with_absolute_paths(settings)
     with Replicate.holding(settings) as run, checked_cluster(cluster, settings.data, settings.out):
         steps.read_data(run)
         steps.run_experiments(run)

@@ -35,7 +35,7 @@ def named_after_schedule() -> str:
     return f"{deployment.name or 'scheduled'} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
 
 
-def placed(settings: Settings) -> Settings:
+def with_absolute_paths(settings: Settings) -> Settings:
     """A deployed run works in a temporary folder, so its relative paths start beside its data."""
     if deployment.id is None:
         return settings

@@ -17,7 +17,7 @@ from dimred_flows.runs import (
     DEFAULT_CLUSTER,
     checked_cluster,
     named_after_schedule,
-    placed,
+    with_absolute_paths,
 )
 from dimred_tasks import steps
 from dimred_tasks.inbox import Inbox, held_arrivals, remembered
@@ -34,7 +34,9 @@ def scheduled_search(
     """Run a study into a new folder, reusing earlier runs' fits, and point `latest` at it."""
     study = Study.from_toml(study_file, out=out)
     with ExitStack() as stack:
-        if (this_run := turn(stack, partial(next_run, placed(study).anchored()))) is None:
+        if (
+            this_run := turn(stack, partial(next_run, with_absolute_paths(study).anchored()))
+        ) is None:
             return skipped()
         # Not a subflow: the steps and artifacts belong on the page of the run that was scheduled.
         return search.fn(this_run, cluster)
@@ -43,7 +45,7 @@ def scheduled_search(
 @flow(name="dimred scheduled apply", flow_run_name=named_after_schedule, persist_result=False)
 def scheduled_apply(settings: Inbox, cluster: Cluster = DEFAULT_CLUSTER) -> list[Applied]:
     """Label the files that have newly arrived in a folder. A bad file holds up no other."""
-    settings = placed(settings).anchored()
+    settings = with_absolute_paths(settings).anchored()
     with ExitStack() as stack:
         if (jobs := turn(stack, partial(held_arrivals, settings))) is None:
             return skipped()
@@ -55,13 +57,13 @@ def _label_all(jobs: list[Application], settings: Inbox, cluster: Cluster) -> li
     if not jobs:
         return []
     with checked_cluster(cluster, settings.data, settings.out):
-        results = {last_part(job.data): _labelled(job) for job in jobs}
+        results = {last_part(job.data): _label_or_log(job) for job in jobs}
     if refused := [name for name, applied in results.items() if applied is None]:
         raise InputError(f"Could not label {listing(refused)}. The log says why.")
     return [applied for applied in results.values() if applied is not None]
 
 
-def _labelled(job: Application) -> Applied | None:
+def _label_or_log(job: Application) -> Applied | None:
     try:
         with remembered(job):
             return steps.apply_to_samples(job, run_name=f"label {last_part(job.data)}")

@@ -90,7 +90,7 @@ def show_evaluation(summary: wording.Summary, folder: UPath) -> None:
 
 
 @if_the_server_answers()
-def show_replication(summary: replication.Found, folder: UPath) -> None:
+def show_replication(summary: replication.Entry, folder: UPath) -> None:
     """The claims of every table, each with its verdicts."""
     notes = [f"Note: {note}" for note in summary["notes"]]
     _show_text("replication", *notes, f"Folder: {folder}")

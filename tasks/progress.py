@@ -36,7 +36,7 @@ class _Bars:
         self._artifacts: dict[str, Any] = {}
 
     def note(self, label: str, done: int, total: int, share: float) -> None:
-        self._unsent[label] = 100 * share, self._left.said(label, done, total, share)
+        self._unsent[label] = 100 * share, self._left.sentence(label, done, total, share)
 
     def send_until_ended(self) -> None:
         last = False

@@ -26,7 +26,7 @@ logger = logging.getLogger("dimred_dask")
 _signals: list[TerminationSignal] = []  # caught in a step, to be raised again in its flow
 
 
-def _plainly(record: logging.LogRecord) -> bool:
+def _without_traceback(record: logging.LogRecord) -> bool:
     """Log bad input as its message alone: a traceback would only bury it."""
     if record.exc_info and isinstance(error := record.exc_info[1], InputError):
         record.msg, record.args, record.exc_info = "%s", (str(error),), None
@@ -35,7 +35,7 @@ def _plainly(record: logging.LogRecord) -> bool:
 
 
 for _name in ("prefect.flow_runs", "prefect.task_runs"):
-    logging.getLogger(_name).addFilter(_plainly)
+    logging.getLogger(_name).addFilter(_without_traceback)
 
 
 def step(name: str) -> Callable[[Callable], Any]:

@@ -61,7 +61,7 @@ def add_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> T:
     return level[0].compute()
 
 
-def checked(version: str, job: Callable[..., T], *args: Any) -> T:
+def run_if_same_version(version: str, job: Callable[..., T], *args: Any) -> T:
     """Run a task on a worker, which may have joined after the workers were checked."""
     if version != __version__:
         raise ClusterError(
@@ -87,4 +87,6 @@ def _merge(*results: Any) -> Any:
 
 def _task(job: Callable[[], Any]) -> Any:
     # Not pure: a job may read iteration state, which the next pass rewrites under the same name.
-    return dask.delayed(partial(checked, __version__, job), pure=False, traverse=False)()
+    return dask.delayed(
+        partial(run_if_same_version, __version__, job), pure=False, traverse=False
+    )()

@@ -179,7 +179,7 @@ class Matrix:
         self, axis: int, func: Callable[..., np.ndarray], *aligned: Any, keep_sparse: bool = False
     ) -> np.ndarray:
         """Stack `func`'s results, which have one item per row (or column) of their block."""
-        parts = self.reduce(axis, partial(_listed, func), *aligned, keep_sparse=keep_sparse)
+        parts = self.reduce(axis, partial(_in_a_list, func), *aligned, keep_sparse=keep_sparse)
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def collect(self) -> np.ndarray:
@@ -188,7 +188,11 @@ class Matrix:
             return self.read()
         if self.by_rows:
             return self.map(ROWS, np.asarray)
-        return np.hstack(self.reduce_columns(partial(_listed, np.asarray)))
+        return np.hstack(self.reduce_columns(partial(_in_a_list, np.asarray)))
+
+    def blocks(self, *, keep_sparse: bool = False) -> list[Block]:
+        """Bring the row blocks into memory by a pass."""
+        return self.reduce(ROWS, partial(_in_a_list, _itself), keep_sparse=keep_sparse)
 
     def row_blocks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Read the row blocks one by one in this process, each with its first row's position."""
@@ -267,5 +271,9 @@ def _dense(block: Block) -> np.ndarray:
     return block.toarray() if sparse.issparse(block) else block
 
 
-def _listed(func: Callable[..., T], *args: Any) -> list[T]:
+def _in_a_list(func: Callable[..., T], *args: Any) -> list[T]:
     return [func(*args)]
+
+
+def _itself(block: Block) -> Block:
+    return block

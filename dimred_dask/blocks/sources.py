@@ -1,6 +1,7 @@
 """The arrays that a matrix view reads from: in memory, dense in Zarr, or sparse in Zarr."""
 
 import socket
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Protocol
 
@@ -69,7 +70,8 @@ class MemorySource:
     def read(self, rows: Index, columns: Index) -> Block:
         if isinstance(columns, range) and len(columns) == self.shape[1]:
             if isinstance(rows, range) and len(rows) and sparse.issparse(self.array):
-                return _run_of_rows(self.array, rows)
+                arrays = self.array.data, self.array.indices, self.array.indptr
+                return compressed_rows(arrays, rows, len(columns))
             return self.array[selector(rows)]
         if isinstance(columns, range):
             return self.array[selector(rows), selector(columns)]
@@ -157,14 +159,9 @@ class SparseZarr:
 
     def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
         first, stop = rows.min(), rows.max() + 1
-        indptr = _unless_unmounted(self.indptr, self.indptr[first : stop + 1])
-        stored = slice(indptr[0], indptr[-1])
-        # With 64-bit pointers SciPy would widen every index too.
-        pointers = (indptr - indptr[0]).astype(
-            np.int32 if indptr[-1] - indptr[0] < 2**31 else np.int64
-        )
-        parts = (self.data[stored], self.indices[stored], pointers)
-        block = sparse.csr_array(parts, shape=(stop - first, self.shape[1]))
+        arrays = self.data, self.indices, self.indptr
+        block = compressed_rows(arrays, range(first, stop), self.shape[1])
+        _unless_unmounted(self.indptr, block.indptr)
         if not np.array_equal(rows, range(first, stop)):
             block = block[rows - first]
         whole = isinstance(columns, range) and len(columns) == self.shape[1]
@@ -179,12 +176,17 @@ def _within_chunk(index: Index, length: int) -> tuple[int, Index]:
     return start // length if high < start + length else -1, inner
 
 
-def _run_of_rows(array: sparse.csr_array, rows: range) -> sparse.csr_array:
-    """SciPy's own slice tests the column of every entry."""
-    pointers = array.indptr[rows.start : rows.stop + 1]
-    stored = slice(pointers[0], pointers[-1])
-    parts = array.data[stored], array.indices[stored], pointers - pointers[0]
-    return sparse.csr_array(parts, shape=(len(rows), array.shape[1]))
+def compressed_rows(arrays: Sequence[Any], rows: range | slice, width: int) -> sparse.csr_array:
+    """A run of rows, from a CSR matrix's data, indices and indptr in memory or on disk.
+
+    SciPy's own slice tests the column of every entry.
+    """
+    data, indices, indptr = arrays
+    starts = np.asarray(indptr[rows.start : rows.stop + 1], dtype=np.int64)
+    stored = slice(starts[0], starts[-1])
+    # With 64-bit pointers SciPy would widen every index too.
+    offsets = (starts - starts[0]).astype(np.int32 if starts[-1] - starts[0] < 2**31 else np.int64)
+    return sparse.csr_array((data[stored], indices[stored], offsets), (len(starts) - 1, width))
 
 
 def _unless_unmounted(array: zarr.Array, values: Any) -> np.ndarray:

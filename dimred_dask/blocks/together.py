@@ -91,15 +91,15 @@ def _over_block(passes: list[Pass], starts: np.ndarray, stops: np.ndarray) -> tu
     parts = {
         n: asked.cut(start, stop) for n, (asked, start, stop) in enumerate(ends) if start < stop
     }
-    views = _held([part.matrix for part in parts.values()]) if parts else []
+    views = _in_one_block([part.matrix for part in parts.values()]) if parts else []
     results = {n: parts[n].run_on(view) for n, view in zip(parts, views, strict=True)}
     return tuple(map(results.get, range(len(passes))))
 
 
-def _held(views: list[Matrix]) -> list[Matrix]:
+def _in_one_block(views: list[Matrix]) -> list[Matrix]:
     """The same views, of one block in memory. Leading steps that all share are taken once."""
     first, (rows, places) = views[0], _union([view.rows for view in views])
-    alike = all(_same(view.columns, first.columns) for view in views[1:])
+    alike = all(_equal_indices(view.columns, first.columns) for view in views[1:])
     # Dense rows are sooner taken as they are stored, and stepped through again.
     shared, shares = [], alike and first.source.density is not None
     for steps in zip(*(view.steps for view in views), strict=False) if shares else ():
@@ -136,7 +136,7 @@ def _union(indices: list[Index]) -> tuple[np.ndarray, list[np.ndarray]]:
     return start + np.flatnonzero(wanted), [places[own] for own in offsets]
 
 
-def _same(a: Index, b: Index) -> bool:
+def _equal_indices(a: Index, b: Index) -> bool:
     return a == b if isinstance(a, range) and isinstance(b, range) else np.array_equal(a, b)
 
 

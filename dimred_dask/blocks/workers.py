@@ -86,7 +86,7 @@ def _refuse(problems: dict[str, str], workers: dict[str, Any], advice: str) -> N
     if not problems:
         return
     lines = [
-        f"Worker {_called(address, workers)} {problem}."
+        f"Worker {_worker_name(address, workers)} {problem}."
         for address, problem in sorted(problems.items())[:_NAMED_WORKERS]
     ]
     if len(problems) > _NAMED_WORKERS:
@@ -94,6 +94,6 @@ def _refuse(problems: dict[str, str], workers: dict[str, Any], advice: str) -> N
     raise InputError(" ".join([*lines, advice]))
 
 
-def _called(address: str, workers: dict[str, Any]) -> str:
+def _worker_name(address: str, workers: dict[str, Any]) -> str:
     name = workers.get(address, {}).get("name", address)
     return address if name == address else f"{name} at {address}"

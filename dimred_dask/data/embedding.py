@@ -36,12 +36,12 @@ def embedded(contents: Contents, request: Request, kept: UPath | None) -> Conten
         )
     if not (named or (known and pictures)):
         return contents
-    network = known.found_again(named) if known else Network.named(str(named), download=True)
+    network = known.find_again(named) if known else Network.find(str(named), download=True)
     if pictures is None:
         assert contents.network is not None
         contents.network.require_same(network)
         return contents
-    features = features_of(pictures, network, kept, download=bool(named))
+    features = embeddings_of(pictures, network, kept, download=bool(named))
     names = np.array([f"embedding_{n + 1}" for n in range(features.shape[1])], dtype=object)
     described = replace(contents, feature_names=names, annotation={}, image_shape=None)
     return replace(
@@ -49,7 +49,7 @@ def embedded(contents: Contents, request: Request, kept: UPath | None) -> Conten
     )
 
 
-def features_of(
+def embeddings_of(
     pictures: Pictures, network: Network, kept: UPath | None, *, download: bool
 ) -> np.ndarray:
     """A row for each picture. Those that the folder `kept` has seen are not computed again."""

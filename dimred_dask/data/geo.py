@@ -49,7 +49,9 @@ def sample_fields(lines: Iterable[str]) -> tuple[dict[str, pa.Array], tuple[str,
     notes = []
     for key, own in (versions | {k: v for k, v in others.items() if k not in versions}).items():
         channels = len({channel for channel, _ in own}) > 1
-        named = {_named(key, ch * channels, number): cells for (ch, number), cells in own.items()}
+        named = {
+            _numbered_key(key, ch * channels, number): cells for (ch, number), cells in own.items()
+        }
         usual = next((name for name in named if len(set(named[name])) > 1), next(iter(named)))
         columns |= {key: as_text(named[usual])}
         if len(named) > 1:
@@ -59,6 +61,6 @@ def sample_fields(lines: Iterable[str]) -> tuple[dict[str, pa.Array], tuple[str,
     return columns, tuple(notes)
 
 
-def _named(key: str, channel: str, number: int) -> str:
+def _numbered_key(key: str, channel: str, number: int) -> str:
     marks = [channel] if channel and number == 1 else [channel, str(number)]
     return f"{key} ({' '.join(marks).strip()})"

@@ -174,7 +174,7 @@ def _join_list(sheet: Sheet, contents: Contents, request: Request) -> Joined:
     unique = heading and pc.sum(pc.equal(lines, heading)).as_py() == 1
     headed = unique and (folded(heading) in expected or _heads(lines, n_samples))
     labels = lines[1:] if headed else lines
-    filled = _filled(labels)
+    filled = _filled_positions(labels)
     if len(filled) == n_samples:
         labels = labels.take(filled)
     elif len(labels) < n_samples or filled.max(initial=0) >= n_samples:
@@ -186,11 +186,11 @@ def _join_list(sheet: Sheet, contents: Contents, request: Request) -> Joined:
 
 def _heads(lines: pa.Array, n_samples: int) -> bool:
     """Whether there is exactly one line too many."""
-    filled = _filled(lines)
+    filled = _filled_positions(lines)
     return n_samples + 1 in (len(filled), filled[-1] + 1) and len(filled) != n_samples
 
 
-def _filled(lines: pa.Array) -> np.ndarray:
+def _filled_positions(lines: pa.Array) -> np.ndarray:
     return np.flatnonzero(pc.not_equal(lines, "").to_numpy(zero_copy_only=False))
 
 

@@ -77,7 +77,7 @@ class Given:
         return values.loc[ids] if set(values.index) == set(ids) else values
 
 
-def given_with(data: Any, settings: dict[str, Any]) -> Given:
+def take_given(data: Any, settings: dict[str, Any]) -> Given:
     """Take the labels and groups that are in memory out of a function's keywords."""
     labels = None if is_path(settings.get("labels")) else settings.pop("labels", None)
     groups = settings.pop("groups", None)
@@ -115,7 +115,7 @@ def read_object(data: Any, request: Request) -> Contents:
     return read_table(frame_table(request.path, data), request)
 
 
-def features_of(X: Any, described_by: Iterable[str] = ()) -> Dataset:
+def as_new_samples(X: Any, described_by: Iterable[str] = ()) -> Dataset:
     """New samples for a model: the numbers, any features' names, and those columns if there."""
     if isinstance(X, Dataset):
         return X

@@ -34,7 +34,7 @@ class Network:
     fingerprint: str  # of its settings and weights
 
     @classmethod
-    def named(cls, name: str, revision: str | None = None, *, download: bool) -> Self:
+    def find(cls, name: str, revision: str | None = None, *, download: bool) -> Self:
         _require_extra()
         if (folder := Path(name).expanduser()).is_dir():
             return cls(str(folder.absolute()), None, _fingerprint(folder))
@@ -44,10 +44,10 @@ class Network:
     def __str__(self) -> str:
         return self.name if self.revision is None else f"{self.name} (at {self.revision[:8]})"
 
-    def found_again(self, given: str | None) -> "Network":
+    def find_again(self, given: str | None) -> "Network":
         """The same weights on this machine: where they were, or where the user now says."""
         name = given or self.name
-        found = self.named(name, self.revision if name == self.name else None, download=bool(given))
+        found = self.find(name, self.revision if name == self.name else None, download=bool(given))
         self.require_same(found)
         return found
 

@@ -37,15 +37,15 @@ def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
     safe = frame.copy(deep=False)
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            safe.isetitem(position, _defused(frame.iloc[:, position]))
-    safe.columns = pd.Index(_defused(frame.columns.to_series()))
+            safe.isetitem(position, _without_formulas(frame.iloc[:, position]))
+    safe.columns = pd.Index(_without_formulas(frame.columns.to_series()))
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
 
 
 def read_table(file: UPath, *, numbers: str) -> pd.DataFrame:
     """Read what `csv_bytes` wrote. Columns are text, unless `numbers` matches their name."""
     content = io.BytesIO(file.read_bytes())
-    names = [_restored(name) for name in pd.read_csv(content, nrows=0)]
+    names = [_without_apostrophe(name) for name in pd.read_csv(content, nrows=0)]
     floats = [name for name in names if re.fullmatch(numbers, name, re.DOTALL)]
     content.seek(0)
     table = pd.read_csv(
@@ -57,7 +57,9 @@ def read_table(file: UPath, *, numbers: str) -> pd.DataFrame:
         na_values={name: [""] for name in floats},
     )
     for name in set(names) - set(floats):
-        table[name] = table[name].map({text: _restored(text) for text in set(table[name])})
+        table[name] = table[name].map(
+            {text: _without_apostrophe(text) for text in set(table[name])}
+        )
     return table.astype(dict.fromkeys(set(names) - set(floats), object))
 
 
@@ -103,13 +105,13 @@ def write_predictions(
             _WRITERS[kind](draft, batches, n_embedding_columns)
 
 
-def _defused(column: pd.Series) -> pd.Series:
+def _without_formulas(column: pd.Series) -> pd.Series:
     texts = list(map(str, np.where(column.isna(), "", column.to_numpy(object))))
     safe = {text: _as_text(text) for text in set(texts)}
     return pd.Series([safe[text] for text in texts], column.index, dtype=object)
 
 
-def _restored(text: str) -> str:
+def _without_apostrophe(text: str) -> str:
     return text[1:] if text.startswith("'") and _FORMULA.match(text[1:]) else text
 
 

@@ -11,7 +11,7 @@ from dimred_dask.blocks.cluster import machine_memory
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.data.assembly import Names, as_dataset, open_input
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.memory import Given, given_with
+from dimred_dask.data.memory import Given, take_given
 from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window
@@ -101,7 +101,7 @@ def read(
     ((178, 13), 'class_0', 'alcohol')
     """
     settings = {name: value for name, value in locals().items() if name != "path"}
-    given = given_with(path, settings)
+    given = take_given(path, settings)
     try:
         options = ReadOptions(**settings)
     except ValidationError as error:
@@ -146,8 +146,8 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
         "n_groups": None if data.groups is None else len(set(data.groups)),
         **{f"{role}_column": roles.get(role) for role in ("label", "id", "group", "fold")},
         "other_columns": [name for name in data.origin.columns if name not in roles.values()],
-        "first_samples": _first(data.sample_ids),
-        "first_features": _first(data.feature_names),
+        "first_samples": _first_three(data.sample_ids),
+        "first_features": _first_three(data.feature_names),
         "feature_annotation": list(data.annotation),
         "image_shape": list(data.image_shape) if data.image_shape else None,
         "left_out": data.origin.left_out,
@@ -156,7 +156,7 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
     }
 
 
-def _first(names: np.ndarray | None) -> list[str] | None:
+def _first_three(names: np.ndarray | None) -> list[str] | None:
     return None if names is None else names[:3].tolist()
 
 

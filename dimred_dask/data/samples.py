@@ -34,7 +34,7 @@ def annotate(contents: Contents, request: Request) -> Contents:
     contents = _with_default_labels(contents, request)
     for role, name in contents.roles.items():
         if role in ("label", "group", "fold", "batch") and checked.get(role) != name:
-            contents = _checked(contents, role, request)
+            contents = _with_tidy_column(contents, role, request)
     return replace(contents, notes=(*contents.notes, *_repeated_ids(contents.sample_ids)))
 
 
@@ -120,7 +120,7 @@ def _with_default_labels(contents: Contents, request: Request) -> Contents:
     return replace(contents, roles=roles, left_out=left_out)
 
 
-def _checked(contents: Contents, role: str, request: Request) -> Contents:
+def _with_tidy_column(contents: Contents, role: str, request: Request) -> Contents:
     """Tidy a role's column. A sample may lack a label, but no group, fold or batch."""
     name, sheet = contents.roles[role], request.sheet
     source = sheet.path if sheet is not None and name in sheet.columns else request.path

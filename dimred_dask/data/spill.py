@@ -7,7 +7,7 @@ import tempfile
 import threading
 import weakref
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -17,6 +17,7 @@ import numpy as np
 from dask.system import CPU_COUNT
 from scipy import sparse
 
+from dimred_dask.blocks.sources import compressed_rows
 from dimred_dask.data.values import ALL, Values, some_columns
 
 S = TypeVar("S")
@@ -116,13 +117,9 @@ def spill_entries(parts: Iterable[sparse.coo_array], shape: tuple[int, int], dty
     return Values(shape, np.dtype(dtype), partial(_sum_pieces, pieces, shape), indptr).recounted()
 
 
-def compressed_rows(arrays: Iterable[Any], rows: slice, width: int) -> sparse.csr_array:
-    """Read some rows of a CSR matrix whose data, indices and indptr are on disk."""
-    data, indices, indptr = arrays
-    starts = np.asarray(indptr[rows.start : rows.stop + 1], dtype=np.int64)
-    stored = slice(starts[0], starts[-1])
-    offsets = (starts - starts[0]).astype(np.int32 if starts[-1] - starts[0] < 2**31 else np.int64)
-    block = sparse.csr_array((data[stored], indices[stored], offsets), (len(starts) - 1, width))
+def checked_rows(arrays: Sequence[Any], rows: slice, width: int) -> sparse.csr_array:
+    """Read some rows of a user's CSR matrix whose data, indices and indptr are on disk."""
+    block = compressed_rows(arrays, rows, width)
     block.check_format()  # SciPy's routines trust the indices, and crash on a damaged file.
     return block
 
@@ -130,7 +127,7 @@ def compressed_rows(arrays: Iterable[Any], rows: slice, width: int) -> sparse.cs
 def _sum_pieces(
     pieces: list[list[Spilled]], shape: tuple[int, int], rows: slice, columns: slice
 ) -> sparse.csr_array:
-    blocks = [compressed_rows(piece, rows, shape[1]) for piece in pieces]
+    blocks = [checked_rows(piece, rows, shape[1]) for piece in pieces]
     empty = sparse.csr_array((rows.stop - rows.start, shape[1]), dtype=np.uint8)
     blocks = [block for block in blocks if block.nnz] or [empty]
     while len(blocks) > 1:  # In pairs, so that no entry is copied once for every piece.

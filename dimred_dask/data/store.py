@@ -44,10 +44,10 @@ def ingest(source: Location | Given, out: Location, options: ReadOptions) -> Dat
     path, file = locate(out), file_of(source)
     inputs = [given for given in (file, options.labels, options.memberships) if given]
     require_inputs_spared([path], inputs, path)
-    return _written(partial(open_input, source, options), file, path)
+    return _write_store(partial(open_input, source, options), file, path)
 
 
-def stage(
+def open_for_job(
     source: Location | Given,
     folder: Location,
     options: ReadOptions,
@@ -77,12 +77,12 @@ def stage(
         return as_dataset(contents, X)
     require_inputs_spared([folder], filter(None, [file, options.labels]), folder)
     remove(folder)  # Nobody needs the last copy, and the disk may not hold two.
-    data = _written(lambda: contents, file, folder)
+    data = _write_store(lambda: contents, file, folder)
     data = replace(data, origin=replace(data.origin, pictures=contents.pictures))
     return replace(data, X=contents.values.read()) if small and current_client() is None else data
 
 
-def _written(opened: Callable[[], Contents], file: UPath | None, path: UPath) -> Dataset:
+def _write_store(opened: Callable[[], Contents], file: UPath | None, path: UPath) -> Dataset:
     with holding(path, KIND) as folder:
         contents = opened()
         if not is_small(*contents.values.shape):

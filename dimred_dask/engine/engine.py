@@ -12,7 +12,7 @@ from upath import UPath
 
 from dimred_dask import __version__
 from dimred_dask.blocks.cluster import current_client, task_slots
-from dimred_dask.blocks.execution import checked
+from dimred_dask.blocks.execution import run_if_same_version
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.blocks.together import together
@@ -112,7 +112,7 @@ class Engine:
 
         # A task, unlike scattered data, can be run again if its worker dies.
         self._shared = self._shared or client.submit(
-            partial(checked, __version__, _in_memory, self.samples), pure=False
+            partial(run_if_same_version, __version__, _in_memory, self.samples), pure=False
         )
         futures = client.map(
             _run_job, [_Job(job) for job in jobs], samples=self._shared, pure=False
@@ -159,7 +159,7 @@ class Engine:
             for fold, candidates in requests:
                 with closing(self._run_here(trial, self._loaded, fold, candidates)) as coming:
                     quiet = iter(partial(unwatched, next, coming, None), None)
-                    yield from ((fold, own) for own in _gathered(quiet, _TASK_SECONDS[0]))
+                    yield from ((fold, own) for own in _in_timed_batches(quiet, _TASK_SECONDS[0]))
             return
         count = folds_at_once(self.samples, list({c for _, own in requests for c in own}))
         for group in (requests[start : start + count] for start in range(0, len(requests), count)):
@@ -188,14 +188,14 @@ class Engine:
         shortest, longest = _TASK_SECONDS
         target = min(max(total / (_TASKS_PER_SLOT * task_slots()), shortest), longest)
         for fold, candidates in requests:
-            yield from ((fold, batch) for batch in _packed(planned[candidates], target))
+            yield from ((fold, batch) for batch in _packed_batches(planned[candidates], target))
 
 
 class _Job:
     """Hides a job from Dask, which would otherwise search all its candidates for futures."""
 
     def __init__(self, call: Callable[[Samples], Any]) -> None:
-        self.call = partial(checked, __version__, call)
+        self.call = partial(run_if_same_version, __version__, call)
 
 
 def _run_job(job: _Job, samples: Samples) -> Any:
@@ -215,7 +215,7 @@ def _run_all(
     return dict(trial.run(samples, fold, candidates))
 
 
-def _gathered(
+def _in_timed_batches(
     coming: Iterator[tuple[str, Outcome]], seconds: float
 ) -> Iterator[dict[str, Outcome]]:
     gathered, start = {}, time.perf_counter()
@@ -228,7 +228,7 @@ def _gathered(
         yield gathered
 
 
-def _packed(units: list[Unit], target: float) -> Iterator[list[Candidate]]:
+def _packed_batches(units: list[Unit], target: float) -> Iterator[list[Candidate]]:
     batch: list[Candidate] = []
     seconds = 0.0
     for unit in units:

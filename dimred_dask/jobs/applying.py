@@ -14,13 +14,13 @@ from dimred_dask.blocks.scratch import Temporary, workspace
 from dimred_dask.data.assembly import holds_image_files
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.output import check_output, write_predictions
-from dimred_dask.data.store import stage
+from dimred_dask.data.store import open_for_job
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.scorecard import scorecard, true_labels
 from dimred_dask.jobs.settings import Application, ModelUse
-from dimred_dask.model.cohort import Cohort, Handling, received
+from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
 from dimred_dask.model.files import load_model
-from dimred_dask.model.labelling import Labelling, labelled
+from dimred_dask.model.labelling import Labelling, label_cohort
 from dimred_dask.model.model import Extent, Model
 from dimred_dask.progress import warn_user
 from dimred_dask.steps.covariates import WithCovariates
@@ -47,28 +47,30 @@ def apply_model(settings: Application) -> Applied:
     notes: list[str] = []
     # Workers can see the place of the output, and perhaps no other.
     with Temporary(out.parent) as scratch, workspace(scratch):
-        data, cohort = taken_in(model, settings, scratch, notes)
-        Z, found, scores = cohort.reduced.matrix, None, None
+        data, cohort = read_cohort(model, settings, scratch, notes)
+        Z, labelling, scores = cohort.reduced.matrix, None, None
         if model._classifier or settings.reject:
-            found = labelled(model, cohort.unmixed, cohort.reduced, settings.reject)
+            labelling = label_cohort(model, cohort.unmixed, cohort.reduced, settings.reject)
         named = settings.labels is not None or settings.label_column is not None
-        if found and named and (truth := true_labels(model, data, settings)) is not None:
+        if labelling and named and (truth := true_labels(model, data, settings)) is not None:
             try:
-                scores = scorecard(model, data, cohort, found, truth, "balanced_accuracy", notes)
+                scores = scorecard(
+                    model, data, cohort, labelling, truth, "balanced_accuracy", notes
+                )
             except InputError as error:
                 warn_user(notes, f"Nothing was scored. {error}")
-        batches = _batches(model, data, Z, found)
+        batches = _batches(model, data, Z, labelling)
         write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])
-    return Applied(str(out), Z.shape[0], found.counts() if found else {}, notes, scores)
+    return Applied(str(out), Z.shape[0], labelling.counts() if labelling else {}, notes, scores)
 
 
-def taken_in(
+def read_cohort(
     model: Model, settings: ModelUse, scratch: UPath, notes: list[str]
 ) -> tuple[Dataset, Cohort]:
     """Read the new samples, and take them through the model's steps."""
     if model.image_shape and not settings.image_shape and holds_image_files(settings.data):
         settings = settings.model_copy(update={"image_shape": "{}x{}".format(*model.image_shape)})
-    data = stage(
+    data = open_for_job(
         settings.data,
         scratch / "data",
         settings,
@@ -77,7 +79,7 @@ def taken_in(
         known_network=model._network,
     )
     handling = Handling(settings.rescale, settings.missing, settings.reject)
-    cohort = received(model, data, settings.data, handling)
+    cohort = prepare_cohort(model, data, settings.data, handling)
     warn_user(notes, *data.notes, *cohort.notes)
     if n_far := cohort.reduced.matrix.reduce_rows(partial(_count_far, model._extent)):
         warn_user(
@@ -94,12 +96,14 @@ def _count_far(extent: Extent, block: np.ndarray) -> int:
 
 
 def _batches(
-    model: Model, data: Dataset, Z: Matrix, found: Labelling | None
+    model: Model, data: Dataset, Z: Matrix, labelling: Labelling | None
 ) -> Iterator[pd.DataFrame]:
     names = _output_names(model, Z.shape[1])
     for start, block in Z.row_blocks():
         rows = np.arange(start, start + len(block))
-        columns = {"sample": sample_names(data, rows)} | (found.columns(rows) if found else {})
+        columns = {"sample": sample_names(data, rows)} | (
+            labelling.columns(rows) if labelling else {}
+        )
         free = [f"feature_{name}" if name in columns else name for name in names]
         yield pd.concat([pd.DataFrame(columns), pd.DataFrame(block, columns=free)], axis=1)
 

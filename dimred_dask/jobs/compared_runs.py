@@ -13,7 +13,7 @@ from upath import UPath
 
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.errors import InputError
-from dimred_dask.report.evidence import Evidence, read_evidence
+from dimred_dask.report.evidence import Evidence, expecting_our_files, read_evidence
 from dimred_dask.storage.paths import last_part
 from dimred_dask.storage.publishing import Published, read_published
 
@@ -57,11 +57,11 @@ def columns_of(folders: Sequence[UPath]) -> list[Column]:
         else:
             old = columns[at]
             columns[at] = replace(old, runs=old.runs + new.runs, cells=old.cells | new.cells)
-    return _named(_by_data_set(columns))
+    return _with_names(_by_data_set(columns))
 
 
 def _column(run: Published) -> Column:
-    try:
+    with expecting_our_files(run.path):
         evidence = read_evidence(run)
         summary, study = evidence.summary, tomllib.loads((run / "study.toml").read_text("utf-8"))
         damage, design = summary.get("corruption") or {}, summary["design"]
@@ -74,10 +74,6 @@ def _column(run: Published) -> Column:
             (summary.get("network") or {}).get("name"),
             {name: _cell(evidence, name) for name in summary["methods"]},
         )
-    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"A file in {run.path} is missing or was changed ({error!r}). Run its command again."
-        ) from error
 
 
 def _cell(evidence: Evidence, method: str) -> Cell:
@@ -124,7 +120,7 @@ def _place(column: Column) -> tuple:
     return column.network or "", *damage, column.n_train
 
 
-def _named(columns: list[Column]) -> list[Column]:
+def _with_names(columns: list[Column]) -> list[Column]:
     names = []
     for column in columns:
         sizes = {other.n_train for other in columns if other.data == column.data}

@@ -43,7 +43,7 @@ def with_suitable_design(study: Study, samples: Samples) -> tuple[Study, list[st
     return study.model_copy(update={"validation": validation}), [note]
 
 
-def filled(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
+def with_defaults(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
     """The study with its methods, preprocessing, classifiers and rules all named."""
     preprocess = expanded([AUTO] if study.preprocess is None else study.preprocess, reading)
     clusters, free = METRICS[study.scoring].clusters, study.classifiers is None

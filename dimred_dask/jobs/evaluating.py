@@ -10,12 +10,12 @@ from dimred_dask.blocks.scratch import workspace
 from dimred_dask.data.dataset import sample_names
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.applying import taken_in
+from dimred_dask.jobs.applying import read_cohort
 from dimred_dask.jobs.scorecard import scorecard, true_labels
 from dimred_dask.jobs.settings import Evaluation
 from dimred_dask.jobs.views import mistaken_pictures, views_text
 from dimred_dask.model.files import load_model
-from dimred_dask.model.labelling import labelled
+from dimred_dask.model.labelling import label_cohort
 from dimred_dask.report.evidence import VIEWS, Views
 from dimred_dask.report.page import write_report
 from dimred_dask.storage.fingerprints import versions
@@ -32,18 +32,18 @@ def evaluate(settings: Evaluation) -> dict[str, Any]:
     model, notes = load_model(settings.model, trust=settings.trust), list[str]()
     with holding(locate(settings.out), KIND, settings._inputs()) as folder:
         with workspace(work := folder.path / WORK):
-            data, cohort = taken_in(model, settings, work, notes)
+            data, cohort = read_cohort(model, settings, work, notes)
             if (truth := true_labels(model, data, settings)) is None:
                 raise InputError(
                     f"{settings.data} has no labels to score by. Give a sheet with --labels, or "
                     "name their column with --label-column."
                 )
-            found = labelled(model, cohort.unmixed, cohort.reduced, settings.reject)
-            scores = scorecard(model, data, cohort, found, truth, settings.scoring, notes)
+            labelling = label_cohort(model, cohort.unmixed, cohort.reduced, settings.reject)
+            scores = scorecard(model, data, cohort, labelling, truth, settings.scoring, notes)
             rows, y = np.arange(len(truth)), pd.Index(model.classes).get_indexer(pd.Index(truth))
-            pictures = mistaken_pictures(data, y, rows, found.predictions.labels, model.classes)
+            pictures = mistaken_pictures(data, y, rows, labelling.predictions.labels, model.classes)
         remove(work)
-        columns = {"sample": sample_names(data, rows), "label": truth} | found.columns(rows)
+        columns = {"sample": sample_names(data, rows), "label": truth} | labelling.columns(rows)
         predictions = pd.DataFrame(columns)
         summary = {
             "format": KINDS[KIND].format,

@@ -9,7 +9,7 @@ import pandas as pd
 from dimred_dask.data.dataset import Dataset, feature_names, sample_names
 from dimred_dask.errors import listing
 from dimred_dask.jobs.exploration import Exploration
-from dimred_dask.jobs.panel import rankings_table
+from dimred_dask.jobs.panel import annotation_beside, rankings_table
 from dimred_dask.jobs.views import heat_of
 from dimred_dask.model.model import Model
 from dimred_dask.report.evidence import Views
@@ -29,7 +29,6 @@ from dimred_dask.validation.cluster_count import Count
 if TYPE_CHECKING:
     from dimred_dask.jobs.exploring import Explore
 
-MANY_FEATURES = 100
 _MARKERS, _IN_THE_HEAT = 20, 25  # for each cluster; and for all
 
 # The prepared samples, their columns in the data, and each one's effect in each cluster.
@@ -127,10 +126,7 @@ def _markers(run: "Explore", marks: Effects | None) -> pd.DataFrame:
     codes, places = np.repeat(np.arange(len(best)), best.shape[1]), best.ravel()
     own = {"cluster": codes + 1, "feature": feature_names(run.data, alive[places])}
     own["effect"] = effects[codes, places]
-    own |= {
-        f"{name}_in_file" if name in own else name: values[alive[places]]
-        for name, values in run.data.annotation.items()
-    }
+    own |= annotation_beside(own, run.data, alive[places])
     return pd.DataFrame(own)[own["effect"] > 0]
 
 

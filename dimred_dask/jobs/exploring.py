@@ -11,7 +11,7 @@ import numpy as np
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.output import csv_bytes
-from dimred_dask.data.store import stage
+from dimred_dask.data.store import open_for_job
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.costs import total_seconds, units_of
 from dimred_dask.engine.engine import Engine
@@ -24,14 +24,13 @@ from dimred_dask.jobs.views import views_text
 from dimred_dask.kernels.sampling import at_most
 from dimred_dask.methods.catalogue import PCA
 from dimred_dask.methods.stages import principal
-from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import save_model
-from dimred_dask.model.model import Model
-from dimred_dask.model.training import fit_models, fit_steps
+from dimred_dask.model.profiling import with_training_profile
+from dimred_dask.model.training import fit_model, fit_models, fit_steps
 from dimred_dask.progress import report_progress, warn_user
 from dimred_dask.report.evidence import VIEWS
 from dimred_dask.report.page import write_report
-from dimred_dask.steps.automatic import expanded, followed_by, reading_of
+from dimred_dask.steps.automatic import MANY_FEATURES, expanded, followed_by, reading_of
 from dimred_dask.steps.checks import scale_notes, surveyed
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.clustering import Centres
@@ -84,7 +83,7 @@ class Explore:
             remove(folder.path / WORK / "scratch")
 
     def read(self) -> None:
-        self.data = stage(self.settings.data, self.work / "data", self.settings)
+        self.data = open_for_job(self.settings.data, self.work / "data", self.settings)
         warn_user(self.notes, *self.data.notes)
 
     def check(self) -> None:
@@ -110,7 +109,7 @@ class Explore:
         report_progress("looking for clusters", 0, 1)
         with workspace(self.work / "scratch"):
             candidate = self._axes()
-            model = self._fitted(self._engine(1), candidate)
+            model = fit_model(self._engine(1), self._whole, candidate, Teaching(), self.data)
             Z = samples.through(model._steps).matrix.collect()
             # With the same draws for all data, their luck would shift the level for every user.
             seed = int(digest(samples.fingerprint, settings.seed)[:7], 16)
@@ -124,7 +123,9 @@ class Explore:
             model = replace(model, classes=names, _classifier=centres, _roles=roles)
             model.diagnostics["classifier"] = "the nearest cluster"
             nest = Nest(self._whole, [])
-            self.model = acquainted(model, engine, nest, candidate, Teaching(), self.data)
+            self.model = with_training_profile(
+                model, engine, nest, candidate, Teaching(), self.data
+            )
         report_progress("looking for clusters", 1, 1)
         warn_user(self.notes, *explored.count_notes(self.count, settings, self.data, self.rows))
 
@@ -163,7 +164,7 @@ class Explore:
         rows, groups = rng.permutation(len(row_hashes)), self.everyone.groups
         if groups is not None:
             rows = rows[np.unique(groups[rows], return_index=True)[1]]
-        elif self.everyone.shape[1] >= explored.MANY_FEATURES:  # Among few, equal rows are chance.
+        elif self.everyone.shape[1] >= MANY_FEATURES:  # Among few, equal rows are chance.
             rows = rows[np.unique(row_hashes[rows], return_index=True)[1]]
         unit = "distinct samples" if groups is None else "groups"
         if len(rows) < LEAST_SAMPLES or self.everyone.shape[1] < 2:
@@ -197,12 +198,6 @@ class Explore:
                 raise InputError(prepared.message)
             params = {"n_components": min(_AXES, len(principal(prepared[0].train).values))}
         return Candidate("pca", params, (*first, Reducer(PCA, params)), None)
-
-    def _fitted(self, engine: Engine, candidate: Candidate) -> Model:
-        (model,) = fit_models(engine, self._whole, [candidate], Teaching(), self.data).values()
-        if isinstance(model, Failure):
-            raise InputError(model.message)
-        return model
 
     def _probe(self, n_clusters: int) -> Probe:
         return Probe(n_clusters, tuple(self.steps), self.settings.seed)

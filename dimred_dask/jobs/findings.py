@@ -48,13 +48,13 @@ class Findings:
     spoiled: Spoiled | None
 
 
-def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
+def summary(findings: Findings, results: pd.DataFrame) -> dict[str, Any]:
     """The content of summary.json."""
-    samples, study, in_use = found.engine.samples, found.plan.study, found.splits.in_use
-    estimate = interval(found.overall)
+    samples, study, in_use = findings.engine.samples, findings.plan.study, findings.splits.in_use
+    estimate = interval(findings.overall)
     counts = np.bincount(samples.y[in_use] + 1, minlength=len(samples.classes) + 1).tolist()
-    first_folds = [nest.fold for nest in found.splits.outer if nest.fold.repeat == 0]
-    computed = min(found.engine.n_computed, len(results))
+    first_folds = [nest.fold for nest in findings.splits.outer if nest.fold.repeat == 0]
+    computed = min(findings.engine.n_computed, len(results))
     return {
         "format": KINDS["run"].format,
         "n_samples": int(in_use.sum()),
@@ -64,14 +64,14 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
         "classes": {name: n for name, n in zip(samples.classes, counts[1:], strict=True) if n},
         "scoring": study.scoring,
         "estimate": asdict(estimate),
-        "chance": found.overall.chance(),
-        "permutation": _permutation(found.null_scores, estimate.score),
-        "best": _described(found.best) | {"preprocess": found.best.preprocess},
-        "ties": [_described(candidate) for candidate in _ties(found)],
-        "methods": {name: _method(found, name) for name in found.plan.by_method},
+        "chance": findings.overall.chance(),
+        "permutation": _permutation(findings.null_scores, estimate.score),
+        "best": _summary_entry(findings.best) | {"preprocess": findings.best.preprocess},
+        "ties": [_summary_entry(candidate) for candidate in _ties(findings)],
+        "methods": {name: _method(findings, name) for name in findings.plan.by_method},
         "folds": {
-            "outer": len(found.splits.outer) // study.validation.repeats,
-            "inner": min(len(nest.inner) for nest in found.splits.outer),
+            "outer": len(findings.splits.outer) // study.validation.repeats,
+            "inner": min(len(nest.inner) for nest in findings.splits.outer),
             "repeats": study.validation.repeats,
         },
         "fits": {
@@ -79,163 +79,170 @@ def summary(found: Findings, results: pd.DataFrame) -> dict[str, Any]:
             "reused": len(results) - computed,
             "failed": int((results["status"] == "failed").sum()),
         },
-        "notes": found.notes,
+        "notes": findings.notes,
         "fingerprint": samples.fingerprint,
         "versions": versions(),
-        "design": _design(found),
-        "by_fold": _by_fold(found),
-        "by_group": _by_part(found, found.data.groups, _MAX_LISTED_GROUPS),
-        "by_batch": _by_part(found, samples.columns.get("batch"), _MAX_LISTED_BATCHES),
+        "design": _design(findings),
+        "by_fold": _by_fold(findings),
+        "by_group": _by_part(findings, findings.data.groups, _MAX_LISTED_GROUPS),
+        "by_batch": _by_part(findings, samples.columns.get("batch"), _MAX_LISTED_BATCHES),
         "by_class": None
-        if found.overall.metric.clusters
-        else by_class(samples, found.overall.repeats(), WIDE_INFLATION),
-        "confounders": confounders(samples, found.data, first_folds),
-        "versus_covariates": _versus_covariates(found),
-        "tied_by_order": _tied_by_order(found),
-        "approximations": _approximations(found),
-        "corruption": _corruption(found),
-        "network": found.data.origin.network and asdict(found.data.origin.network),
+        if findings.overall.metric.clusters
+        else by_class(samples, findings.overall.repeats(), WIDE_INFLATION),
+        "confounders": confounders(samples, findings.data, first_folds),
+        "versus_covariates": _versus_covariates(findings),
+        "tied_by_order": _tied_by_order(findings),
+        "approximations": _approximations(findings),
+        "corruption": _corruption(findings),
+        "network": findings.data.origin.network and asdict(findings.data.origin.network),
     }
 
 
-def _approximations(found: Findings) -> dict[str, Any]:
+def _approximations(findings: Findings) -> dict[str, Any]:
     """By method: those of its fit on all samples if one was made, and else of an outer fold."""
     on_folds = {
         name: rough
-        for name, held in found.by_method.items()
+        for name, held in findings.by_method.items()
         for choice in reversed(held.choices)
         if (rough := choice.outcome.approximation)
     }
-    last = {name: model.diagnostics.get("approximation") for name, model in found.models.items()}
+    last = {name: model.diagnostics.get("approximation") for name, model in findings.models.items()}
     return on_folds | {name: rough for name, rough in last.items() if rough}
 
 
-def _corruption(found: Findings) -> dict[str, Any] | None:
+def _corruption(findings: Findings) -> dict[str, Any] | None:
     """How samples were spoiled, and the whole search's score on those and on the others."""
-    study = found.plan.study
-    if found.spoiled is None or study.corrupt is None:
+    study = findings.plan.study
+    if findings.spoiled is None or study.corrupt is None:
         return None
-    parts = {"spoiled_score": found.spoiled.rows, "clean_score": ~found.spoiled.rows}
-    scores = {name: _defined(found.overall.score(rows)) for name, rows in parts.items()}
+    parts = {"spoiled_score": findings.spoiled.rows, "clean_score": ~findings.spoiled.rows}
+    scores = {name: _none_if_nan(findings.overall.score(rows)) for name, rows in parts.items()}
     return {"corrupt": study.corrupt, "corrupt_in": study.corrupt_in, **scores}
 
 
-def _versus_covariates(found: Findings) -> dict[str, Any] | None:
+def _versus_covariates(findings: Findings) -> dict[str, Any] | None:
     """What the features add: the whole search, less the covariates alone."""
-    if (alone := found.by_method.get(COVARIATES)) is None:
+    if (alone := findings.by_method.get(COVARIATES)) is None:
         return None
-    return asdict(difference(found.overall, alone)) | {"alone": alone.score()}
+    return asdict(difference(findings.overall, alone)) | {"alone": alone.score()}
 
 
-def _design(found: Findings) -> dict[str, Any]:
+def _design(findings: Findings) -> dict[str, Any]:
     """How the samples were split, and on how many labelled ones each fit trained."""
-    samples, validation = found.engine.samples, found.plan.study.validation
+    samples, validation = findings.engine.samples, findings.plan.study.validation
     labelled = samples.y >= 0
-    nests = (*found.splits.outer, found.splits.final)
+    nests = (*findings.splits.outer, findings.splits.final)
     *n_train, n_model = (np.count_nonzero(labelled & (n.fold.roles == TRAIN)) for n in nests)
     return {
-        "kind": found.splits.design,
+        "kind": findings.splits.design,
         "n_train": round(np.mean(n_train)),
-        "n_test": len(found.overall.first_tested),
+        "n_test": len(findings.overall.first_tested),
         "n_model": int(n_model),
         "test_where": validation.test_where,
         "train_per_class": validation.train_per_class,
-        "fold_column": found.data.origin.roles.get("fold"),
-        "classifier": found.best.classifier.described(),
-        "incumbent": found.plan.study.incumbent,
-        "prefer": found.plan.study.prefer,
-        "strategy": found.plan.study.strategy,
-        "n_used": len(used_columns(found.models[found.best.name]._steps, samples.shape[1])),
-        "covariates": covariate_names(found.data, found.plan.study),
-        "images": found.data.image_shape is not None,
-        "calibrated": found.models[found.best.name]._calibration is not None,
+        "fold_column": findings.data.origin.roles.get("fold"),
+        "classifier": findings.best.classifier.described(),
+        "incumbent": findings.plan.study.incumbent,
+        "prefer": findings.plan.study.prefer,
+        "strategy": findings.plan.study.strategy,
+        "n_used": len(used_columns(findings.models[findings.best.name]._steps, samples.shape[1])),
+        "covariates": covariate_names(findings.data, findings.plan.study),
+        "images": findings.data.image_shape is not None,
+        "calibrated": findings.models[findings.best.name]._calibration is not None,
     }
 
 
-def _by_fold(found: Findings) -> list[dict[str, Any]]:
-    folds, labelled = found.engine.samples.columns.get("fold"), found.engine.samples.y >= 0
+def _by_fold(findings: Findings) -> list[dict[str, Any]]:
+    folds, labelled = findings.engine.samples.columns.get("fold"), findings.engine.samples.y >= 0
     return [
         {
             "repeat": choice.fold.repeat,
             "fold": choice.fold.outer,
-            "score": _defined(choice.outcome.score),
+            "score": _none_if_nan(choice.outcome.score),
             "n_train": int(labelled[choice.fold.train].sum()),
             "n_test": len(choice.fold.test),
         }
         | ({} if folds is None else {"name": folds[choice.fold.test[0]]})
-        for choice in found.overall.choices
+        for choice in findings.overall.choices
     ]
 
 
-def _by_part(found: Findings, parts: np.ndarray | None, most: int) -> dict[str, Any] | None:
+def _by_part(findings: Findings, parts: np.ndarray | None, most: int) -> dict[str, Any] | None:
     """Each group's or batch's own score, where they are few and large, as studies or sites are."""
     if parts is None:
         return None
-    names = pd.unique(parts[np.concatenate([rows for rows, _ in found.overall.parts])])
+    names = pd.unique(parts[np.concatenate([rows for rows, _ in findings.overall.parts])])
     if len(names) > most:
         return None
-    return {name: _defined(found.overall.score(parts == name)) for name in in_natural_order(names)}
+    return {
+        name: _none_if_nan(findings.overall.score(parts == name))
+        for name in in_natural_order(names)
+    }
 
 
-def _defined(score: float | None) -> float | None:
+def _none_if_nan(score: float | None) -> float | None:
     return None if score is None or np.isnan(score) else score
 
 
-def _described(candidate: Candidate) -> dict[str, Any]:
+def _summary_entry(candidate: Candidate) -> dict[str, Any]:
     params = portable(candidate.params)
     return {"method": candidate.name, "params": params, "classifier": candidate.classifier.name}
 
 
-def _method(found: Findings, name: str) -> dict[str, Any]:
+def _method(findings: Findings, name: str) -> dict[str, Any]:
     """A method's nested score; all None if in some fold none of its points worked."""
-    finalist, held = found.finalists.get(name), found.by_method.get(name)
+    finalist, held = findings.finalists.get(name), findings.by_method.get(name)
     entry: dict[str, Any] = dict.fromkeys(["score", "low", "high", "params", "classifier"])
     if finalist is not None:
         entry |= {"params": portable(finalist.params), "classifier": finalist.classifier.name}
         entry["preprocess"] = finalist.preprocess
-    entry["folds_won"] = sum(choice.candidate.name == name for choice in found.overall.choices)
+    entry["folds_won"] = sum(choice.candidate.name == name for choice in findings.overall.choices)
     if held is not None:
         entry |= asdict(interval(held))
-        for baseline in sorted({*BASELINES, "lda"} & found.by_method.keys() - {name}):
-            entry[f"versus_{baseline}"] = asdict(difference(held, found.by_method[baseline]))
+        for baseline in sorted({*BASELINES, "lda"} & findings.by_method.keys() - {name}):
+            entry[f"versus_{baseline}"] = asdict(difference(held, findings.by_method[baseline]))
     return entry
 
 
-def _ties(found: Findings) -> list[Candidate]:
+def _ties(findings: Findings) -> list[Candidate]:
     """The other settings that neither inner nor outer folds tell from the best, strongest first."""
-    y, metric, candidates = found.engine.samples.y, found.overall.metric, found.plan.candidates
+    y, metric, candidates = (
+        findings.engine.samples.y,
+        findings.overall.metric,
+        findings.plan.candidates,
+    )
     # Halving keeps other settings in each nest.
     folds = (
-        found.splits.inner_folds
-        if found.plan.study.strategy == "full"
-        else found.splits.final.inner
+        findings.splits.inner_folds
+        if findings.plan.study.strategy == "full"
+        else findings.splits.final.inner
     )
     folds = [fold for fold in folds if metric.defined_on(y[fold.test])]
-    candidates = [c for c in candidates if all(c.key in found.engine.outcomes[f] for f in folds)]
+    candidates = [c for c in candidates if all(c.key in findings.engine.outcomes[f] for f in folds)]
     if len(folds) < 2:
         return []
-    scores = fold_scores(found.engine, folds, candidates)
+    scores = fold_scores(findings.engine, folds, candidates)
     ratio = len(folds[0].test) / len(folds[0].train)
-    tied = indistinguishable(scores, scores[candidates.index(found.best)], ratio)
-    best = found.by_method.get(found.best.name)
+    tied = indistinguishable(scores, scores[candidates.index(findings.best)], ratio)
+    best = findings.by_method.get(findings.best.name)
     rivals = {c.name for c, is_tied in zip(candidates, tied, strict=True) if is_tied}
-    rivals &= found.by_method.keys() - {found.best.name}
-    beaten = {name for name in rivals if best and _differ(found.by_method[name], best)}
+    rivals &= findings.by_method.keys() - {findings.best.name}
+    beaten = {name for name in rivals if best and _differ(findings.by_method[name], best)}
     order = (candidates[i] for i in np.argsort(-scores.mean(axis=1), kind="stable") if tied[i])
-    return [c for c in order if c is not found.best and c.name not in beaten]
+    return [c for c in order if c is not findings.best and c.name not in beaten]
 
 
-def _tied_by_order(found: Findings) -> list[str]:
+def _tied_by_order(findings: Findings) -> list[str]:
     """The methods that lost to the best only by standing after it."""
-    best, study, size = found.best, found.plan.study, found.engine.samples.size
+    best, study, size = findings.best, findings.plan.study, findings.engine.samples.size
     if best.name == study.incumbent:
         return []
     rivals = [
-        own for own in found.finalists.values() if own.name not in (best.name, study.incumbent)
+        own for own in findings.finalists.values() if own.name not in (best.name, study.incumbent)
     ]
     rivals = [c for c in rivals if study.prefer == "best" or c.n_used(size) == best.n_used(size)]
-    folds = found.splits.final.inner
-    own, *means = Strategy(found.overall.metric).means(found.engine, folds, [best, *rivals])
+    folds = findings.splits.final.inner
+    own, *means = Strategy(findings.overall.metric).means(findings.engine, folds, [best, *rivals])
     return [c.name for c, mean in zip(rivals, means, strict=True) if abs(mean - own) < 1e-12]
 
 

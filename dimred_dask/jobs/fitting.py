@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_dask.data.output import csv_bytes
-from dimred_dask.data.store import stage
+from dimred_dask.data.store import open_for_job
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.costs import total_seconds, units_of
 from dimred_dask.engine.engine import Engine
@@ -19,16 +19,15 @@ from dimred_dask.jobs.plan import check_room
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
 from dimred_dask.jobs.study import Fitting
 from dimred_dask.methods.routing import Routing
-from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model, feature_table
-from dimred_dask.model.training import fit_models
+from dimred_dask.model.profiling import with_training_profile
+from dimred_dask.model.training import fit_model
 from dimred_dask.progress import warn_user
 from dimred_dask.steps.automatic import AUTO, expanded, plain_steps, reading_of
 from dimred_dask.steps.checks import scale_notes, surveyed
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.preprocessing import Preprocess
-from dimred_dask.steps.protocol import Failure
 from dimred_dask.steps.registry import Registry, classifier_steps, covariate_steps
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.claims import require_inputs_spared
@@ -72,7 +71,7 @@ class Fit:
             remove(folder.path / WORK)
 
     def read(self) -> None:
-        self.data = stage(self.settings.data, self.work / "data", self.settings)
+        self.data = open_for_job(self.settings.data, self.work / "data", self.settings)
         warn_user(self.notes, *self.data.notes)
 
     def check(self) -> None:
@@ -109,17 +108,17 @@ class Fit:
         """A solver that was interrupted goes on from its last finished iteration."""
         engine = Engine(self.samples, Trial(METRICS["accuracy"]), scratch=self.work / "scratch")
         everyone = Fold(np.ones(self.samples.shape[0], np.int8))
-        (model,) = fit_models(engine, everyone, [self.candidate], self.teaching, self.data).values()
-        if isinstance(model, Failure):
-            raise InputError(model.message)
+        model = fit_model(engine, everyone, self.candidate, self.teaching, self.data)
         parts = model.diagnostics.get("approximation", {}).values()
-        said = " ".join(model.diagnostics["notes"])
+        noted = " ".join(model.diagnostics["notes"])
         warn_user(self.notes, *model.diagnostics["notes"])
-        warn_user(self.notes, *(part["how"] for part in parts if part["how"] not in said))
+        warn_user(self.notes, *(part["how"] for part in parts if part["how"] not in noted))
         roles, diagnostics = named_columns(self.data, self.settings), {"notes": self.notes}
         model = replace(model, diagnostics=model.diagnostics | diagnostics, _roles=roles)
         nest = self._nest(everyone)
-        self.model = acquainted(model, engine, nest, self.candidate, self.teaching, self.data)
+        self.model = with_training_profile(
+            model, engine, nest, self.candidate, self.teaching, self.data
+        )
 
     def _nest(self, everyone: Fold) -> Nest:
         """Folds on which to learn how strange known samples look, if that takes only a moment."""

@@ -46,14 +46,16 @@ def forecast_of(
     """Starting and reading are taken to last as long as they just did, since `started`."""
     spent, slow, work = time.monotonic() - started, pace(), _Work(plan, engine, strategy)
     nests, validation = [*splits.outer, splits.final], plan.study.validation
-    n_fits, seconds = work.left(nests, splits.outer)
+    n_fits, seconds = work.remaining(nests, splits.outer)
     if n_fits:
         seconds += work.last_fits(splits.final)
     ledgers = (
         replace(engine, samples=s).ledger for s in shuffles(engine.samples, splits, validation)
     )
     n_shuffles = sum(not (ledger and ledger.folder.exists()) for ledger in ledgers)
-    each, own = _Work(plan, Engine(engine.samples, engine.trial), strategy).left(splits.outer, [])
+    each, own = _Work(plan, Engine(engine.samples, engine.trial), strategy).remaining(
+        splits.outer, []
+    )
     n_fits, seconds = n_fits + n_shuffles * each, seconds + n_shuffles * own
 
     slots = task_slots() if current_client() else 0
@@ -87,7 +89,7 @@ class _Work:
         # The winners are not known yet, so each method's first setting stands for its own.
         self.firsts = {name: own[0] for name, own in plan.by_method.items()}
 
-    def left(self, nests: Sequence[Nest], judged: Sequence[Nest]) -> tuple[int, float]:
+    def remaining(self, nests: Sequence[Nest], judged: Sequence[Nest]) -> tuple[int, float]:
         """The number of fits and their time: on these nests' inner folds, and those outer ones."""
         asked: dict[Fold, tuple[Candidate, ...]] = {}
         for nest in nests:

@@ -1,6 +1,6 @@
 """panel.csv and features.csv: the features on which models rest."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -60,11 +60,17 @@ def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) ->
     own |= {f"mean_{name}": row for name, row in zip(classes, means, strict=True)}
     own |= {"weight": weights, "frequency": frequency[columns]}
     names = {"feature": feature_names(data, columns)}
-    annotation = {
-        f"{heading}_in_file" if heading in names | own else heading: values[columns]
-        for heading, values in data.annotation.items()
+    return pd.DataFrame(names | annotation_beside(names | own, data, columns) | own)
+
+
+def annotation_beside(
+    headings: Container[str], data: Dataset, columns: np.ndarray
+) -> dict[str, np.ndarray]:
+    """What the file says of these features, under headings that ours do not have already."""
+    return {
+        f"{name}_in_file" if name in headings else name: values[columns]
+        for name, values in data.annotation.items()
     }
-    return pd.DataFrame(names | annotation | own)
 
 
 def _class_means(model: Model, train: Samples, columns: np.ndarray) -> np.ndarray:

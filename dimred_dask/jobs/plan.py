@@ -15,7 +15,7 @@ from dimred_dask.errors import InputError, unknown
 from dimred_dask.jobs import defaults
 from dimred_dask.jobs.grids import default_grid
 from dimred_dask.jobs.study import Study
-from dimred_dask.jobs.tables import axes_of, listed, registry_of
+from dimred_dask.jobs.tables import axes_of, registry_of, table_list
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.routing import LONGEST_EXACT_SIDE, Routing
 from dimred_dask.methods.sizes import Size, lack_of_room
@@ -86,7 +86,7 @@ def make_plan(
 ) -> Plan:
     """Size the grids to the smallest training set, so that every fold tries the same points."""
     reading = _reading(asked, samples, splits, images)
-    study = defaults.filled(asked, reading, samples.size, images=images)
+    study = defaults.with_defaults(asked, reading, samples.size, images=images)
     teaching = Teaching(study.max_gallery, study.validation.seed, study.scoring != "accuracy")
     folds = [*splits.inner_folds, *(nest.fold for nest in splits.outer)]
     counts = [np.count_nonzero((fold.roles == TRAIN) & (samples.y >= 0)) for fold in folds]
@@ -111,7 +111,9 @@ def make_plan(
     for name in list(grids):
         if asked.methods:
             check_room(grids[name], samples)
-        elif reason := _why_not(grids[name], samples, seconds[name], seconds["lda"], study.exact):
+        elif reason := _reason_to_leave_out(
+            grids[name], samples, seconds[name], seconds["lda"], study.exact
+        ):
             notes.append(f"{name} is left out: {reason}")
             del grids[name]
     if not grids:
@@ -151,7 +153,7 @@ def check_room(candidates: list[Candidate], samples: Samples) -> None:
 
 def _reading(asked: Study, samples: Samples, splits: Splits, images: bool) -> Reading:
     """What `auto` stands for, by the rows that the saved model will learn from."""
-    tables = [table for given in asked.methods.values() for table in listed(given)] or [{}]
+    tables = [table for given in asked.methods.values() for table in table_list(given)] or [{}]
     general = [AUTO] if asked.preprocess is None else asked.preprocess
     if not any(AUTO in table.get("preprocess", general) for table in tables):
         return Reading(plain_steps(images))
@@ -168,7 +170,7 @@ def _spelled_out(
     screened: bool,
 ) -> list[Table]:
     tables, parts = [], name.split("+")
-    for table in listed(given):
+    for table in table_list(given):
         owners = {key.partition("__")[0] if len(parts) > 1 else name for key in axes_of(table)}
         table = defaults.usual_table(name, asked, study.preprocess or [], size, screened) | table
         steps = expanded(table.pop("preprocess"), reading)
@@ -227,7 +229,7 @@ def _candidates(
             steps = first + registry.steps(name, params) + last
             params |= {"preprocess": list(preprocess)} if len(set(chosen)) > 1 else {}
             for classifier in classifiers:
-                shown = params | (_shown(classifier) if several else {})
+                shown = params | (_classifier_params(classifier) if several else {})
                 candidate = Candidate(name, shown, steps, classifier, clustering)
                 candidates[candidate.key] = candidate
     return list(candidates.values())
@@ -238,12 +240,12 @@ def _classifiers(table: Table, study: Study, teaching: Teaching) -> list[AnyClas
     return [*{s.key: s for own in given for s in classifier_steps(own, teaching)}.values()]
 
 
-def _shown(classifier: AnyClassifier) -> dict[str, Any]:
+def _classifier_params(classifier: AnyClassifier) -> dict[str, Any]:
     own = {f"classifier__{key}": value for key, value in classifier.params.items()}
     return {"classifier": classifier.name} | own
 
 
-def _why_not(
+def _reason_to_leave_out(
     grid: list[Candidate], samples: Samples, seconds: float, lda_seconds: float, exact: bool
 ) -> str:
     fewer = "Keep fewer features, as top_variance:2000 does."

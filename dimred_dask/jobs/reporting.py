@@ -12,7 +12,7 @@ from upath import UPath
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.views import views_text
-from dimred_dask.report.evidence import VIEWS, Views
+from dimred_dask.report.evidence import VIEWS, Views, expecting_our_files
 from dimred_dask.report.page import write_report
 from dimred_dask.storage.lock import locked
 from dimred_dask.storage.manifests import KINDS, WORK, manifest_of, require_known_format
@@ -37,19 +37,13 @@ def redraw(path: Location) -> UPath:
     require_known_format(folder, manifest)
     if not manifest["complete"] and not (folder / SO_FAR / VIEWS).exists():
         raise InputError(f"The {manifest['kind']} in {folder} stopped before it had any result.")
-    try:
+    with expecting_our_files(folder):
         if manifest["complete"]:
             with locked(folder) as confirm:
                 Folder(folder, manifest["kind"], confirm).tidy()
                 write_report(folder)
         else:  # It may still be going, and hold the lock.
             write_report(folder / SO_FAR, folder)
-    except InputError:
-        raise
-    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
-        raise InputError(
-            f"A file in {folder} is missing or was changed ({error!r}). Run its command again."
-        ) from error
     return folder / "report.html"
 
 

@@ -16,14 +16,16 @@ from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.splits import Splits
 
 
-def tables(found: Findings) -> dict[str, pd.DataFrame]:
-    contests = found.overall, *found.by_method.values()
+def tables(findings: Findings) -> dict[str, pd.DataFrame]:
+    contests = findings.overall, *findings.by_method.values()
     return {
-        "results": results_table(found.engine, found.splits, found.plan.candidates, contests),
-        "predictions": _predictions(found),
-        "features": _features(found),
-        "panel": _panel(found),
-        "choices": _choices(found),
+        "results": results_table(
+            findings.engine, findings.splits, findings.plan.candidates, contests
+        ),
+        "predictions": _predictions(findings),
+        "features": _features(findings),
+        "panel": _panel(findings),
+        "choices": _choices(findings),
     }
 
 
@@ -55,7 +57,7 @@ def results_table(
     return table.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
 
 
-def _choices(found: Findings) -> pd.DataFrame:
+def _choices(findings: Findings) -> pd.DataFrame:
     """What each method's inner folds chose, on each outer fold."""
     return pd.DataFrame(
         {
@@ -67,7 +69,7 @@ def _choices(found: Findings) -> pd.DataFrame:
             "n_dimensions": choice.outcome.width,
             "fit_seconds": round(choice.outcome.fit_seconds, 6),
         }
-        for name, held in (found.by_method or {found.best.name: found.overall}).items()
+        for name, held in (findings.by_method or {findings.best.name: findings.overall}).items()
         for choice in held.choices
     )
 
@@ -76,14 +78,14 @@ def _cell(value: Any) -> str:
     return ",".join(map(str, value)) if isinstance(value, list) else str(value)
 
 
-def _predictions(found: Findings) -> pd.DataFrame:
+def _predictions(findings: Findings) -> pd.DataFrame:
     """The whole procedure's prediction for each sample, from the fold that had not seen it."""
-    samples, parts = found.engine.samples, []
-    for choice in found.overall.choices:
+    samples, parts = findings.engine.samples, []
+    for choice in findings.overall.choices:
         rows, fold, predictions = choice.fold.test, choice.fold, choice.outcome.predictions
         assert predictions is not None
         part = {
-            "sample": sample_names(found.data, rows),
+            "sample": sample_names(findings.data, rows),
             "repeat": fold.repeat,
             "fold": fold.outer,
             "label": pd.Categorical.from_codes(samples.y[rows], samples.classes),
@@ -94,24 +96,26 @@ def _predictions(found: Findings) -> pd.DataFrame:
             part |= {f"probability_{name}": column for name, column in shares}
         parts.append(pd.DataFrame(part, index=rows + fold.repeat * len(samples.y)))
     table = pd.concat(parts).sort_index()
-    if found.spoiled is not None:
-        table["spoiled"] = found.spoiled.rows[table.index % len(samples.y)]
+    if findings.spoiled is not None:
+        table["spoiled"] = findings.spoiled.rows[table.index % len(samples.y)]
     return table.reset_index(drop=True)
 
 
-def _features(found: Findings) -> pd.DataFrame:
+def _features(findings: Findings) -> pd.DataFrame:
     """Each ranking method's features, with the share of outer folds that chose them."""
-    judged = (name for name in found.models if name in found.by_method)
-    return rankings_table((found.models[name], found.by_method[name].outcomes) for name in judged)
+    judged = (name for name in findings.models if name in findings.by_method)
+    return rankings_table(
+        (findings.models[name], findings.by_method[name].outcomes) for name in judged
+    )
 
 
-def _panel(found: Findings) -> pd.DataFrame:
+def _panel(findings: Findings) -> pd.DataFrame:
     """Folds are those of the winning method: the others' features would say nothing of its own."""
-    model, train = found.models[found.best.name], found.splits.final.fold.train
-    held = found.by_method.get(found.best.name, found.overall)
+    model, train = findings.models[findings.best.name], findings.splits.final.fold.train
+    held = findings.by_method.get(findings.best.name, findings.overall)
     return panel(
         model,
-        found.engine.samples.take(train),
-        found.data,
+        findings.engine.samples.take(train),
+        findings.data,
         chosen_shares(held.outcomes, model.n_features),
     )

@@ -44,7 +44,7 @@ def scorecard(
     model: Model,
     data: Dataset,
     cohort: Cohort,
-    found: Labelling,
+    labelling: Labelling,
     truth: np.ndarray,
     scoring: str,
     notes: list[str],
@@ -61,32 +61,32 @@ def scorecard(
         raise InputError(f"{metric.wording} needs two classes, and the cohort holds one.")
     groups = {} if data.groups is None else {"group": pd.factorize(data.groups)[0]}
     samples = Samples(cohort.reduced.matrix, y, classes=tuple(model.classes), columns=groups)
-    said, rejected = found.predictions, found.predictions.labels < 0
-    if metric.needs_probabilities and said.probabilities is None:
-        said = replace(said, probabilities=said.shares(len(model.classes)))
+    predictions, rejected = labelling.predictions, labelling.predictions.labels < 0
+    if metric.needs_probabilities and predictions.probabilities is None:
+        predictions = replace(predictions, probabilities=predictions.shares(len(model.classes)))
     warn_user(notes, *_class_notes(model, truth, strangers), *_overlap_notes(model, cohort))
     counts = Counter(truth[rows])
     return {
         "scoring": scoring,
         "estimate": asdict(
             wilson(
-                metric(y[rows], said.take(rows)),
+                metric(y[rows], predictions.take(rows)),
                 effective_count(samples, rows, metric.by_class) / metric.variability,
             )
         ),
         "chance": metric.chance(y[rows]) if len(counts) > 1 else 1 / len(model.classes),
         "n_scored": len(rows),
         "classes": {name: counts[name] for name in model.classes if name in counts},
-        "by_class": by_class(samples, [(rows, found.predictions.take(rows))], 1),
+        "by_class": by_class(samples, [(rows, labelling.predictions.take(rows))], 1),
         "by_batch": None
         if (batches := cohort.reduced.columns.get("batch")) is None
         else {
-            name: None if np.isnan(score := metric(y[own], said.take(own))) else score
+            name: None if np.isnan(score := metric(y[own], predictions.take(own))) else score
             for name in in_natural_order(set(batches[rows]))
             for own in [rows[batches[rows] == name]]
         },
         "rejected": None
-        if found.confidence is None
+        if labelling.confidence is None
         else {
             "known": float(rejected[rows].mean()),
             "strangers": float(rejected[strangers].mean()) if strangers.any() else None,

@@ -14,10 +14,10 @@ from upath import UPath
 from dimred_dask.blocks.scratch import Temporary
 from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.memory import Given, given_with
+from dimred_dask.data.memory import Given, take_given
 from dimred_dask.data.names import rows_where
 from dimred_dask.data.output import csv_bytes
-from dimred_dask.data.store import EMBEDDINGS, stage
+from dimred_dask.data.store import EMBEDDINGS, open_for_job
 from dimred_dask.data.survey import duplicate_notes
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
@@ -29,13 +29,13 @@ from dimred_dask.jobs.forecast import Forecast, forecast_of
 from dimred_dask.jobs.plan import make_plan
 from dimred_dask.jobs.reporting import SO_FAR, SoFar
 from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
-from dimred_dask.jobs.settings import explained
+from dimred_dask.jobs.settings import as_input_error
 from dimred_dask.jobs.spoiling import spoiled
 from dimred_dask.jobs.study import Study
 from dimred_dask.jobs.views import search_views, views_text
-from dimred_dask.model.acquaintance import acquainted
 from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
+from dimred_dask.model.profiling import with_training_profile
 from dimred_dask.model.training import fit_models
 from dimred_dask.progress import command_started, warn_user
 from dimred_dask.report.evidence import VIEWS
@@ -140,7 +140,7 @@ class Search:
 
     def read(self) -> None:
         # Under the run folder's lock: other runs may share `work`, with other data.
-        self.data = stage(self.given, self.folder.path / WORK / "data", self.study)
+        self.data = open_for_job(self.given, self.folder.path / WORK / "data", self.study)
         warn_user(self.notes, *self.data.notes)
 
     def plan_work(self) -> None:
@@ -214,7 +214,7 @@ class Search:
             winner, _calibration=calibration, _roles=named_columns(self.data, self.study)
         )
         nest, teaching = self.splits.final, self.plan.teaching
-        winner = acquainted(winner, self.engine, nest, self.best, teaching, self.data)
+        winner = with_training_profile(winner, self.engine, nest, self.best, teaching, self.data)
         self.models = {self.best.name: winner}
         for candidate, model in models.items():
             if isinstance(model, Model):
@@ -275,10 +275,10 @@ def _study_of(data: Any, settings: dict[str, Any]) -> tuple[Study, Given | None]
         data = settings.pop("data")
     if data is None:
         raise InputError("search needs data: a Study, a path, an array, a DataFrame or an AnnData.")
-    given = given_with(data, settings)
+    given = take_given(data, settings)
     copy = locate(settings.get("out", Study.model_fields["out"].default)) / WORK / "data"
     is_file = given.is_file
-    with explained(Study):
+    with as_input_error(Study):
         return Study(data=str(data if is_file else copy), **settings), None if is_file else given
 
 

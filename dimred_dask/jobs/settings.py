@@ -146,7 +146,7 @@ class Evaluation(ModelUse):
 
 
 @contextmanager
-def explained(model: type[BaseModel], prefix: str = "") -> Iterator[None]:
+def as_input_error(model: type[BaseModel], prefix: str = "") -> Iterator[None]:
     """Turn pydantic's list of errors into one message."""
     try:
         yield

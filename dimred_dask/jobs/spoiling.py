@@ -11,7 +11,7 @@ from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.embedding import features_of
+from dimred_dask.data.embedding import embeddings_of
 from dimred_dask.data.pictures import Pictures
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.study import Study
@@ -49,7 +49,7 @@ def spoiled(
         )
     else:
         pictures = replace(pictures, damage=(corruption, salts))
-        matrix = Matrix.holding(features_of(pictures, network, kept, download=True))
+        matrix = Matrix.holding(embeddings_of(pictures, network, kept, download=True))
     samples = replace(samples, damage=f"{corruption} {study.corrupt_in} {seed} {floored}")
     samples = replace(samples, columns={**samples.columns, "salt": salts})
     if study.corrupt_in == "all":

@@ -23,9 +23,9 @@ from dimred_dask.jobs.settings import (
     PathText,
     Word,
     anchored_paths,
+    as_input_error,
     as_list,
     as_word,
-    explained,
 )
 from dimred_dask.jobs.study_file import read_toml, toml_text
 from dimred_dask.steps.preprocessing import checked_steps
@@ -223,9 +223,9 @@ class Study(Training):
         settings |= anchored_paths({name: settings.get(name) for name in PATH_FIELDS}, file.parent)
         for name in settings.keys() & {"methods", "classifiers"}:
             settings[name] = tables.with_files_from(file.parent, as_list(settings[name]))
-        with explained(cls, f"{file}: "):
+        with as_input_error(cls, f"{file}: "):
             known = cls.model_validate({"data": "-"} | settings).methods
-        with explained(cls):
+        with as_input_error(cls):
             if isinstance(as_list(overrides.get("methods")), list):
                 asked = {as_word(k): v for k, v in tables.as_tables(overrides["methods"]).items()}
                 # A new chain may join an estimator that the file names.

@@ -44,14 +44,16 @@ def checked_methods(methods: Methods) -> Methods:
     for written, tables in methods.items():
         if (name := as_word(written)) in flat:
             raise InputError(f"The method {name} is listed twice. Keep one.")
-        flat[name] = [_flat(table) for table in listed(tables) or [{}]]
+        flat[name] = [_flat(table) for table in table_list(tables) or [{}]]
     own = {name: tables[0] for name, tables in flat.items() if ESTIMATOR in tables[0]}
-    checked = {name: [_checked(name, t, own) for t in tables] for name, tables in flat.items()}
+    checked = {
+        name: [_checked_table(name, t, own) for t in tables] for name, tables in flat.items()
+    }
     was_list = [isinstance(tables, list) and tables for tables in methods.values()]
     return {n: t if many else t[0] for (n, t), many in zip(checked.items(), was_list, strict=True)}
 
 
-def listed(tables: Table | list[Table]) -> list[Table]:
+def table_list(tables: Table | list[Table]) -> list[Table]:
     return tables if isinstance(tables, list) else [tables]
 
 
@@ -94,7 +96,7 @@ def written_down(table: Any) -> Any:
     return portable(written)
 
 
-def _checked(name: str, table: Table, own: dict[str, Table]) -> Table:
+def _checked_table(name: str, table: Table, own: dict[str, Table]) -> Table:
     parts = name.split("+")
     strangers = [part for part in parts if part not in METHODS and part not in BASELINES]
     if ESTIMATOR in table and len(strangers) != 1:

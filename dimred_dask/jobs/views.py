@@ -38,9 +38,13 @@ def views_text(views: Views) -> str:
     return json.dumps(asdict(views))
 
 
-def search_views(found: "Findings") -> Views:
-    samples, data, model = found.engine.samples, found.data, found.models[found.best.name]
-    labels = np.where(found.splits.final.fold.roles == TRAIN, samples.y, -1)
+def search_views(findings: "Findings") -> Views:
+    samples, data, model = (
+        findings.engine.samples,
+        findings.data,
+        findings.models[findings.best.name],
+    )
+    labels = np.where(findings.splits.final.fold.roles == TRAIN, samples.y, -1)
     count = min(_PLOTTED_ROWS, max(50, _PLOTTED_VALUES // model.n_features))
     rows = stratified_sample(labels, count, 0)
     some = samples.take(rows).materialized()
@@ -48,17 +52,17 @@ def search_views(found: "Findings") -> Views:
         "sample": np.array(list(map(str, sample_names(data, rows))), dtype=object),
         "label": np.array(samples.classes, dtype=object)[labels[rows]],
     }
-    tested, said = found.overall.repeats()[0]
+    tested, predicted = findings.overall.repeats()[0]
     return Views(
-        last_part(found.data_name),
+        last_part(findings.data_name),
         data.image_shape and list(data.image_shape),
         data.image_order,
-        _listed(names | _directions(model, some)),
+        _as_lists(names | _directions(model, some)),
         None if data.image_shape else _heat(model, some, names),
         mistaken_pictures(
-            data, samples.y, tested, said.labels, list(samples.classes), found.spoiled
+            data, samples.y, tested, predicted.labels, list(samples.classes), findings.spoiled
         ),
-        {name: _diagnostics(own) for name, own in found.models.items()},
+        {name: _diagnostics(own) for name, own in findings.models.items()},
     )
 
 
@@ -66,16 +70,18 @@ def mistaken_pictures(
     data: Dataset,
     y: np.ndarray,
     tested: np.ndarray,
-    said: np.ndarray,
+    predicted: np.ndarray,
     classes: list[str],
     spoiled: Spoiled | None = None,
 ) -> list[dict[str, str]]:
     """Some pictures that were labelled wrong, each with the nearest of the class it was given."""
     if data.image_shape is None and data.origin.pictures is None:
         return []
-    wrong = np.flatnonzero((y[tested] >= 0) & (said != y[tested]) & np.isin(said, y[y >= 0]))
+    wrong = np.flatnonzero(
+        (y[tested] >= 0) & (predicted != y[tested]) & np.isin(predicted, y[y >= 0])
+    )
     wrong, matrix, pairs = wrong[:: max(1, -(-len(wrong) // _MOST_MISTAKEN))], as_matrix(data.X), []
-    for row, code in zip(tested[wrong], said[wrong], strict=True):
+    for row, code in zip(tested[wrong], predicted[wrong], strict=True):
         others = np.flatnonzero(y == code)[:_MOST_COMPARED]
         (own,) = np.nan_to_num((spoiled.matrix if spoiled else matrix).take(np.r_[row]).collect())
         rest = np.nan_to_num(matrix.take(others).collect())
@@ -125,7 +131,7 @@ def heat_of(matrix: Matrix, y: np.ndarray, names: dict[str, np.ndarray]) -> dict
     rows = stratified_sample(y, _HEAT_ROWS, 0)
     values = matrix.collect()[rows]
     values = (values - values.mean(axis=0)) * reciprocal(values.std(axis=0))
-    return _listed({key: own[rows] for key, own in names.items()} | {"values": values.T.round(2)})
+    return _as_lists({key: own[rows] for key, own in names.items()} | {"values": values.T.round(2)})
 
 
 def _diagnostics(model: Model) -> dict[str, Any]:
@@ -135,5 +141,5 @@ def _diagnostics(model: Model) -> dict[str, Any]:
     return model.diagnostics | {"pixels": model._ranked.columns.tolist()}
 
 
-def _listed(columns: dict[str, np.ndarray]) -> dict[str, list]:
+def _as_lists(columns: dict[str, np.ndarray]) -> dict[str, list]:
     return {name: values.tolist() for name, values in columns.items()}

@@ -9,6 +9,15 @@ from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError
 
 
+def gaps_as(values: np.ndarray) -> Entrywise:
+    """The step that fills each column's missing entries with its one of `values`."""
+    return Entrywise(_filled, by_column=(values,), keeps_zeros=True)
+
+
+def _filled(entries: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return np.where(np.isnan(entries), values, entries)
+
+
 def first_bad_cell(matrix: Matrix, *, allow_missing: bool = False) -> tuple[int, int, float] | None:
     """The row, column and value of the first entry that is not finite, if there is one."""
     axis = matrix.long_axis
@@ -43,4 +52,4 @@ def _is_gap(values: np.ndarray) -> np.ndarray:
 
 
 IS_GAP = Entrywise(_is_gap, keeps_zeros=True)
-GAPS_AS_ZERO = Entrywise(np.nan_to_num, keeps_zeros=True)
+GAPS_AS_ZERO = Entrywise(partial(np.nan_to_num, posinf=0, neginf=0), keeps_zeros=True)

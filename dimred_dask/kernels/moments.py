@@ -72,7 +72,7 @@ class Moments:
 
 def scatter_moments(matrix: Matrix, groups: np.ndarray | None = None) -> Moments:
     """Moments with the (D, D) scatter, in one pass over row blocks. Groups count from 0."""
-    return _checked(matrix, _by_row_blocks(matrix, groups, diagonal=False))
+    return _if_finite(matrix, _by_row_blocks(matrix, groups, diagonal=False))
 
 
 def column_moments(matrix: Matrix, groups: np.ndarray | None = None) -> Moments:
@@ -82,11 +82,11 @@ def column_moments(matrix: Matrix, groups: np.ndarray | None = None) -> Moments:
         of_block = partial(_sparse_moments, int(labels.max()) + 1)
         found = form.base.reduce(ROWS, of_block, labels, keep_sparse=True)
         shifted = Moments(found.counts, form.shifted(found.means), found.within * form.factors**2)
-        return _checked(matrix, shifted)
+        return _if_finite(matrix, shifted)
     if matrix.by_rows:
-        return _checked(matrix, _by_row_blocks(matrix, groups, diagonal=True))
+        return _if_finite(matrix, _by_row_blocks(matrix, groups, diagonal=True))
     parts = matrix.reduce(COLUMNS, partial(_column_block_moments, groups))
-    return _checked(matrix, _side_by_side(parts))
+    return _if_finite(matrix, _side_by_side(parts))
 
 
 def weighted_scatter(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -119,7 +119,7 @@ def _squares(rows: np.ndarray, *, diagonal: bool) -> np.ndarray:
     return np.einsum("ij,ij->j", rows, rows) if diagonal else rows.T @ rows
 
 
-def _checked(matrix: Matrix, moments: Moments) -> Moments:
+def _if_finite(matrix: Matrix, moments: Moments) -> Moments:
     require_finite(moments.within, matrix)
     return moments
 

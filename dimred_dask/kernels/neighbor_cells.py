@@ -32,7 +32,7 @@ _BAND_ROWS, _TILE = 16384, 256
 
 
 @dataclass(frozen=True, eq=False)
-class Found:
+class CellSearch:
     """The lists, and the share of the true ones that they hold on a sample of rows."""
 
     neighbors: Neighbors
@@ -40,21 +40,23 @@ class Found:
     figures: dict[str, float]
 
 
-def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> Found:
+def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> CellSearch:
     """Visit as many cells as hold 93% of a sample's true neighbours. Values must be finite."""
     n_rows, rng = matrix.shape[0], np.random.default_rng(0)
     codes = np.zeros(n_rows, int) if classes is None else np.unique(classes, return_inverse=True)[1]
-    matrix = Matrix.holding(_rows(matrix)) if matrix.in_memory else matrix
+    matrix = Matrix.holding(_all_rows(matrix)) if matrix.in_memory else matrix
     checked = at_most(np.arange(n_rows), _CHECKED_ROWS, rng)
     report_progress("neighbour search", 0, 2)
-    ((cells, truth, visits),) = matrix.run([partial(_trial, matrix, codes, checked, n_neighbors)])
+    ((cells, truth, visits),) = matrix.run(
+        [partial(_cells_and_visits, matrix, codes, checked, n_neighbors)]
+    )
     report_progress("neighbour search", 1, 2)
     # Bands are fixed, so the number of jobs changes nothing.
     bands = np.array_split(cells.order, -(-n_rows // _BAND_ROWS))
     n_jobs = min(len(bands), 1 if matrix.in_memory else max(2, task_slots()))
     shares = [bands[job::n_jobs] for job in range(n_jobs)]
     lists = Lists.empty(n_rows, 2, n_neighbors)
-    jobs = [partial(_searched, matrix, cells, visits, n_neighbors, share) for share in shares]
+    jobs = [partial(_search_bands, matrix, cells, visits, n_neighbors, share) for share in shares]
     for share, parts in zip(shares, matrix.run(jobs), strict=True):
         for rows, own in zip(share, parts, strict=True):
             lists.indices[rows], lists.distances[rows] = own.indices, own.distances
@@ -65,10 +67,12 @@ def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -
         f"Neighbours were sought in the nearest of {n_cells:,} cells. On {len(checked):,} rows, "
         f"that found {min(recalls.values(), default=1):.0%} of the true ones."
     )
-    return Found(Neighbors(lists), how, recalls | {"n_cells": n_cells, "visits": int(visits.sum())})
+    return CellSearch(
+        Neighbors(lists), how, recalls | {"n_cells": n_cells, "visits": int(visits.sum())}
+    )
 
 
-def _rows(matrix: Matrix) -> np.ndarray:
+def _all_rows(matrix: Matrix) -> np.ndarray:
     return np.ascontiguousarray(matrix.read())
 
 
@@ -80,11 +84,11 @@ def _recalls(found: Lists, truth: Lists) -> dict[str, float]:
     return {name: int(right[:, kinds[name]].sum()) / int(n) for name, n in counts.items() if n}
 
 
-def _trial(
+def _cells_and_visits(
     matrix: Matrix, classes: np.ndarray, checked: np.ndarray, n_neighbors: int
 ) -> tuple[Cells, Lists, np.ndarray]:
     """The cells, the checked rows' exact lists, and how many cells of each kind those call for."""
-    cells = cells_of(X := _rows(matrix), classes)
+    cells = cells_of(X := _all_rows(matrix), classes)
     truth, every = Lists.empty(len(checked), 2, n_neighbors), np.arange(len(cells.centres))
     _visit(cells, X, checked, np.tile(every, (len(checked), 1)), truth)
     places, visits = cells.places(X, checked, truth.indices), np.full(2, _LEAST_VISITS)
@@ -94,10 +98,10 @@ def _trial(
     return cells, truth, visits
 
 
-def _searched(
+def _search_bands(
     matrix: Matrix, cells: Cells, visits: np.ndarray, n_neighbors: int, bands: list[np.ndarray]
 ) -> list[Lists]:
-    X, found = _rows(matrix), [Lists.empty(len(rows), 2, n_neighbors) for rows in bands]
+    X, found = _all_rows(matrix), [Lists.empty(len(rows), 2, n_neighbors) for rows in bands]
     for rows, lists in zip(bands, found, strict=True):
         # The nearest cells come first: their distances let the screen discard most of the rest.
         for chosen in np.hsplit(cells.nearest(X, rows, visits), [2]):

@@ -16,6 +16,11 @@ def at_most(rows: np.ndarray, size: int, rng: np.random.Generator) -> np.ndarray
     return rows[np.sort(rng.choice(len(rows), size, replace=False))]
 
 
+def evenly_spaced(positions: np.ndarray, most: int) -> np.ndarray:
+    """At most so many of them, from the first to the last."""
+    return positions[np.linspace(0, len(positions) - 1, min(most, len(positions))).astype(int)]
+
+
 def stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
     """Labelled rows in order: at most `size`, in the classes' proportions, one of each at least."""
     labelled = np.flatnonzero(labels >= 0)

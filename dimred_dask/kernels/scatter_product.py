@@ -57,7 +57,7 @@ class ScatterProduct:
 
     @cached_property
     def _blocks(self) -> list[Block]:
-        return self.rows.reduce(ROWS, lambda block: [block], keep_sparse=self.is_sparse)
+        return self.rows.blocks(keep_sparse=self.is_sparse)
 
 
 def _is_single(matrix: Matrix) -> bool:

@@ -105,9 +105,9 @@ def _tall_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
     P = _nearest_orthonormal(now.sums.T @ W)
     XtY, totals = state.advance(partial(_tall_block, W, P, beta, problem.lambda2))
     XtXW = square @ W
-    XtM = XtXW @ P.T + (XtY - now.carry) / beta + XtY / _next(beta)
-    history = _recorded(problem, now, W, np.vdot(W, problem.S @ W), totals)
-    return Iterate(W, P, _smooth_norms(W), _next(beta), XtM, XtY, W.T @ XtXW, history)
+    XtM = XtXW @ P.T + (XtY - now.carry) / beta + XtY / _next_beta(beta)
+    history = _longer_history(problem, now, W, np.vdot(W, problem.S @ W), totals)
+    return Iterate(W, P, _smooth_norms(W), _next_beta(beta), XtM, XtY, W.T @ XtXW, history)
 
 
 def _tall_block(
@@ -136,8 +136,8 @@ def _wide_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
     )
     P, h = _nearest_orthonormal(MtXW), _smooth_norms(W)
     MP, N, totals = state.advance(partial(_wide_block, XW, beta, limit), P, h)
-    history = _recorded(problem, now, W, np.vdot(XW, problem.S @ XW), totals)
-    return Iterate(W, P, h, _next(beta), MP, N, XW.T @ XW, history)
+    history = _longer_history(problem, now, W, np.vdot(XW, problem.S @ XW), totals)
+    return Iterate(W, P, h, _next_beta(beta), MP, N, XW.T @ XW, history)
 
 
 def _lift_block(
@@ -165,7 +165,7 @@ def _wide_block(
 ) -> tuple:
     flat = X.ravel()
     totals = _update(flat, (XW @ P.T).ravel(), T.ravel(), beta, limit)
-    M = _target(flat, T.ravel(), beta, _next(beta), limit).reshape(X.shape)
+    M = _target(flat, T.ravel(), beta, _next_beta(beta), limit).reshape(X.shape)
     return T, (M @ P, weighted_gram(X, h), totals)
 
 
@@ -202,7 +202,7 @@ def _target(
     return M
 
 
-def _recorded(
+def _longer_history(
     problem: Problem, now: Iterate, W: np.ndarray, trace: float, totals: np.ndarray
 ) -> np.ndarray:
     moved, clipped = totals
@@ -213,7 +213,7 @@ def _recorded(
     return np.vstack([now.history, [objective, residual, change]])
 
 
-def _next(beta: float) -> float:
+def _next_beta(beta: float) -> float:
     return min(_GROWTH * beta, _MAX_BETA)
 
 

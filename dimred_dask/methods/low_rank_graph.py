@@ -53,16 +53,12 @@ def sampled_energy(
         return graph_energy(X, Matrix.holding(U), sample, threshold)
     form = sparse_form(X)
     rows = form.base if form else X  # Differences between rows need no centring.
-    parts = rows.take(sample).reduce(ROWS, _listed, keep_sparse=form is not None)
+    parts = rows.take(sample).blocks(keep_sparse=form is not None)
     A = sparse.vstack(parts, format="csr") if form else np.vstack(parts)
     of_block = partial(_block_energy, A, U[sample], sample, threshold)
     energy, n_links = rows.reduce(ROWS, of_block, U, range(len(U)), keep_sparse=form is not None)
     drawn = column_moments(X.take(sample))
     return energy, drawn.within + drawn.count * drawn.mean**2, n_links
-
-
-def _listed(block: Block) -> list[Block]:
-    return [block]
 
 
 def _block_energy(

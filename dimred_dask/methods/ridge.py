@@ -180,8 +180,8 @@ def _tall(
         axes = w[:, None] * spectrum.vectors / np.sqrt(values)
         loadings = axes.T @ means.T * classes.priors
         left_out = partial(_left_out_of_block, axes, values, loadings, classes)
-        penalty, offset = _best(*X.reduce_rows(left_out, y))
-        kept = _kept(values, penalty, classes)
+        penalty, offset = _best_penalty(*X.reduce_rows(left_out, y))
+        kept = _kept_shares(values, penalty, classes)
         fits.append(_Fit(axes @ (kept[:, None] * loadings), offset, penalty))
     return fits
 
@@ -195,8 +195,10 @@ def _wide(
         spectrum = significant(roots * gram * roots.T)
         U, values = spectrum.vectors, spectrum.values
         loadings = U.T @ classes.targets(y)
-        penalty, offset = _best(*_left_out(U, values, loadings, classes, y))
-        duals.append(roots * U @ ((_kept(values, penalty, classes) / values)[:, None] * loadings))
+        penalty, offset = _best_penalty(*_left_out(U, values, loadings, classes, y))
+        duals.append(
+            roots * U @ ((_kept_shares(values, penalty, classes) / values)[:, None] * loadings)
+        )
         chosen.append((offset, penalty))
     lifted = np.hsplit(transposed_times(X, np.hstack(duals)), len(weights))
     parts = zip(weights, lifted, chosen, strict=True)
@@ -208,7 +210,7 @@ def _grams(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.array([weighted_gram(block[:, j], weights[j, k] ** 2) for k, j in enumerate(used)])
 
 
-def _kept(values: np.ndarray, penalty: float, classes: _Classes) -> np.ndarray:
+def _kept_shares(values: np.ndarray, penalty: float, classes: _Classes) -> np.ndarray:
     """The share of each principal direction that a ridge keeps."""
     return values / (values + penalty * values.sum() / classes.counts.sum())
 
@@ -235,7 +237,7 @@ def _left_out(
     targets, shares, squares = classes.targets(y), classes.shares(y), U**2
     errors, offsets = [], []
     for penalty in PENALTIES:
-        kept = _kept(values, penalty, classes)
+        kept = _kept_shares(values, penalty, classes)
         leverage = squares @ kept + shares
         residuals = (targets - U @ (kept[:, None] * loadings)) / (1 - leverage)[:, None]
         errors.append(np.vdot(residuals, residuals))
@@ -243,6 +245,6 @@ def _left_out(
     return np.array(errors), np.array(offsets)
 
 
-def _best(errors: np.ndarray, offsets: np.ndarray) -> tuple[float, np.ndarray]:
+def _best_penalty(errors: np.ndarray, offsets: np.ndarray) -> tuple[float, np.ndarray]:
     best = np.flatnonzero(errors <= errors.min() * (1 + 1e-9))[-1]
     return float(PENALTIES[best]), offsets[best]

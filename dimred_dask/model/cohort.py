@@ -9,7 +9,9 @@ from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError, listing
+from dimred_dask.kernels.finite import gaps_as
 from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.sampling import evenly_spaced
 from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.model.matching import Match, matched, sample_columns
 from dimred_dask.model.profile import Profile, deviations_of, skewness
@@ -51,7 +53,7 @@ class Cohort:
     notes: list[str]
 
 
-def received(model: "Model", data: Dataset, name: str, handling: Handling) -> Cohort:
+def prepare_cohort(model: "Model", data: Dataset, name: str, handling: Handling) -> Cohort:
     profile = model._profile
     if profile is None and (handling.rescale or handling.missing):
         raise InputError(
@@ -66,7 +68,7 @@ def received(model: "Model", data: Dataset, name: str, handling: Handling) -> Co
     rows = replace(rows, columns=columns)
     if handling.missing:
         assert profile is not None
-        rows = rows.with_matrix(_filled(rows.matrix, match, profile, early))
+        rows = rows.with_matrix(_with_stand_ins(rows.matrix, match, profile, early))
         notes += _loss_notes(model, match, profile)
     if profile is not None and not handling.rescale:
         notes += _misfit_notes(model, rows, match, early)
@@ -74,7 +76,9 @@ def received(model: "Model", data: Dataset, name: str, handling: Handling) -> Co
         rows = rows.with_matrix(_fit_for_the_log(rows, match, profile))
     rows = rows.through(early)
     if profile is not None:
-        rows = rows.with_matrix(_mended(model, rows.matrix, match, profile, handling, notes))
+        rows = rows.with_matrix(
+            _at_training_scale(model, rows.matrix, match, profile, handling, notes)
+        )
     unmixed = rows.through(model._steps[profile.level if profile else 0 : n_unmixed(model._steps)])
     return Cohort(match, unmixed, unmixed.through(model._steps[n_unmixed(model._steps) :]), notes)
 
@@ -106,16 +110,16 @@ def _first_steps(
     return early, notes
 
 
-def _filled(matrix: Matrix, match: Match, profile: Profile, early: list[Fitted]) -> Matrix:
+def _with_stand_ins(matrix: Matrix, match: Match, profile: Profile, early: list[Fitted]) -> Matrix:
     """Stand in for empty cells; and for absent features, in proportion to each sample's total."""
     means, absent = np.zeros(matrix.shape[1]), match.places < 0
     means[match.needed] = profile.raw_means
-    matrix = matrix.then(Entrywise(_without_gaps, by_column=(means,), keeps_zeros=True))
+    matrix = matrix.then(gaps_as(means))
     if match.present.all() or not any(step.row_wise for step in early):
         return matrix
     present = match.needed[match.present]
     sizes = row_sums(matrix.take(columns=present)) * reciprocal(means[present].sum(keepdims=True))
-    return matrix.then(Entrywise(_stood_in, (sizes,), (absent, means)))
+    return matrix.then(Entrywise(_absent_as_means, (sizes,), (absent, means)))
 
 
 def _fit_for_the_log(rows: Samples, match: Match, profile: Profile) -> Matrix:
@@ -134,11 +138,11 @@ def _fit_for_the_log(rows: Samples, match: Match, profile: Profile) -> Matrix:
 
 
 def _spaced_rows(rows: Samples, match: Match) -> Samples:
-    count = min(_JUDGED_ROWS, max(50, _JUDGED_VALUES // len(match.needed)), rows.shape[0])
-    return rows.take(np.linspace(0, rows.shape[0] - 1, count).astype(int))
+    count = min(_JUDGED_ROWS, max(50, _JUDGED_VALUES // len(match.needed)))
+    return rows.take(evenly_spaced(np.arange(rows.shape[0]), count))
 
 
-def _mended(
+def _at_training_scale(
     model: "Model",
     matrix: Matrix,
     match: Match,
@@ -167,7 +171,9 @@ def _mended(
         return matrix.then(Entrywise(_rescaled, by_column=(centres, factors, profile.means)))
     if match.present.all():
         return matrix
-    return matrix.then(Entrywise(_stood_in, (np.ones(matrix.shape[0]),), (~usable, profile.means)))
+    return matrix.then(
+        Entrywise(_absent_as_means, (np.ones(matrix.shape[0]),), (~usable, profile.means))
+    )
 
 
 def _loss_notes(model: "Model", match: Match, profile: Profile) -> list[str]:
@@ -207,11 +213,7 @@ def _misfit_note(misfit: float, n_samples: int) -> str:
     )
 
 
-def _without_gaps(values: np.ndarray, means: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), means, values)
-
-
-def _stood_in(
+def _absent_as_means(
     values: np.ndarray, sizes: np.ndarray, absent: np.ndarray, means: np.ndarray
 ) -> np.ndarray:
     return np.where(absent, sizes * means, values)

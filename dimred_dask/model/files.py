@@ -45,7 +45,7 @@ _STEP_MODULES = ("preprocessing", "covariates", "reductions", "clustering", "for
 def write_model(model: Model, folder: UPath) -> None:
     """Write a model's parts into a new folder."""
     group = zarr.create_group(zarr_store(folder / _ARRAYS))
-    written = partial(_written, folder, group)
+    written = partial(_write_part, folder, group)
     content = {f.name: getattr(model, f.name) for f in fields(model) if not f.name.startswith("_")}
     content["steps"] = [written(step, f"step{i}") for i, step in enumerate(model._steps)]
     content |= {name: written(getattr(model, f"_{name}"), name) for name in _PARTS + _PARTS_SINCE_2}
@@ -100,7 +100,7 @@ def _inside(run: Published) -> Published:
 
 
 def _read(folder: Published, trust: bool) -> Model:
-    restored = partial(_restored, folder, trust)
+    restored = partial(_read_part, folder, trust)
     try:
         content = {"network": None} | json.loads((folder / _CONTENT).read_bytes())
         if folder.manifest["format"] == 1:
@@ -117,7 +117,7 @@ def _read(folder: Published, trust: bool) -> Model:
         ) from error
 
 
-def _written(folder: UPath, group: zarr.Group, part: Any, prefix: str) -> dict[str, Any] | None:
+def _write_part(folder: UPath, group: zarr.Group, part: Any, prefix: str) -> dict[str, Any] | None:
     if part is None:
         return None
     if isinstance(part, Fitted):
@@ -134,7 +134,7 @@ def _written(folder: UPath, group: zarr.Group, part: Any, prefix: str) -> dict[s
     return entry
 
 
-def _restored(folder: Published, trust: bool, entry: dict[str, Any] | None) -> Any:
+def _read_part(folder: Published, trust: bool, entry: dict[str, Any] | None) -> Any:
     if entry is None:
         return None
     kind = entry.pop("kind")

@@ -47,10 +47,12 @@ class Labelling:
         )
 
 
-def labelled(model: "Model", unmixed: Samples, reduced: Samples, reject: float | None) -> Labelling:
+def label_cohort(
+    model: "Model", unmixed: Samples, reduced: Samples, reject: float | None
+) -> Labelling:
     if model._classifier is None:
         raise InputError("This model was fitted without labels, so it can only transform.")
-    predictions = classified(model, reduced)
+    predictions = calibrated_predictions(model, reduced)
     if reject is None:
         return Labelling(model.classes, predictions)
     if model._strangeness is None:
@@ -68,21 +70,23 @@ def labelled(model: "Model", unmixed: Samples, reduced: Samples, reject: float |
     return Labelling(model.classes, Predictions(labels, predictions.probabilities), confidence)
 
 
-def classified(model: "Model", reduced: Samples) -> Predictions:
+def calibrated_predictions(model: "Model", reduced: Samples) -> Predictions:
     assert model._classifier is not None
     predictions = model._classifier.predict(reduced)
     return predictions if model._calibration is None else model._calibration(predictions)
 
 
-def signs(model: "Model", unmixed: Samples, reduced: Samples, said: Predictions) -> np.ndarray:
+def signs(
+    model: "Model", unmixed: Samples, reduced: Samples, predictions: Predictions
+) -> np.ndarray:
     """How strange each sample is for the class that it was given."""
     assert model._unmixed_landmarks is not None
     assert model._reduced_landmarks is not None
     spaces = (unmixed, model._unmixed_landmarks), (reduced, model._reduced_landmarks)
     distances = [
         rows.matrix.take(columns=own.columns).map(
-            ROWS, partial(Landmarks.distances, own), said.labels
+            ROWS, partial(Landmarks.distances, own), predictions.labels
         )
         for rows, own in spaces
     ]
-    return signs_of(said, *distances)
+    return signs_of(predictions, *distances)

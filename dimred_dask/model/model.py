@@ -7,11 +7,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from dimred_dask.data.memory import features_of
+from dimred_dask.data.memory import as_new_samples
 from dimred_dask.data.networks import Network
 from dimred_dask.errors import DimredWarning, InputError
-from dimred_dask.model.cohort import Cohort, Handling, received
-from dimred_dask.model.labelling import labelled
+from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
+from dimred_dask.model.labelling import label_cohort
 from dimred_dask.model.profile import Profile, Watch
 from dimred_dask.model.strangeness import Landmarks, Strangeness
 from dimred_dask.steps.calibration import Calibration
@@ -96,24 +96,24 @@ class Model:
     ) -> np.ndarray:
         """Return each sample's class, as text."""
         cohort = self._cohort(X, Handling(rescale, missing, reject))
-        found = labelled(self, cohort.unmixed, cohort.reduced, reject)
-        return found.names[found.predictions.labels]
+        labelling = label_cohort(self, cohort.unmixed, cohort.reduced, reject)
+        return labelling.names[labelling.predictions.labels]
 
     def predict_proba(
         self, X: Any, *, rescale: str | None = None, missing: str | None = None
     ) -> np.ndarray:
         """Return each sample's probabilities, with a column for each of `classes`."""
         cohort = self._cohort(X, Handling(rescale, missing))
-        found = labelled(self, cohort.unmixed, cohort.reduced, None)
-        if found.predictions.probabilities is None:
+        labelling = label_cohort(self, cohort.unmixed, cohort.reduced, None)
+        if labelling.predictions.probabilities is None:
             raise InputError(
                 f"This model's classifier, {self.diagnostics['classifier']}, gives no "
                 "probabilities. Fit it again with one that does, such as logistic."
             )
-        return found.predictions.probabilities
+        return labelling.predictions.probabilities
 
     def _cohort(self, X: Any, handling: Handling) -> Cohort:
-        cohort = received(self, features_of(X, self._roles.values()), "X", handling)
+        cohort = prepare_cohort(self, as_new_samples(X, self._roles.values()), "X", handling)
         for note in cohort.notes:
             warnings.warn(note, DimredWarning, stacklevel=3)
         return cohort

@@ -77,7 +77,17 @@ def fit_models(
             if seconds > _WORTH_KEEPING_SECONDS:
                 _keep_model(engine, fold, candidate, model)
     models = {candidate: models[candidate] for candidate in candidates}
-    return {c: m if isinstance(m, Failure) else _named(m, c, data) for c, m in models.items()}
+    return {c: m if isinstance(m, Failure) else _with_names(m, c, data) for c, m in models.items()}
+
+
+def fit_model(
+    engine: Engine, fold: Fold, candidate: Candidate, teaching: Teaching, data: Dataset
+) -> Model:
+    """Fit the only candidate, whose failure is then the job's."""
+    (model,) = fit_models(engine, fold, [candidate], teaching, data).values()
+    if isinstance(model, Failure):
+        raise InputError(model.message)
+    return model
 
 
 def _kept_model(engine: Engine, fold: Fold, candidate: Candidate) -> Any:
@@ -97,7 +107,7 @@ def _foreign_parts(model: Model) -> list[Fitted]:
     return [part for part in (*model._steps, model._classifier) if part and part.runs_foreign_code]
 
 
-def _named(model: Model, candidate: Candidate, data: Dataset) -> Model:
+def _with_names(model: Model, candidate: Candidate, data: Dataset) -> Model:
     return replace(
         model,
         method=candidate.name,

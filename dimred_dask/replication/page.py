@@ -6,7 +6,7 @@ from dimred_dask.replication import wording
 from dimred_dask.report.search_figures import convergence
 
 
-def render(summary: wording.Found) -> str:
+def render(summary: wording.Entry) -> str:
     loader = PackageLoader("dimred_dask.replication", ".")
     templates = Environment(loader=loader, autoescape=True, undefined=StrictUndefined)
     return templates.get_template("report.html.jinja").render(
@@ -14,7 +14,7 @@ def render(summary: wording.Found) -> str:
     )
 
 
-def _curves(probe: wording.Found) -> str | None:
+def _curves(probe: wording.Entry) -> str | None:
     rows = [row for row in probe["rows"] if "diagnostics" in row]
     drawn = convergence({f"{row['method']}, {row['data']}": row["diagnostics"] for row in rows})
     return drawn.url if drawn else None

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-Found = dict[str, Any]
+Entry = dict[str, Any]
 Rows = list[dict[str, str]]
 
 PROTOCOLS = {"published": "published", "paper_protocol": "paper's protocol", "honest": "honest"}
@@ -13,13 +13,13 @@ EXPLANATION = (
 )
 
 
-def protocols_of(table: Found) -> list[str]:
+def protocols_of(table: Entry) -> list[str]:
     """The figures that a table's cells show: a published one only if any is known."""
     known = any(cell["published"] is not None for cell in table["cells"])
     return [protocol for protocol in PROTOCOLS if known or protocol != "published"]
 
 
-def legend(table: Found) -> str:
+def legend(table: Entry) -> str:
     return f"In percent: {' / '.join(PROTOCOLS[protocol] for protocol in protocols_of(table))}."
 
 
@@ -27,19 +27,19 @@ def percent(score: float | None) -> str:
     return "-" if score is None else f"{100 * score:.1f}"
 
 
-def by_method(table: Found) -> dict[str, dict[str, Found | None]]:
+def by_method(table: Entry) -> dict[str, dict[str, Entry | None]]:
     """Each method's cell on each of the table's data sets."""
     columns = dict.fromkeys(cell["data"] for cell in table["cells"])
-    rows: dict[str, dict[str, Found | None]] = {}
+    rows: dict[str, dict[str, Entry | None]] = {}
     for cell in table["cells"]:
         rows.setdefault(cell["method"], dict(columns))[cell["data"]] = cell
     return rows
 
 
-def score_rows(table: Found) -> Rows:
+def score_rows(table: Entry) -> Rows:
     protocols = protocols_of(table)
 
-    def text(cell: Found | None) -> str:
+    def text(cell: Entry | None) -> str:
         return "not run" if cell is None else "/".join(percent(cell[p]) for p in protocols)
 
     return [
@@ -48,13 +48,13 @@ def score_rows(table: Found) -> Rows:
     ]
 
 
-def claim_rows(table: Found) -> Rows:
+def claim_rows(table: Entry) -> Rows:
     return [
         {PROTOCOLS.get(key, key): text for key, text in claim.items()} for claim in table["claims"]
     ]
 
 
-def probe_rows(probe: Found) -> Rows:
+def probe_rows(probe: Entry) -> Rows:
     def text(value: object) -> str:
         if isinstance(value, bool):
             return "yes" if value else "no"
@@ -66,7 +66,7 @@ def probe_rows(probe: Found) -> Rows:
     ]
 
 
-def failure_rows(table: Found) -> Rows:
+def failure_rows(table: Entry) -> Rows:
     return [
         {"data": c["data"], "method": c["method"]}
         | {"fits": f"{c['n_failed']:,}", "first message": c["first_failure"]}

@@ -33,7 +33,7 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 P = ParamSpec("P")
 Drawn = tuple[Figure, pd.DataFrame]  # with the numbers that it shows
 
-INK, ACCENT, MUTED, WRONG = "#1f2933", "#0b6e99", "#8795a1", "#b3261e"
+INK, ACCENT, MUTED = "#1f2933", "#0b6e99", "#8795a1"
 WIDTH, LINE = 3.7, 0.16  # inches
 
 _SVG, _LINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"

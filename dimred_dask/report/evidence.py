@@ -2,6 +2,8 @@
 
 import json
 import tomllib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -9,6 +11,7 @@ import pandas as pd
 from upath import UPath
 
 from dimred_dask.data.output import read_table
+from dimred_dask.errors import InputError
 from dimred_dask.report.wording import Summary
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.classifiers.base import Teaching
@@ -39,6 +42,19 @@ class Evidence:
     summary: Summary
     tables: dict[str, pd.DataFrame]  # by the name of their file, less .csv
     views: Views
+
+
+@contextmanager
+def expecting_our_files(folder: UPath) -> Iterator[None]:
+    """Blame the folder for whatever goes wrong in reading it."""
+    try:
+        yield
+    except InputError:
+        raise
+    except (FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        raise InputError(
+            f"A file in {folder} is missing or was changed ({error!r}). Run its command again."
+        ) from error
 
 
 def read_evidence(folder: UPath | Published) -> Evidence:

@@ -47,7 +47,7 @@ def write_report(source: UPath, target: UPath | None = None) -> Pictures:
         write_atomically(target / f"figures/{name}.pdf", own.pdf)
         write_atomically(target / f"figures/{name}.csv", csv_bytes(own.numbers))
     values |= {"summary": summary, "views": evidence.views, "pictures": pictures}
-    write_atomically(target / "report.html", _filled(template, files=evidence.tables, **values))
+    write_atomically(target / "report.html", _render(template, files=evidence.tables, **values))
     return pictures
 
 
@@ -183,7 +183,7 @@ _PARTS = {
 }
 
 
-def _filled(template: str, **values: Any) -> str:
+def _render(template: str, **values: Any) -> str:
     """Every value is escaped, so users' names stay text; and no script but ours may run."""
     script = files(__package__).joinpath("report.js").read_text("utf-8")
     digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()

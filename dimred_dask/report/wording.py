@@ -52,14 +52,16 @@ def alarms(summary: Summary) -> list[str]:
     return _confounded(summary["confounders"]) + [control] * won
 
 
-def _confounded(found: list[dict[str, Any]] | None) -> list[str]:
-    if not found:
+def _confounded(confounders: list[dict[str, Any]] | None) -> list[str]:
+    if not confounders:
         return []
-    listed = ", ".join(f"{c['column']!r} ({percent(c['score'])})" for c in found[:_MAX_LISTED])
+    listed = ", ".join(
+        f"{c['column']!r} ({percent(c['score'])})" for c in confounders[:_MAX_LISTED]
+    )
     return [
-        f"Warning: the label can be told from the column{'s' * (len(found) > 1)} {listed} alone, "
-        "in balanced accuracy. The model may have learnt that, and not the label. For a batch, "
-        "give it as --group-column; for a trait such as age, as --covariates."
+        f"Warning: the label can be told from the column{'s' * (len(confounders) > 1)} {listed} "
+        "alone, in balanced accuracy. The model may have learnt that, and not the label. For a "
+        "batch, give it as --group-column; for a trait such as age, as --covariates."
     ]
 
 
@@ -145,7 +147,7 @@ def _by_batch(summary: Summary) -> list[str]:
     parts = summary["by_batch"] or {}
     if sum(score is not None for score in parts.values()) < 2 or parts == summary.get("by_group"):
         return []
-    return [f"By batch, the scores are {_listed(parts)}."]
+    return [f"By batch, the scores are {_scores_text(parts)}."]
 
 
 def _versus_covariates(summary: Summary) -> list[str]:
@@ -161,7 +163,7 @@ def _versus_covariates(summary: Summary) -> list[str]:
     ]
 
 
-def _listed(parts: dict[Any, float | None]) -> str:
+def _scores_text(parts: dict[Any, float | None]) -> str:
     if len(parts) <= _MAX_LISTED:
         return ", ".join(f"{name}: {percent(score) or 'none'}" for name, score in parts.items())
     scores = [score for score in parts.values() if score is not None]
@@ -207,7 +209,7 @@ def _by_part(summary: Summary) -> list[str]:
         f" The pooled figure lies outside their range, since the {unit}s differ in their mix of "
         f"classes. For a new {unit}, go by these."
     )
-    return [f"By {unit}, the scores are {_listed(parts)}.{warning * outside}"]
+    return [f"By {unit}, the scores are {_scores_text(parts)}.{warning * outside}"]
 
 
 def ranked_methods(summary: Summary) -> list[tuple[str, Summary]]:

@@ -1,22 +1,21 @@
 """`--preprocess auto`: which steps a data set's values call for. Labels play no part."""
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from dimred_dask.blocks.matrix import Entrywise, Matrix
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.sampling import evenly_spaced
 
 AUTO = "auto"
 LEAST_READS = 15  # of a gene over all training samples, as in edgeR's filterByExpr
 
 # Columns of a narrower table have units of their own, and their pooled values mean nothing.
-_MANY_FEATURES = 100
+MANY_FEATURES = 100
 _SAMPLED_VALUES, _SAMPLED_ROWS = 2**20, 20
 _SINGLE_READS = 0.03  # of the positive values, which are exactly 1 in read counts
-
-_GAPS_AS_ZERO = Entrywise(partial(np.nan_to_num, posinf=0, neginf=0), keeps_zeros=True)
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,7 @@ def plain_steps(images: bool) -> list[str]:
 def reading_of(matrix: Matrix, rows: np.ndarray, *, images: bool) -> Reading:
     """Judge by some of `rows`, evenly spaced."""
     plain = Reading(plain_steps(images))
-    if images or matrix.shape[1] < _MANY_FEATURES:
+    if images or matrix.shape[1] < MANY_FEATURES:
         return plain
     values = sampled_values(matrix, rows)
     if not _long_tailed(values):
@@ -48,7 +47,7 @@ def reading_of(matrix: Matrix, rows: np.ndarray, *, images: bool) -> Reading:
     whole = values.min() == 0 and np.array_equal(values, np.round(values))
     if whole and np.mean(values[values > 0] == 1) > _SINGLE_READS:
         # A fold keeps at least the genes that the whole has far more reads of than it needs.
-        reads = len(rows) * column_moments(matrix.take(rows).then(_GAPS_AS_ZERO)).mean
+        reads = len(rows) * column_moments(matrix.take(rows).then(GAPS_AS_ZERO)).mean
         sure = max(1, int(np.count_nonzero(reads > 4 * LEAST_READS - 1e-6)))
         return Reading(["drop_rare", "log_cpm", "standardize"], "read counts", sure)
     return Reading(["asinh", "standardize"], "raw intensities")
@@ -56,8 +55,8 @@ def reading_of(matrix: Matrix, rows: np.ndarray, *, images: bool) -> Reading:
 
 def sampled_values(matrix: Matrix, rows: np.ndarray) -> np.ndarray:
     """The finite values of a few of these rows, from the first to the last."""
-    count = min(len(rows), max(_SAMPLED_ROWS, _SAMPLED_VALUES // matrix.shape[1]))
-    values = matrix.take(rows[np.linspace(0, len(rows) - 1, count).astype(int)]).collect()
+    count = max(_SAMPLED_ROWS, _SAMPLED_VALUES // matrix.shape[1])
+    values = matrix.take(evenly_spaced(rows, count)).collect()
     return values[np.isfinite(values)]
 
 

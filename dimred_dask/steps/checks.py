@@ -9,11 +9,11 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.survey import Survey, place_of_bad_value, survey
 from dimred_dask.errors import InputError
+from dimred_dask.steps.automatic import MANY_FEATURES
 from dimred_dask.steps.preprocessing import LOGS
 from dimred_dask.steps.samples import Samples
 
-# Whole numbers beyond a byte's range, in this many features, are most likely read counts.
-_COUNTS_ABOVE, _COUNTS_FEATURES = 255, 100
+_COUNTS_ABOVE = 255  # Larger whole numbers, in many features, are most likely read counts.
 _LOGS_BELOW = 25  # log2 of 30 million reads
 _LARGEST = 1e100  # sums of squares stay finite
 
@@ -56,7 +56,7 @@ def require_usable(
 def logged_value_notes(values: Survey, n_features: int, steps: Sequence[str]) -> list[str]:
     """Warn where a step that is meant for counts gets what look like logs."""
     # A narrow table may hold small amounts, of which a log is sensible.
-    for_counts = ("log_cpm", "drop_rare", *["log1p"] * (n_features >= _COUNTS_FEATURES))
+    for_counts = ("log_cpm", "drop_rare", *["log1p"] * (n_features >= MANY_FEATURES))
     step = next((step for step in steps if step in for_counts), None)
     if step is None or values.whole_numbers or not 1 < values.high < _LOGS_BELOW:
         return []
@@ -70,7 +70,7 @@ def scale_notes(values: Survey, data: Dataset, steps: Sequence[str]) -> list[str
     """Warn of logs that will be logged again, and of counts that will not be logged."""
     if notes := logged_value_notes(values, data.X.shape[1], steps):
         return notes
-    counts = values.whole_numbers and values.low >= 0 and data.X.shape[1] >= _COUNTS_FEATURES
+    counts = values.whole_numbers and values.low >= 0 and data.X.shape[1] >= MANY_FEATURES
     large = values.high > _COUNTS_ABOVE or data.origin.format in (
         "10x MatrixMarket",
         "10x HDF5",

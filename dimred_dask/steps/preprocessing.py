@@ -11,7 +11,7 @@ from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError, unknown
-from dimred_dask.kernels.finite import IS_GAP
+from dimred_dask.kernels.finite import IS_GAP, gaps_as
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_norms, row_sums, unit_rows
 from dimred_dask.methods.sizes import Cost, Size
@@ -43,7 +43,7 @@ class Impute(Preprocessor, kind="impute"):
         return cls(zero_filled * reciprocal(1 - missing))
 
     def apply(self, rows: Samples) -> Matrix:
-        return rows.matrix.then(Entrywise(_fill, by_column=(self.means,), keeps_zeros=True))
+        return rows.matrix.then(gaps_as(self.means))
 
 
 @dataclass(frozen=True, eq=False)
@@ -216,10 +216,6 @@ def _kept_count(name: str) -> int | None:
     """The N of a step such as `top_variance:N`; None for any other."""
     kind, _, count = name.partition(":")
     return int(count) if f"{kind}:N" in PREPROCESSORS and count.isdecimal() else None
-
-
-def _fill(values: np.ndarray, means: np.ndarray) -> np.ndarray:
-    return np.where(np.isnan(values), means, values)
 
 
 def _log_scaled(values: np.ndarray, factors: np.ndarray) -> np.ndarray:

@@ -63,7 +63,7 @@ class Reducer(Step):
             ranked = attempt(self._with_width(1).fit, train)
             if isinstance(ranked, Failure):
                 return [ranked] * len(members)
-            return [attempt(_first, ranked.result, member.wanted) for member in members]
+            return [attempt(_top_features, ranked.result, member.wanted) for member in members]
         fitted: dict[str, Fitted | Failure] = {}
         widest = None
         for member in sorted(members, key=lambda member: -member.wanted):
@@ -95,5 +95,5 @@ class Reducer(Step):
         )
 
 
-def _first(ranking: Ranking, wanted: int | float) -> Select:
+def _top_features(ranking: Ranking, wanted: int | float) -> Select:
     return Select(ranking.first(feature_count(wanted, len(ranking.order))))

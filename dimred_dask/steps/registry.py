@@ -19,7 +19,8 @@ from dimred_dask.steps.foreign_code import find_class, is_reference
 from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.reducers import Reducer
 
-NO_REDUCTION, COVARIATES = BASELINES = "none", "covariates"
+COVARIATES = "covariates"
+BASELINES = ("none", COVARIATES)
 MAX_CHAIN = 4
 
 Table = dict[str, Any]

@@ -154,10 +154,10 @@ def read_published(path: UPath, kind: str, read: Callable[[Published], T]) -> T:
         try:
             content = read(result)
         except Exception:
-            if _stayed(result, places):
+            if _is_unchanged(result, places):
                 raise
         else:
-            if _stayed(result, places):
+            if _is_unchanged(result, places):
                 return content
     raise OSError(f"{path} keeps being replaced while it is read")
 
@@ -178,7 +178,7 @@ def published_file(target: UPath) -> Iterator[Path]:
             _move(UPath(draft), target)
 
 
-def _stayed(result: Published, places: list[UPath]) -> bool:
+def _is_unchanged(result: Published, places: list[UPath]) -> bool:
     now = [result / name for name in KINDS[result.manifest["kind"]].parts]
     return now == places and manifest_of(result.path) == result.manifest
 

@@ -43,11 +43,11 @@ class Halving(Strategy):
             name = f"{label}, round {number + 1}"
             if number == 0:
                 firsts = self._ranked(
-                    engine, {k: _part(own) for k, own in racing.items()}, folds, name
+                    engine, {k: _first_third(own) for k, own in racing.items()}, folds, name
                 )
                 racing = {k: _with_neighbours(own, racing[k]) for k, own in firsts.items()}
             for key, order in self._ranked(engine, racing, folds, name).items():
-                field[key] = _best(order)
+                field[key] = _survivors(order)
         left = {nest: {c for name in grids for s in field[nest, name] for c in s} for nest in nests}
         return {nest: [c for c in everyone if c in left[nest]] for nest in nests}
 
@@ -55,12 +55,13 @@ class Halving(Strategy):
         self, grids: dict[str, list[Candidate]], n_folds: int
     ) -> list[dict[str, list[Candidate]]]:
         left = {
-            name: _part(own) for name, own in _solves_by_method([*chain(*grids.values())]).items()
+            name: _first_third(own)
+            for name, own in _solves_by_method([*chain(*grids.values())]).items()
         }
         fields = []
         for _ in range(n_folds):
             fields.append({name: [*chain(*solves)] for name, solves in left.items()})
-            left = {name: _best(solves) for name, solves in left.items()}
+            left = {name: _survivors(solves) for name, solves in left.items()}
         return fields
 
     def _rounds(self, samples: Samples, nest: Nest) -> list[list[Fold]]:
@@ -100,11 +101,11 @@ def _solves_by_method(candidates: list[Candidate]) -> dict[str, list[Solve]]:
     return {name: list(grid.values()) for name, grid in grids.items()}
 
 
-def _best(order: list[Solve]) -> list[Solve]:
+def _survivors(order: list[Solve]) -> list[Solve]:
     return order[: max(_FINALISTS, round(_KEPT_SHARE * len(order)))]
 
 
-def _part(solves: list[Solve]) -> list[Solve]:
+def _first_third(solves: list[Solve]) -> list[Solve]:
     """A third of a large grid, drawn by hash, so that a widened grid draws much the same."""
     count = max(_FIRST_SOLVES, round(_FIRST_SHARE * len(solves)))
     drawn = sorted(range(len(solves)), key=lambda number: digest(repr(solves[number][0].families)))

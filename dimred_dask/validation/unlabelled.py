@@ -88,11 +88,13 @@ class UnlabelledTrial(Trial):
             Z, T = Z * reciprocal(Z.std(axis=0)), targets[:, wanted]
             guesses = RidgeCV(_RIDGES).fit(Z[taught], T[taught]).predict(Z).reshape(T.shape)
             squares += np.column_stack([((T - guesses) ** 2).sum(axis=1), (T**2).sum(axis=1)])
-        said = Predictions(leaf.last.predict(leaf.node.test).labels, squares * ~taught[:, None])
+        predictions = Predictions(
+            leaf.last.predict(leaf.node.test).labels, squares * ~taught[:, None]
+        )
         ranked = ranked_features(leaf.node.fitted, root.train.shape[1])
         chosen = None if ranked is None else ranked.columns[: ranked.n_chosen]
         message = " ".join(warning for step in leaf.fitted for warning in step.warnings())
-        return Outcome(ShareExplained()(None, said), 0, message, said, chosen)
+        return Outcome(ShareExplained()(None, predictions), 0, message, predictions, chosen)
 
     def _targets(self, root: Node, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         """Some features, and their prepared values about the training mean. Each weighs alike."""
@@ -136,22 +138,22 @@ def measures(engine: Engine, splits: Sequence[Halves], candidate: Candidate) -> 
     from sklearn.metrics import adjusted_rand_score
 
     pairs = [[engine.outcome(fold, candidate) for fold in pair] for pair in splits]
-    found: dict[str, Any] = dict.fromkeys(
+    figures: dict[str, Any] = dict.fromkeys(
         ["prediction", "by_half", "feature_stability", "cluster_stability", "width", "failure"]
     )
     if failed := [
         own for pair in pairs for own in pair if own.score is None or np.isnan(own.score)
     ]:
-        return found | {"failure": failed[0].message or "The other features do not vary."}
+        return figures | {"failure": failed[0].message or "The other features do not vary."}
     scores = [own.score for pair in pairs for own in pair]
-    found |= {"prediction": float(np.mean(scores)), "by_half": scores, "width": pairs[0][0].width}  # type: ignore[arg-type]
+    figures |= {"prediction": float(np.mean(scores)), "by_half": scores, "width": pairs[0][0].width}  # type: ignore[arg-type]
     if pairs[0][0].chosen is not None:
         shared = [_overlap(a.chosen, b.chosen, engine.samples.shape[1]) for a, b in pairs]
-        found["feature_stability"] = float(np.mean(shared))
+        figures["feature_stability"] = float(np.mean(shared))
     if getattr(candidate.clustering, "n_clusters", 1) > 1:
         labels = [[own.predictions.labels for own in pair if own.predictions] for pair in pairs]
-        found["cluster_stability"] = float(np.mean([adjusted_rand_score(*two) for two in labels]))
-    return found
+        figures["cluster_stability"] = float(np.mean([adjusted_rand_score(*two) for two in labels]))
+    return figures
 
 
 def _overlap(first: Any, second: Any, n_features: int) -> float:

@@ -10,7 +10,7 @@ from dimred_dask.data.files import existing
 from dimred_dask.data.output import check_output
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import applying
-from dimred_dask.jobs.settings import Application, Evaluation, Ingestion, Job, explained
+from dimred_dask.jobs.settings import Application, Evaluation, Ingestion, Job, as_input_error
 from dimred_dask.model.files import load_model
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import locate
@@ -20,9 +20,9 @@ from dimred_flows.cli.runner import Options, Runner
 
 if TYPE_CHECKING:
     from dimred_dask.jobs.exploration import Exploration
-    from dimred_dask.jobs.study import Study
+    from dimred_dask.jobs.study import Fitting, Study
 
-Settings = TypeVar("Settings", "Exploration", Evaluation, Ingestion)
+Settings = TypeVar("Settings", "Exploration", "Fitting", Evaluation, Ingestion)
 
 
 def search(options: Options) -> None:
@@ -43,7 +43,7 @@ def explore(options: Options) -> None:
     from dimred_dask.jobs.exploration import Exploration
 
     run = Runner(options)
-    settings = _checked(Exploration, options, exploring.KIND)
+    settings = _checked_settings(Exploration, options, exploring.KIND)
     terminal.show_exploration(run("explore", exploring.explore, settings), settings.out)
 
 
@@ -55,17 +55,15 @@ def fit(options: Options) -> None:
     for key, equals, _ in pairs:
         if not equals:
             raise InputError(f"--set {key} needs a value, as in --set n_components=5.")
-    with explained(Fitting):
-        settings = Fitting(**options, params={key: value for key, _, value in pairs}).anchored()
-    require_claimable(locate(settings.out), "model")
-    require_inputs(settings)
+    options["params"] = {key: value for key, _, value in pairs}
+    settings = _checked_settings(Fitting, options, "model")
     run("fit", fitting.fit, settings)
     terminal.show_model(load_model(settings.out, trust=True), settings.out)
 
 
 def apply(options: Options) -> None:
     run = Runner(options)
-    with explained(Application):
+    with as_input_error(Application):
         settings = Application(**options).anchored()
     check_output(settings.out, settings.data, *settings._inputs(), overwrite=settings.overwrite)
     require_inputs(settings)
@@ -76,13 +74,13 @@ def evaluate(options: Options) -> None:
     from dimred_dask.jobs import evaluating
 
     run = Runner(options)
-    settings = _checked(Evaluation, options, evaluating.KIND)
+    settings = _checked_settings(Evaluation, options, evaluating.KIND)
     terminal.show_evaluation(run("evaluate", evaluating.evaluate, settings), settings.out)
 
 
 def ingest(options: Options) -> None:
     run = Runner(options)
-    settings = _checked(Ingestion, options, "dataset")
+    settings = _checked_settings(Ingestion, options, "dataset")
     run("ingest", lambda given: store.ingest(given.data, given.out, given), settings)
     terminal.show_store(settings.out)
 
@@ -92,7 +90,7 @@ def replicate(options: Options) -> None:
     from dimred_dask.replication.settings import Replication
 
     run = Runner(options)
-    with explained(Replication):
+    with as_input_error(Replication):
         settings = Replication(**options).anchored()
     require_claimable(locate(settings.out), replication.KIND)
     replication.data_folder(settings)
@@ -107,13 +105,13 @@ def study_from(options: Options) -> "Study":
     options["validation"] = given
     if (file := options.pop("study", None)) is not None:
         return Study.from_toml(file, **options).anchored()
-    with explained(Study):
+    with as_input_error(Study):
         return Study(**options).anchored()
 
 
-def _checked(job: type[Settings], options: Options, kind: str) -> Settings:
+def _checked_settings(job: type[Settings], options: Options, kind: str) -> Settings:
     """The settings of a job that writes a folder of this kind, with its paths checked."""
-    with explained(job):
+    with as_input_error(job):
         settings = job(**options).anchored()
     require_claimable(locate(settings.out), kind)
     require_inputs(settings)

@@ -31,7 +31,7 @@ def live() -> Iterator[None]:
             known[label] = bars.add_task(label)
             if bars.disable:
                 say(f"{label}...", console=ERR)
-        text, now = left.said(label, done, total, share), time.monotonic()
+        text, now = left.sentence(label, done, total, share), time.monotonic()
         bars.update(known[label], completed=share, total=1, description=text)
         if bars.disable and now > due.setdefault(label, now + _LOG_SECONDS) and 0 < done < total:
             say(text, console=ERR)

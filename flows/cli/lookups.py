@@ -11,10 +11,10 @@ _EXAMPLE_SIZE = (100, 5000, 2)
 def info(options: dict[str, Any]) -> None:
     from dimred_dask.data.options import ReadOptions
     from dimred_dask.data.reading import describe
-    from dimred_dask.jobs.settings import explained
+    from dimred_dask.jobs.settings import as_input_error
 
     path, as_json = options.pop("data"), options.pop("json", False)
-    with explained(ReadOptions):
+    with as_input_error(ReadOptions):
         found = describe(path, ReadOptions(**options))
     if as_json:
         print(json.dumps(found, indent=1))

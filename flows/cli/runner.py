@@ -6,7 +6,7 @@ from typing import Any
 
 from dimred_dask.blocks.standby import cluster_on_demand
 from dimred_dask.blocks.workers import check_workers
-from dimred_dask.jobs.settings import Cluster, explained
+from dimred_dask.jobs.settings import Cluster, as_input_error
 from dimred_flows.cli.console import ERR, say
 from dimred_flows.cli.embedded import EmbeddedServer
 from dimred_flows.cli.live import live
@@ -16,7 +16,7 @@ Options = dict[str, Any]
 
 def cluster_from(options: Options) -> Cluster:
     """Take the flags that name or size a cluster out of the options."""
-    with explained(Cluster):
+    with as_input_error(Cluster):
         return Cluster(**{key: options.pop(key) for key in Cluster.model_fields if key in options})
 
 

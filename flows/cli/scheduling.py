@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from upath import UPath
 
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.settings import Cluster, explained
+from dimred_dask.jobs.settings import Cluster, as_input_error
 from dimred_dask.jobs.study import Study
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import LATEST, locate
@@ -28,14 +28,14 @@ def schedule(options: Options) -> None:
     """Schedule a study or, with --inbox, the labelling of new files."""
     cron, timezone, name = (options.pop(key, None) for key in ("cron", "timezone", "name"))
     cluster, source = cluster_from(options), locate(options.pop("study"))
-    plan: Callable = _labelling if "inbox" in options else _searching
+    plan: Callable = _inbox_schedule if "inbox" in options else _search_schedule
     flow, default_name, parameters = plan(source, options)
     with prefect_in_terminal("Start one with `dimred up`, or set PREFECT_API_URL"):
         when = _cron_schedule(cron, timezone)
         _register(flow, name or default_name, when, parameters, cluster, replace=name is not None)
 
 
-def _searching(file: UPath, options: Options) -> tuple[str, str, Parameters]:
+def _search_schedule(file: UPath, options: Options) -> tuple[str, str, Parameters]:
     if extra := sorted(options.keys() - {"out"}):
         flag = extra[0].replace("_", "-")
         raise InputError(f"--{flag} goes with --inbox. A study's settings belong in its file.")
@@ -47,10 +47,10 @@ def _searching(file: UPath, options: Options) -> tuple[str, str, Parameters]:
     return "scheduled_search", file.stem, {"study_file": str(file), "out": str(out)}
 
 
-def _labelling(model: UPath, options: Options) -> tuple[str, str, Parameters]:
+def _inbox_schedule(model: UPath, options: Options) -> tuple[str, str, Parameters]:
     folder = locate(options.pop("inbox"))
     given = {"data": folder, "model": model, "out": folder / "labelled"} | options
-    with explained(Inbox):
+    with as_input_error(Inbox):
         inbox = Inbox.model_validate(given).anchored()
     checked_folder(inbox)
     if model.name != LATEST and not model.is_dir():

@@ -25,10 +25,10 @@ def prefect_in_terminal(advice: str) -> Iterator[None]:
         cause = error if isinstance(error, httpx.HTTPError) else error.__cause__
         if not isinstance(cause, httpx.HTTPError):
             raise
-        raise ConnectionError(_explained(cause, advice)) from error
+        raise ConnectionError(_message(cause, advice)) from error
 
 
-def _explained(error: httpx.HTTPError, advice: str) -> str:
+def _message(error: httpx.HTTPError, advice: str) -> str:
     url = error.request.url
     server = f"The Prefect server at {url.scheme}://{url.netloc.decode()}"
     if not isinstance(error, httpx.HTTPStatusError):

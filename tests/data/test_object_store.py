@@ -20,7 +20,7 @@ from dimred_dask import RSLDA, InputError, load_model, read
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.output import check_output, write_predictions
-from dimred_dask.data.store import ingest, stage
+from dimred_dask.data.store import ingest, open_for_job
 from dimred_dask.jobs.fitting import fit
 from dimred_dask.jobs.study import Fitting
 from tests.samples import blobs, small_blocks, stored
@@ -73,7 +73,7 @@ def test_table_and_sheet_into_a_store_that_can_be_replaced(bucket, write):
     out = str(bucket / "store")
     ingest("sample:iris", out, ReadOptions())
     ingest(table, out, ReadOptions(labels=sheet))
-    data = stage(out, bucket / "work", ReadOptions())
+    data = open_for_job(out, bucket / "work", ReadOptions())
     assert_array_equal(data.X[:], [[1, 3], [2, 4]])
     assert list(data.labels) == ["a", "b"]
     assert not (bucket / "work").exists()

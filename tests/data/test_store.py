@@ -16,7 +16,7 @@ from dimred_dask.blocks.layout import chunk_shape
 from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.data import store
 from dimred_dask.data.options import ReadOptions
-from dimred_dask.data.store import ingest, stage
+from dimred_dask.data.store import ingest, open_for_job
 from dimred_dask.progress import watching
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
@@ -166,7 +166,7 @@ def test_store_and_suitable_zarr_are_staged_without_a_copy(npy, write, out, tmp_
     zarr.create_array(tmp_path / "a.zarr", data=X, chunks=(10, 40))
     options = ReadOptions(labels=write("a\nb\n" * 50, "y.txt"))
     for path in (out, tmp_path / "a.zarr"):
-        data = stage(path, tmp_path / "work", options)
+        data = open_for_job(path, tmp_path / "work", options)
         assert_array_equal(data.X[:], X)
         assert list(data.labels) == ["a", "b"] * 50
     assert not (tmp_path / "work").exists()
@@ -175,7 +175,7 @@ def test_store_and_suitable_zarr_are_staged_without_a_copy(npy, write, out, tmp_
 def test_zarr_chunked_across_our_passes_is_staged_as_a_copy(tmp_path, out):
     tall = np.arange(2000.0).reshape(1000, 2)
     zarr.create_array(tmp_path / "a.zarr", data=tall, chunks=(1000, 1))
-    staged = stage(tmp_path / "a.zarr", out, PLAIN).X
+    staged = open_for_job(tmp_path / "a.zarr", out, PLAIN).X
     assert_array_equal(staged[:], tall)
     assert staged.chunks == chunk_shape(tall.shape)
 
@@ -183,4 +183,4 @@ def test_zarr_chunked_across_our_passes_is_staged_as_a_copy(tmp_path, out):
 def test_changed_data_at_the_same_path_is_staged_afresh(write, out):
     for value in (2, 9):
         path = write(f"a,b,label\n1,{value},x\n3,4,y\n")
-        assert stage(path, out, PLAIN).X[0, 1] == value
+        assert open_for_job(path, out, PLAIN).X[0, 1] == value

@@ -112,6 +112,6 @@ def test_other_budgets_are_refused(text):
 def test_time_left_goes_by_the_pace_of_new_work(monkeypatch):
     left, times = TimeLeft(), iter([0, 60, 70])
     monkeypatch.setattr(time, "monotonic", lambda: next(times))
-    assert left.said("folds", 500, 1000, 0.5) == "folds: 500 of 1,000"
-    assert left.said("folds", 510, 1000, 0.6) == "folds: 510 of 1,000, about 4 minutes left"
-    assert left.said("folds", 10, 50, 0.2) == "folds: 10 of 50"
+    assert left.sentence("folds", 500, 1000, 0.5) == "folds: 500 of 1,000"
+    assert left.sentence("folds", 510, 1000, 0.6) == "folds: 510 of 1,000, about 4 minutes left"
+    assert left.sentence("folds", 10, 50, 0.2) == "folds: 10 of 50"

@@ -16,7 +16,7 @@ from dimred_dask.jobs.applying import apply_model
 from dimred_dask.jobs.fitting import fit
 from dimred_dask.jobs.settings import Application
 from dimred_dask.jobs.study import Fitting
-from dimred_dask.model import acquaintance
+from dimred_dask.model import profiling
 from tests.samples import blobs, write_table
 
 X, Y = blobs(90, 8)
@@ -121,7 +121,7 @@ def test_an_unsupervised_fit_needs_no_labels_and_writes_its_ranking(fitted, appl
 
 
 def test_a_model_does_not_grow_past_its_gallery(fitted, tmp_path, monkeypatch):
-    monkeypatch.setattr(acquaintance, "_MAX_ROWS", 100)
+    monkeypatch.setattr(profiling, "_MAX_ROWS", 100)
     sizes = []
     for n_samples in (500, 5000):
         model = fitted("rssdaie", *blobs(n_samples, 4), max_gallery=100, params={"max_iter": 2})

@@ -86,7 +86,7 @@ def read_loom(request: Request) -> Contents:
         key = _chosen({"matrix": "matrix"} | layers, root, request)
         values = dense_values(request.path, key, root[key]).transposed()
         cells, genes = (_fields(request.path, root[name]) for name in ("col_attrs", "row_attrs"))
-    return _named("loom", values, (cells, _LOOM_CELLS), (genes, _LOOM_GENES), request)
+    return _contents_with_names("loom", values, (cells, _LOOM_CELLS), (genes, _LOOM_GENES), request)
 
 
 def read_gctx(request: Request) -> Contents:
@@ -94,7 +94,7 @@ def read_gctx(request: Request) -> Contents:
     with open_hierarchy(request.path) as root:
         values = dense_values(request.path, "0/DATA/0/matrix", root["0/DATA/0/matrix"])
         samples, genes = (_fields(request.path, root[f"0/META/{axis}"]) for axis in ("COL", "ROW"))
-    return _named("GCTX", values, (samples, ("id",)), (genes, ("id",)), request)
+    return _contents_with_names("GCTX", values, (samples, ("id",)), (genes, ("id",)), request)
 
 
 def _fields(path: UPath, group: Any) -> dict[str, pa.Array]:
@@ -105,7 +105,7 @@ def _fields(path: UPath, group: Any) -> dict[str, pa.Array]:
 Axis = tuple[dict[str, pa.Array], Sequence[str]]  # its fields, and those that may name it
 
 
-def _named(
+def _contents_with_names(
     format: str, values: Values, samples: Axis, features: Axis, request: Request
 ) -> Contents:
     names = []

@@ -13,7 +13,7 @@ from upath import UPath
 
 from dimred_dask.data.files import reading
 from dimred_dask.data.limits import require_agreement, require_plausible
-from dimred_dask.data.spill import BLOCKS_PER_PIECE, compressed_rows, spill_entries
+from dimred_dask.data.spill import BLOCKS_PER_PIECE, checked_rows, spill_entries
 from dimred_dask.data.values import Values, number_type, some_columns
 from dimred_dask.errors import InputError
 from dimred_dask.storage.paths import is_local, zarr_store
@@ -92,4 +92,4 @@ def _fetch_compressed(
     path: UPath, keys: list[str], width: int, rows: slice, columns: slice
 ) -> sparse.csr_array:
     with open_hierarchy(path) as root:
-        return some_columns(compressed_rows([root[key] for key in keys], rows, width), columns)
+        return some_columns(checked_rows([root[key] for key in keys], rows, width), columns)

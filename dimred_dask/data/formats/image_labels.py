@@ -20,7 +20,7 @@ def path_columns(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
         columns["split"] = splits
         notes.append(
             f"The folders {listing(sorted(set(splits) - {''}))} are no classes, but the column "
-            f"'split'. To keep it, pass --test-where split={max(set(splits), key=_testing)}."
+            f"'split'. To keep it, pass --test-where split={max(set(splits), key=_training_first)}."
         )
     # A folder that holds all the others only wraps them.
     while len({tuple(path[:1]) for path in paths}) == 1 and all(len(path) > 1 for path in paths):
@@ -37,7 +37,7 @@ def path_columns(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     return columns | ({"folder": folders} if any(folders) else {}), notes
 
 
-def _testing(split: str) -> tuple[bool, bool, str]:
+def _training_first(split: str) -> tuple[bool, bool, str]:
     return split.lower().startswith("test"), split.lower().startswith(("val", "probe")), split
 
 

@@ -42,9 +42,9 @@ class Rows:
 
     def filled(self) -> "Rows":
         """Leave out the rows in which every cell is empty."""
-        if _filled(pc.list_element(self.cells, 0)).all():
+        if _is_filled(pc.list_element(self.cells, 0)).all():
             return self
-        keep = _filled(pc.binary_join(self.cells, ""))
+        keep = _is_filled(pc.binary_join(self.cells, ""))
         return Rows(self.cells.filter(keep), self.lines[keep])
 
 
@@ -125,12 +125,12 @@ def _head_length(lengths: np.ndarray) -> int:
 def _first_of_table(top: Rows, header: bool) -> int:
     """Skip titles, comments and export details: they are narrower than the rows below them."""
     lower = top[len(top) // 2 :]
-    filled, starts = _filled(lower.cells.flatten()), np.cumsum(lower.lengths) - lower.lengths
+    filled, starts = _is_filled(lower.cells.flatten()), np.cumsum(lower.lengths) - lower.lengths
     places = np.arange(len(filled)) - np.repeat(starts, lower.lengths) + 1
     extent = int(np.median(np.maximum.reduceat(places * filled, starts)) + 0.5)
     n_filled = np.median(np.add.reduceat(filled.astype(int), starts))
     for position, (row, following) in enumerate(pairwise(map(top.row, range(len(top))))):
-        if header and _filled(row).sum() >= n_filled / 2 and _is_header(row, following, extent):
+        if header and _is_filled(row).sum() >= n_filled / 2 and _is_header(row, following, extent):
             return position
         if not header and (_is_data(row) or (_extent(row) >= extent and not _is_comment(row))):
             return position
@@ -142,7 +142,7 @@ def _is_header(row: pa.Array, following: pa.Array, extent: int) -> bool:
     if _is_data(following) and _extent(row) >= extent - 1 and len(row) >= len(following) - 1:
         return True
     # A row that groups the columns, with merged cells, has gaps where the true header has none.
-    groups = not _filled(row)[1:extent].all() and _filled(following)[:extent].all()
+    groups = not _is_filled(row)[1:extent].all() and _is_filled(following)[:extent].all()
     return _extent(row) >= extent and not (groups or _is_comment(row))
 
 
@@ -160,7 +160,7 @@ def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
     if (lengths == width).all():
         return Cells(rows.cells.flatten(), width, rows.lines)
     surplus = pc.binary_join(pc.list_slice(rows.cells, width, max(lengths.max(), width + 1)), "")
-    wrong = _filled(surplus) | (lengths < needed)
+    wrong = _is_filled(surplus) | (lengths < needed)
     if wrong.any():
         at = int(wrong.argmax())
         raise InputError(
@@ -174,7 +174,7 @@ def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
 
 def _ends_empty(rows: Rows) -> bool:
     last = rows.cells.values.take(rows.cells.offsets.to_numpy()[1:] - 1)
-    return not _filled(last).all()
+    return not _is_filled(last).all()
 
 
 def _skipped_note(grid: Grid, skipped: Rows) -> str:
@@ -193,10 +193,10 @@ def _is_data(row: pa.Array) -> bool:
     return not _is_comment(row) and bool(looks_numeric(row).any())
 
 
-def _filled(cells: pa.Array) -> np.ndarray:
+def _is_filled(cells: pa.Array) -> np.ndarray:
     return pc.not_equal(pc.utf8_trim_whitespace(cells), "").to_numpy(zero_copy_only=False)
 
 
 def _extent(row: pa.Array) -> int:
     """The number of cells up to the last one that is filled."""
-    return int(np.flatnonzero(_filled(row)).max(initial=-1)) + 1
+    return int(np.flatnonzero(_is_filled(row)).max(initial=-1)) + 1

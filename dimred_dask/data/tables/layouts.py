@@ -98,7 +98,7 @@ def recognise(table: Table, measure: str | None) -> Recognised | None:
     places = {letters(name): at for at, name in reversed(list(enumerate(table.names or [])))}
     for layout in (table.layout,) if table.layout else LAYOUTS:
         if all(letters(name) in places for name in layout.signature if name):
-            return _placed(layout, table, places, measure)
+            return _recognise_as(layout, table, places, measure)
     return None
 
 
@@ -109,17 +109,19 @@ def with_its_header(table: Table) -> Table:
     return replace(table, names=names, layout=layout, sure_header=True)
 
 
-def _placed(layout: Layout, table: Table, places: dict[str, int], wanted: str | None) -> Recognised:
-    def found(names: tuple[str, ...]) -> list[int]:
+def _recognise_as(
+    layout: Layout, table: Table, places: dict[str, int], wanted: str | None
+) -> Recognised:
+    def positions(names: tuple[str, ...]) -> list[int]:
         return [places[letters(name)] for name in names if name and letters(name) in places]
 
-    ids = next(iter(found(layout.signature[:1])), None)
-    choices = {table.headings[at]: {at: ""} for at in found(layout.own_measures)}
+    ids = next(iter(positions(layout.signature[:1])), None)
+    choices = {table.headings[at]: {at: ""} for at in positions(layout.own_measures)}
     for pattern in layout.measures:
         if columns := _columns_of(pattern, table.headings):
             choices[pattern.replace("{}", "").strip()] = columns
     if not (layout.own_measures or layout.measures):
-        annotation = found((*layout.signature[1:], *layout.annotation))
+        annotation = positions((*layout.signature[1:], *layout.annotation))
         return Recognised(layout, ids, None, annotation, [])
     if not choices:
         raise InputError(
@@ -133,7 +135,7 @@ def _placed(layout: Layout, table: Table, places: dict[str, int], wanted: str | 
     note = f"Read {measure!r} from the table of {layout.name}; --matrix may name {others}."
     annotation = [at for at in range(table.width) if at != ids and at not in choices[measure]]
     notes = (note,) if others and wanted is None else ()
-    return Recognised(layout, ids, choices[measure], annotation, found(layout.flags), notes)
+    return Recognised(layout, ids, choices[measure], annotation, positions(layout.flags), notes)
 
 
 def _columns_of(pattern: str, headings: list[str]) -> dict[int, str]:
@@ -141,5 +143,5 @@ def _columns_of(pattern: str, headings: list[str]) -> dict[int, str]:
     expression = re.compile(r"(?:\[\d+\] )?" + "[ ._]".join(words), re.IGNORECASE)
     matches = ((at, expression.fullmatch(name)) for at, name in enumerate(headings))
     return {
-        at: found[1] for at, found in matches if found and not _NOT_A_SAMPLE.fullmatch(found[1])
+        at: match[1] for at, match in matches if match and not _NOT_A_SAMPLE.fullmatch(match[1])
     }

@@ -59,26 +59,27 @@ def _by_labels(axes: Axes, request: Request) -> tuple[int, int]:
 
 def _by_known_features(axes: Axes, request: Request) -> tuple[int, int]:
     known = request.known_features
-    return _shared(axes.column_names, known), max(
-        _shared(axes.row_ids, known), _shared(axes.row_words, known)
+    return _n_shared(axes.column_names, known), max(
+        _n_shared(axes.row_ids, known), _n_shared(axes.row_words, known)
     )
 
 
 def _by_sheet_ids(axes: Axes, request: Request) -> tuple[float, float]:
     """Compare shares, not counts: genes numbered 1, 2, 3... match any numbered samples."""
     listed, (n_rows, n_columns) = request.listed_ids, axes.shape
-    return _shared(axes.row_ids, listed) / n_rows, _shared(axes.column_names, listed) / n_columns
+    in_rows, in_columns = (_n_shared(names, listed) for names in (axes.row_ids, axes.column_names))
+    return in_rows / n_rows, in_columns / n_columns
 
 
 def _by_rewritten_names(axes: Axes, request: Request) -> tuple[float, float]:
     """As the first two, for names that a tool has changed. Few are tried, as that is slower."""
 
-    def found(match: Callable[..., Match], names: Any, known: Any) -> bool:
+    def mostly_match(match: Callable[..., Match], names: Any, known: Any) -> bool:
         some = () if names is None or known is None else names[:_NAMES_JUDGED]
         return bool(len(some)) and 2 * match(some, known).count > len(some)
 
     def fit(samples: np.ndarray | None, features: np.ndarray | None) -> bool:
-        return found(match_samples, samples, request.listed_ids) or found(
+        return mostly_match(match_samples, samples, request.listed_ids) or mostly_match(
             match_features, features, request.known_features
         )
 
@@ -102,7 +103,7 @@ def _kinds(names: np.ndarray | None) -> tuple[int, int]:
         for kind in (_SAMPLE_ACCESSION, _FEATURE_ACCESSION)
     )
     tallies = any(map(SUMMARY_ROWS.fullmatch, (*names[:5], *names[-5:])))
-    return samples, features or tallies or _shared(np.array(_HOUSEKEEPING, object), names) > 2
+    return samples, features or tallies or _n_shared(np.array(_HOUSEKEEPING, object), names) > 2
 
 
 def _by_heading(axes: Axes, request: Request) -> tuple[int, int]:
@@ -126,7 +127,7 @@ _EVIDENCE = (
 )
 
 
-def _shared(names: np.ndarray | None, others: np.ndarray | None) -> int:
+def _n_shared(names: np.ndarray | None, others: np.ndarray | None) -> int:
     if names is None or others is None:
         return 0
     return int((positions_of(names, others) >= 0).sum())

@@ -10,8 +10,8 @@ from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.kernels.moments import column_moments
-from dimred_dask.kernels.sampling import stratified_sample
-from dimred_dask.model.labelling import classified, signs
+from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
+from dimred_dask.model.labelling import calibrated_predictions, signs
 from dimred_dask.model.model import Model
 from dimred_dask.model.profile import Profile, Watch, deviations_of, signatures_of, skewness
 from dimred_dask.model.strangeness import Landmarks, Strangeness
@@ -27,7 +27,7 @@ _MAX_ROWS, _MAX_VALUES = 5000, 2**24
 _WATCHED, _LANDMARK_COLUMNS = 500, 2000
 
 
-def acquainted(
+def with_training_profile(
     model: Model,
     engine: Engine,
     nest: Nest,
@@ -82,8 +82,8 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
         return Watch.learn(columns, values, some.y)
 
     # A few chosen features vary much by class, so others show a change of scale sooner.
-    wide = watch(_spaced(alive, _WATCHED))
-    own = watch(_spaced(np.sort(used), _WATCHED)) if len(used) < len(alive) else None
+    wide = watch(evenly_spaced(alive, _WATCHED))
+    own = watch(evenly_spaced(np.sort(used), _WATCHED)) if len(used) < len(alive) else None
     return replace(model, _profile=profile, _watch=own, _wide_watch=wide)
 
 
@@ -116,12 +116,12 @@ def _weights(model: Model, some: Samples) -> np.ndarray:
 def _held_out_signs(twin: Model, samples: Samples, fold: Fold) -> np.ndarray:
     twin = _with_landmarks(twin, _some(samples, fold.train))
     unmixed, reduced = _spaces(twin, _some(samples, fold.test))
-    return signs(twin, unmixed, reduced, classified(twin, reduced))
+    return signs(twin, unmixed, reduced, calibrated_predictions(twin, reduced))
 
 
 def _with_landmarks(model: Model, some: Samples) -> Model:
     def landmarks(rows: Samples) -> Landmarks:
-        columns = _spaced(np.arange(rows.shape[1]), _LANDMARK_COLUMNS)
+        columns = evenly_spaced(np.arange(rows.shape[1]), _LANDMARK_COLUMNS)
         values = rows.matrix.take(columns=columns).collect()
         return Landmarks.learn(columns, values, some.y, len(model.classes))
 
@@ -132,7 +132,3 @@ def _with_landmarks(model: Model, some: Samples) -> Model:
 def _spaces(model: Model, rows: Samples) -> tuple[Samples, Samples]:
     unmixed = rows.through(model._steps[: (count := n_unmixed(model._steps))])
     return unmixed, unmixed.through(model._steps[count:])
-
-
-def _spaced(columns: np.ndarray, most: int) -> np.ndarray:
-    return columns[np.linspace(0, len(columns) - 1, min(most, len(columns))).astype(int)]
