@@ -2,7 +2,7 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,18 +13,27 @@ from benchmarks.measure import Row
 
 _SETS = ("ORL.mat", "colon.mat", "GLIOMA.mat")
 _PAPER = ("--grid", "paper")
-# In full, ISPCA's and RSSDAIE's grids would take hours.
-_HALVED = ("--methods", "dagda,sflfda,lowrank", *_PAPER)
 _BUDGETS = [("ORL.mat", 30, ()), ("colon.mat", 60, _PAPER), ("PIE.mat", 90, _PAPER)]
 
 
 def halving(tiny: bool) -> Iterator[Row]:
-    if tiny:  # The tests check this, and budgets on a clock of their own.
-        return
+    if not tiny:  # The tests check this, and budgets on a clock of their own.
+        yield from _halved(_SETS, "--methods", "dagda,sflfda,lowrank")
+
+
+def halving_of_all(tiny: bool) -> Iterator[Row]:
+    """ISPCA's and RSSDAIE's full grids take hours, unless the genes are few."""
+    if not tiny:
+        flags = "--outer", 3, "--preprocess", "top_variance:100,standardize"
+        yield from _halved(["colon.mat"], "--methods", "rssdaie,ispca,dagda,sflfda,lowrank", *flags)
+
+
+def _halved(names: Sequence[str], *flags: object) -> Iterator[Row]:
     ratios, gaps = [], []
-    for name in _SETS:
+    for name in names:
         (full, exact), (cut, found) = (
-            _searched(name, *_HALVED, "--strategy", strategy) for strategy in ("full", "halving")
+            _searched(name, *flags, *_PAPER, "--strategy", strategy)
+            for strategy in ("full", "halving")
         )
         ratios.append(full.cpu / cut.cpu)
         gaps += [100 * (found[method] - exact[method]) for method in exact]
