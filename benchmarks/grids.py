@@ -95,7 +95,7 @@ def _beside_single_fits(
         Pipeline([("m", estimator), _NEAREST]),
         {f"m__{k}": v for k, v in grid.items()},
     )
-    GridSearch(estimator, _thinned(grid, True), cv=split).fit(*data)  # loads the compiled loops
+    measure(lambda: GridSearch(estimator, _thinned(grid, True), cv=split).fit(*data))  # compiles
     ours = measure(lambda: GridSearch(estimator, grid, cv=split).fit(*data))
     plain = measure(lambda: GridSearchCV(pipeline, prefixed, cv=split, scoring=_SCORING).fit(*data))
     scores = [usage.result.cv_results_["mean_test_score"] for usage in (ours, plain)]

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count, takewhile
 from typing import Any
 
 import numpy as np
@@ -83,17 +84,20 @@ class _Sampler(threading.Thread):
         self._cpu_before = dict(self._cpu)
 
     def run(self) -> None:
-        while not self.done.wait(0.05):
-            self._sample()
+        # Listing the descendants takes milliseconds, which two busy workers would miss.
+        for tick in takewhile(lambda _: not self.done.wait(0.05), count()):
+            self._sample(relist=tick < 10 or tick % 10 == 0)
         self._sample()
         self.own_cpu = time.thread_time()
 
     def children_cpu(self) -> float:
         return sum(cpu - self._cpu_before.get(pid, 0.0) for pid, cpu in self._cpu.items())
 
-    def _sample(self) -> None:
+    def _sample(self, *, relist: bool = True) -> None:
         me, near, far = psutil.Process(), [0], [0]
-        for child in me.children(recursive=True):
+        if relist:
+            self._descendants = me.children(recursive=True)
+        for child in self._descendants:
             with suppress(psutil.Error):
                 self._cpu[child.pid] = sum(child.cpu_times()[:2])
                 (near if child.ppid() == me.pid else far).append(child.memory_info().rss)

@@ -47,6 +47,7 @@ def run(tiny: bool) -> list[Row]:
 
 def _seconds(arguments: list[str], folder: str) -> float:
     environment = {name: value for name, value in os.environ.items() if "PREFECT" not in name}
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # The unit's packages have theirs.
     environment["PREFECT_HOME"] = f"{folder}/prefect"
     start = time.perf_counter()
     subprocess.run(
