@@ -6,6 +6,7 @@ from functools import partial, reduce
 from typing import Any, TypeVar
 
 import dask
+import numpy as np
 from dask.system import CPU_COUNT
 
 from dimred_dask import __version__
@@ -17,6 +18,7 @@ T = TypeVar("T")
 _FAN_IN = 4
 _SPAN_LENGTHS = (_FAN_IN**3, _FAN_IN**2, _FAN_IN, 1)
 _TASKS_PER_SLOT = 3
+_MOST_REPEATED_BYTES = 2**21
 
 
 def add(a: Any, b: Any) -> Any:
@@ -50,11 +52,19 @@ def spans(n_blocks: int, *, here: bool) -> list[range]:
     return [range(start, min(start + length, n_blocks)) for start in range(0, n_blocks, length)]
 
 
-def add_jobs(jobs: Sequence[Callable[[], T]], *, here: bool) -> T:
-    """Return the jobs' results, merged four at a time. Workers merge, so the caller gets one."""
-    if here:
-        return _add_here(jobs)
-    level = [_task(job) for job in jobs]
+def add_jobs(jobs: Sequence[Callable[..., T]], *, here: bool, funcs: Sequence[Callable] = ()) -> T:
+    """Return the jobs' results, merged four at a time. Workers merge, so the caller gets one.
+
+    Every job is called with `funcs`. If those hold large arrays, each worker gets one copy of them.
+    """
+    if not here and sum(map(_bound_bytes, funcs)) > _MOST_REPEATED_BYTES:
+        once = _task(partial(tuple, funcs))
+        level = [_task(partial(_call_with, job), once) for job in jobs]
+    else:
+        jobs = [partial(job, *funcs) for job in jobs] if funcs else jobs
+        if here:
+            return _add_here(jobs)
+        level = [_task(job) for job in jobs]
     while len(level) > 1:
         groups = [level[start : start + _FAN_IN] for start in range(0, len(level), _FAN_IN)]
         level = [dask.delayed(_merge, pure=False)(*group) for group in groups]
@@ -85,8 +95,18 @@ def _merge(*results: Any) -> Any:
     return reduce(add, results)
 
 
-def _task(job: Callable[[], Any]) -> Any:
+def _task(job: Callable[..., Any], *results: Any) -> Any:
     # Not pure: a job may read iteration state, which the next pass rewrites under the same name.
-    return dask.delayed(
-        partial(run_if_same_version, __version__, job), pure=False, traverse=False
-    )()
+    call = partial(run_if_same_version, __version__, job)
+    return dask.delayed(call, pure=False, traverse=False)(*results)
+
+
+def _call_with(job: Callable[..., T], args: tuple) -> T:
+    return job(*args)
+
+
+def _bound_bytes(value: Any) -> int:
+    """Of the arrays that a partial function holds."""
+    if isinstance(value, partial):
+        return sum(map(_bound_bytes, (*value.args, *value.keywords.values())))
+    return value.nbytes if isinstance(value, np.ndarray) else 0

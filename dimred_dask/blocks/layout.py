@@ -62,11 +62,13 @@ def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.
     else:
         cuts = np.flatnonzero(np.diff(np.searchsorted(chunk_edges, index, side="right"))) + 1
     cuts = np.append(cuts, size)
-    edges = [0]
+    edges, longest = [0], _STRETCH * length
+    if len(chunk_edges) == 1:  # With no chunk to match, a block is not stretched twice.
+        longest = max(length, _STRETCH * block_bytes() // (8 * max(width, 1)))
     while edges[-1] < size:
         start = edges[-1]
         following = np.searchsorted(cuts, start, side="right")
         last_within = np.searchsorted(cuts, start + length, side="right") - 1
         stop = cuts[max(following, last_within)]
-        edges.append(stop if stop - start <= _STRETCH * length else start + length)
+        edges.append(stop if stop - start <= longest else start + length)
     return np.array(edges)

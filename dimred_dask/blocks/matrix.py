@@ -155,7 +155,7 @@ class Matrix:
         Each of `aligned` has one item per row (or column), and is sliced to match the block.
         """
         if axis == ROWS and edges is None and (ask := self._shared_pass()):
-            return ask(Pass(self, func, aligned, keep_sparse))
+            return ask((Pass(self, aligned, keep_sparse), func))
         if edges is None:
             edges = self.edges(axis, keep_sparse=keep_sparse)
         if self.in_memory and len(edges) == 2:  # A grid makes thousands of these tiny passes.
@@ -164,8 +164,8 @@ class Matrix:
         for span in spans(len(edges) - 1, here=self.in_memory):
             cuts = edges[span.start : span.stop + 1]
             part, sliced = self._cut(axis, cuts[0], cuts[-1], aligned)
-            jobs.append(partial(part._reduce_here, axis, func, sliced, cuts - cuts[0], keep_sparse))
-        return add_jobs(jobs, here=self.in_memory)
+            jobs.append(partial(part._reduce_here, axis, sliced, cuts - cuts[0], keep_sparse))
+        return add_jobs(jobs, here=self.in_memory, funcs=[func])
 
     def reduce_rows(self, func: Callable[..., T], *aligned: Any) -> T:
         """Merge `func` over blocks of whole rows."""
@@ -207,7 +207,7 @@ class Matrix:
         """Like `run`, but return the merged results."""
         return add_jobs(jobs, here=self.in_memory)
 
-    def _shared_pass(self) -> Callable[["Pass"], Any] | None:
+    def _shared_pass(self) -> Callable[[tuple["Pass", Callable]], Any] | None:
         """How to join other jobs' pass over this source, if there are any and rows are in order."""
         source, ask = shared_passes.get()
         if source is not self.source or not len(self.rows):
@@ -220,7 +220,7 @@ class Matrix:
         return view, [values[part] for values in aligned]
 
     def _reduce_here(
-        self, axis: int, func: Callable, aligned: list, edges: np.ndarray, keep_sparse: bool
+        self, axis: int, aligned: list, edges: np.ndarray, keep_sparse: bool, func: Callable
     ) -> Any:
         def visit(start: int, stop: int) -> Any:
             view, sliced = self._cut(axis, start, stop, aligned)
@@ -231,10 +231,9 @@ class Matrix:
 
 @dataclass(frozen=True, eq=False)
 class Pass:
-    """A call of `Matrix.reduce` over rows, for `blocks.together` to carry out."""
+    """A call of `Matrix.reduce` over rows, less its function, for `blocks.together`."""
 
     matrix: Matrix
-    func: Callable
     aligned: Sequence[Any]
     keep_sparse: bool
 
@@ -242,10 +241,10 @@ class Pass:
         view, aligned = self.matrix._cut(ROWS, start, stop, self.aligned)
         return replace(self, matrix=view, aligned=aligned)
 
-    def run_on(self, view: Matrix) -> Any:
+    def run_on(self, view: Matrix, func: Callable) -> Any:
         """Run on a view in memory that equals its own, and is cut into the same blocks."""
         edges = self.matrix.edges(ROWS, keep_sparse=self.keep_sparse)
-        return view._reduce_here(ROWS, self.func, list(self.aligned), edges, self.keep_sparse)
+        return view._reduce_here(ROWS, list(self.aligned), edges, self.keep_sparse, func)
 
 
 def _through(steps: Sequence[Entrywise], block: Block) -> Block:

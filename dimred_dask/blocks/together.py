@@ -5,7 +5,7 @@ Once all wait, one pass answers them. Blocks follow from the source alone, so a 
 depend on its company.
 """
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextvars import copy_context
 from dataclasses import replace
 from functools import partial
@@ -53,10 +53,10 @@ def together(source: Source, jobs: Sequence[Iterator[T]]) -> Generator[tuple[int
             job.throw()
 
 
-def _answers(waiting: dict[greenlet, Pass]) -> dict[greenlet, Any]:
+def _answers(waiting: dict[greenlet, tuple[Pass, Callable]]) -> dict[greenlet, Any]:
     """For each job, the call that takes it on: with its result, or with its own error."""
     try:
-        results = _run(list(waiting.values()))
+        results = _run(*zip(*waiting.values(), strict=True))
     except (InputError, np.linalg.LinAlgError) as error:
         if len(waiting) == 1:
             return {job: partial(job.throw, error) for job in waiting}
@@ -64,7 +64,7 @@ def _answers(waiting: dict[greenlet, Pass]) -> dict[greenlet, Any]:
     return {job: partial(job.switch, own) for job, own in zip(waiting, results, strict=True)}
 
 
-def _run(passes: list[Pass]) -> tuple:
+def _run(passes: Sequence[Pass], funcs: Sequence[Callable]) -> tuple:
     edges = Matrix.of(passes[0].matrix.source).edges(ROWS, keep_sparse=True)
     cuts = np.array([_positions(asked.matrix.rows, edges) for asked in passes])
     jobs = []
@@ -72,7 +72,7 @@ def _run(passes: list[Pass]) -> tuple:
         own = cuts[:, span.start : span.stop + 1]
         parts = [asked.cut(ends[0], ends[-1]) for asked, ends in zip(passes, own, strict=True)]
         jobs.append(partial(_over_span, parts, own - own[:, :1]))
-    return add_jobs(jobs, here=False)
+    return add_jobs(jobs, here=False, funcs=funcs)
 
 
 def _positions(rows: Index, edges: np.ndarray) -> np.ndarray:
@@ -81,18 +81,21 @@ def _positions(rows: Index, edges: np.ndarray) -> np.ndarray:
     return np.searchsorted(rows, edges)
 
 
-def _over_span(passes: list[Pass], cuts: np.ndarray) -> tuple:
-    return add_jobs([partial(_over_block, passes, *ends) for ends in pairwise(cuts.T)], here=True)
+def _over_span(passes: list[Pass], cuts: np.ndarray, *funcs: Callable) -> tuple:
+    jobs = [partial(_over_block, passes, *ends) for ends in pairwise(cuts.T)]
+    return add_jobs(jobs, here=True, funcs=funcs)
 
 
-def _over_block(passes: list[Pass], starts: np.ndarray, stops: np.ndarray) -> tuple:
+def _over_block(
+    passes: list[Pass], starts: np.ndarray, stops: np.ndarray, *funcs: Callable
+) -> tuple:
     """Each pass's result for one block; None for one that has no row in it."""
     ends = zip(passes, starts, stops, strict=True)
     parts = {
         n: asked.cut(start, stop) for n, (asked, start, stop) in enumerate(ends) if start < stop
     }
     views = _in_one_block([part.matrix for part in parts.values()]) if parts else []
-    results = {n: parts[n].run_on(view) for n, view in zip(parts, views, strict=True)}
+    results = {n: parts[n].run_on(view, funcs[n]) for n, view in zip(parts, views, strict=True)}
     return tuple(map(results.get, range(len(passes))))
 
 

@@ -54,7 +54,8 @@ def sampled_energy(
     form = sparse_form(X)
     rows = form.base if form else X  # Differences between rows need no centring.
     parts = rows.take(sample).blocks(keep_sparse=form is not None)
-    A = sparse.vstack(parts, format="csr") if form else np.vstack(parts)
+    # Every worker holds these rows, for all the folds that share the pass.
+    A = sparse.vstack(parts, format="csr") if form else np.vstack(parts, dtype=np.float32)
     of_block = partial(_block_energy, A, U[sample], sample, threshold)
     energy, n_links = rows.reduce(ROWS, of_block, U, range(len(U)), keep_sparse=form is not None)
     drawn = column_moments(X.take(sample))
@@ -73,7 +74,7 @@ def _block_energy(
     energy, n_links = np.zeros(A.shape[1]), 0
     for rows in (slice(start, start + _TILE // 4) for start in range(0, len(own), _TILE // 4)):
         links = _links(left[rows], right, own[rows] - positions.start, threshold)
-        energy += _tile_energy(links, A[rows], B)
+        energy += _tile_energy(links, A[rows].astype(np.float64), B)
         n_links += int(links.any())
     return energy, n_links
 

@@ -1,3 +1,4 @@
+import pickle
 from dataclasses import replace
 from functools import partial
 from unittest.mock import patch
@@ -16,7 +17,7 @@ from dimred_dask.blocks import execution
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.execution import add_jobs, spans
-from dimred_dask.blocks.layout import COLUMNS, ROWS, block_edges
+from dimred_dask.blocks.layout import COLUMNS, ROWS, block_bytes, block_edges
 from dimred_dask.blocks.matrix import Entrywise
 from dimred_dask.blocks.sources import ZarrSource
 from tests.samples import small_blocks, stored
@@ -119,3 +120,25 @@ def test_an_uncompressed_array_reads_as_zarr_reads_it(dtype, endian, tmp_path):
     ):
         for columns in range(6), range(6, 9), range(9), np.array([4, 0, 4]):
             assert_array_equal(source.read(rows, columns), values[np.ix_(rows, columns)])
+
+
+def test_a_pass_sends_a_large_argument_once_and_not_with_every_task(tmp_path):
+    X, right, graphs = np.ones((40, 3)), np.ones((3, 100_000)), []
+
+    def scheduler(graph, keys, **options):
+        graphs.append(sum(len(pickle.dumps(task)) for task in graph.__dask_graph__().values()))
+        return dask.get(graph, keys)
+
+    with dask.config.set(small_blocks(X, 4), scheduler=scheduler):
+        total = as_matrix(stored(X, tmp_path, 4)).reduce_rows(partial(_product_sum, right))
+    assert total == 40 * 3 * 100_000
+    assert right.nbytes < graphs[0] < 1.5 * right.nbytes
+
+
+def _product_sum(right, block):
+    return (block @ right).sum()
+
+
+def test_row_blocks_of_a_store_in_column_chunks_stay_within_eight_usual_blocks():
+    edges = block_edges(range(10_000), np.zeros(1, int), 5000)
+    assert 8 * 5000 * np.diff(edges).max() <= 8 * block_bytes()
