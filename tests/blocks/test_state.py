@@ -33,10 +33,10 @@ def solve(request, tmp_path):
 
 
 def test_running_every_task_twice_changes_nothing(solve, monkeypatch):
-    def twice(jobs, *, here):
+    def twice(jobs, *, here, **shared):
         if not here:
-            add_jobs(jobs, here=here)
-        return add_jobs(jobs, here=here)
+            add_jobs(jobs, here=here, **shared)
+        return add_jobs(jobs, here=here, **shared)
 
     once = solve()
     monkeypatch.setattr(matrix_module, "add_jobs", twice)
