@@ -71,7 +71,7 @@ def read_image(request: Request) -> Contents:
     return read_images(request, request.path.parent, [request.path.name], [])
 
 
-def read_images(request: Request, folder: UPath, names: list[str], all_: list[str]) -> Contents:
+def read_images(request: Request, folder: UPath, names: list[str], every: list[str]) -> Contents:
     """Read grey pixels row by row; or leave the files whole, for a network."""
     files = [folder / name for name in names]
     headers, transparent = list(in_threads(_header, files)), list[str]()
@@ -88,7 +88,7 @@ def read_images(request: Request, folder: UPath, names: list[str], all_: list[st
     label = next((name for name in ("folder", "name") if name in columns), None)
     if label == "name" and request.sheet is not None:
         label, notes = None, notes[:-1]
-    skipped = sorted(set(all_) - set(names))
+    skipped = sorted(set(every) - set(names))
     return Contents(
         "images",
         values,
