@@ -3,6 +3,7 @@
 import shutil
 import tempfile
 import weakref
+from contextlib import ExitStack
 from dataclasses import replace
 from typing import Any
 
@@ -51,12 +52,12 @@ def read_npy(request: Request) -> Contents:
     if is_local(path) and path.suffix.lower() == ".npy":
         contents = array_contents("NumPy .npy", _Npy(path), request)
         return replace(contents, values=replace(contents.values, portable=True))
-    folder = tempfile.mkdtemp()
-    copy = locate(folder) / path.name
-    with open_file(path) as source, copy.open("wb") as target:
-        shutil.copyfileobj(source, target)
-    array = _Npy(copy)
-    weakref.finalize(array, shutil.rmtree, folder)
+    with ExitStack() as stack:
+        copy = locate(stack.enter_context(tempfile.TemporaryDirectory())) / path.name
+        with open_file(path) as source, copy.open("wb") as target:
+            shutil.copyfileobj(source, target)
+        array = _Npy(copy)
+        weakref.finalize(array, stack.pop_all().close)
     return array_contents("NumPy .npy", array, request)
 
 
