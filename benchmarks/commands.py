@@ -20,14 +20,14 @@ def command(*arguments: object) -> Usage:
     return measure(run)
 
 
-def on_two_workers(memory_limit: str, *arguments: object) -> Usage:
-    """Run a command, and check that no worker restarted or spilled to disk."""
+def on_two_workers(memory_limit: str, *arguments: object) -> tuple[Usage, int]:
+    """Run a command, and count how often a worker spilled to disk. None may restart."""
     with connect(workers=2, memory_limit=memory_limit) as client:
         workers = set(client.nthreads())
         usage = command(*arguments, "--scheduler", client.scheduler.address)
         spills = client.run(_spills)
-        assert spills == dict.fromkeys(workers, 0), spills
-    return usage
+    assert spills.keys() == workers, "a worker restarted"
+    return usage, sum(spills.values())
 
 
 def _spills(dask_worker: Any) -> int:

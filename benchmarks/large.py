@@ -49,7 +49,8 @@ def _fit(folder: Path, shape: tuple, method: str, settings: tuple, labels: np.nd
     (folder / "labels.txt").write_text("\n".join(labels.tolist()) + "\n")
     out, data = folder / method, (next(folder.glob("*.zarr")), "--labels", folder / "labels.txt")
     flags = ("--method", method, "--out", out, *(f"--set={setting}" for setting in settings))
-    usage = on_two_workers("1GiB", "fit", *data, *flags)
+    usage, n_spills = on_two_workers("1GiB", "fit", *data, *flags)
+    assert n_spills == 0
     size = sum(path.stat().st_size for path in (out / "arrays.zarr").rglob("*") if path.is_file())
     work = f"Fit {method}, {shape[0]:,} x {shape[1]:,} {' '.join(settings)}".strip()
     detail = f"{usage}; model {size / 2**20:.1f} MiB"

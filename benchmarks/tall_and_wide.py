@@ -33,8 +33,8 @@ def _cells(folder: Path) -> Iterator[Row]:
     X, y = inputs.counts(100_000, 20_000)
     data, peer = inputs.write_counts(folder / "cells.h5ad", X, y), arpack(inputs.logged(X))
     work = "Default search of sparse counts, 100,000 x 20,000"
-    ours, row = _searched(work, folder / "run", data)
-    yield row
+    ours, rows = _searched(work, folder / "run", data)
+    yield from rows
     yield Row(work, "CPU time over one arpack PCA's", ours.cpu / peer.cpu, None, 60, str(peer))
 
 
@@ -43,14 +43,17 @@ def _faces(folder: Path) -> Iterator[Row]:
     np.save(data := folder / "faces.npy", images)
     np.savetxt(labels := folder / "people.txt", people, "%d")
     work = "Default search of images, 30,000 x 16,384"
-    yield _searched(work, folder / "run", data, "--labels", labels)[1]
+    yield from _searched(work, folder / "run", data, "--labels", labels)[1]
 
 
-def _searched(work: str, out: Path, *arguments: object) -> tuple[Usage, Row]:
-    usage = on_two_workers("2GiB", "search", *arguments, "--out", out)
+def _searched(work: str, out: Path, *arguments: object) -> tuple[Usage, list[Row]]:
+    usage, n_spills = on_two_workers("2GiB", "search", *arguments, "--out", out)
     summary = json.loads((out / "summary.json").read_text())
     scores = {name: own["score"] for name, own in summary["methods"].items()}
     assert scores.keys() >= _WANTED
     assert summary["fits"]["failed"] == 0
     detail = f"{usage}; " + ", ".join(f"{name} {score:.1%}" for name, score in scores.items())
-    return usage, Row(work, "largest process, MiB", usage.peak_child / 2**20, detail=detail)
+    return usage, [
+        Row(work, "largest process, MiB", usage.peak_child / 2**20, detail=detail),
+        Row(work, "spills to disk", n_spills, at_most=0),
+    ]
