@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_dask import InputError, nearest_neighbors, read
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.kernels import cost
+from dimred_dask.kernels import cost, neighbor_tiles
 from dimred_dask.kernels.graphs import Graph, edge_scatter
 from dimred_dask.kernels.neighbors import nearest_in_gallery, sweep
 from tests.dense.graph import lists
@@ -37,8 +37,10 @@ def assert_equals_brute_force(found, X, y, k):
         assert_allclose(ours.distances, distances, rtol=1e-12)
 
 
+@pytest.mark.parametrize("tile", [100, 1024])  # With small tiles, the screen turns to float64.
 @pytest.mark.parametrize("name", HARD)
-def test_three_lists_equal_brute_force(name):
+def test_three_lists_equal_brute_force(name, tile, monkeypatch):
+    monkeypatch.setattr(neighbor_tiles, "_TILE", tile)
     X = HARD[name]
     y = np.append(np.arange(len(X) - 1) % 7, 7)  # the last class has one row
     assert_equals_brute_force(sweep(as_matrix(X), y, 3), X, y, 3)
