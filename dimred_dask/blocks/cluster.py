@@ -60,8 +60,17 @@ def connect(
 def _remote_client(scheduler: str) -> "Client":
     from distributed import Client
 
+    class Impatient(Client):
+        def start(self, **options: Any) -> None:
+            # Dask limits the wait for a connection, but not for an answer on it.
+            try:
+                super().start(callback_timeout=3 * options["timeout"], **options)
+            except TimeoutError:
+                self.close()
+                raise TimeoutError("it takes the connection, but does not answer") from None
+
     try:
-        return Client(scheduler)
+        return Impatient(scheduler)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         # The last two are how Dask says that TLS is not set up, or is required.
         raise InputError(

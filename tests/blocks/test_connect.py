@@ -1,0 +1,18 @@
+"""Reaching a scheduler."""
+
+import socket
+
+import dask
+import pytest
+
+from dimred_dask import InputError
+from dimred_dask.blocks.cluster import connect, current_client
+
+
+def test_a_scheduler_that_never_answers_is_an_error_and_not_a_wait():
+    impatient = dask.config.set({"distributed.comm.timeouts.connect": "0.2s"})
+    with socket.create_server(("127.0.0.1", 0)) as silent, impatient:
+        address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(InputError, match="does not answer"), connect(address):
+            pass
+    assert current_client() is None
