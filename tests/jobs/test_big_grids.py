@@ -1,13 +1,13 @@
 """Halving, and a time budget."""
 
-import time
 from itertools import product
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from dimred_dask import Study, load_model, search
+from dimred_dask import Study, load_model, progress, search
 from dimred_dask.engine.outcomes import Trial
 from dimred_dask.jobs import budget, searching
 from dimred_dask.progress import TimeLeft
@@ -70,7 +70,7 @@ def test_a_budget_ends_with_a_whole_run_that_its_study_repeats(
             fits.append(key)
             yield key, budget.replace(outcome, seconds=1.0)
 
-    clock = type("Clock", (), {"monotonic": staticmethod(lambda: float(len(fits)))})
+    clock = SimpleNamespace(monotonic=lambda: float(len(fits)))
     for module in (budget, searching):
         monkeypatch.setattr(module, "time", clock)
     monkeypatch.setattr(Trial, "run", timed)
@@ -111,7 +111,8 @@ def test_other_budgets_are_refused(text):
 
 def test_time_left_goes_by_the_pace_of_new_work(monkeypatch):
     left, times = TimeLeft(), iter([0, 60, 70])
-    monkeypatch.setattr(time, "monotonic", lambda: next(times))
+    # Not `time.monotonic` itself, which the cluster's threads read too.
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: next(times)))
     assert left.sentence("folds", 500, 1000, 0.5) == "folds: 500 of 1,000"
     assert left.sentence("folds", 510, 1000, 0.6) == "folds: 510 of 1,000, about 4 minutes left"
     assert left.sentence("folds", 10, 50, 0.2) == "folds: 10 of 50"
