@@ -105,11 +105,13 @@ class _Clock:
             cost += self.n_refits * self._once(item) * (name not in started | refits.keys())
             # A method's first piece comes alone, to be timed before more is staked on it.
             untimed = name in started and name not in refits
-            if not untimed and spent + cost <= (room if wave else spare):
+            # An untried method's margin for error may reach a little past the deadline.
+            alone = spare + min(small, cost * (1 - 1 / _UNTRIED)) * (name not in refits)
+            if not untimed and spent + cost <= (room if wave else alone):
                 wave.append(item)
                 started.add(name)
                 spent += cost
-            elif cost <= spare:
+            elif cost <= alone:
                 later.append(item)
         return wave, wave + later
 

@@ -112,7 +112,7 @@ def make_plan(
         if asked.methods:
             check_room(grids[name], samples)
         elif reason := _reason_to_leave_out(
-            grids[name], samples, seconds[name], seconds["lda"], study.exact
+            grids[name], samples, seconds[name], seconds["lda"], study
         ):
             notes.append(f"{name} is left out: {reason}")
             del grids[name]
@@ -246,7 +246,7 @@ def _classifier_params(classifier: AnyClassifier) -> dict[str, Any]:
 
 
 def _reason_to_leave_out(
-    grid: list[Candidate], samples: Samples, seconds: float, lda_seconds: float, exact: bool
+    grid: list[Candidate], samples: Samples, seconds: float, lda_seconds: float, study: Study
 ) -> str:
     fewer = "Keep fewer features, as top_variance:2000 does."
     try:
@@ -255,9 +255,10 @@ def _reason_to_leave_out(
         return f"it needs more memory than there is. {fewer}"
     if (need := classifier_bytes(grid, samples.size)) > _AFFORDABLE_BYTES:
         return f"its classifier would hold {need / 2**30:.0f} GiB. Name it in --methods to run it."
-    if seconds <= max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds):
+    affordable = seconds <= max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds)
+    if affordable or study.time_budget:  # A budget decides for itself what there is time for.
         return ""
     # A method that is named gets every feature, for which an exact solver may lack the room.
-    refused = exact and lack_of_room(samples.size, streamed=not samples.matrix.in_memory)
+    refused = study.exact and lack_of_room(samples.size, streamed=not samples.matrix.in_memory)
     advice = fewer if refused else "Name it in --methods to wait."
     return f"it would take about {duration(seconds)} on one core. {advice}"

@@ -247,3 +247,5 @@ def test_a_default_method_that_would_take_too_long_is_left_out_and_named(run, mo
     assert "lda" in summary["methods"]
     assert "lowrank" not in summary["methods"]
     assert any(note.startswith("lowrank is left out: it would take") for note in summary["notes"])
+    budgeted = run(X, Y, methods={}, validation=SMALL, time_budget="1h")
+    assert "lowrank" in budgeted["methods"]
