@@ -26,9 +26,13 @@ def is_tall(shape: tuple[int, ...]) -> bool:
     return shape[0] >= shape[1]
 
 
+def most_small_bytes() -> int:
+    return _STRETCH * block_bytes()
+
+
 def is_small(n_rows: int, n_columns: int) -> bool:
     """Whether a result of this shape is held in memory wherever its source lives."""
-    return 8 * n_rows * n_columns <= _STRETCH * block_bytes()
+    return 8 * n_rows * n_columns <= most_small_bytes()
 
 
 def block_length(width: int) -> int:
@@ -64,7 +68,7 @@ def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.
     cuts = np.append(cuts, size)
     edges, longest = [0], _STRETCH * length
     if len(chunk_edges) == 1:  # With no chunk to match, a block is not stretched twice.
-        longest = max(length, _STRETCH * block_bytes() // (8 * max(width, 1)))
+        longest = max(length, most_small_bytes() // (8 * max(width, 1)))
     while edges[-1] < size:
         start = edges[-1]
         following = np.searchsorted(cuts, start, side="right")

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 from dimred_dask.blocks.cluster import machine_memory, task_memory
-from dimred_dask.blocks.layout import block_bytes, is_small
+from dimred_dask.blocks.layout import block_bytes, is_small, most_small_bytes
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.methods.sizes import Size
 from dimred_dask.steps.classifiers.base import Classifier
@@ -78,18 +78,20 @@ def folds_at_once(samples: Samples, candidates: Sequence[Candidate]) -> int:
 
 
 def memory_needed(
-    samples: Samples, candidates: Sequence[Candidate], n_folds: int, *, has_cluster: bool
+    samples: Samples, candidates: Sequence[Candidate], n_folds: int, n_slots: int
 ) -> tuple[int, int]:
-    """The most that the job's own process would hold, and a worker."""
+    """The most that the job's own process would hold, and a worker, if there are `n_slots`."""
     size, learning = samples.size, classifier_bytes(candidates, samples.size)
     own = PROCESS_BYTES + min(3 * samples.matrix.nbytes, _SAMPLED_BYTES)
     if fits_in_a_task(samples):
         fold = 6 * samples.matrix.nbytes + largest_solve(candidates, size).solver_bytes
-        return (own, PROCESS_BYTES + fold) if has_cluster else (own + fold, 0)
+        return (own, PROCESS_BYTES + fold) if n_slots else (own + fold, 0)
     count = min(folds_at_once(samples, candidates), max(n_folds, 1))
     here, in_a_task = _fold_bytes(size, candidates)
     # A classifier's rows stay with their fold, while its working copies soon go.
     own += count * (here + learning // 3) + 2 * learning // 3
+    # Reduced rows on their way to this process are shared among the workers.
+    in_a_task += min(_BYTES_A_REDUCED_ROW * size.n_samples, most_small_bytes()) // max(n_slots, 1)
     return own, PROCESS_BYTES + 32 * block_bytes() + count * in_a_task + 2 * learning // 3
 
 

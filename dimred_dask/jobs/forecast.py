@@ -65,9 +65,7 @@ def forecast_of(
     n_predicted = sum(len(nest.fold.test) for nest in splits.outer)
     seconds += _SECONDS_A_CELL * n_predicted * (4 + len(engine.samples.classes))
     wall = min(spent + slow * seconds, plan.study.time_budget or float("inf"))
-    here, worker = memory_needed(
-        engine.samples, plan.candidates, len(splits.inner_folds), has_cluster=slots > 0
-    )
+    here, worker = memory_needed(engine.samples, plan.candidates, len(splits.inner_folds), slots)
     here += _REPORT_BYTES + _outcome_bytes(engine, splits, n_fits)
     n_points = {name: len(candidates) for name, candidates in plan.by_method.items()}
     alone = {name: slow * seconds for name, seconds in plan.seconds.items()}
