@@ -40,11 +40,12 @@ def within_budget(
     waiting, clock = list(_by_turns(plan, engine, splits)), _Clock(plan, engine, splits)
     wave = waiting[:1]
     while wave:
-        waiting, start = waiting[len(wave) :], time.monotonic()
+        admitted, start = set(wave), time.monotonic()
+        waiting = [item for item in waiting if item not in admitted]
         tried = plan.cut_to({item.piece for item in clock.admitted + wave})
         strategy.rank(engine, nests, tried.by_method, "inner folds")
         clock.record(wave, time.monotonic() - start)
-        wave, waiting = clock.next_wave(waiting, deadline - time.monotonic(), _LAST_WAVE * budget)
+        wave = clock.next_wave(waiting, deadline - time.monotonic(), _LAST_WAVE * budget)
     return replace(tried, notes=_notes(plan, tried))
 
 
@@ -89,15 +90,13 @@ class _Clock:
             known = self.engine.outcomes.values()
             self.measured[name] = sum(on[key].seconds for on in known for key in keys & on.keys())
 
-    def next_wave(
-        self, waiting: list[_Item], left: float, small: float
-    ) -> tuple[list[_Item], list[_Item]]:
-        """The wave, and the queue with it in front. What is too long to fit leaves the queue."""
+    def next_wave(self, waiting: list[_Item], left: float, small: float) -> list[_Item]:
+        """The first items that fit in a share of the time left; in all of it, if that is small."""
         refits = {name: self._once(own[0]) for name, own in _by_method(self.admitted).items()}
         ending = self.n_refits * sum(refits.values()) + self.n_twins * max(refits.values())
         spare = left - _REPORT_SECONDS - ending - self.n_shuffles * self.wall
         room, spent = spare if spare < small else _WAVE_SHARE * spare, 0.0
-        wave, later, started = list[_Item](), list[_Item](), set[str]()
+        wave, started = list[_Item](), set[str]()
         for item in waiting:
             name = item.piece.name
             each = self._once(item) if name not in started else self._rate(name) * item.own
@@ -111,9 +110,7 @@ class _Clock:
                 wave.append(item)
                 started.add(name)
                 spent += cost
-            elif cost <= alone:
-                later.append(item)
-        return wave, wave + later
+        return wave
 
     def _once(self, item: _Item) -> float:
         return self._rate(item.piece.name) * (item.shared + item.own)
