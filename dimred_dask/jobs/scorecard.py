@@ -20,7 +20,7 @@ from dimred_dask.model.profile import signatures_of
 from dimred_dask.progress import warn_user
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.by_class import by_class
-from dimred_dask.validation.intervals import effective_count, wilson
+from dimred_dask.validation.intervals import fixed_interval
 from dimred_dask.validation.metrics import METRICS
 
 _MUCH_OVERLAP = 0.05
@@ -69,10 +69,7 @@ def scorecard(
     return {
         "scoring": scoring,
         "estimate": asdict(
-            wilson(
-                metric(y[rows], predictions.take(rows)),
-                effective_count(samples, rows, metric.by_class) / metric.variability,
-            )
+            fixed_interval(metric(y[rows], predictions.take(rows)), metric, samples, rows)
         ),
         "chance": metric.chance(y[rows]) if len(counts) > 1 else 1 / len(model.classes),
         "n_scored": len(rows),

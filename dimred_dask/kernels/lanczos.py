@@ -70,7 +70,7 @@ def lanczos(
             fresh = rng.standard_normal((n_lost, n_features)) / np.sqrt(n_features)
             block = np.vstack([block, fresh - fresh @ known.T @ known])
         block = _orthonormal(block - block @ known.T @ known, 1.0)
-        report_progress("Lanczos passes, at most", n_passes, -(-size // width))
+        report_progress("Lanczos passes (it may settle sooner)", n_passes, -(-size // width))
         yield Krylov(known, H[:end, :end], block @ rest.T, n_passes)
 
 

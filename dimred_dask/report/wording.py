@@ -272,6 +272,9 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         rule += f" The features were those of the pretrained network {Network(**network)}."
     wide = summary["scoring"] in ("roc_auc", "kmeans_nmi") and summary["format"] > 1
     part = "a quarter of" if wide else "half"
+    uneven = max(summary["classes"].values()) > 2 * min(summary["classes"].values())
+    rare = ", widened if a rare class required it"
+    rare *= uneven and summary["scoring"] == "balanced_accuracy" and summary["format"] > 1
     calibrated = " Probabilities were calibrated on the inner folds." * design["calibrated"]
     return (
         f"We tried {settings} of {', '.join(summary['methods'])} on "
@@ -284,7 +287,8 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         f"folds alone.{rule}{calibrated} "
         f"The whole procedure reached {percent(summary['estimate']['score'])} "
         f"{SCORINGS[summary['scoring']]} (95% interval {span(summary['estimate'])}: Wilson's, on "
-        f"{part} the effective number of {unit}). Run on {last}, it chose {_recipe_text(summary)} "
+        f"{part} the effective number of {unit}{rare}). "
+        f"Run on {last}, it chose {_recipe_text(summary)} "
         f"({settings_text(best['params']) or 'default settings'}; preprocessing: "
         f"{', '.join(best['preprocess']) or 'none'})."
     )

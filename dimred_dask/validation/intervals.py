@@ -8,10 +8,12 @@ independent unit as half of one, or less. benchmarks/coverage.py measures what t
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.held_out import HeldOut
+from dimred_dask.validation.metrics import METRICS, Metric
 
 _Z = float(ndtri(0.975))
 INFLATION = 2
@@ -35,11 +37,42 @@ def interval(held: HeldOut) -> Interval:
     count = effective_count(held.samples, held.first_tested, held.metric.by_class)
     inflation = WIDE_INFLATION if held.metric.needs_probabilities else INFLATION
     plain = wilson(held.score(), count / (inflation * held.metric.variability))
+    if held.metric is METRICS["balanced_accuracy"]:
+        fixed = fixed_interval(plain.score, held.metric, held.samples, held.first_tested)
+        return Interval(plain.score, min(plain.low, fixed.low), max(plain.high, fixed.high))
     if not held.metric.clusters:
         return plain
     # Clusters of a few samples match their classes by luck, and those of many would not.
     luck = held.chance() - held.metric.chance(np.resize(held.samples.y[held.first_tested], _MANY))
     return replace(plain, low=max(plain.low - max(luck, 0.0), 0.0))
+
+
+def fixed_interval(score: float, metric: Metric, samples: Samples, rows: np.ndarray) -> Interval:
+    """For a model that learnt from none of these rows, so that each unit counts in full."""
+    count = effective_count(samples, rows, metric.by_class) / metric.variability
+    if metric is not METRICS["balanced_accuracy"]:
+        return wilson(score, count)
+    sizes = np.unique(samples.y[rows], return_counts=True)[1]
+    return _wilson_of_classes(score, sizes * count * np.mean(1 / sizes) / len(sizes))
+
+
+def _wilson_of_classes(score: float, sizes: np.ndarray) -> Interval:
+    """Invert the score test of a mean of shares, with the errors wherever they vary most.
+
+    A rare class is often the hard one. With equal sizes this is Wilson's interval.
+    """
+    sizes, n_classes = np.sort(sizes), len(sizes)
+
+    def beyond(mean: float) -> float:
+        # Given their sum, error rates of max(1/2 - level * size, 0) have the most variance.
+        total = n_classes * min(mean, 1 - mean)
+        level = np.max((np.arange(1, n_classes + 1) / 2 - total) / sizes.cumsum())
+        rates = np.maximum(0.5 - level * sizes, 0)
+        return abs(score - mean) - _Z * np.sqrt(np.sum(rates * (1 - rates) / sizes)) / n_classes
+
+    inside = min(max(score, 1e-12), 1 - 1e-12)
+    low, high = (brentq(beyond, inside, end) if abs(end - score) > 1e-9 else end for end in (0, 1))
+    return Interval(score, float(low), float(high))
 
 
 def wilson(score: float, n: float) -> Interval:

@@ -8,6 +8,10 @@ import pytest
 from scipy import optimize, stats
 
 from dimred_dask import search
+from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.intervals import fixed_interval
+from dimred_dask.validation.metrics import METRICS
 from tests.samples import blobs
 
 X, Y = blobs(120, 12, spread=0.5)
@@ -37,6 +41,43 @@ def test_the_interval_is_wilsons_on_half_the_effective_count(rows, settings, n_e
     assert 0.4 < found["score"] < 0.95
     ends = inverted_score_test(found["score"], n_effective / 2)
     assert (found["low"], found["high"]) == pytest.approx(ends)
+
+
+def balanced_interval(score, sizes):
+    y = np.repeat(np.arange(len(sizes)), sizes)
+    samples = Samples(as_matrix(y[:, None] * 1.0), y)
+    return fixed_interval(score, METRICS["balanced_accuracy"], samples, np.arange(len(y)))
+
+
+@pytest.mark.parametrize("n_right", [0, 1, 30, 51, 60])
+def test_equal_classes_give_a_fixed_model_wilsons_interval(n_right):
+    found = balanced_interval(n_right / 60, [20, 20, 20])
+    ends = stats.binomtest(n_right, 60).proportion_ci(method="wilson")
+    assert (found.low, found.high) == pytest.approx(ends, abs=1e-6)
+
+
+@pytest.mark.parametrize("sensitivity", [0.5, 0.7, 0.85, 0.95])
+def test_the_interval_covers_when_a_rare_class_holds_all_the_errors(sensitivity):
+    found = [balanced_interval((3 + n / 8) / 4, [500, 500, 500, 8]) for n in range(9)]
+    covers = [own.low <= (3 + sensitivity) / 4 <= own.high for own in found]
+    assert stats.binom.pmf(range(9), 8, sensitivity) @ covers > 0.9
+
+
+def test_a_search_with_a_rare_class_is_no_surer_than_a_test_of_a_fixed_model(tmp_path):
+    X, y = blobs(600, 12, n_classes=6, spread=3)
+    rows = np.r_[np.flatnonzero(y > 0), np.flatnonzero(y == 0)[:6]]
+    found = search(X[rows], labels=y[rows], methods=["none"], out=tmp_path)["estimate"]
+    fixed = balanced_interval(found["score"], np.bincount(y[rows]))
+    assert found["low"] == pytest.approx(fixed.low)
+    assert "widened if a rare class" in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize("score", [0, 0.5, 1 - 1e-6, 1])
+@pytest.mark.parametrize("sizes", [[1], [1, 1], [10**6, 3], [10**6, 10**6]])
+def test_any_sizes_give_an_interval_about_the_score(score, sizes):
+    found = balanced_interval(score, sizes)
+    assert 0 <= found.low <= score <= found.high <= 1
+    assert found.low < found.high
 
 
 def test_ties_are_what_the_corrected_t_test_keeps(tmp_path):
