@@ -180,6 +180,11 @@ def _notes(samples: Samples, validation: Validation, design: str, outer: list[Ne
             "One training sample a class leaves none to choose settings on, so each method is "
             "judged at its first setting, and the whole search by its first method."
         )
+    elif validation.train_per_class == 2:
+        notes.append(
+            "With two training samples a class, settings and methods are chosen by fits on one. "
+            "That is a weak guide, so the whole search can score well below its best method."
+        )
     if validation.holdout is not None:
         share = len(first.test) / np.count_nonzero(first.roles[samples.y >= 0])
         if abs(share - validation.holdout) > 0.03:

@@ -73,6 +73,7 @@ def test_so_many_of_each_class_train_and_each_repeat_draws_afresh(count, run, tm
     assert len({tuple(part["sample"]) for _, part in tested}) == 3
     assert {fold["n_train"] for fold in summary["by_fold"]} == {3 * count}
     assert f"Trained on {3 * count} samples" in said(summary)
+    assert any("a weak guide" in note for note in summary["notes"]) == (count == 2)
     assert f"{count} random training samples of each class" in methods_paragraph(summary, 2)
 
 
