@@ -1,5 +1,7 @@
 """Run the benchmarks, and print their rows as Markdown. A wrong answer stops the run."""
 
+import sys
+import time
 from argparse import ArgumentParser
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -21,7 +23,9 @@ def main() -> None:
             list(pool.map(partial(print_rows, tiny=True), options.parts or PARTS))
     else:
         for part in options.parts or PARTS:
+            start = time.monotonic()
             print_rows(part, tiny=False)
+            print(f"{part} took {time.monotonic() - start:.0f} s", file=sys.stderr)
 
 
 if __name__ == "__main__":
