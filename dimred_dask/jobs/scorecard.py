@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimred_dask.blocks.layout import ROWS
 from dimred_dask.data.columns import role_columns
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order, positions_of
@@ -107,7 +106,7 @@ def _overlap_notes(model: Model, cohort: Cohort) -> list[str]:
     profile, match = model._profile, cohort.match
     if profile is None or profile.signatures is None or not match.present.all():
         return []
-    seen = np.isin(match.view(match.needed).map(ROWS, signatures_of), profile.signatures)
+    seen = np.isin(signatures_of(match.view(match.needed)), profile.signatures)
     if (share := min(1, seen.mean() / profile.signed_share)) < _MUCH_OVERLAP or seen.sum() < 2:
         return []
     return [

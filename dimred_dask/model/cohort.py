@@ -17,7 +17,7 @@ from dimred_dask.model.matching import Match, matched, sample_columns
 from dimred_dask.model.profile import Profile, deviations_of, skewness
 from dimred_dask.steps.checks import logged_value_notes, require_usable
 from dimred_dask.steps.features import n_unmixed, used_columns
-from dimred_dask.steps.preprocessing import LOGS
+from dimred_dask.steps.preprocessing import LOGS, Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
@@ -127,11 +127,11 @@ def _fit_for_the_log(rows: Samples, match: Match, profile: Profile) -> Matrix:
     if profile.unlogged_skew is None:
         return rows.matrix
     present = match.needed[match.present]
-    values = _spaced_rows(rows, match).matrix.take(columns=present).collect()
+    values = Matrix.holding(_spaced_rows(rows, match).matrix.take(columns=present).collect())
     if skewness(values) < profile.unlogged_skew:
         return rows.matrix
     centres, factors, means = np.zeros((3, rows.shape[1]))
-    centres[present] = np.ma.masked_invalid(values).mean(axis=0).filled(0)
+    centres[present] = Impute.learn(Samples(values)).means
     factors[present] = profile.raw_deviations[match.present] * reciprocal(deviations_of(values))
     means[match.needed] = profile.raw_means
     return rows.matrix.then(Entrywise(_rescaled, by_column=(centres, factors, means)))

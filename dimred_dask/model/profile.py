@@ -5,6 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from dimred_dask.blocks.layout import COLUMNS, ROWS
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.totals import reciprocal
 
 _DRAWS, _MAX_DRAWN = 30, 128
@@ -57,21 +59,34 @@ class Profile:
     signed_share: float  # of the training samples, that which has a signature
 
 
-def signatures_of(values: np.ndarray) -> np.ndarray:
+def signatures_of(matrix: Matrix) -> np.ndarray:
     """A number for each row that equal rows share, and from which none can be recovered."""
-    return (np.nan_to_num(values) @ np.cos(np.arange(values.shape[1]))).astype(np.float32)
+    return matrix.map(ROWS, _signatures)
 
 
-def deviations_of(values: np.ndarray) -> np.ndarray:
+def deviations_of(matrix: Matrix) -> np.ndarray:
     """Of each column's known values."""
-    return np.ma.masked_invalid(values).std(axis=0).filled(0)
+    return matrix.map(COLUMNS, _deviations)
 
 
-def skewness(values: np.ndarray) -> float:
+def skewness(matrix: Matrix) -> float:
     """That of the median column that varies. A log changes it, and a shift or a factor does not."""
-    known = np.ma.masked_invalid(values)
-    cubes = (((known - known.mean(axis=0)) / known.std(axis=0)) ** 3).mean(axis=0).compressed()
-    return float(np.median(cubes)) if len(cubes) else 0.0
+    each = matrix.map(COLUMNS, _skews_that_exist)
+    return float(np.median(each)) if len(each) else 0.0
+
+
+def _signatures(block: np.ndarray) -> np.ndarray:
+    return (np.nan_to_num(block) @ np.cos(np.arange(block.shape[1]))).astype(np.float32)
+
+
+def _deviations(block: np.ndarray) -> np.ndarray:
+    return np.ma.masked_invalid(block).std(axis=0).filled(0)
+
+
+def _skews_that_exist(block: np.ndarray) -> np.ndarray:
+    known = np.ma.masked_invalid(block)
+    scores = (known - known.mean(axis=0)) / known.std(axis=0)
+    return (scores * scores * scores).mean(axis=0).compressed()
 
 
 def _misfit(bounds: np.ndarray, values: np.ndarray) -> float:

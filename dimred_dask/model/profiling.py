@@ -66,11 +66,11 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     level = max(level, names.index(CORRECT_BATCHES) + 1 if CORRECT_BATCHES in names else 0)
     moments = column_moments(train.through(steps[:level]).matrix)
     raw = some.matrix.take(columns=needed_columns(steps, model.n_features))
-    signatures, weights = signatures_of(values := raw.collect()), _weights(model, some)
+    signatures, weights = signatures_of(raw), _weights(model, some)
     profile = Profile(
         *(level, moments.mean, np.sqrt(moments.within / moments.count)),
-        *(Impute.learn(some.with_matrix(raw)).means, deviations_of(values)),
-        *(_unlogged_skew(steps[:level], values), weights),
+        *(Impute.learn(some.with_matrix(raw)).means, deviations_of(raw)),
+        *(_unlogged_skew(steps[:level], some.with_matrix(raw)), weights),
         signatures if len(np.unique(signatures)) > 0.9 * len(signatures) else None,
         some.shape[0] / train.shape[0],
     )
@@ -87,11 +87,11 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     return replace(model, _profile=profile, _watch=own, _wide_watch=wide)
 
 
-def _unlogged_skew(early: Sequence[Fitted], values: np.ndarray) -> float | None:
+def _unlogged_skew(early: Sequence[Fitted], raw: Samples) -> float | None:
     logs = [step for step in early if isinstance(step, Asinh)]
     if not logs or any(step.row_wise for step in early[: early.index(logs[0])]):
         return None
-    before, after = skewness(values), skewness(np.arcsinh(values / logs[0].cofactor))
+    before, after = skewness(raw.matrix), skewness(logs[0].apply(raw))
     return (before + after) / 2 if after < before else None
 
 
