@@ -1,3 +1,4 @@
+import gc
 import shutil
 from contextlib import ExitStack
 from contextvars import copy_context
@@ -14,6 +15,8 @@ from tests.needs import missing
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+gc.set_threshold(100_000)  # as the command does: the libraries' millions of objects never go
 
 SLOW_FIXTURES = {"scheduler_address", "browser_page", "processes", "shared_data", "s3"}
 
