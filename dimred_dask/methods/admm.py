@@ -131,30 +131,26 @@ def _wide_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
     XW = N @ a
     # T was written with the penalty before this one; at the start it is 0, and any will do.
     earlier = min(_FIRST_BETA * _GROWTH ** (len(now.history) - 1), _MAX_BETA)
-    W, MtXW = map(
-        np.vstack, state.inspect(partial(_lift_block, a, XW, earlier, beta, limit), now.h)
+    P = _nearest_orthonormal(
+        np.vstack(state.inspect(partial(_pull_block, XW, earlier, beta, limit)))
     )
-    P, h = _nearest_orthonormal(MtXW), _smooth_norms(W)
-    MP, N, totals = state.advance(partial(_wide_block, XW, beta, limit), P, h)
+    # W comes with the second pass, so that no pass gathers two arrays with a row for each column.
+    parts, MP, N, totals = state.advance(partial(_wide_block, a, XW, beta, limit), P, now.h)
+    W = np.vstack(parts)
     history = _longer_history(problem, now, W, np.vdot(XW, problem.S @ XW), totals)
-    return Iterate(W, P, h, _next_beta(beta), MP, N, XW.T @ XW, history)
+    return Iterate(W, P, _smooth_norms(W), _next_beta(beta), MP, N, XW.T @ XW, history)
 
 
-def _lift_block(
-    a: np.ndarray,
-    XW: np.ndarray,
-    earlier: float,
-    beta: float,
-    limit: float,
-    X: np.ndarray,
-    T: np.ndarray,
-    h: np.ndarray,
-) -> tuple:
+def _pull_block(
+    XW: np.ndarray, earlier: float, beta: float, limit: float, X: np.ndarray, T: np.ndarray
+) -> list[np.ndarray]:
+    """This block's rows of M' X W."""
     M = _target(X.ravel(), T.ravel(), earlier, beta, limit).reshape(X.shape)
-    return [h[:, None] * (a.T @ X).T], [(XW.T @ M).T]
+    return [(XW.T @ M).T]
 
 
 def _wide_block(
+    a: np.ndarray,
     XW: np.ndarray,
     beta: float,
     limit: float,
@@ -163,10 +159,10 @@ def _wide_block(
     P: np.ndarray,
     h: np.ndarray,
 ) -> tuple:
-    flat = X.ravel()
+    W, flat = h[:, None] * (a.T @ X).T, X.ravel()
     totals = _update(flat, (XW @ P.T).ravel(), T.ravel(), beta, limit)
     M = _target(flat, T.ravel(), beta, _next_beta(beta), limit).reshape(X.shape)
-    return T, (M @ P, weighted_gram(X, h), totals)
+    return T, ([W], M @ P, weighted_gram(X, _smooth_norms(W)), totals)
 
 
 @compiled
