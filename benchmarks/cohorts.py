@@ -25,7 +25,11 @@ _SHARE = 0.05
 def run(tiny: bool) -> list[Row]:
     if tiny:
         return _golub(methods=["fisher+lda"])
-    return _golub() + _false_alarms() + _batches() + _strangers()
+    return _golub() + _false_alarms()
+
+
+def batches_and_strangers(tiny: bool) -> list[Row]:
+    return [] if tiny else _batches() + _strangers()
 
 
 def _golub(**settings: Any) -> list[Row]:

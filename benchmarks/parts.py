@@ -18,7 +18,8 @@ PUBLIC = [  # These read the public data sets.
     *("near_enough", "axes", "folds", "approximations"),
     *("tall_and_wide.cells", "tall_and_wide.faces"),
     *("big_grids.halving", "big_grids.halving_of_all", "big_grids.budgets", "forecasts"),
-    *("accuracy", "accuracy_elsewhere", "shuffled", "cohorts", "clusters", "embedding"),
+    *("accuracy", "accuracy_elsewhere", "shuffled"),
+    *("cohorts", "cohorts.batches_and_strangers", "clusters", "embedding"),
 ]
 PARTS = GENERATED + PUBLIC
 
