@@ -28,6 +28,8 @@ x-private: &private
 x-prefect-client: &prefect-client
   PREFECT_API_URL: http://prefect-server:4200/api
   PREFECT_API_AUTH_STRING: ${DIMRED_AUTH_STRING:?set it to user:password}
+  # The worker signs links to reports with this, and the server of reports checks them.
+  DIMRED_LINK_KEY: ${DIMRED_AUTH_STRING:?set it to user:password}
 
 x-dask: &dask
   DASK_DISTRIBUTED__COMM__REQUIRE_ENCRYPTION: "True"
@@ -64,6 +66,7 @@ services:
       PREFECT_SERVER_API_AUTH_STRING: ${DIMRED_AUTH_STRING:?set it to user:password}
       PREFECT_SERVER_DATABASE_CONNECTION_URL: postgresql+asyncpg://prefect:${DIMRED_POSTGRES_PASSWORD:?set it to letters and digits}@postgres/prefect
       PREFECT_SERVER_API_MAX_PARAMETER_SIZE: "67108864"
+      PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS: http://127.0.0.1:4200
       PREFECT_SERVER_UI_API_URL: /api
       PREFECT_SERVER_UI_SHOW_PROMOTIONAL_CONTENT: "false"
       PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE: "100"
@@ -123,8 +126,10 @@ services:
       - --host=dask-scheduler
       - --port=8786
       - --dashboard-address=dask-scheduler:8787
+      - --preload=dimred_dask.blocks.access
     environment:
       <<: [*private, *dask]
+      DASK_DIMRED__DASHBOARD_PASSWORD: ${DIMRED_AUTH_STRING:?set it to user:password}
       DASK_DISTRIBUTED__SCHEDULER__DASHBOARD__TLS__CERT: /certificates/cert.pem
       DASK_DISTRIBUTED__SCHEDULER__DASHBOARD__TLS__KEY: /certificates/key.pem
     volumes: [*certificates]

@@ -20,7 +20,8 @@ from distributed import Security
 
 # Keep freed memory for the next NumPy temporary, and in one heap for all threads.
 _PROLOGUE = [
-    "export MALLOC_ARENA_MAX=1 MALLOC_TRIM_THRESHOLD_=134217728 MALLOC_MMAP_THRESHOLD_=33554432"
+    "export MALLOC_ARENA_MAX=1 MALLOC_TRIM_THRESHOLD_=134217728 MALLOC_MMAP_THRESHOLD_=33554432",
+    "export DASK_DISTRIBUTED__WORKER__HTTP__ROUTES=[]",  # Those pages would ask for no password.
 ]
 # Status pages ask for no certificate, so they stay on each machine's loopback.
 _LOOPBACK = "127.0.0.1:0"
@@ -55,6 +56,7 @@ def start_cluster(arguments: Namespace, security: Security) -> SLURMCluster:
             "host": arguments.host,
             "port": arguments.port,
             "dashboard_address": _LOOPBACK,
+            "preload": "dimred_dask.blocks.access",  # The password is that of ~/.dimred.
         },
     )
     # Our tasks are short, so ask for jobs eagerly, and keep them through five idle minutes.

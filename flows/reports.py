@@ -1,12 +1,9 @@
 """Serve reports, so that a run's page in the Prefect UI can link to its own.
 
 Only the report, tables and figures of a folder that we wrote are served, and nothing is written.
-If PREFECT_API_AUTH_STRING is set, it is the password here too.
+A request needs the Prefect UI's password, and a link that one of our runs signed.
 """
 
-import base64
-import os
-import secrets
 from argparse import ArgumentParser
 from collections.abc import Iterator
 from mimetypes import guess_type
@@ -21,25 +18,23 @@ from upath import UPath
 from dimred_dask.storage.manifests import KINDS, manifest_of
 from dimred_dask.storage.paths import holds, is_local
 from dimred_dask.storage.publishing import Published
+from dimred_dask.storage.secrets import is_authorised
+from dimred_flows.access import password
 from dimred_tasks.links import REPORT_PORT, folder_of
 
-_LOOPBACK = ("127.0.0.1", "localhost", "::1")
 _HEADERS = {
     # A page gets an origin of its own, so that a planted one can read no other.
     "Content-Security-Policy": "sandbox allow-scripts allow-downloads allow-modals",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-cache",
+    "Referrer-Policy": "no-referrer",
 }
 
 
 def serve(request: Request) -> Response:
-    if password := os.environ.get("PREFECT_API_AUTH_STRING"):
-        given, expected = request.headers.get("Authorization", ""), password.encode()
-        if not secrets.compare_digest(given.encode(), b"Basic " + base64.b64encode(expected)):
-            asking = {"WWW-Authenticate": 'Basic realm="dimred", charset="UTF-8"'}
-            return PlainTextResponse("Give the Prefect UI's name and password.", 401, asking)
-    elif request.url.hostname not in _LOOPBACK:  # A web page may point its own name at loopback.
-        return PlainTextResponse("Without a password, reports are served as localhost only.", 403)
+    if not is_authorised(request.headers.get("Authorization", ""), password()):
+        asking = {"WWW-Authenticate": 'Basic realm="dimred", charset="UTF-8"'}
+        return PlainTextResponse("Give the Prefect UI's name and password.", 401, asking)
     file = _shown_file(folder_of(request.path_params["folder"]), request.path_params["name"])
     if file is None:
         return PlainTextResponse("There is no such report. Its folder may have been deleted.", 404)
@@ -73,6 +68,4 @@ if __name__ == "__main__":
     parser.add_argument("--host", default="127.0.0.1")
     parser.add_argument("--port", type=int, default=REPORT_PORT)
     options = parser.parse_args()
-    if options.host not in _LOOPBACK and not os.environ.get("PREFECT_API_AUTH_STRING"):
-        parser.error("Set PREFECT_API_AUTH_STRING to serve on another host than loopback.")
     uvicorn.run(app, **vars(options), log_level="warning")

@@ -13,12 +13,15 @@ from dimred_dask.data.assembly import is_sample
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import PATH_FIELDS, Cluster, WithPaths
 from dimred_dask.jobs.study import Study
-from dimred_dask.storage.paths import last_part, locate
+from dimred_dask.storage.paths import data_stem, last_part, locate
+from dimred_flows.access import sign_in
 from dimred_tasks import artifacts, steps
 
 Settings = TypeVar("Settings", bound=WithPaths)
 
 DEFAULT_CLUSTER = Cluster()
+
+sign_in()  # A flow makes its first request before any of its own code runs.
 
 
 def named_after_data(verb: str) -> Callable[[], str]:
@@ -52,8 +55,7 @@ def with_absolute_paths(settings: Settings) -> Settings:
     else:
         raise InputError(f"Give the whole path of {data}, as the Prefect worker sees it, or a URL.")
     if isinstance(settings, Study) and settings.out == Study.model_fields["out"].default:
-        name = last_part(data).removeprefix("sample:").partition(".")[0]
-        settings = settings.model_copy(update={"out": f"{name}-run"})
+        settings = settings.model_copy(update={"out": f"{data_stem(data)}-run"})
     return settings.anchored(folder)
 
 

@@ -68,7 +68,8 @@ def show_exploration(summary: wording.Summary, folder: UPath, pictures: Pictures
 @if_the_server_answers()
 def show_model(model: Model, folder: UPath) -> None:
     settings = wording.settings_text(model.params) or "default settings"
-    _show_text("model", f"Fitted {model.method} with {settings}.", f"Model: {folder}")
+    alarms = model.diagnostics.get("alarms", [])
+    _show_text("model", *alarms, f"Fitted {model.method} with {settings}.", f"Model: {folder}")
     if (folder / "features.csv").exists():
         _show_features(folder)
     if drawn := search_figures.convergence({model.method: model.diagnostics}):
@@ -80,12 +81,14 @@ def show_applied(applied: Applied) -> None:
     counts = [f"{name}: {count:,}" for name, count in applied.class_counts.items()]
     written = f"Wrote {applied.n_samples:,} samples to {applied.out}"
     scores = wording.evaluation_sentences(applied.scores) if applied.scores else []
-    _show_text("predictions", written, "; ".join(counts), *scores, *applied.notes)
+    _show_text("predictions", *applied.alarms, written, "; ".join(counts), *scores, *applied.notes)
 
 
 @if_the_server_answers()
 def show_evaluation(summary: wording.Summary, folder: UPath) -> None:
-    _show_verdict("evaluation", [], wording.evaluation_sentences(summary), summary, folder)
+    _show_verdict(
+        "evaluation", summary["alarms"], wording.evaluation_sentences(summary), summary, folder
+    )
     _show_table("classes", wording.class_rows(summary))
 
 

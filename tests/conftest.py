@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 from contextlib import ExitStack
 from contextvars import copy_context
@@ -26,6 +27,12 @@ def one_thread():
     """The test processes fill the cores already, and BLAS's threads would spin waiting for one."""
     with threadpool_limits(1):
         yield
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_secrets(tmp_path_factory):
+    """Every process that the tests start shares these, and leaves the user's alone."""
+    os.environ["DIMRED_HOME"] = str(tmp_path_factory.mktemp("secrets"))
 
 
 def pytest_collection_modifyitems(items):

@@ -32,6 +32,7 @@ _LOCAL_SETTINGS = {
     # A worker runs one task at a time, so a pause frees nothing and would never end.
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,
+    "distributed.worker.http.routes": [],  # They would ask for no password.
     "logging.distributed": "error",
 }
 
@@ -43,7 +44,7 @@ def connect(
     memory_limit: str | None = None,
     dashboard_port: int = 0,
 ) -> Iterator["Client"]:
-    """Connect to a scheduler, or else start a cluster on loopback with one thread a worker.
+    """Connect to a scheduler, or else start a cluster on loopback, with TLS and a thread a worker.
 
     With no argument, DASK_SCHEDULER_ADDRESS, if it is set, names the scheduler.
     """
@@ -60,6 +61,8 @@ def connect(
 def _remote_client(scheduler: str) -> "Client":
     from distributed import Client
 
+    from dimred_dask.blocks.access import own_security
+
     class Impatient(Client):
         def start(self, **options: Any) -> None:
             # Dask limits the wait for a connection, but not for an answer on it.
@@ -69,8 +72,10 @@ def _remote_client(scheduler: str) -> "Client":
                 self.close()
                 raise TimeoutError("it takes the connection, but does not answer") from None
 
+    has_certificate = dask.config.get("distributed.comm.tls.client.cert", None)
+    is_ours = scheduler.startswith(("tls://127.0.0.1:", "tls://localhost:")) and not has_certificate
     try:
-        return Impatient(scheduler)
+        return Impatient(scheduler, security=own_security() if is_ours else None)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
         # The last two are how Dask says that TLS is not set up, or is required.
         raise InputError(
@@ -83,6 +88,8 @@ def _remote_client(scheduler: str) -> "Client":
 def _local_client(workers: int | None, memory_limit: str | None, port: int) -> Iterator["Client"]:
     from distributed import Client, LocalCluster
 
+    from dimred_dask.blocks import access
+
     with dask.config.set(_LOCAL_SETTINGS), _environment_restored(), ExitStack() as stack:
         with _interrupts_held():
             cluster = LocalCluster(
@@ -91,9 +98,11 @@ def _local_client(workers: int | None, memory_limit: str | None, port: int) -> I
                 memory_limit=parse_memory_limit(memory_limit) if memory_limit else "auto",
                 # All three are needed to keep every port, the dashboard's too, on loopback.
                 host="127.0.0.1",
-                protocol="tcp",
+                protocol="tls",
                 dashboard_address=f"127.0.0.1:{port}",
                 silence_logs=logging.ERROR,
+                security=access.own_security(),
+                scheduler_kwargs={"preload": access.__name__},
                 preload=__name__,
             )
             stack.enter_context(cluster)

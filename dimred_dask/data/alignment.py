@@ -54,6 +54,6 @@ def align_features(
             f"The new data lacks {len(missing):,} of the {len(names):,} features that the model "
             f"needs: {listing((names[at] for at in missing.tolist()), 20)}. Its own are "
             f"{listing(data.feature_names, 3)}. Add the missing ones, train the model again "
-            "without them, or let --missing mean stand in."
+            "without them, or let --missing mean or --missing zero stand in."
         )
     return found

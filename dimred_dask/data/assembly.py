@@ -18,6 +18,7 @@ from dimred_dask.data.formats.images import read_image
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.limits import require_shape
 from dimred_dask.data.memory import Given, is_path, read_object
+from dimred_dask.data.missing import values_without
 from dimred_dask.data.names import as_categories, as_names, folded
 from dimred_dask.data.networks import Network
 from dimred_dask.data.options import ReadOptions
@@ -86,6 +87,7 @@ def open_input(
         )
     require_shape(path, contents.values.shape)
     if 0 not in contents.values.shape:
+        contents = _with_codes_missing(contents, options.missing_values)
         contents = contents if contents.pictures else settle_features(contents, request)
         contents = annotate(given.with_columns(contents), request)
     if 0 in contents.values.shape:
@@ -123,10 +125,18 @@ def as_dataset(contents: Contents, X: Any) -> Dataset:
             contents.layout,
             contents.network,
             contents.pictures,
+            contents.holds_counts,
+            contents.missing_values,
         ),
         columns,
         _Columns(contents.annotation, as_names),
     )
+
+
+def _with_codes_missing(contents: Contents, codes: list[str]) -> Contents:
+    new = [code for code in codes if code not in contents.missing_values]
+    values = values_without(contents.values, new)
+    return replace(contents, values=values, missing_values=(*contents.missing_values, *new))
 
 
 class _Columns(Mapping[str, np.ndarray]):

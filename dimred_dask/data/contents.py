@@ -40,7 +40,8 @@ class Request:
         options = self.options
         # A list of labels has no columns to choose from.
         label = None if self.sheet is not None and self.sheet.is_list else options.label_column
-        chosen = {"label": label, "group": options.group_column, "fold": options.fold_column}
+        group = None if options._is_ungrouped() else options.group_column
+        chosen = {"label": label, "group": group, "fold": options.fold_column}
         named = {role: column for role, column in chosen.items() if column is not None}
         return named | options._other_roles()
 
@@ -77,6 +78,8 @@ class Contents:
     notes: tuple[str, ...] = ()
     checked: bool = False  # whether the columns in `roles` passed our checks before being saved
     layout: str = ""
+    holds_counts: bool = False  # whether the layout says that its values are counts of reads
+    missing_values: tuple[str, ...] = ()  # the codes that were read as missing
     annotation: dict[str, pa.Array] = field(default_factory=dict)  # text about each feature
     names_heading: str = "name"  # what the file calls `feature_names`
     unmeasured: dict[str, np.ndarray] = field(default_factory=dict)  # what kind: which features

@@ -9,6 +9,7 @@ import numpy as np
 if TYPE_CHECKING:
     from dimred_dask.data.networks import Network
     from dimred_dask.data.pictures import Pictures
+    from dimred_dask.storage.editions import Edition
 
 
 @dataclass(frozen=True)
@@ -23,6 +24,9 @@ class Origin:
     layout: str = ""  # of a table: whose, if a known tool wrote it
     network: "Network | None" = None  # whose features of pictures the values are
     pictures: "Pictures | None" = field(default=None, compare=False)  # those, unless from a store
+    holds_counts: bool = False  # whether the layout says that its values are counts of reads
+    missing_values: tuple[str, ...] = ()  # the codes that were read as missing
+    edition: "Edition | None" = field(default=None, compare=False)  # if it is read in place
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +73,12 @@ class Dataset:
     origin: Origin = field(default_factory=Origin)
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)
     annotation: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+def require_unchanged(data: Dataset) -> None:
+    """Refuse to go on with what was computed from data that has since been replaced."""
+    if data.origin.edition is not None:
+        data.origin.edition.confirm()
 
 
 def sample_names(data: Dataset, rows: np.ndarray) -> np.ndarray:

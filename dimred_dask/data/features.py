@@ -5,24 +5,29 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from scipy import sparse
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.feature_names import settle_names, unnamed
-from dimred_dask.data.names import as_names, find_column, require_column
+from dimred_dask.data.headings import SUBJECT_FEATURE
+from dimred_dask.data.names import as_names, as_text, find_column, names_matching, require_column
 from dimred_dask.data.options import parse_image_shape
 from dimred_dask.data.regrouping import only_columns, regrouped
-from dimred_dask.data.tables.columns import DROPPED
+from dimred_dask.data.tables.columns import DROPPED, ID_LIKE
 from dimred_dask.data.tables.layouts import SUMMARY_ROWS
 from dimred_dask.data.tables.numerals import matches
+from dimred_dask.data.values import ALL
 from dimred_dask.errors import InputError, listing, unknown
 
 _GENES = "Gene Expression"  # among Cell Ranger's feature types
+_MOST_ZEROS = 0.75
 
 
 def settle_features(contents: Contents, request: Request) -> Contents:
     """Name, drop and merge features, and check them against the shape of an image."""
     contents = settle_names(_without_unmeasured(contents, request), request)
     contents = _merge_duplicates(_drop(_without_unnamed(contents), request), request)
+    contents = _without_subjects(contents, request)
     if request.options.image_shape is None:
         return contents
     height, width = parse_image_shape(request.options.image_shape)
@@ -113,6 +118,27 @@ def _drop(contents: Contents, request: Request) -> Contents:
     dropped = [headings[require_column(w, headings.tolist(), request.path)] for w in pending]
     left_out = contents.left_out | dict.fromkeys(map(str, dropped), DROPPED)
     return replace(_only(contents, ~np.isin(headings, dropped)), left_out=left_out)
+
+
+def _without_subjects(contents: Contents, request: Request) -> Contents:
+    """Numbers under a name such as `donor` describe the samples, unless a model needs them."""
+    names = contents.feature_names
+    if names is None:
+        return contents
+    known = () if request.known_features is None else request.known_features
+    moved = {}
+    for at in np.flatnonzero(names_matching(names, SUBJECT_FEATURE)):
+        block = contents.values.read(ALL, slice(at, at + 1))
+        numbers = (block.toarray() if sparse.issparse(block) else block)[:, 0]
+        is_whole = np.array_equal(numbers, np.round(numbers), equal_nan=True)
+        is_mostly_zero = np.mean(numbers == 0) > _MOST_ZEROS  # as the count of a word is
+        if is_whole and not is_mostly_zero and names[at] not in known:
+            moved[names[at]] = as_text(numbers)
+    if not moved:
+        return contents
+    contents = _only(contents, ~np.isin(names, list(moved)))
+    left_out = contents.left_out | dict.fromkeys(moved, ID_LIKE)
+    return replace(contents, columns=moved | contents.columns, left_out=left_out)
 
 
 def _merge_duplicates(contents: Contents, request: Request) -> Contents:

@@ -122,12 +122,22 @@ def as_new_samples(X: Any, described_by: Iterable[str] = ()) -> Dataset:
     if is_anndata(X):
         others = {name: as_names(text) for name, text in annotation_of(X.var).items()}
         names, columns = as_names(X.var_names), _columns_of(X.obs, described_by)
-        return Dataset(unwrapped(X), feature_names=names, annotation=others, columns=columns)
+        ids: np.ndarray | None = as_names(X.obs_names)
+        return Dataset(
+            unwrapped(X), sample_ids=ids, feature_names=names, annotation=others, columns=columns
+        )
     if isinstance(X, pd.DataFrame) and any(isinstance(name, str) for name in X.columns):
         numbers = X.select_dtypes(["number", "bool"])
         values = numbers.to_numpy(float, na_value=np.nan)
         columns = _columns_of(X, described_by)
-        return Dataset(values, feature_names=as_names(numbers.columns), columns=columns)
+        ids = (
+            None
+            if isinstance(X.index, pd.RangeIndex)
+            else as_names(X.index.to_flat_index().to_series())
+        )
+        return Dataset(
+            values, sample_ids=ids, feature_names=as_names(numbers.columns), columns=columns
+        )
     X = X if is_streamed(X) or sparse.issparse(X) else np.asarray(X)
     if X.ndim != 2:
         raise InputError(f"X must have samples in rows, but its shape is {X.shape}.")
@@ -189,4 +199,6 @@ def _dataset_contents(data: Dataset) -> Contents:
         checked=True,
         network=data.origin.network,
         pictures=data.origin.pictures,
+        holds_counts=data.origin.holds_counts,
+        missing_values=data.origin.missing_values,
     )

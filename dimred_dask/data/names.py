@@ -191,6 +191,14 @@ def letters(heading: str) -> str:
     return _SPACERS.sub("", heading.lower())
 
 
+def names_matching(names: np.ndarray, pattern: str) -> np.ndarray:
+    """Which of many names, each as `letters` gives it, match a pattern as a whole."""
+    plain = pc.replace_substring_regex(
+        pc.utf8_lower(pa.array(names, pa.string())), _SPACERS.pattern, ""
+    )
+    return pc.match_substring_regex(plain, f"^({pattern})$").to_numpy(zero_copy_only=False)
+
+
 def _n_distinct(*arrays: pa.Array) -> list[int]:
     return [len(array.unique()) for array in arrays]
 

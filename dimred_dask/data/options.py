@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator
 from dimred_dask.errors import InputError
 
 MAX_IMAGE_PIXELS = 2048 * 2048
+NONE = "none"  # for an option that would otherwise be settled by the data
 
 Column = str | int
 
@@ -38,7 +39,8 @@ class ReadOptions(BaseModel):
     )
     group_column: Column | None = Field(
         default=None,
-        description="The column, such as patient, whose samples must stay in one fold.",
+        description="The column whose samples must stay in one fold; by default one that names a "
+        "patient, donor or animal. Or none.",
     )
     id_column: Column | None = Field(default=None, description="The column of sample ids.")
     fold_column: Column | None = Field(
@@ -46,6 +48,9 @@ class ReadOptions(BaseModel):
     )
     drop_columns: Annotated[
         list[Column], Field(description="Columns or features to leave out.")
+    ] = []
+    missing_values: Annotated[
+        list[str], Field(description="Further codes for a missing value or label, such as -999.")
     ] = []
     samples_in: Literal["rows", "columns"] | None = Field(
         default=None, description="Whether the samples are the file's rows or its columns."
@@ -91,6 +96,10 @@ class ReadOptions(BaseModel):
         """Whether a sheet must say which of its columns holds the labels."""
         return True
 
+    def _is_ungrouped(self) -> bool:
+        """Whether the user has said that every sample is independent."""
+        return isinstance(self.group_column, str) and self.group_column.strip().lower() == NONE
+
     def _other_roles(self) -> dict[str, Column]:
         """Further columns that a job needs to know of each sample, and that are no features."""
         return {}
@@ -104,6 +113,15 @@ class ReadOptions(BaseModel):
     @classmethod
     def _one_column_as_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
+
+    @field_validator("missing_values", mode="before")
+    @classmethod
+    def _codes_as_text(cls, value: Any) -> Any:
+        codes = value.split(",") if isinstance(value, str) else value
+        if not isinstance(codes, list | tuple):
+            codes = [codes]
+        texts = (f"{code:g}" if isinstance(code, float) else str(code).strip() for code in codes)
+        return [text for text in texts if text]
 
     @field_validator("encoding")
     @classmethod

@@ -29,6 +29,7 @@ def read(
     id_column: Column | None = None,
     fold_column: Column | None = None,
     drop_columns: Sequence[Column] = (),
+    missing_values: Sequence[str | float] = (),
     samples_in: Literal["rows", "columns"] | None = None,
     header: bool = True,
     memberships: Location | None = None,
@@ -61,6 +62,8 @@ def read(
         Where each sample's group (such as its patient), id and fold are.
     drop_columns : sequence of str or int
         Columns or features to leave out.
+    missing_values : sequence of str or float
+        Further codes for a missing value or label, such as -999.
     samples_in : {"rows", "columns"}, optional
         Needed only where neither the format nor the ids show it.
     header : bool
@@ -139,6 +142,7 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
         "n_samples": values.shape[0],
         "n_features": values.shape[1],
         "orientation": f"samples_in_{data.origin.samples_in}",
+        "values": "counts" if contents.holds_counts else None,
         "sparse": values.indptr is not None,
         "n_missing": _count_missing(values),
         "class_counts": None if data.labels is None else dict(counts),

@@ -6,9 +6,11 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
+from dimred_dask.data.columns import COVARIATE
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.joining import join
 from dimred_dask.data.memberships import with_memberships
+from dimred_dask.data.missing import column_without
 from dimred_dask.data.names import (
     as_categories,
     as_names,
@@ -31,11 +33,14 @@ def annotate(contents: Contents, request: Request) -> Contents:
         contents = _with_sheet(contents, request.sheet, request)
     if request.shares is not None:
         contents = with_memberships(contents, request.shares, request)
-    contents = _with_default_labels(contents, request)
+    contents = _without_codes(_with_default_labels(contents, request))
+    if request.options._is_ungrouped():
+        roles = {role: name for role, name in contents.roles.items() if role != "group"}
+        contents = replace(contents, roles=roles)
     for role, name in contents.roles.items():
         if role in ("label", "group", "fold", "batch") and checked.get(role) != name:
             contents = _with_tidy_column(contents, role, request)
-    return replace(contents, notes=(*contents.notes, *_repeated_ids(contents.sample_ids)))
+    return contents.noting(*_repeated_ids(contents.sample_ids))
 
 
 def _with_own_columns(contents: Contents, request: Request) -> Contents:
@@ -120,6 +125,18 @@ def _with_default_labels(contents: Contents, request: Request) -> Contents:
     return replace(contents, roles=roles, left_out=left_out)
 
 
+def _without_codes(contents: Contents) -> Contents:
+    """Empty those cells of the labels and the covariates that hold a code for a missing entry."""
+    columns = dict(contents.columns)
+    for role, name in contents.roles.items():
+        if role == "label" or role.startswith(COVARIATE):
+            of_labels = role == "label"
+            columns[name] = column_without(
+                columns[name], contents.missing_values, of_labels=of_labels
+            )
+    return replace(contents, columns=columns)
+
+
 def _with_tidy_column(contents: Contents, role: str, request: Request) -> Contents:
     """Tidy a role's column. A sample may lack a label, but no group, fold or batch."""
     name, sheet = contents.roles[role], request.sheet
@@ -141,7 +158,4 @@ def _repeated_ids(ids: np.ndarray | None) -> list[str]:
     if ids is None or len(set(ids)) == len(ids):
         return []
     repeated = [name for name, count in Counter(ids).items() if count > 1]
-    return [
-        f"Some sample ids occur more than once: {listing(repeated)}. If these are repeated "
-        "measurements, keep them in one fold with --group-column."
-    ]
+    return [f"Some sample ids occur more than once: {listing(repeated)}."]

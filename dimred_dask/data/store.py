@@ -22,6 +22,7 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.formats.arrays import read_zarr
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.formats.stored import KIND, MATRIX, finish_store, read_store
+from dimred_dask.data.headings import are_dates, is_technical, names_specimens, names_subjects
 from dimred_dask.data.memory import Given
 from dimred_dask.data.networks import Network
 from dimred_dask.data.options import ReadOptions
@@ -29,6 +30,7 @@ from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window, entries_per_block
 from dimred_dask.progress import report_progress
 from dimred_dask.storage.claims import require_inputs_spared
+from dimred_dask.storage.editions import Edition
 from dimred_dask.storage.paths import Location, is_local, locate, remove, zarr_store
 from dimred_dask.storage.publishing import holding
 
@@ -62,6 +64,8 @@ def open_for_job(
     ingested, so that a study file can name it.
     """
     folder, file = locate(folder), file_of(source)
+    in_place = file is not None and reader_for(file) in (read_store, read_zarr)
+    edition = Edition.of(file) if file is not None and in_place else None
     contents = open_input(
         source, options, known_features, known_roles, known_network, folder.parent / EMBEDDINGS
     )
@@ -69,17 +73,33 @@ def open_for_job(
     if not small:
         scale_out()
     is_file = not isinstance(source, Given) or source.is_file
-    if is_file and small and current_client() is None:
-        return as_dataset(contents, contents.values.read())
-    in_place = file is not None and reader_for(file) in (read_store, read_zarr)
     suits = not isinstance(X, zarr.Array) or suits_passes(contents.values.shape, X.chunks)
-    if in_place and X is not None and suits:
-        return as_dataset(contents, X)
-    require_inputs_spared([folder], filter(None, [file, options.labels]), folder)
-    remove(folder)  # Nobody needs the last copy, and the disk may not hold two.
-    data = _write_store(lambda: contents, file, folder)
-    data = replace(data, origin=replace(data.origin, pictures=contents.pictures))
-    return replace(data, X=contents.values.read()) if small and current_client() is None else data
+    fits_here = small and current_client() is None
+    if in_place and X is not None and suits and not (is_file and fits_here):
+        data = as_dataset(contents, X)
+        return replace(data, origin=replace(data.origin, edition=edition))
+    if not (is_file and fits_here):
+        require_inputs_spared([folder], filter(None, [file, options.labels]), folder)
+        remove(folder)  # Nobody needs the last copy, and the disk may not hold two.
+        X = _write_store(partial(_without_unused_columns, contents), file, folder).X
+    if fits_here:
+        X = contents.values.read()
+    if edition is not None:
+        edition.confirm()
+    return as_dataset(contents, X)
+
+
+def _without_unused_columns(contents: Contents) -> Contents:
+    """Only what a job reads is copied: the rest may be patients' names and histories."""
+    columns = {}
+    for name, text in contents.columns.items():
+        has_repeats = len(text.unique()) < len(text)
+        could_group = (names_subjects(name) or names_specimens(name)) and has_repeats
+        holds_dates = are_dates([value for value in text[:20].to_pylist() if value])
+        has_role = name in contents.roles.values()
+        if has_role or could_group or is_technical(name, holds_dates=holds_dates):
+            columns[name] = text
+    return replace(contents, columns=columns)
 
 
 def _write_store(opened: Callable[[], Contents], file: UPath | None, path: UPath) -> Dataset:

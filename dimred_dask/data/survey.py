@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-import pandas as pd
 from scipy import sparse
 
 from dimred_dask.blocks.layout import COLUMNS, ROWS
@@ -42,22 +41,6 @@ def survey(matrix: Matrix) -> Survey:
         hashes, facts = matrix.reduce(axis, _survey_block, salts)
     missing, low, high, whole = np.array(facts).T
     return Survey(hashes, int(missing.sum()), low.min(), high.max(), bool(whole.all()))
-
-
-def duplicate_notes(found: Survey, data: Dataset) -> list[str]:
-    """Warn of equal samples that are not in one group, as they may be split across folds."""
-    rows = np.flatnonzero(pd.Series(found.row_hashes).duplicated(keep=False))
-    table = pd.DataFrame({"row": found.row_hashes[rows]}, index=rows)
-    table["group"] = rows if data.groups is None else data.groups[rows]
-    copies = table.index[table["row"].duplicated() & ~table.duplicated()]
-    if copies.empty:
-        return []
-    original = int(np.argmax(found.row_hashes == found.row_hashes[copies[0]]))
-    return [
-        f"{len(copies):,} sample(s) repeat an earlier one, as {_sample(data, copies[0])} does "
-        f"{_sample(data, original)}. Copies in different folds flatter the scores: if they are "
-        "replicates, remove them or give --group-column."
-    ]
 
 
 def _sample(data: Dataset, row: int) -> str:

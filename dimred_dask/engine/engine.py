@@ -91,6 +91,8 @@ class Engine:
                 done += len(outcomes)
                 paid += sum(map(owed[fold].__getitem__, outcomes)) / planned if owed else 0
                 report_progress(label, done, total, min(paid, 1) if owed else None)
+        if self.ledger is not None:
+            self.ledger.flush()
 
     def known(self, fold: Fold) -> dict[str, Outcome]:
         """The outcomes that this run, or an earlier one, has finished on a fold."""

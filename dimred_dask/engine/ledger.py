@@ -2,6 +2,7 @@
 
 import io
 import json
+import time
 import uuid
 
 import numpy as np
@@ -15,6 +16,8 @@ from dimred_dask.storage.arrays import DAMAGE
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
 from dimred_dask.storage.paths import entries, write_atomically
 
+_WORK_PER_CHECK = 20  # Confirming a user's Zarr array lists all its chunks.
+
 
 class Ledger:
     """The work folder's part for one data set and one version of the code.
@@ -24,6 +27,25 @@ class Ledger:
 
     def __init__(self, work: UPath, samples: Samples) -> None:
         self.folder = work / "fits" / digest(code_fingerprint(), samples.key)[:16]
+        self._edition = samples.edition
+        self._pending: list[tuple[UPath, bytes]] = []
+        self._due = 0.0
+
+    def confirm(self) -> None:
+        """Refuse to keep anything if the data is no longer that for which this folder is named."""
+        if self._edition is not None:
+            self._edition.confirm()
+
+    def flush(self) -> None:
+        """Write the batches that wait for the data to be confirmed."""
+        pending, self._pending = self._pending, []
+        if not pending:
+            return
+        start = time.monotonic()
+        self.confirm()
+        self._due = start + _WORK_PER_CHECK * (time.monotonic() - start)
+        for file, content in pending:
+            write_atomically(file, content)
 
     def model(self, fold: Fold, candidate_key: str) -> UPath:
         return self.folder / "models" / digest(fold.key, candidate_key)[:16]
@@ -46,7 +68,10 @@ class Ledger:
             probabilities=probabilities,
             chosen=np.concatenate([np.zeros(0, int), *chosen]),
         )
-        write_atomically(self._folder_of(fold) / f"{uuid.uuid4().hex[:16]}.npz", content.getvalue())
+        file = self._folder_of(fold) / f"{uuid.uuid4().hex[:16]}.npz"
+        self._pending.append((file, content.getvalue()))
+        if time.monotonic() >= self._due:
+            self.flush()
 
     def recall(self, fold: Fold, y: np.ndarray, scoring: Scoring) -> dict[str, Outcome]:
         """What earlier runs finished on this fold, by candidate key, scored afresh against `y`."""

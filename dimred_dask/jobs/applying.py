@@ -1,8 +1,7 @@
 """Label and reduce new samples with a saved model."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -12,22 +11,22 @@ from upath import UPath
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, workspace
 from dimred_dask.data.assembly import holds_image_files
-from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.dataset import Dataset, require_unchanged, sample_names
+from dimred_dask.data.missing import numeric_codes
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.store import open_for_job
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.scorecard import scorecard, true_labels
+from dimred_dask.jobs.scorecard import scorecard, scored_samples, true_labels
 from dimred_dask.jobs.settings import Application, ModelUse
 from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
 from dimred_dask.model.files import load_model
 from dimred_dask.model.labelling import Labelling, label_cohort
-from dimred_dask.model.model import Extent, Model
+from dimred_dask.model.model import Model
 from dimred_dask.progress import warn_user
+from dimred_dask.refusals import Guard, sound
 from dimred_dask.steps.covariates import WithCovariates
 from dimred_dask.steps.features import used_columns
 from dimred_dask.storage.paths import locate
-
-_FAR = 2  # times the distance from the centre to the farthest training sample
 
 
 @dataclass(frozen=True)
@@ -37,6 +36,7 @@ class Applied:
     class_counts: dict[str, int]
     notes: list[str]
     scores: dict[str, Any] | None = None  # as in an evaluation's summary, if labels were named
+    alarms: list[str] = field(default_factory=list)
 
 
 def apply_model(settings: Application) -> Applied:
@@ -48,28 +48,39 @@ def apply_model(settings: Application) -> Applied:
     # Workers can see the place of the output, and perhaps no other.
     with Temporary(out.parent) as scratch, workspace(scratch):
         data, cohort = read_cohort(model, settings, scratch, notes)
-        Z, labelling, scores = cohort.reduced.matrix, None, None
-        if model._classifier or settings.reject:
-            labelling = label_cohort(model, cohort.unmixed, cohort.reduced, settings.reject)
+        Z, labelling, scores, guard = cohort.reduced.matrix, None, None, Guard(settings.allow)
+        if model._classifier or settings.reject or settings.prevalence:
+            labelling = label_cohort(model, cohort, settings.reject, settings.prevalence)
+            warn_user(notes, *labelling.notes)
         named = settings.labels is not None or settings.label_column is not None
         if labelling and named and (truth := true_labels(model, data, settings)) is not None:
             try:
-                scores = scorecard(
-                    model, data, cohort, labelling, truth, "balanced_accuracy", notes
-                )
+                scored = scored_samples(model, data, cohort, truth, guard, notes)
+                scores = scorecard(scored, cohort, labelling, "balanced_accuracy")
             except InputError as error:
                 warn_user(notes, f"Nothing was scored. {error}")
         batches = _batches(model, data, Z, labelling)
         write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])
-    return Applied(str(out), Z.shape[0], labelling.counts() if labelling else {}, notes, scores)
+    alarms = [*cohort.alarms, *guard.alarms]
+    sound(alarms)
+    counts = labelling.counts() if labelling else {}
+    return Applied(str(out), Z.shape[0], counts, notes, scores, alarms)
 
 
 def read_cohort(
-    model: Model, settings: ModelUse, scratch: UPath, notes: list[str]
+    model: Model,
+    settings: ModelUse,
+    scratch: UPath,
+    notes: list[str],
+    *,
+    measures_shift: bool = False,
 ) -> tuple[Dataset, Cohort]:
     """Read the new samples, and take them through the model's steps."""
     if model.image_shape and not settings.image_shape and holds_image_files(settings.data):
         settings = settings.model_copy(update={"image_shape": "{}x{}".format(*model.image_shape)})
+    # The model itself sees to the codes that are numbers.
+    words = [code for code in model._missing_values if not numeric_codes([code])]
+    settings = settings.model_copy(update={"missing_values": [*settings.missing_values, *words]})
     data = open_for_job(
         settings.data,
         scratch / "data",
@@ -78,21 +89,10 @@ def read_cohort(
         known_roles=model._roles,
         known_network=model._network,
     )
-    handling = Handling(settings.rescale, settings.missing, settings.reject)
+    handling = Handling(settings.rescale, settings.missing, settings.allow, measures_shift)
     cohort = prepare_cohort(model, data, settings.data, handling)
     warn_user(notes, *data.notes, *cohort.notes)
-    if n_far := cohort.reduced.matrix.reduce_rows(partial(_count_far, model._extent)):
-        warn_user(
-            notes,
-            f"{n_far:,} of {data.X.shape[0]:,} samples lie far outside the training range, so "
-            "their results mean little. Check that they have the same scale, such as log values.",
-        )
     return data, cohort
-
-
-def _count_far(extent: Extent, block: np.ndarray) -> int:
-    distances = np.linalg.norm(block - extent.centre, axis=1)
-    return int(np.count_nonzero(distances > _FAR * extent.radius))
 
 
 def _batches(
@@ -106,6 +106,7 @@ def _batches(
         )
         free = [f"feature_{name}" if name in columns else name for name in names]
         yield pd.concat([pd.DataFrame(columns), pd.DataFrame(block, columns=free)], axis=1)
+    require_unchanged(data)
 
 
 def _output_names(model: Model, width: int) -> list[str]:

@@ -1,9 +1,8 @@
 """Finished runs as the columns of a table: each is one data set under one design."""
 
-import json
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,11 @@ from upath import UPath
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.errors import InputError
 from dimred_dask.report.evidence import Evidence, expecting_our_files, read_evidence
-from dimred_dask.storage.paths import last_part
+from dimred_dask.storage.fingerprints import digest
+from dimred_dask.storage.paths import data_stem, last_part
 from dimred_dask.storage.publishing import Published, read_published
 
 Cell = dict[str, float | None]  # score, sd, n_dimensions and fit_seconds
-
-_ENDINGS = (".gz", ".zip", ".bz2", ".xz")
 
 
 @dataclass(frozen=True)
@@ -35,6 +33,7 @@ class Column:
     corrupt_in: str | None
     network: str | None
     cells: dict[str, Cell]  # by method
+    labels: dict[str, str] = field(default_factory=dict, repr=False)  # by sample, of those tested
     name: str = ""
 
     @property
@@ -65,14 +64,16 @@ def _column(run: Published) -> Column:
         evidence = read_evidence(run)
         summary, study = evidence.summary, tomllib.loads((run / "study.toml").read_text("utf-8"))
         damage, design = summary.get("corruption") or {}, summary["design"]
-        roles = [study.get(f"{role}_column") for role in ("label", "group", "fold")]
+        tested = evidence.tables["predictions"]
+        labels = digest(tested["label"].tolist(), tested["fold"].tolist(), summary["classes"])
         return Column(
             *([str(run.path)], study["data"], summary["fingerprint"], summary["scoring"]),
-            json.dumps([study["validation"], study.get("labels"), roles, summary["classes"]]),
+            digest(study["validation"], summary["n_groups"], labels),
             *(design["n_train"], design["train_per_class"]),
             *(damage.get("corrupt"), damage.get("corrupt_in")),
             (summary.get("network") or {}).get("name"),
             {name: _cell(evidence, name) for name in summary["methods"]},
+            dict(zip(tested["sample"], tested["label"], strict=True)),
         )
 
 
@@ -94,7 +95,10 @@ def _cell(evidence: Evidence, method: str) -> Cell:
 
 
 def _by_data_set(columns: list[Column]) -> list[Column]:
-    """The same values are one set, and so are a file's pixels and a network's features of them."""
+    """The same values are one set, and so are a file's pixels and a network's features of them.
+
+    Other labels of those values are another question, and so another set.
+    """
     _, numbers = connected_components(
         np.array([[_same_samples(a, b) for a in columns] for b in columns])
     )
@@ -111,7 +115,14 @@ def _by_data_set(columns: list[Column]) -> list[Column]:
 
 
 def _same_samples(one: Column, other: Column) -> bool:
-    return one.fingerprint == other.fingerprint or one.data == other.data
+    if one.fingerprint != other.fingerprint and one.data != other.data:
+        return False
+    if one.splits == other.splits:
+        return True
+    shared = one.labels.keys() & other.labels.keys()
+    pairs = {(one.labels[sample], other.labels[sample]) for sample in shared}
+    # A class that was only renamed is the same class.
+    return len(pairs) == len(dict(pairs)) == len({name for _, name in pairs})
 
 
 def _place(column: Column) -> tuple:
@@ -139,11 +150,7 @@ def conditions(column: dict[str, Any]) -> list[str]:
 
 def _stem(path: str) -> str:
     """A file's name; but data that was searched from memory is known by its run folder."""
-    name = last_part(path.removesuffix("/work/data")).removeprefix("sample:")
-    name = (
-        name.rpartition(".")[0] if name.lower().endswith(_ENDINGS) and name.count(".") > 1 else name
-    )
-    return name.rpartition(".")[0] or name
+    return data_stem(path.removesuffix("/work/data"))
 
 
 def _distinct(names: list[str], runs: list[str]) -> list[str]:

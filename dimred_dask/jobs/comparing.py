@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict
 from typing import Any
 
 import pandas as pd
@@ -17,6 +16,7 @@ from dimred_dask.report import comparison
 from dimred_dask.report.evidence import VIEWS, Views
 from dimred_dask.report.latex import latex_tables
 from dimred_dask.report.page import write_report
+from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.manifests import KINDS
 from dimred_dask.storage.paths import Location, followed, locate, write_atomically
 from dimred_dask.storage.publishing import holding
@@ -38,7 +38,10 @@ def compare(runs: Sequence[Location], out: Location) -> dict[str, Any]:
     summary = _summary(columns_of(folders))
     tests = pd.DataFrame(summary["tests"], columns=_TEST_COLUMNS.split())
     tests = tests.astype({"wins": "Int64", "losses": "Int64"})
-    with holding(locate(out), KIND, folders) as folder, folder.publishing() as draft:
+    with (
+        holding(locate(out), KIND, folders) as folder,
+        folder.publishing(digest(summary["columns"])) as draft,
+    ):
         write_atomically(draft.path / "table.csv", csv_bytes(comparison.table(summary)))
         write_atomically(draft.path / "table.tex", latex_tables(summary))
         write_atomically(draft.path / "tests.csv", csv_bytes(tests))
@@ -63,7 +66,7 @@ def _summary(columns: list[Column]) -> dict[str, Any]:
         "format": KINDS[KIND].format,
         "scoring": columns[0].scoring,
         "methods": [*ranks.index, *lacking],
-        "columns": [asdict(column) for column in columns],
+        "columns": [_without_labels(column) for column in columns],
         "n_sets": by_set.shape[1],
         "sets_needed": across_sets.sets_needed(len(ranks)),
         "mean_ranks": ranks.to_dict(),
@@ -71,6 +74,10 @@ def _summary(columns: list[Column]) -> dict[str, Any]:
         "curves": list(_curves(columns)),
         "notes": notes,
     }
+
+
+def _without_labels(column: Column) -> dict[str, Any]:
+    return {name: value for name, value in vars(column).items() if name != "labels"}
 
 
 def _curves(columns: list[Column]) -> Iterator[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """What a search does where its study is silent. `study.toml` spells all of it out."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from dimred_dask.jobs.study import Study
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.sizes import Size
-from dimred_dask.steps.automatic import AUTO, Reading, expanded, followed_by
+from dimred_dask.steps.automatic import Reading, expanded, followed_by, is_automatic
 from dimred_dask.steps.registry import COVARIATES, Table
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.intervals import effective_count
@@ -25,60 +26,83 @@ _MANY_CLASSES = 20  # Among so many, some classes mask others in a regression on
 
 
 def with_suitable_design(study: Study, samples: Samples) -> tuple[Study, list[str]]:
-    """Large data gets one hold-out for its folds, unless the study says how to split."""
+    """Large data gets fewer folds, unless the study says how to split."""
     validation, rows = study.validation, np.flatnonzero(samples.y >= 0)
     if (
         validation.model_fields_set & {"outer", "inner", "repeats"}
         or validation.single_splits
         or "fold" in samples.columns
         or samples.shape[0] * samples.shape[1] < _MANY_VALUES
-        or _HELD_OUT * effective_count(samples, rows, METRICS[study.scoring].by_class) < _AMPLE
     ):
         return study, []
-    validation = validation.model_copy(update={"holdout": _HELD_OUT, "inner": 1})
-    note = (
-        f"So many samples need no folds: {_HELD_OUT:.0%} are held out to judge, and one split of "
-        "the rest chooses. --outer 5 gives nested folds, at about ten times the cost."
-    )
-    return study.model_copy(update={"validation": validation}), [note]
+    by_class = METRICS[study.scoring].by_class
+    if _HELD_OUT * effective_count(samples, rows, by_class) >= _AMPLE:
+        design = {"holdout": _HELD_OUT, "inner": 1}
+        note = (
+            f"So many samples need no folds: {_HELD_OUT:.0%} are held out to judge, and one split "
+            "of the rest chooses. --outer 5 gives nested folds, at about ten times the cost."
+        )
+    elif _HELD_OUT * effective_count(replace(samples, columns={}), rows, by_class) >= _AMPLE:
+        design = {"outer": 3, "inner": 1}
+        note = (
+            "The samples are many but their groups are few, so three folds test every group, and "
+            "one split of the rest chooses. --outer 5 gives nested folds, at about four times the "
+            "cost."
+        )
+    else:
+        return study, []
+    return study.model_copy(update={"validation": validation.model_copy(update=design)}), [note]
 
 
 def with_defaults(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
     """The study with its methods, preprocessing, classifiers and rules all named."""
-    preprocess = expanded([AUTO] if study.preprocess is None else study.preprocess, reading)
-    clusters, free = METRICS[study.scoring].clusters, study.classifiers is None
+    preprocess = expanded(study.preprocess, reading)
+    clusters = METRICS[study.scoring].clusters
     strongest = "lda" if images or size.n_classes >= _MANY_CLASSES else "ridge"
     methods = study.methods or {name: {} for name in DEFAULT_METHODS}
     settings = {
         "preprocess": preprocess,
-        "classifiers": _classifiers(study, size),
+        "classifiers": _classifiers(study, size, images),
         "methods": methods | {COVARIATES: methods.get(COVARIATES, {})}
         if study.covariates
         else methods,
         "incumbent": study.incumbent or (None if study.methods or clusters else strongest),
-        "calibrate": (free and not clusters) if study.calibrate is None else study.calibrate,
+        "calibrate": not clusters if study.calibrate is None else study.calibrate,
     }
     return study.model_copy(update=settings)
 
 
-def usual_table(
-    name: str, asked: Study, preprocess: list[str], size: Size, screened: bool
-) -> Table:
+def usual_table(name: str, asked: Study, reading: Reading, size: Size, screened: bool) -> Table:
     """What a method's table holds unless it says otherwise, given the study as it was asked.
 
     Solvers that will be iterative need not be `screened`.
     """
-    table: Table = {"preprocess": preprocess_for(name, preprocess)}
-    last = METHODS.get(name.rpartition("+")[2])
-    if last and last._classifier and asked.classifiers is None:
-        table["classifiers"] = ["linear" if asked.covariates else last._classifier]
-    if name == "ridge" and asked.scoring == "accuracy":
-        table["class_weight"] = [None]
+    table: Table = {"preprocess": preprocess_for(name, asked.preprocess, reading)}
+    if asked.classifiers is None and (classifier := own_classifier(name, bool(asked.covariates))):
+        table["classifiers"] = [classifier]
+    if "ridge" in name.split("+") and asked.scoring == "accuracy":
+        table["class_weight" if name == "ridge" else "ridge__class_weight"] = [None]
     if asked.methods or asked.grid != "quick":
         return table
     if screened and (screen := _screens(size).get(name)):
         table["preprocess"] = followed_by(table["preprocess"], [screen])
-    return table | _economies(name, size, scaled="standardize" in preprocess, exact=asked.exact)
+    scaled = "standardize" in table["preprocess"]
+    return table | _economies(name, size, scaled=scaled, exact=asked.exact)
+
+
+def own_classifier(name: str, has_covariates: bool) -> str | None:
+    """The one that a method's outputs are made for, if there is one."""
+    last = METHODS.get(name.rpartition("+")[2])
+    if last is None or last._classifier is None:
+        return None
+    return "linear" if has_covariates else last._classifier
+
+
+def usual_classifiers(size: Size, *, images: bool) -> list[str]:
+    """Only a model of pictures may hold its training samples unasked, as a gallery."""
+    if size.n_samples > _MANY_ROWS:
+        return ["linear"]
+    return ["linear", "knn" if images else "prototypes"]
 
 
 def economy_notes(asked: Study, names: list[str], size: Size) -> list[str]:
@@ -102,12 +126,16 @@ def _screens(size: Size) -> dict[str, str]:
     return screens
 
 
-def preprocess_for(name: str, steps: list[str]) -> list[str]:
-    """The general steps, less `standardize` for a method that measures what it would erase."""
+def preprocess_for(name: str, asked: list[str] | None, reading: Reading) -> list[str]:
+    """The general steps, less `standardize` for a method that needs the features' own scales."""
+    steps = expanded(asked, reading)
     first = METHODS.get(name.partition("+")[0])
-    return [
-        step for step in steps if not (first and first._measures_scale and step == "standardize")
-    ]
+    if first is None:
+        return steps
+    is_better_off = first._prefers_own_scale and is_automatic(asked) and reading.shares_a_unit
+    if first._measures_scale or is_better_off:
+        return [step for step in steps if step != "standardize"]
+    return steps
 
 
 def _economies(name: str, size: Size, *, scaled: bool, exact: bool) -> Table:
@@ -131,11 +159,9 @@ def early_stops(name: str, size: Size, *, exact: bool = False) -> Table:
     return {}
 
 
-def _classifiers(study: Study, size: Size) -> list[Any]:
+def _classifiers(study: Study, size: Size, images: bool) -> list[Any]:
     if METRICS[study.scoring].clusters:  # Only the saved model has a classifier.
-        return list(study.classifiers or ["1nn"])[:1]
+        return list(study.classifiers or ["1nn" if images else "prototypes"])[:1]
     if study.classifiers is not None:
         return study.classifiers
-    if study.scoring == "roc_auc" or size.n_samples > _MANY_ROWS:
-        return ["linear"]
-    return ["linear", "knn"]
+    return ["linear"] if study.scoring == "roc_auc" else usual_classifiers(size, images=images)

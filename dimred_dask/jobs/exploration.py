@@ -14,7 +14,7 @@ from dimred_dask.jobs.study import Steps
 from dimred_dask.methods.base import Selector
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.sizes import Size
-from dimred_dask.steps.automatic import followed_by
+from dimred_dask.steps.automatic import Reading, followed_by
 from dimred_dask.steps.preprocessing import Preprocess
 from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.reducers import Reducer
@@ -62,12 +62,12 @@ class Exploration(Job):
 
 
 def candidates_of(
-    settings: Exploration, steps: list[str], size: Size, probe: Step
+    settings: Exploration, reading: Reading, size: Size, probe: Step
 ) -> tuple[list[Candidate], list[str]]:
     """One setting of each method, sized to a half of the samples; and a note of any economies."""
     half, candidates, screened = replace(size, n_samples=size.n_samples // 2), [], list[str]()
     for name in dict.fromkeys([*(settings.methods or DEFAULT_METHODS), *CONTROLS]):
-        method, own = METHODS[name], defaults.preprocess_for(name, steps)
+        method, own = METHODS[name], defaults.preprocess_for(name, settings.preprocess, reading)
         wanted = (
             settings.n_features
             if issubclass(method, Selector)

@@ -49,7 +49,9 @@ def count_notes(count: Count, settings: Exploration, data: Dataset, rows: np.nda
 def summary(run: "Explore") -> dict[str, Any]:
     """The content of summary.json."""
     count, network = run.count, run.data.origin.network
-    tried = zip(count.excess.tolist(), count.silhouettes.tolist(), strict=True)
+    tried = zip(
+        count.excess.tolist(), count.silhouettes.tolist(), count.counts.tolist(), strict=True
+    )
     return {
         "format": KINDS["exploration"].format,
         "n_samples": len(run.clusters),
@@ -58,13 +60,17 @@ def summary(run: "Explore") -> dict[str, Any]:
         "n_clusters": count.n_clusters,
         "sizes": np.bincount(run.clusters, minlength=count.n_clusters).tolist(),
         "silhouette": count.silhouette,
-        "n_touching": count.n_touching,
         "depth_association": depth_association(run.samples, run.steps, run.clusters[run.rows]),
         "p_value": count.p_value,
         "threshold": count.threshold,
         "tried": [
-            {"parts": parts, "excess": excess, "silhouette": None if np.isnan(width) else width}
-            for parts, (excess, width) in enumerate(tried, 2)
+            {
+                "parts": parts,
+                "excess": excess,
+                "clusters": n_clusters,
+                "silhouette": None if np.isnan(width) else width,
+            }
+            for parts, (excess, width, n_clusters) in enumerate(tried, 2)
         ],
         "preprocess": run.model.preprocess,
         "n_axes": count.centres.shape[1],

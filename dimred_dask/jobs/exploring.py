@@ -10,6 +10,7 @@ import numpy as np
 
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.blocks.standby import scale_out
+from dimred_dask.data.dataset import require_unchanged
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.data.store import open_for_job
 from dimred_dask.engine.candidates import Candidate
@@ -19,19 +20,25 @@ from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import explored
 from dimred_dask.jobs.exploration import Exploration, candidates_of
-from dimred_dask.jobs.roles import batch_notes, named_columns, samples_of
+from dimred_dask.jobs.roles import named_columns, require_batches, samples_of
+from dimred_dask.jobs.settings import PATH_FIELDS
 from dimred_dask.jobs.views import views_text
+from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.sampling import at_most
+from dimred_dask.kernels.totals import row_sums
 from dimred_dask.methods.catalogue import PCA
 from dimred_dask.methods.stages import principal
 from dimred_dask.model.files import save_model
+from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import with_training_profile
 from dimred_dask.model.training import fit_model, fit_models, fit_steps
 from dimred_dask.progress import report_progress, warn_user
+from dimred_dask.refusals import sound
 from dimred_dask.report.evidence import VIEWS
+from dimred_dask.report.exploration import alarms
 from dimred_dask.report.page import write_report
-from dimred_dask.steps.automatic import MANY_FEATURES, expanded, followed_by, reading_of
-from dimred_dask.steps.checks import scale_notes, surveyed
+from dimred_dask.steps.automatic import COUNTS, expanded, followed_by, is_automatic, reading_of
+from dimred_dask.steps.checks import require_usable, scale_notes, surveyed
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.clustering import Centres
 from dimred_dask.steps.preprocessing import Preprocess
@@ -41,7 +48,11 @@ from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import locate, remove, write_atomically
 from dimred_dask.storage.publishing import Folder, holding
+from dimred_dask.validation.associations import CLOSE, depth_association
 from dimred_dask.validation.cluster_count import N_DRAWS, count_clusters
+from dimred_dask.validation.copies import find_copies
+from dimred_dask.validation.depth import tenth_percentile
+from dimred_dask.validation.grouping import replicate_sets
 from dimred_dask.validation.unlabelled import (
     Probe,
     ShareExplained,
@@ -90,17 +101,17 @@ class Explore:
         """Set any labels aside, check every value, and draw the samples to learn from."""
         settings, data, samples = self.settings, self.data, samples_of(self.data, self.settings)
         samples = replace(samples, labels=None, classes=(), memberships=None)
-        everyone, images = np.arange(samples.shape[0]), data.image_shape is not None
-        reading = reading_of(samples.matrix, everyone, images=images)
-        self.steps = expanded(settings.preprocess, reading)
-        self.everyone, values = surveyed(samples, data, [self.steps], settings.data)
-        self.rows = self._independent_rows(values.row_hashes)
+        everyone = np.arange(samples.shape[0])
+        self.everyone, values = surveyed(samples, data, settings.data)
+        self.values, self.reading = values, reading_of(samples, everyone, data, values)
+        reading = self.reading
+        require_batches(samples, self.steps)
+        require_usable(values, samples.matrix, data, self.steps, settings.data)
+        self.rows = self._independent_rows()
         some = self.everyone.take(self.rows)
         self.samples = replace(some, fingerprint=digest(some.fingerprint, self.rows))
         warn_user(self.notes, *reading.notes * ("auto" in settings.preprocess))
-        warn_user(
-            self.notes, *scale_notes(values, data, self.steps), *batch_notes(samples, self.steps)
-        )
+        warn_user(self.notes, *scale_notes(values, data, self.steps))
 
     def find_clusters(self) -> None:
         """On principal axes, which follow from the covariance alone, so the test stays exact."""
@@ -108,13 +119,9 @@ class Explore:
         scale_out(N_DRAWS * _SECONDS_A_PAIR * len(self.rows) ** 2 + self._seconds_to_compare())
         report_progress("looking for clusters", 0, 1)
         with workspace(self.work / "scratch"):
-            candidate = self._axes()
-            model = fit_model(self._engine(1), self._whole, candidate, Teaching(), self.data)
-            Z = samples.through(model._steps).matrix.collect()
-            # With the same draws for all data, their luck would shift the level for every user.
-            seed = int(digest(samples.fingerprint, settings.seed)[:7], 16)
-            self.count = count_clusters(Z, settings.max_clusters, seed, settings.min_clusters)
-            centres = Centres(self.count.centres)
+            candidate, model, centres = self._clustered()
+            if self._thin_if_clusters_follow_depth(model, centres):
+                candidate, model, centres = self._clustered()
             self.clusters = centres.predict(self.everyone.through(model._steps)).labels
             names = [str(code + 1) for code in range(self.count.n_clusters)]
             engine = self._engine(1)
@@ -145,41 +152,83 @@ class Explore:
         with workspace(self.work / "scratch"):
             summary, marks = explored.summary(self), explored.effects_of(self)
             tables, views = explored.tables(self, marks), explored.views(self, marks)
-        with self.folder.publishing() as draft:
+        require_unchanged(self.data)
+        settings = self.settings.model_dump(exclude=PATH_FIELDS)
+        names = self.data.sample_ids, self.data.feature_names
+        recipe = digest(self.everyone.key, *names, *self.data.columns.values(), settings)
+        with self.folder.publishing(recipe) as draft:
             save_model(self.model, draft.path / "model")
             for name, table in tables.items():
                 write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
             write_atomically(draft.path / VIEWS, views_text(views))
             self.pictures = write_report(draft.path)
+        sound(alarms(summary))
         return summary
+
+    @property
+    def steps(self) -> list[str]:
+        return expanded(self.settings.preprocess, self.reading)
 
     @property
     def _whole(self) -> Fold:
         return Fold(np.ones(len(self.rows), np.int8))
 
-    def _independent_rows(self, row_hashes: np.ndarray) -> np.ndarray:
-        """Replicates would pass for clusters, so a group gives one sample, and so do copies."""
+    def _clustered(self) -> tuple[Candidate, Model, Centres]:
+        """Find the axes, and count the clusters on them."""
+        settings, samples, candidate = self.settings, self.samples, self._axes()
+        model = fit_model(self._engine(1), self._whole, candidate, Teaching(), self.data)
+        Z = samples.through(model._steps).matrix.collect()
+        # With the same draws for all data, their luck would shift the level for every user.
+        seed = int(digest(samples.fingerprint, settings.seed)[:7], 16)
+        self.count = count_clusters(Z, settings.max_clusters, seed, settings.min_clusters)
+        return candidate, model, Centres(self.count.centres, self.count.clusters)
+
+    def _thin_if_clusters_follow_depth(self, model: Model, centres: Centres) -> bool:
+        """Cell types differ in depth too, but they stay apart once it is equal."""
+        if not (is_automatic(self.settings.preprocess) and self.reading.kind == COUNTS):
+            return False
+        clusters = centres.predict(self.samples.through(model._steps)).labels
+        if (depth_association(self.samples, self.steps, clusters) or 0) <= CLOSE:
+            return False
+        depth = tenth_percentile(row_sums(self.samples.matrix.then(GAPS_AS_ZERO)), clusters)
+        self.reading = reading_of(self.everyone, self.rows, self.data, self.values, depth)
+        warn_user(
+            self.notes,
+            "The first clusters followed the samples' total counts (library size), so each sample "
+            f"is thinned to {depth:,} reads. To keep all reads, name the steps in --preprocess.",
+        )
+        return True
+
+    def _independent_rows(self) -> np.ndarray:
+        """Replicates would pass for clusters, so each set of them gives one sample."""
         settings, rng = self.settings, np.random.default_rng(self.settings.seed)
-        rows, groups = rng.permutation(len(row_hashes)), self.everyone.groups
-        if groups is not None:
-            rows = rows[np.unique(groups[rows], return_index=True)[1]]
-        elif self.everyone.shape[1] >= MANY_FEATURES:  # Among few, equal rows are chance.
-            rows = rows[np.unique(row_hashes[rows], return_index=True)[1]]
+        n_samples, groups = self.everyone.shape[0], self.everyone.groups
+        rows, sets = rng.permutation(n_samples), groups
+        if groups is None and not settings._is_ungrouped():
+            copies = find_copies(self.everyone, self.values.row_hashes, self.reading.steps)
+            sets = replicate_sets(self.data, copies)
+        if sets is not None:
+            rows = rows[np.unique(sets[rows], return_index=True)[1]]
         unit = "distinct samples" if groups is None else "groups"
         if len(rows) < LEAST_SAMPLES or self.everyone.shape[1] < 2:
             raise InputError(
                 f"{settings.data} has {len(rows):,} {unit} and {self.everyone.shape[1]:,} "
                 f"feature(s). Exploring needs at least {LEAST_SAMPLES} and 2."
-                + " If the groups are batches, give them as --batch-column."
-                * (groups is not None)
+                + " If the groups are batches, give them as --batch-column." * (groups is not None)
+                + " If the samples are independent, give --group-column none."
+                * (groups is None and len(rows) < n_samples)
             )
         rows = at_most(np.sort(rows), settings.max_samples, rng)
-        if len(rows) < len(row_hashes):
+        if len(rows) < n_samples:
             warn_user(
                 self.notes,
-                f"All is learnt from {len(rows):,} of the {len(row_hashes):,} samples"
-                + (", no two of one group or alike" if len(rows) < settings.max_samples else "")
+                f"All is learnt from {len(rows):,} of the {n_samples:,} samples"
+                + (
+                    ", no two of one group, subject or set of replicates"
+                    if len(rows) < settings.max_samples
+                    else ""
+                )
                 + ". The others join their nearest cluster."
                 + " Raise --max-samples to find rarer clusters."
                 * (len(rows) == settings.max_samples),
@@ -207,7 +256,9 @@ class Explore:
         return Engine(self.samples, trial, self.work, self.work / "scratch")
 
     def _candidates(self, n_clusters: int) -> tuple[list[Candidate], list[str]]:
-        return candidates_of(self.settings, self.steps, self.samples.size, self._probe(n_clusters))
+        return candidates_of(
+            self.settings, self.reading, self.samples.size, self._probe(n_clusters)
+        )
 
     def _seconds_to_compare(self) -> float:
         """Six halves take about as long as three fits of the whole, and there is a last one."""

@@ -12,6 +12,7 @@ from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.jobs.plan import Plan
+from dimred_dask.jobs.preparation import Preparation
 from dimred_dask.jobs.roles import covariate_names
 from dimred_dask.jobs.spoiling import Spoiled
 from dimred_dask.model.model import Model
@@ -19,10 +20,9 @@ from dimred_dask.steps.features import used_columns
 from dimred_dask.steps.registry import BASELINES, COVARIATES, portable
 from dimred_dask.storage.fingerprints import versions
 from dimred_dask.storage.manifests import KINDS
-from dimred_dask.validation.by_class import by_class
-from dimred_dask.validation.confounders import confounders
+from dimred_dask.validation.by_class import nested_by_class
 from dimred_dask.validation.held_out import HeldOut
-from dimred_dask.validation.intervals import WIDE_INFLATION, difference, indistinguishable, interval
+from dimred_dask.validation.intervals import difference, indistinguishable, interval
 from dimred_dask.validation.splits import Splits
 from dimred_dask.validation.strategies import Strategy, fold_scores
 
@@ -46,6 +46,7 @@ class Findings:
     null_scores: list[float]
     notes: list[str]
     spoiled: Spoiled | None
+    prepared: Preparation
 
 
 def summary(findings: Findings, results: pd.DataFrame) -> dict[str, Any]:
@@ -53,7 +54,6 @@ def summary(findings: Findings, results: pd.DataFrame) -> dict[str, Any]:
     samples, study, in_use = findings.engine.samples, findings.plan.study, findings.splits.in_use
     estimate = interval(findings.overall)
     counts = np.bincount(samples.y[in_use] + 1, minlength=len(samples.classes) + 1).tolist()
-    first_folds = [nest.fold for nest in findings.splits.outer if nest.fold.repeat == 0]
     computed = min(findings.engine.n_computed, len(results))
     return {
         "format": KINDS["run"].format,
@@ -79,17 +79,17 @@ def summary(findings: Findings, results: pd.DataFrame) -> dict[str, Any]:
             "reused": len(results) - computed,
             "failed": int((results["status"] == "failed").sum()),
         },
+        "alarms": findings.prepared.guard.alarms,
+        "allow": study.allow,
         "notes": findings.notes,
         "fingerprint": samples.fingerprint,
         "versions": versions(),
         "design": _design(findings),
         "by_fold": _by_fold(findings),
-        "by_group": _by_part(findings, findings.data.groups, _MAX_LISTED_GROUPS),
+        "by_group": _by_part(findings, _group_names(findings), _MAX_LISTED_GROUPS),
         "by_batch": _by_part(findings, samples.columns.get("batch"), _MAX_LISTED_BATCHES),
-        "by_class": None
-        if findings.overall.metric.clusters
-        else by_class(samples, findings.overall.repeats(), WIDE_INFLATION),
-        "confounders": confounders(samples, findings.data, first_folds),
+        "by_class": None if findings.overall.metric.clusters else nested_by_class(findings.overall),
+        "confounders": findings.prepared.confounders,
         "versus_covariates": _versus_covariates(findings),
         "tied_by_order": _tied_by_order(findings),
         "approximations": _approximations(findings),
@@ -133,8 +133,13 @@ def _design(findings: Findings) -> dict[str, Any]:
     labelled = samples.y >= 0
     nests = (*findings.splits.outer, findings.splits.final)
     *n_train, n_model = (np.count_nonzero(labelled & (n.fold.roles == TRAIN)) for n in nests)
+    grouping = findings.prepared.grouping
+    shared = grouping and grouping.shared
     return {
         "kind": findings.splits.design,
+        "group_column": grouping and grouping.column,
+        "shared_subjects": shared
+        and {"column": shared.column, "count": len(np.unique(shared.codes))},
         "n_train": round(np.mean(n_train)),
         "n_test": len(findings.overall.first_tested),
         "n_model": int(n_model),
@@ -161,10 +166,19 @@ def _by_fold(findings: Findings) -> list[dict[str, Any]]:
             "score": _none_if_nan(choice.outcome.score),
             "n_train": int(labelled[choice.fold.train].sum()),
             "n_test": len(choice.fold.test),
+            "method": choice.candidate.name,
+            "classifier": choice.candidate.classifier.name,
         }
         | ({} if folds is None else {"name": folds[choice.fold.test[0]]})
         for choice in findings.overall.choices
     ]
+
+
+def _group_names(findings: Findings) -> np.ndarray | None:
+    """The column of groups, if it names one for every sample."""
+    grouping = findings.prepared.grouping
+    names = findings.data.columns.get(grouping.column) if grouping and grouping.column else None
+    return None if names is None or pd.isna(names).any() else names
 
 
 def _by_part(findings: Findings, parts: np.ndarray | None, most: int) -> dict[str, Any] | None:
@@ -199,6 +213,7 @@ def _method(findings: Findings, name: str) -> dict[str, Any]:
     entry["folds_won"] = sum(choice.candidate.name == name for choice in findings.overall.choices)
     if held is not None:
         entry |= asdict(interval(held))
+        entry["chosen"] = [portable(choice.candidate.params) for choice in held.choices]
         for baseline in sorted({*BASELINES, "lda"} & findings.by_method.keys() - {name}):
             entry[f"versus_{baseline}"] = asdict(difference(held, findings.by_method[baseline]))
     return entry

@@ -3,43 +3,61 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.data.dataset import require_unchanged
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.data.store import open_for_job
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.costs import total_seconds, units_of
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN, Fold, Nest
-from dimred_dask.engine.outcomes import Trial
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.defaults import preprocess_for
+from dimred_dask.jobs.defaults import own_classifier, preprocess_for, usual_classifiers
 from dimred_dask.jobs.plan import check_room
-from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
+from dimred_dask.jobs.preparation import Preparation
+from dimred_dask.jobs.roles import (
+    batch_notes,
+    covariate_names,
+    named_columns,
+    require_batches,
+    samples_of,
+)
+from dimred_dask.jobs.settings import PATH_FIELDS
 from dimred_dask.jobs.study import Fitting
+from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.methods.routing import Routing
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model, feature_table
 from dimred_dask.model.profiling import with_training_profile
 from dimred_dask.model.training import fit_model
 from dimred_dask.progress import warn_user
-from dimred_dask.steps.automatic import AUTO, expanded, plain_steps, reading_of
-from dimred_dask.steps.checks import scale_notes, surveyed
+from dimred_dask.refusals import sound
+from dimred_dask.report.wording import batch_alarms
+from dimred_dask.steps.automatic import is_automatic
+from dimred_dask.steps.calibration import Calibration, class_shares
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.steps.prevalence import prevalence_note, prevalence_of
+from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.registry import Registry, classifier_steps, covariate_steps
-from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.claims import require_inputs_spared
+from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import locate, remove, write_atomically
 from dimred_dask.storage.publishing import Folder, holding
 from dimred_dask.validation.classes import class_sizes, require_classes
 from dimred_dask.validation.design import Validation
 from dimred_dask.validation.metrics import METRICS
-from dimred_dask.validation.splits import nest_of
+from dimred_dask.validation.splits import k_parts, nest_of, roles_for
+from dimred_dask.validation.strategies import Strategy
 
 _A_MOMENT = 2  # seconds, for one fit
+_LEAST_TO_CHECK, _MOST_CHECKED, _MOST_CALIBRATED = 3, 20_000, 2000  # samples
+_STRATEGY = Strategy(METRICS["balanced_accuracy"], calibrates=True)
 
 
 def fit(settings: Fitting) -> Model:
@@ -77,64 +95,147 @@ class Fit:
     def check(self) -> None:
         """Refuse what cannot be fitted, and check every value."""
         settings, data, samples = self.settings, self.data, samples_of(self.data, self.settings)
-        names = self._preprocess(samples)
-        steps = (*map(Preprocess, names), *Registry().steps(settings.method, settings.params))
-        steps += covariate_steps(settings.method, covariate_names(data, settings))
-        if any(step.supervised for step in steps):
+        methods = Registry().steps(settings.method, settings.params)
+        if any(step.supervised for step in (*map(Preprocess, settings.preprocess or []), *methods)):
             require_classes(samples, settings.data, settings.method)
         elif len(samples.classes) < 2:
             samples = replace(samples, labels=None, classes=(), memberships=None)
         if samples.shape[0] < 2:
             raise InputError(f"{settings.data} holds one sample, and a fit needs more.")
-        (classifier,) = classifier_steps(settings.classifier, self.teaching)
-        self.candidate = Candidate(
-            settings.method, settings.params, steps, classifier if samples.classes else None
-        ).routed(Routing(not samples.matrix.in_memory, exact=settings.exact), samples.size)
-        check_room([self.candidate], samples)
-        self.samples, values = surveyed(samples, data, [names], settings.data)
-        warn_user(self.notes, *scale_notes(values, data, names), *batch_notes(samples, names))
-
-    def _preprocess(self, samples: Samples) -> list[str]:
-        names, images = self.settings.preprocess, self.data.image_shape is not None
-        if names is None:
-            return preprocess_for(self.settings.method, plain_steps(images))
-        if AUTO not in names:
-            return names
-        reading = reading_of(samples.matrix, np.arange(samples.shape[0]), images=images)
-        warn_user(self.notes, *reading.notes)
-        return preprocess_for(self.settings.method, expanded(names, reading))
+        self.prepared = Preparation.of(samples, data, settings, settings.data, self.notes)
+        require_batches(samples, self._preprocess())
+        self.prepared.require_usable([self._preprocess()])
+        check_room(self._candidates(), samples)
+        if samples.classes:
+            self._check_design()
+        self.samples = self.prepared.samples
+        self.prepared.note_the_steps(
+            self._preprocess(), automatic=is_automatic(settings.preprocess)
+        )
+        warn_user(self.notes, *batch_notes(samples, self._preprocess()))
+        if settings.prevalence is not None:
+            if not samples.classes:
+                raise InputError(f"--prevalence needs labels, and {settings.data} has none.")
+            warn_user(self.notes, prevalence_note(samples.classes, self._prevalence()))
 
     def fit(self) -> None:
         """A solver that was interrupted goes on from its last finished iteration."""
-        engine = Engine(self.samples, Trial(METRICS["accuracy"]), scratch=self.work / "scratch")
+        engine = Engine(self.samples, _STRATEGY.trial(), scratch=self.work / "scratch")
         everyone = Fold(np.ones(self.samples.shape[0], np.int8))
-        model = fit_model(engine, everyone, self.candidate, self.teaching, self.data)
+        nest = self._nest(everyone)
+        candidate, calibration = self._choice(engine, nest)
+        model = fit_model(engine, everyone, candidate, self.teaching, self.data)
         parts = model.diagnostics.get("approximation", {}).values()
         noted = " ".join(model.diagnostics["notes"])
         warn_user(self.notes, *model.diagnostics["notes"])
         warn_user(self.notes, *(part["how"] for part in parts if part["how"] not in noted))
-        roles, diagnostics = named_columns(self.data, self.settings), {"notes": self.notes}
-        model = replace(model, diagnostics=model.diagnostics | diagnostics, _roles=roles)
-        nest = self._nest(everyone)
-        self.model = with_training_profile(
-            model, engine, nest, self.candidate, self.teaching, self.data
+        model = replace(
+            model,
+            diagnostics=model.diagnostics | {"notes": self.notes, "alarms": self._alarms()},
+            _roles=named_columns(self.data, self.settings),
+            _calibration=calibration,
         )
+        self.model = with_training_profile(model, engine, nest, candidate, self.teaching, self.data)
+
+    def save(self) -> Model:
+        """Write the model and, if it ranks features, features.csv beside it."""
+        require_unchanged(self.data)
+        settings = self.settings.model_dump(exclude=PATH_FIELDS)
+        recipe = digest(self.samples.key, self.data.feature_names, settings)
+        with self.folder.publishing(recipe) as draft:
+            write_model(self.model, draft.path)
+            if self.model._ranked is not None:
+                write_atomically(draft.path / "features.csv", csv_bytes(feature_table(self.model)))
+        sound(self._alarms())
+        return self.model
+
+    def _alarms(self) -> list[str]:
+        return [*self.prepared.guard.alarms, *batch_alarms(self.prepared.confounders)]
+
+    def _preprocess(self) -> list[str]:
+        return preprocess_for(self.settings.method, self.settings.preprocess, self.prepared.reading)
+
+    def _prevalence(self) -> np.ndarray:
+        assert self.settings.prevalence is not None
+        shares = class_shares(self.samples.y, len(self.samples.classes))
+        return prevalence_of(self.settings.prevalence, self.samples.classes, shares)
+
+    def _candidates(self) -> list[Candidate]:
+        """The one setting, with each classifier that a search would try."""
+        settings, samples = self.settings, self.prepared.samples
+        steps: tuple[Step, ...] = tuple(map(Preprocess, self._preprocess()))
+        steps += Registry().steps(settings.method, settings.params)
+        steps += covariate_steps(settings.method, covariate_names(self.data, settings))
+        named = settings.classifier or own_classifier(settings.method, bool(settings.covariates))
+        images = self.data.image_shape is not None
+        names = [named] if named else usual_classifiers(samples.size, images=images)
+        classifiers: list[Any] = [None]
+        if samples.classes:
+            classifiers = [classifier_steps(name, self.teaching)[0] for name in names]
+        routing = Routing(not samples.matrix.in_memory, exact=settings.exact)
+        return [
+            Candidate(settings.method, settings.params, steps, classifier).routed(
+                routing, samples.size
+            )
+            for classifier in classifiers
+        ]
+
+    def _check_design(self) -> None:
+        """The checks of a search, if there are samples enough to hold some out."""
+        prepared, everyone = self.prepared, np.ones(self.prepared.samples.shape[0], dtype=bool)
+        if class_sizes(prepared.samples, everyone).max() < _LEAST_TO_CHECK:
+            return
+        prepared.check_label_leakage()
+        prepared.group(Validation(), seeks_copies=is_small(*prepared.samples.shape))
+        samples = prepared.samples
+        if class_sizes(samples, everyone).max() < _LEAST_TO_CHECK:
+            return
+        automatic = is_automatic(self.settings.preprocess)
+        prepared.check_depth(self._preprocess(), everyone, automatic=automatic)
+        some = np.zeros(samples.shape[0], dtype=bool)
+        some[stratified_sample(samples.y, _MOST_CHECKED, 0)] = True
+        folds = [Fold(roles_for(samples, some, test)) for test in k_parts(samples, some, 5, seed=0)]
+        prepared.check_batches(self._preprocess(), folds)
 
     def _nest(self, everyone: Fold) -> Nest:
-        """Folds on which to learn how strange known samples look, if that takes only a moment."""
-        samples = self.samples
+        """Folds of all samples, if fitting on them takes only a moment."""
+        samples, candidates = self.samples, self._candidates()
         if (
-            self.candidate.classifier is None
-            or total_seconds(units_of([self.candidate], samples.size)) > _A_MOMENT
+            not samples.classes
+            or total_seconds(units_of(candidates, samples.size)) > _A_MOMENT
             or class_sizes(samples, everyone.roles == TRAIN).min() < 2
         ):
             return Nest(everyone, [])
         return nest_of(samples, everyone, Validation())
 
-    def save(self) -> Model:
-        """Write the model and, if it ranks features, features.csv beside it."""
-        with self.folder.publishing() as draft:
-            write_model(self.model, draft.path)
-            if self.model._ranked is not None:
-                write_atomically(draft.path / "features.csv", csv_bytes(feature_table(self.model)))
-        return self.model
+    def _choice(self, engine: Engine, nest: Nest) -> tuple[Candidate, Calibration | None]:
+        """Choose the classifier and calibrate it: on the nest, or else on one split of a sample."""
+        candidates = self._candidates()
+        first = candidates[0]
+        if not self.samples.classes or not getattr(first.classifier, "gives_probabilities", True):
+            return first, None
+        if not nest.inner:
+            engine, nest = self._small_nest()
+        ranked = _STRATEGY.rank(engine, [nest], {"": candidates}, "calibration")["", nest]
+        training_shares = class_shares(self.samples.y, len(self.samples.classes))
+        if ranked and nest.inner:
+            first, calibration = ranked[0], _STRATEGY.calibration(engine, nest, ranked[0])
+        else:
+            calibration = Calibration(power=1.0)
+            warn_user(
+                self.notes,
+                "This setting could not be fitted on a part of the samples, so its probabilities "
+                "are not calibrated. Go by its labels.",
+            )
+        if calibration is None:
+            return first, None
+        prevalence = None if self.settings.prevalence is None else self._prevalence()
+        return first, replace(calibration, training_shares=training_shares, prevalence=prevalence)
+
+    def _small_nest(self) -> tuple[Engine, Nest]:
+        some = self.samples.take(stratified_sample(self.samples.y, _MOST_CALIBRATED, 0))
+        whole = Fold(np.ones(some.shape[0], np.int8))
+        engine = Engine(some, _STRATEGY.trial())
+        if class_sizes(some, whole.roles == TRAIN).max() < 2:
+            return engine, Nest(whole, [])
+        return engine, nest_of(some, whole, Validation(inner=1))

@@ -20,7 +20,7 @@ from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.routing import LONGEST_EXACT_SIDE, Routing
 from dimred_dask.methods.sizes import Size, lack_of_room
 from dimred_dask.progress import duration
-from dimred_dask.steps.automatic import AUTO, Reading, expanded, plain_steps, reading_of
+from dimred_dask.steps.automatic import Reading, expanded, is_automatic
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.clustering import Clustering
 from dimred_dask.steps.preprocessing import Preprocess
@@ -82,10 +82,17 @@ class Plan:
 
 
 def make_plan(
-    asked: Study, samples: Samples, splits: Splits, covariates: list[str], *, images: bool
+    asked: Study,
+    samples: Samples,
+    splits: Splits,
+    reading: Reading,
+    covariates: list[str],
+    *,
+    images: bool,
 ) -> Plan:
     """Size the grids to the smallest training set, so that every fold tries the same points."""
-    reading = _reading(asked, samples, splits, images)
+    if not uses_auto(asked):
+        reading = replace(reading, n_features=None)
     study = defaults.with_defaults(asked, reading, samples.size, images=images)
     teaching = Teaching(study.max_gallery, study.validation.seed, study.scoring != "accuracy")
     folds = [*splits.inner_folds, *(nest.fold for nest in splits.outer)]
@@ -107,7 +114,7 @@ def make_plan(
     }
     typical = replace(size, n_samples=len(folds[0].train))
     seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
-    notes, first = reading.notes, next(iter(grids.values()))
+    notes, first = list[str](), next(iter(grids.values()))
     for name in list(grids):
         if asked.methods:
             check_room(grids[name], samples)
@@ -151,13 +158,10 @@ def check_room(candidates: list[Candidate], samples: Samples) -> None:
         )
 
 
-def _reading(asked: Study, samples: Samples, splits: Splits, images: bool) -> Reading:
-    """What `auto` stands for, by the rows that the saved model will learn from."""
+def uses_auto(asked: Study) -> bool:
+    """Whether some method's preprocessing is left to `auto`."""
     tables = [table for given in asked.methods.values() for table in table_list(given)] or [{}]
-    general = [AUTO] if asked.preprocess is None else asked.preprocess
-    if not any(AUTO in table.get("preprocess", general) for table in tables):
-        return Reading(plain_steps(images))
-    return reading_of(samples.matrix, splits.final.fold.train, images=images)
+    return any(is_automatic(table.get("preprocess", asked.preprocess)) for table in tables)
 
 
 def _spelled_out(
@@ -172,7 +176,7 @@ def _spelled_out(
     tables, parts = [], name.split("+")
     for table in table_list(given):
         owners = {key.partition("__")[0] if len(parts) > 1 else name for key in axes_of(table)}
-        table = defaults.usual_table(name, asked, study.preprocess or [], size, screened) | table
+        table = defaults.usual_table(name, asked, reading, size, screened) | table
         steps = expanded(table.pop("preprocess"), reading)
         table |= {} if steps == study.preprocess else {"preprocess": steps}
         if owners.isdisjoint(METHODS):

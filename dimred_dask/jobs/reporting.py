@@ -13,7 +13,7 @@ from dimred_dask.data.output import csv_bytes
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.views import views_text
 from dimred_dask.report.evidence import VIEWS, Views, expecting_our_files
-from dimred_dask.report.page import write_report
+from dimred_dask.report.page import figure_files, write_report
 from dimred_dask.storage.lock import locked
 from dimred_dask.storage.manifests import KINDS, WORK, manifest_of, require_known_format
 from dimred_dask.storage.paths import Location, followed, locate, write_atomically
@@ -40,8 +40,9 @@ def redraw(path: Location) -> UPath:
     with expecting_our_files(folder):
         if manifest["complete"]:
             with locked(folder) as confirm:
-                Folder(folder, manifest["kind"], confirm).tidy()
-                write_report(folder)
+                held = Folder(folder, manifest["kind"], confirm)
+                held.tidy()
+                held.note_written(figure_files(write_report(folder)))
         else:  # It may still be going, and hold the lock.
             write_report(folder / SO_FAR, folder)
     return folder / "report.html"

@@ -7,6 +7,8 @@ import pandas as pd
 
 from dimred_dask.data.columns import COVARIATE
 from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.missing import require_no_codes
+from dimred_dask.data.options import NONE
 from dimred_dask.errors import InputError
 from dimred_dask.jobs.settings import Job
 from dimred_dask.steps.batches import CORRECT_BATCHES
@@ -32,17 +34,22 @@ def samples_of(data: Dataset, settings: Job) -> Samples:
     for number, name in enumerate(covariate_names(data, settings)):
         if name == names.get("label"):
             raise InputError(f"The covariate {name!r} is the label. Leave it out of --covariates.")
-        columns[f"{COVARIATE}{number}"] = checked_covariate(name, data.columns[name])
+        values = checked_covariate(name, data.columns[name])
+        if values.dtype != object and NONE not in data.origin.missing_values:
+            require_no_codes(values[:, None], f"The covariate {name!r}")
+        columns[f"{COVARIATE}{number}"] = values
     return replace(samples, columns=columns)
 
 
-def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
-    """Refuse to correct batches that nobody named, and warn where that would erase the classes."""
-    if CORRECT_BATCHES not in steps:
-        return []
-    if "batch" not in samples.columns:
+def require_batches(samples: Samples, steps: list[str]) -> None:
+    """Refuse to correct batches that nobody named."""
+    if CORRECT_BATCHES in steps and "batch" not in samples.columns:
         raise InputError(f"{CORRECT_BATCHES} needs to know the batches. Give --batch-column.")
-    if len(samples.classes) < 2:
+
+
+def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
+    """Say where correction will erase the classes, and so lower the score."""
+    if CORRECT_BATCHES not in steps or len(samples.classes) < 2:
         return []
     known = samples.y >= 0
     classes = pd.Series(samples.y[known]).groupby(samples.columns["batch"][known]).nunique()

@@ -13,23 +13,30 @@ from upath import UPath
 
 from dimred_dask.blocks.scratch import Temporary
 from dimred_dask.blocks.standby import scale_out
-from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.dataset import Dataset, require_unchanged
 from dimred_dask.data.memory import Given, take_given
 from dimred_dask.data.names import rows_where
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.data.store import EMBEDDINGS, open_for_job
-from dimred_dask.data.survey import duplicate_notes
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import TRAIN
 from dimred_dask.errors import InputError
 from dimred_dask.jobs import findings, run_tables
 from dimred_dask.jobs.budget import within_budget
 from dimred_dask.jobs.defaults import with_suitable_design
 from dimred_dask.jobs.forecast import Forecast, forecast_of
-from dimred_dask.jobs.plan import make_plan
+from dimred_dask.jobs.plan import Plan, make_plan, uses_auto
+from dimred_dask.jobs.preparation import Preparation
 from dimred_dask.jobs.reporting import SO_FAR, SoFar
-from dimred_dask.jobs.roles import batch_notes, covariate_names, named_columns, samples_of
-from dimred_dask.jobs.settings import as_input_error
+from dimred_dask.jobs.roles import (
+    batch_notes,
+    covariate_names,
+    named_columns,
+    require_batches,
+    samples_of,
+)
+from dimred_dask.jobs.settings import PATH_FIELDS, as_input_error
 from dimred_dask.jobs.spoiling import spoiled
 from dimred_dask.jobs.study import Study
 from dimred_dask.jobs.views import search_views, views_text
@@ -38,13 +45,16 @@ from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import with_training_profile
 from dimred_dask.model.training import fit_models
 from dimred_dask.progress import command_started, warn_user
+from dimred_dask.refusals import sound
 from dimred_dask.report.evidence import VIEWS
 from dimred_dask.report.page import write_report
-from dimred_dask.steps.checks import scale_notes, surveyed
-from dimred_dask.steps.giveaways import giveaway_notes
+from dimred_dask.report.wording import alarms
+from dimred_dask.steps.calibration import class_shares
+from dimred_dask.steps.prevalence import prevalence_note, prevalence_of
 from dimred_dask.steps.protocol import Failure
 from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.lock import InUseError, locked
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import is_local, last_part, locate, remove, write_atomically
@@ -55,7 +65,7 @@ from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.metrics import METRICS
 from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
 from dimred_dask.validation.permutations import null_scores
-from dimred_dask.validation.splits import make_splits
+from dimred_dask.validation.splits import make_splits, training_side
 from dimred_dask.validation.strategies import Strategy
 
 
@@ -130,7 +140,9 @@ class Search:
             run = cls(study, given or Given(study.data), folder, scratch)
             try:
                 yield run
-            except BaseException:
+            except BaseException as error:
+                if isinstance(error, Exception) and hasattr(run, "data"):
+                    require_unchanged(run.data)  # which would be the cause
                 if run.so_far is not None:
                     with suppress(OSError):
                         run.so_far.write()
@@ -145,35 +157,37 @@ class Search:
 
     def plan_work(self) -> None:
         """Split the samples, size the grids, and check every value."""
-        study, data, metric = self.study, self.data, METRICS[self.study.scoring]
-        samples = _with_outer_splits(samples_of(data, study), data, study)
+        data, metric = self.data, METRICS[self.study.scoring]
+        samples = _with_outer_splits(samples_of(data, self.study), data, self.study)
         require_classes(samples, self.given.name, "a search")
-        study, design_notes = with_suitable_design(study, samples)
+        self.prepared = Preparation.of(samples, data, self.study, self.given.name, self.notes)
+        self.prepared.group(self.study.validation)
+        samples = self.prepared.samples
+        study, design_notes = with_suitable_design(self.study, samples)
         self.splits = make_splits(samples, study.validation)
         if pools(metric, samples.y, [n.fold for n in self.splits.outer]) > metric.counts_samples:
             self.splits.notes.append(
                 f"Some test folds hold one class, so {metric.wording} is taken over the pooled "
                 "predictions of all folds. Where the signal is weak, that runs low."
             )
-        self.plan = make_plan(
-            study,
-            samples,
-            self.splits,
-            covariate_names(data, study),
-            images=data.image_shape is not None,
-        )
-        chains = [candidate.preprocess for candidate in self.plan.candidates]
-        samples, values = surveyed(samples, data, chains, self.given.name)
-        study, steps = self.plan.study, [step for chain in chains for step in chain]
+        self.plan = self._checked_plan(study)
+        study = self.plan.study
+        steps = [step for candidate in self.plan.candidates for step in candidate.preprocess]
         self.strategy = (Halving if study.strategy == "halving" else Strategy)(
-            metric, study.incumbent, bool(study.calibrate), study.prefer == "smallest"
+            metric,
+            study.incumbent,
+            bool(study.calibrate),
+            study.prefer == "smallest",
+            study.prevalence,
         )
         kept = self.folder.path / WORK / EMBEDDINGS
         seen, self.spoiled = spoiled(samples, data, study, steps, kept)
         self.engine = Engine(seen, self.strategy.trial(), self.work, self.scratch)
-        warn_user(self.notes, *design_notes, *self.splits.notes, *self.plan.notes)
-        warn_user(self.notes, *scale_notes(values, data, steps), *batch_notes(samples, steps))
-        warn_user(self.notes, *duplicate_notes(values, data), *giveaway_notes(samples, data))
+        warn_user(self.notes, *design_notes, *self.splits.notes)
+        self.prepared.note_the_steps(steps, automatic=uses_auto(self.study))
+        warn_user(self.notes, *self.plan.notes)
+        self.prepared.check_label_leakage()
+        warn_user(self.notes, *batch_notes(samples, steps), *self._prevalence_notes())
 
     def score_grid(self) -> None:
         """Rank in all nests at once, the last search's too, which keeps every worker busy."""
@@ -237,20 +251,61 @@ class Search:
             *(self.given.name, self.data, self.splits, self.plan, self.engine, self.overall),
             *(self.by_method, self.best, self.finalists, self.models, self.null_scores, self.notes),
             self.spoiled,
+            self.prepared,
         )
         tables = run_tables.tables(found)
         summary = findings.summary(found, tables["results"])
         versions = ", ".join(f"{name} {number}" for name, number in summary["versions"].items())
         header = f"# Data fingerprint: {summary['fingerprint']}\n# Run with {versions}\n\n"
-        with self.folder.publishing() as draft:
+        views = views_text(search_views(found))
+        require_unchanged(self.data)
+        with self.folder.publishing(self._recipe()) as draft:
             save_model(self.models[self.best.name], draft.path / "model")
             for name, table in tables.items():
                 write_atomically(draft.path / f"{name}.csv", csv_bytes(table))
             write_atomically(draft.path / "study.toml", header + self.plan.study.to_toml())
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))
-            write_atomically(draft.path / VIEWS, views_text(search_views(found)))
+            write_atomically(draft.path / VIEWS, views)
             self.pictures = write_report(draft.path)
+        sound(alarms(summary))
         return summary
+
+    def _recipe(self) -> str:
+        """Equal for runs of the same data, labels, folds and settings."""
+        settings = self.plan.study.model_dump(exclude=PATH_FIELDS)
+        candidates = [candidate.key for candidate in self.plan.candidates]
+        folds = [nest.fold.key for nest in self.splits.outer]
+        names = self.data.sample_ids, self.data.feature_names
+        return digest(self.engine.samples.key, *names, folds, candidates, settings)
+
+    def _checked_plan(self, study: Study) -> Plan:
+        """The checks of the design try the first method's steps, and may change those of `auto`."""
+        prepared = self.prepared
+        plan = self._plan(study)
+        chains = [candidate.preprocess for candidate in plan.candidates]
+        require_batches(prepared.samples, [step for chain in chains for step in chain])
+        prepared.require_usable(chains)
+        trained = self.splits.final.fold.roles == TRAIN
+        if prepared.check_depth(chains[0], trained, automatic=uses_auto(study)):
+            plan = self._plan(study)
+        first_folds = [nest.fold for nest in self.splits.outer if nest.fold.repeat == 0]
+        prepared.check_batches(plan.candidates[0].preprocess, first_folds)
+        return plan
+
+    def _plan(self, study: Study) -> Plan:
+        samples, reading = self.prepared.samples, self.prepared.reading
+        covariates, images = covariate_names(self.data, study), self.data.image_shape is not None
+        return make_plan(study, samples, self.splits, reading, covariates, images=images)
+
+    def _prevalence_notes(self) -> list[str]:
+        study, samples = self.plan.study, self.prepared.samples
+        if study.prevalence is None:
+            return []
+        if not (study.calibrate and self.splits.final.inner):
+            raise InputError("--prevalence needs calibrated probabilities, and so inner folds.")
+        shares = class_shares(samples.y[training_side(samples)], len(samples.classes))
+        shares = prevalence_of(study.prevalence, samples.classes, shares)
+        return [prevalence_note(samples.classes, shares)]
 
     def _so_far(self) -> SoFar:
         summary = dict(zip(("n_samples", "n_features"), self.engine.samples.shape, strict=True)) | {

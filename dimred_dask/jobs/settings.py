@@ -19,6 +19,8 @@ from dimred_dask.blocks.cluster import parse_memory_limit
 from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.errors import InputError, unknown
+from dimred_dask.refusals import Check, checked_allowances
+from dimred_dask.steps.prevalence import prevalence_text
 from dimred_dask.storage.paths import Location, locate
 from dimred_dask.validation.design import Validation
 
@@ -39,6 +41,19 @@ def as_list(value: Any) -> Any:
 
 
 Word = BeforeValidator(as_word)
+Allowances = Annotated[
+    list[Check],
+    BeforeValidator(checked_allowances),
+    Field(description="Refusals to go on past: confounding, shift, position, depth or overlap."),
+]
+Prevalence = Annotated[
+    str | None,
+    BeforeValidator(prevalence_text, json_schema_input_type=str | float | None),
+    Field(
+        description="The class shares for which probabilities hold, as P or CLASS=P,...; by "
+        "default those of training."
+    ),
+]
 PathText = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 
 
@@ -112,8 +127,8 @@ class ModelUse(Job):
     rescale: Annotated[Literal["cohort"] | None, Word] = Field(
         default=None, description="Give each feature of the cohort the training mean and spread."
     )
-    missing: Annotated[Literal["mean"] | None, Word] = Field(
-        default=None, description="Let the training mean stand in for absent features."
+    missing: Annotated[Literal["mean", "zero"] | None, Word] = Field(
+        default=None, description="Let the training mean, or 0, stand in for absent features."
     )
     reject: float | None = Field(
         default=None,
@@ -124,6 +139,8 @@ class ModelUse(Job):
     batch_column: Column | None = Field(
         default=None, description="The column of batches; by default the one used in training."
     )
+    prevalence: Prevalence = None
+    allow: Allowances = []
 
     def _other_roles(self) -> dict[str, Column]:
         return {} if self.batch_column is None else {"batch": self.batch_column}

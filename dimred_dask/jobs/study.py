@@ -19,8 +19,10 @@ from dimred_dask.errors import InputError
 from dimred_dask.jobs import tables
 from dimred_dask.jobs.settings import (
     PATH_FIELDS,
+    Allowances,
     Job,
     PathText,
+    Prevalence,
     Word,
     anchored_paths,
     as_input_error,
@@ -91,8 +93,8 @@ class Training(Job):
 
     preprocess: Steps | None = Field(
         default=None,
-        description="Steps in order, such as log_cpm and standardize; or auto, or none. A search "
-        "defaults to auto; a fit to standardize, or to unit_rows for images.",
+        description="Steps in order, such as log_cpm and standardize; or none; or auto, which is "
+        "the default.",
     )
     max_gallery: int = Field(
         default=20_000,
@@ -106,6 +108,8 @@ class Training(Job):
         default=[], description="Columns, such as age and sex, that every classifier is given too."
     )
     exact: bool = Field(default=False, description="Refuse rather than approximate.")
+    prevalence: Prevalence = None
+    allow: Allowances = Field(default=[])
 
     def _other_roles(self) -> dict[str, Column]:
         names = dict.fromkeys(n.strip() if isinstance(n, str) else n for n in self.covariates)
@@ -120,8 +124,9 @@ class Fitting(Training):
         description="A method, or a chain such as fisher+lda."
     )
     params: dict[str, Any] = Field(default={}, description="The method's parameters.")
-    classifier: Annotated[str, AfterValidator(_classifier)] = Field(
-        default="1nn", description="What labels the reduced samples."
+    classifier: Annotated[str, AfterValidator(_classifier)] | None = Field(
+        default=None,
+        description="What labels the reduced samples; by default the best of a search's own.",
     )
     out: PathText = Field(description="The model's folder.")
 
@@ -170,7 +175,7 @@ class Study(Training):
     )
     calibrate: bool | None = Field(
         default=None,
-        description="Calibrate probabilities on inner folds; on unless classifiers are named.",
+        description="Calibrate probabilities on inner folds; on unless the score is of k-means.",
     )
     prefer: Annotated[Literal["best", "smallest"], Word] = Field(
         default="best",

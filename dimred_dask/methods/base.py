@@ -35,6 +35,8 @@ class Method(BaseEstimator):
     _reads_labels: ClassVar[bool] = False  # without needing them
     _needs_square: ClassVar[bool] = True  # a min(n, D) square matrix
     _measures_scale: ClassVar[bool] = False  # so `standardize` would erase what it measures
+    # Whether it does better without `standardize`, where the features share a unit.
+    _prefers_own_scale: ClassVar[bool] = False
     _classifier: ClassVar[str | None] = None  # the one that its outputs are made for
     _rules: ClassVar[dict[str, Rule]] = {}  # where they differ from the usual ones
     _width_parameter: ClassVar[str]

@@ -39,7 +39,7 @@ def _one_of(*choices: Any) -> Rule:
 
 _NONE, _AUTO = _one_of(None), _one_of("auto")
 _INFINITY = _number("inf", lambda v: v == inf)
-POSITIVE = _number("a number above 0", lambda v: 0 < v < inf)
+POSITIVE: Rule = _number("a number above 0", lambda v: 0 < v < inf)
 _NOT_NEGATIVE = _number("a number from 0 up", lambda v: 0 <= v < inf)
 _FRACTION = _number("a fraction above 0 and at most 1", lambda v: 0 < v <= 1)
 UNIT_INTERVAL: Rule = _number("a number from 0 to 1", lambda v: 0 <= v <= 1)

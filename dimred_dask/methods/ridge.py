@@ -49,7 +49,7 @@ class WeightedRidge(Projector):
     components_ : array of shape (n_components_, n_features)
         The coefficients, with a row for each class.
     mean_ : array of shape (n_features,)
-        A point, near the mean, whose outputs are all 0.
+        A point whose outputs are all 0; it is near the mean if classes weigh equally.
     n_components_ : int
     scores_ : array of shape (n_features,)
         The length of each feature's coefficients.
@@ -108,6 +108,8 @@ class WeightedRidge(Projector):
         fits = solve(data.matrix.minus(centre), data.y, classes, moments.means - centre, weights)
         W = np.mean([fit.coefficients for fit in fits], axis=0)
         offset = np.mean([fit.offset for fit in fits], axis=0)
+        # The targets were centred on the priors, which a class needs back to be the largest.
+        offset -= classes.priors - classes.priors.mean()
         shift = np.linalg.lstsq(W.T, offset, rcond=1e-8)[0]
         details = {
             "scores": np.linalg.norm(W, axis=1),

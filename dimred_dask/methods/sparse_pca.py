@@ -26,6 +26,8 @@ _PAPER_PENALTIES = [1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4, 1e6]
 
 class _SelfRepresentation(Selector):
     _if_flat = "Raise alpha, or leave it at 'auto'."
+    # At equal variances, the features that no others explain are the noisiest ones.
+    _prefers_own_scale = True
     _penalties: tuple[str, ...]
     max_iter: int
     tol: float

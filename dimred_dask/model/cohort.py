@@ -1,32 +1,36 @@
-"""Take new samples through a model's steps, mending what the user allows and noting the rest."""
+"""The one path of new samples through a model: for `apply`, `evaluate`, an inbox and Python.
 
-from dataclasses import dataclass, replace
+A cohort that is unlike the training data is refused. A single such sample is only set aside.
+"""
+
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from dimred_dask.blocks.matrix import Entrywise, Matrix
-from dimred_dask.data.dataset import Dataset
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.options import NONE
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError, listing
-from dimred_dask.kernels.finite import gaps_as
-from dimred_dask.kernels.moments import column_moments
-from dimred_dask.kernels.sampling import evenly_spaced
-from dimred_dask.kernels.totals import reciprocal, row_sums
+from dimred_dask.model import outliers, shift
 from dimred_dask.model.matching import Match, matched, sample_columns
-from dimred_dask.model.profile import Profile, deviations_of, skewness
-from dimred_dask.steps.checks import logged_value_notes, require_usable
+from dimred_dask.model.mending import Mending, judged_rows
+from dimred_dask.model.profile import Watch
+from dimred_dask.refusals import Check, Guard
+from dimred_dask.steps.batches import LEAST_BATCH, CorrectBatches
+from dimred_dask.steps.checks import logged_value_notes, require_no_hidden_gaps, require_usable
 from dimred_dask.steps.features import n_unmixed, used_columns
-from dimred_dask.steps.preprocessing import LOGS, Impute
-from dimred_dask.steps.protocol import Fitted
+from dimred_dask.steps.preprocessing import LOGS
 from dimred_dask.steps.samples import Samples
+from dimred_dask.steps.thinning import THIN
 
 if TYPE_CHECKING:
     from dimred_dask.model.model import Model
 
-LEAST_COHORT = 10
-_JUDGED_ROWS, _JUDGED_VALUES = 1000, 2**24
 _MUCH_WEIGHT = 0.2
+_MOST_NAMED = 20
 
 
 @dataclass(frozen=True)
@@ -35,14 +39,15 @@ class Handling:
 
     rescale: str | None = None
     missing: str | None = None
-    reject: float | None = None
+    allow: list[Check] = field(default_factory=list)
+    measures_shift: bool = False  # by a score, which is then true however the cohort differs
+    trusts_order: bool = False  # of features without names, as a program's array has them
 
     def __post_init__(self) -> None:
-        for name, choice in (("rescale", "cohort"), ("missing", "mean")):
-            if (given := getattr(self, name)) not in (None, choice):
-                raise InputError(f"{name} can only be {choice!r}, not {given!r}.")
-        if self.reject is not None and not (isinstance(self.reject, float) and 0 < self.reject < 1):
-            raise InputError(f"reject is a share between 0 and 1, like 0.05, not {self.reject!r}.")
+        if self.rescale not in (None, "cohort"):
+            raise InputError(f"rescale can only be 'cohort', not {self.rescale!r}.")
+        if self.missing not in (None, "mean", "zero"):
+            raise InputError(f"missing can only be 'mean' or 'zero', not {self.missing!r}.")
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,176 +55,249 @@ class Cohort:
     match: Match
     unmixed: Samples  # as they reach the first step that mixes features
     reduced: Samples
+    usable: np.ndarray  # a mask of the samples that can be given a class
     notes: list[str]
+    alarms: list[str]
 
 
 def prepare_cohort(model: "Model", data: Dataset, name: str, handling: Handling) -> Cohort:
-    profile = model._profile
-    if profile is None and (handling.rescale or handling.missing):
+    if model._profile is None and (handling.rescale or handling.missing):
         raise InputError(
             "This model is from an earlier release, and keeps no summary of its training values. "
             f"Fit it again to use --{'rescale' if handling.rescale else 'missing'}."
         )
-    match = matched(model, data, allow_absent=bool(handling.missing))
-    columns, notes = sample_columns(model, data)
-    early, value_notes = _first_steps(model, match, data, name, handling)
-    notes = [*match.notes, *notes, *value_notes]
-    rows = Samples(match.view(np.arange(model.n_features)), classes=tuple(model.classes))
-    rows = replace(rows, columns=columns)
-    if handling.missing:
+    return _Passage(model, data, name, handling).cohort()
+
+
+class _Passage:
+    """One cohort on its way through a model."""
+
+    def __init__(self, model: "Model", data: Dataset, name: str, handling: Handling) -> None:
+        self.model, self.data, self.name, self.handling = model, data, name, handling
+        self.guard = Guard(handling.allow, ["shift"] if handling.measures_shift else [])
+        self.match = matched(model, data, allow_absent=bool(handling.missing))
+        columns, notes = sample_columns(model, data)
+        self.notes = [*self.match.notes, *notes]
+        matrix = self.match.view(np.arange(model.n_features))
+        self.rows = Samples(matrix, classes=tuple(model.classes), columns=columns)
+        self.usable = np.ones(matrix.shape[0], dtype=bool)
+
+    def cohort(self) -> Cohort:
+        mending = self._mending()
+        self._set_aside_empty_samples(mending)
+        prepared = mending.prepared(self.rows, self.usable)
+        far = self._far_samples(prepared)
+        is_shifted = self._check_shift(prepared, far)
+        if far.any() and not is_shifted:
+            self._set_aside(far, "lie far outside the training range", check="shift")
+            prepared = mending.prepared(self.rows, self.usable)
+        self._check_class_mix(prepared)
+        unmixed, reduced = self._spaces(prepared)
+        return Cohort(self.match, unmixed, reduced, self.usable, self.notes, self.guard.alarms)
+
+    def _mending(self) -> Mending:
+        """Check the values, and settle which of the first steps apply to them."""
+        model, match, handling = self.model, self.match, self.handling
+        matrix = match.view(match.needed[match.present])
+        values, steps = survey(matrix), model.preprocess
+        early = list(model._steps[: model._profile.level if model._profile else 0])
+        logs = [step for step in steps if step in LOGS]
+        look_logged = bool(logged_value_notes(values, matrix.shape[1], steps))
+        if logs and handling.rescale and (look_logged or values.low < 0):
+            early = [step for step in early if step.kind not in (*LOGS, THIN)]
+            steps = [step for step in steps if not step.startswith((*LOGS, THIN))]
+            self.notes.append(f"The values look logged already, so {logs[0]} was left out.")
+        elif logs and values.low < 0 and model._profile:
+            raise InputError(
+                f"The model takes the log of counts, but {self.name} holds negative values, down "
+                f"to {values.low:g}. Give the counts; or for logged values, --rescale cohort."
+            )
+        elif look_logged and model._profile is None:
+            self.guard.refuse(
+                "shift",
+                f"The values look like log values (fractions up to {values.high:.1f}), but the "
+                "training data was counts.",
+                "Give the counts.",
+            )
+        if values.n_missing and model._profile:
+            steps = ["impute", *steps]
+            self.notes.append(
+                f"{values.n_missing:,} empty cell(s) were given their feature's training mean."
+            )
+        require_usable(values, matrix, self.data, steps, self.name)
+        if NONE not in model._missing_values:
+            require_no_hidden_gaps(matrix, self.data, self.name)
+        return Mending(
+            model, match, early, bool(handling.rescale), handling.missing, values.n_missing > 0
+        )
+
+    def _set_aside_empty_samples(self, mending: Mending) -> None:
+        model, match = self.model, self.match
+        if model._profile is not None and (mending.has_gaps or not match.present.all()):
+            losses = self._losses(mending)
+            self._set_aside(outliers.are_mostly_missing(model, losses.of_gaps), "are mostly empty")
+            self._check_losses(losses)
+        constant = outliers.are_constant(model, match.view(match.needed[match.present]))
+        self._set_aside(constant, "have one value throughout, as a sample with no reads has")
+
+    def _losses(self, mending: Mending) -> "_Losses":
+        model, match, profile = self.model, self.match, self.model._profile
         assert profile is not None
-        rows = rows.with_matrix(_with_stand_ins(rows.matrix, match, profile, early))
-        notes += _loss_notes(model, match, profile)
-    if profile is not None and not handling.rescale:
-        notes += _misfit_notes(model, rows, match, early)
-    elif profile is not None:
-        rows = rows.with_matrix(_fit_for_the_log(rows, match, profile))
-    rows = rows.through(early)
-    if profile is not None:
-        rows = rows.with_matrix(
-            _at_training_scale(model, rows.matrix, match, profile, handling, notes)
-        )
-    unmixed = rows.through(model._steps[profile.level if profile else 0 : n_unmixed(model._steps)])
-    return Cohort(match, unmixed, unmixed.through(model._steps[n_unmixed(model._steps) :]), notes)
+        used = used_columns(model._steps, model.n_features)
+        is_absent = match.places[used] < 0
+        of_gaps = np.zeros(len(self.usable))
+        if mending.has_gaps:
+            present = replace(profile, weights=profile.weights * ~is_absent)
+            of_gaps = outliers.missing_weights(match.view(used), present)
+        return _Losses(of_gaps, float(profile.weights[is_absent].sum()))
 
-
-def _first_steps(
-    model: "Model", match: Match, data: Dataset, name: str, handling: Handling
-) -> tuple[list[Fitted], list[str]]:
-    """Check the values, and return the steps up to the profile's level that apply to them."""
-    matrix = match.view(match.needed[match.present])
-    values, steps = survey(matrix), model.preprocess
-    early = list(model._steps[: model._profile.level if model._profile else 0])
-    notes = logged_value_notes(values, matrix.shape[1], steps)
-    if (logs := [step for step in steps if step in LOGS]) and (notes or values.low < 0):
-        if handling.rescale:
-            early = [step for step in early if step.kind not in LOGS]
-            steps = [step for step in steps if step not in LOGS]
-            notes = [f"The values look logged already, so {logs[0]} was left out."]
-        elif values.low < 0 and model._profile:
-            raise InputError(
-                f"The model takes the log of counts, but {name} holds negative values, down to "
-                f"{values.low:g}. Give the counts; or for logged values, --rescale cohort."
+    def _check_losses(self, losses: "_Losses") -> None:
+        """A mean in place of much of the model's weight leaves its probabilities untrue."""
+        model, match, missing = self.model, self.match, self.handling.missing
+        if len(absent := match.needed[~match.present]):
+            assert model.feature_names is not None
+            stand_in = "0" if missing == "zero" else "their training mean"
+            self.notes.append(
+                f"{len(absent):,} of {len(match.needed):,} features are absent, and count as "
+                f"{stand_in}: {listing(model.feature_names[at] for at in absent)}. They hold "
+                f"{losses.of_absence:.1%} of the model's weight."
             )
-    if values.n_missing and handling.missing:
-        steps = ["impute", *steps]
-        notes.append(
-            f"{values.n_missing:,} empty cell(s) were given their feature's training mean."
-        )
-    require_usable(values, matrix, data, steps, name)
-    return early, notes
-
-
-def _with_stand_ins(matrix: Matrix, match: Match, profile: Profile, early: list[Fitted]) -> Matrix:
-    """Stand in for empty cells; and for absent features, in proportion to each sample's total."""
-    means, absent = np.zeros(matrix.shape[1]), match.places < 0
-    means[match.needed] = profile.raw_means
-    matrix = matrix.then(gaps_as(means))
-    if match.present.all() or not any(step.row_wise for step in early):
-        return matrix
-    present = match.needed[match.present]
-    sizes = row_sums(matrix.take(columns=present)) * reciprocal(means[present].sum(keepdims=True))
-    return matrix.then(Entrywise(_absent_as_means, (sizes,), (absent, means)))
-
-
-def _fit_for_the_log(rows: Samples, match: Match, profile: Profile) -> Matrix:
-    """Give values that are not yet logged the training scale, without which asinh is no log."""
-    if profile.unlogged_skew is None:
-        return rows.matrix
-    present = match.needed[match.present]
-    values = Matrix.holding(_spaced_rows(rows, match).matrix.take(columns=present).collect())
-    if skewness(values) < profile.unlogged_skew:
-        return rows.matrix
-    centres, factors, means = np.zeros((3, rows.shape[1]))
-    centres[present] = Impute.learn(Samples(values)).means
-    factors[present] = profile.raw_deviations[match.present] * reciprocal(deviations_of(values))
-    means[match.needed] = profile.raw_means
-    return rows.matrix.then(Entrywise(_rescaled, by_column=(centres, factors, means)))
-
-
-def _spaced_rows(rows: Samples, match: Match) -> Samples:
-    count = min(_JUDGED_ROWS, max(50, _JUDGED_VALUES // len(match.needed)))
-    return rows.take(evenly_spaced(np.arange(rows.shape[0]), count))
-
-
-def _at_training_scale(
-    model: "Model",
-    matrix: Matrix,
-    match: Match,
-    profile: Profile,
-    handling: Handling,
-    notes: list[str],
-) -> Matrix:
-    """At the profile's level: put absent features at their mean, and rescale the rest if asked."""
-    columns = used_columns(model._steps[: profile.level], model.n_features)
-    usable = np.isin(columns, match.needed[match.present])
-    if handling.rescale:
-        if (count := matrix.shape[0]) < LEAST_COHORT:
-            raise InputError(
-                f"--rescale cohort needs at least {LEAST_COHORT} samples to measure their mean and "
-                f"spread, and these are {count}. Prepare them as the training data was instead."
+        lost = losses.of_absence if missing == "mean" else 0.0
+        if self.usable.sum() > 2:
+            typical = model._usual.typical_loss if model._usual else 0.0
+            lost += max(0.0, float(np.median(losses.of_gaps[self.usable])) - typical)
+        if lost > _MUCH_WEIGHT:
+            self.guard.refuse(
+                "shift",
+                f"{self.name} lacks values that the training data had, and that hold {lost:.0%} of "
+                "the model's weight.",
+                "Fit again on the features that both have.",
             )
-        moments = column_moments(matrix.take(columns=np.flatnonzero(usable)))
-        centres, factors = np.zeros((2, len(columns)))
-        centres[usable] = moments.mean
-        factors[usable] = profile.deviations[usable] * reciprocal(np.sqrt(moments.within / count))
-        notes.append(
-            f"Each feature of these {count:,} samples was given the training mean and spread. That "
-            "assumes a mix of classes like that of training, and enough samples to measure it: in "
-            "a cohort of one class it would make the others appear."
-        )
-        return matrix.then(Entrywise(_rescaled, by_column=(centres, factors, profile.means)))
-    if match.present.all():
-        return matrix
-    return matrix.then(
-        Entrywise(_absent_as_means, (np.ones(matrix.shape[0]),), (~usable, profile.means))
-    )
+
+    def _set_aside(self, rows: np.ndarray, reason: str, check: Check | None = None) -> None:
+        rows = np.flatnonzero(rows & self.usable)
+        if not len(rows):
+            return
+        named = listing(sample_names(self.data, rows), _MOST_NAMED)
+        counted = " (counted from 0)" if self.data.sample_ids is None else ""
+        found = f"{len(rows):,} of {len(self.usable):,} samples {reason}: {named}{counted}."
+        if check in self.guard.allowed:
+            self.guard.refuse(check, found, "")
+            return
+        self.usable[rows] = False
+        outcome = "They are labelled unknown." if self.model._classifier else "Do not use them."
+        self.guard.alarms.append(f"Warning: {found} {outcome}")
+
+    def _spaces(self, prepared: Samples) -> tuple[Samples, Samples]:
+        steps, profile = self.model._steps, self.model._profile
+        unmixed = prepared.through(steps[profile.level if profile else 0 : n_unmixed(steps)])
+        return unmixed, unmixed.through(steps[n_unmixed(steps) :])
+
+    def _watched(
+        self, watch: Watch | None, prepared: Samples
+    ) -> tuple[Watch, Matrix, np.ndarray] | None:
+        """A watch with the values of its features that are there, if most are."""
+        if watch is None or self.model._profile is None:
+            return None
+        present = self.match.places[watch.columns] >= 0
+        if self.handling.rescale:  # Only the features that are needed were rescaled.
+            present &= np.isin(watch.columns, self.match.needed)
+        if present.mean() < 0.5:
+            return None
+        alive = used_columns(self.model._steps[: self.model._profile.level], self.model.n_features)
+        columns = alive.searchsorted(watch.columns[present])
+        return watch, prepared.matrix.take(columns=columns), present
+
+    def _judged(
+        self, watch: Watch | None, prepared: Samples, rows: np.ndarray
+    ) -> tuple[Watch, np.ndarray, np.ndarray] | None:
+        """The same in memory, for some of these rows. Unneeded features may hold anything."""
+        if (watched := self._watched(watch, prepared)) is None or not rows.any():
+            return None
+        watch, matrix, present = watched
+        with np.errstate(invalid="ignore", divide="ignore"):
+            values = matrix.take(judged_rows(rows, len(self.match.needed))).collect()
+        is_finite = np.isfinite(values).all(axis=0)
+        present[present] = is_finite
+        return (watch, values[:, is_finite], present) if present.mean() >= 0.5 else None
+
+    def _far_samples(self, prepared: Samples) -> np.ndarray:
+        watched = self._watched(self.model._wide_watch, prepared)
+        reduced = self._spaces(prepared)[1]
+        with np.errstate(invalid="ignore", divide="ignore"):
+            far = outliers.are_far(self.model, prepared.matrix, reduced.matrix, watched)
+        return far & self.usable
+
+    def _check_shift(self, prepared: Samples, far: np.ndarray) -> bool:
+        """Refuse a cohort that differs as a whole; or return that it does, if that is allowed."""
+        model, n_usable = self.model, int(self.usable.sum())
+        mostly_far = 2 * far.sum() > n_usable > 2
+        rows = self.usable if mostly_far else self.usable & ~far
+        narrow = self._judged(model._watch, prepared, rows)
+        wide = self._judged(model._wide_watch, prepared, rows) or narrow
+        cause = ""
+        if wide and not self.handling.rescale:
+            cause = shift.misfit_of(*wide) or shift.other_units_of(model, *(narrow or wide))
+        if mostly_far and not cause:
+            cause = f"{far.sum():,} of {n_usable:,} samples lie far outside the training range."
+        is_nameless = model.feature_names is None or self.data.feature_names is None
+        if is_nameless and model.image_shape is None and model._network is None:
+            if cause:
+                cause += " Their features were matched by position, and may be in another order."
+            else:
+                can_tell = wide and not self.handling.rescale
+                verdict = shift.order_fits(model, *wide) if wide and can_tell else None
+                needs_proof = model.feature_names is not None and not self.handling.trusts_order
+                shift.check_order(
+                    verdict, self.name, self.guard, needs_proof=needs_proof and bool(wide)
+                )
+        if cause:
+            self.guard.refuse("shift", cause, shift.shift_advice(n_usable))
+        return bool(cause)
+
+    def _check_class_mix(self, prepared: Samples) -> None:
+        """Refuse to centre samples that seem to be of one class."""
+        if self.handling.rescale:
+            self.notes.append(
+                f"Each feature of these {self.usable.sum():,} samples was given the training mean "
+                "and spread, which assumes a mix of classes like that of training."
+            )
+        mix = self.model._class_mix
+        if mix is None:
+            return
+        for wording, rows in self._centred_sets().items():
+            some = judged_rows(rows, len(self.match.needed))
+            with np.errstate(invalid="ignore", divide="ignore"):
+                values = np.nan_to_num(prepared.matrix.take(some, mix.columns).collect())
+            if mix.is_lacking(values):
+                self.guard.refuse(
+                    "shift",
+                    f"{wording} seem to be mostly of one class. Centring them on the training mean "
+                    "needs a mix of classes like that of training, and would make the others "
+                    "appear.",
+                    "Process them together with samples of the other classes, or use a model that "
+                    "needs no such correction.",
+                )
+
+    def _centred_sets(self) -> dict[str, np.ndarray]:
+        """Masks of the samples that are centred on their own mean."""
+        if self.handling.rescale:
+            return {"These samples": self.usable}
+        sets = {}
+        for step in self.model._steps:
+            if isinstance(step, CorrectBatches):
+                batches = self.rows.columns["batch"]
+                counts = pd.Series(batches[self.usable]).value_counts(sort=False)
+                for batch in counts.index[
+                    (counts >= LEAST_BATCH) & ~counts.index.isin(step.batches)
+                ]:
+                    sets[f"The samples of the batch {batch!r}"] = self.usable & (batches == batch)
+        return sets
 
 
-def _loss_notes(model: "Model", match: Match, profile: Profile) -> list[str]:
-    if not len(absent := match.needed[~match.present]):
-        return []
-    assert model.feature_names is not None
-    lost = profile.weights[np.isin(used_columns(model._steps, model.n_features), absent)].sum()
-    advice = " That is too much to trust the results: fit again on the features that both have."
-    return [
-        f"{len(absent):,} of {len(match.needed):,} features are absent, and count as their "
-        f"training mean: {listing(model.feature_names[at] for at in absent)}. They hold {lost:.1%} "
-        f"of the model's weight.{advice * bool(lost > _MUCH_WEIGHT)}"
-    ]
+@dataclass(frozen=True, eq=False)
+class _Losses:
+    """Shares of a model's weight."""
 
-
-def _misfit_notes(model: "Model", rows: Samples, match: Match, early: list[Fitted]) -> list[str]:
-    """Judge evenly spaced samples, on the widest set of features of which most are there."""
-    columns = used_columns(early, model.n_features)
-    with np.errstate(invalid="ignore", divide="ignore"):  # Unneeded features were not checked.
-        some = _spaced_rows(rows, match).through(early)
-        for watch in filter(None, (model._wide_watch, model._watch)):
-            values = some.matrix.take(columns=columns.searchsorted(watch.columns)).collect()
-            present = (match.places[watch.columns] >= 0) & np.isfinite(values).all(axis=0)
-            if present.mean() >= 0.5:
-                misfit = watch.misfit(values[:, present], present)
-                return [] if misfit is None else [_misfit_note(misfit, rows.shape[0])]
-    return []
-
-
-def _misfit_note(misfit: float, n_samples: int) -> str:
-    advice = "If they cannot be prepared as that was, try --rescale cohort"
-    return (
-        "These values do not fit the training data, so the results may be wrong: the typical "
-        f"feature's mean and spread are off by {misfit:.1f} standard deviations. They may be "
-        f"logged, scaled or from another platform. {advice}"
-        + (f", with {LEAST_COHORT} samples or more." if n_samples < LEAST_COHORT else ".")
-    )
-
-
-def _absent_as_means(
-    values: np.ndarray, sizes: np.ndarray, absent: np.ndarray, means: np.ndarray
-) -> np.ndarray:
-    return np.where(absent, sizes * means, values)
-
-
-def _rescaled(
-    values: np.ndarray, centres: np.ndarray, factors: np.ndarray, means: np.ndarray
-) -> np.ndarray:
-    return (values - centres) * factors + means
+    of_gaps: np.ndarray  # for each sample
+    of_absence: float

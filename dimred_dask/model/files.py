@@ -12,7 +12,10 @@ from upath import UPath
 
 from dimred_dask.data.networks import Network
 from dimred_dask.errors import InputError
+from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.model import Extent, Model
+from dimred_dask.model.outliers import Usual
+from dimred_dask.model.overlap import Seen
 from dimred_dask.model.profile import Profile, Watch
 from dimred_dask.model.strangeness import Landmarks, Strangeness
 from dimred_dask.steps.calibration import Calibration
@@ -29,7 +32,12 @@ _PARTS_SINCE_2 = (
     *("calibration", "profile", "watch", "wide_watch"),
     *("unmixed_landmarks", "reduced_landmarks", "strangeness", "network"),
 )
+_PARTS_SINCE_3 = ("usual", "class_mix", "seen")
+_ALL_PARTS = _PARTS + _PARTS_SINCE_2 + _PARTS_SINCE_3
 _RECORDS = {
+    "usual": Usual,
+    "class_mix": ClassMix,
+    "seen": Seen,
     "extent": Extent,
     "ranked_features": RankedFeatures,
     "calibration": Calibration,
@@ -39,7 +47,7 @@ _RECORDS = {
     "strangeness": Strangeness,
     "network": Network,
 }
-_STEP_MODULES = ("preprocessing", "covariates", "reductions", "clustering", "foreign")
+_STEP_MODULES = ("preprocessing", "thinning", "covariates", "reductions", "clustering", "foreign")
 
 
 def write_model(model: Model, folder: UPath) -> None:
@@ -48,8 +56,8 @@ def write_model(model: Model, folder: UPath) -> None:
     written = partial(_write_part, folder, group)
     content = {f.name: getattr(model, f.name) for f in fields(model) if not f.name.startswith("_")}
     content["steps"] = [written(step, f"step{i}") for i, step in enumerate(model._steps)]
-    content |= {name: written(getattr(model, f"_{name}"), name) for name in _PARTS + _PARTS_SINCE_2}
-    content["roles"] = model._roles
+    content |= {name: written(getattr(model, f"_{name}"), name) for name in _ALL_PARTS}
+    content |= {"roles": model._roles, "missing_values": model._missing_values}
     write_atomically(folder / _CONTENT, json.dumps(content, indent=1))
 
 
@@ -105,9 +113,12 @@ def _read(folder: Published, trust: bool) -> Model:
         content = {"network": None} | json.loads((folder / _CONTENT).read_bytes())
         if folder.manifest["format"] == 1:
             content |= dict.fromkeys(_PARTS_SINCE_2) | {"roles": {}}
+        if folder.manifest["format"] < 3:
+            content |= dict.fromkeys(_PARTS_SINCE_3) | {"missing_values": []}
         steps = tuple(map(restored, content.pop("steps")))
-        parts = {f"_{name}": restored(content.pop(name)) for name in _PARTS + _PARTS_SINCE_2}
-        return Model(_roles=content.pop("roles"), _steps=steps, **content, **parts)
+        parts = {f"_{name}": restored(content.pop(name)) for name in _ALL_PARTS}
+        parts |= {f"_{name}": content.pop(name) for name in ("roles", "missing_values")}
+        return Model(_steps=steps, **content, **parts)
     except InputError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -1,6 +1,6 @@
 """Give a cohort its labels, and call those samples unknown that are too strange."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -10,10 +10,12 @@ from dimred_dask.blocks.layout import ROWS
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.errors import InputError
 from dimred_dask.model.strangeness import Landmarks, signs_of
+from dimred_dask.steps.prevalence import prevalence_note, prevalence_of
 from dimred_dask.steps.protocol import Predictions
 from dimred_dask.steps.samples import Samples
 
 if TYPE_CHECKING:
+    from dimred_dask.model.cohort import Cohort
     from dimred_dask.model.model import Model
 
 UNKNOWN = "unknown"
@@ -22,8 +24,9 @@ UNKNOWN = "unknown"
 @dataclass(frozen=True, eq=False)
 class Labelling:
     classes: list[str]
-    predictions: Predictions  # A rejected sample's code is -1.
+    predictions: Predictions  # An unknown sample's code is -1.
     confidence: np.ndarray | None = None
+    notes: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> np.ndarray:
@@ -48,13 +51,41 @@ class Labelling:
 
 
 def label_cohort(
-    model: "Model", unmixed: Samples, reduced: Samples, reject: float | None
+    model: "Model", cohort: "Cohort", reject: float | None = None, prevalence: str | None = None
 ) -> Labelling:
+    """A sample that is not usable has no class and no probabilities."""
     if model._classifier is None:
         raise InputError("This model was fitted without labels, so it can only transform.")
-    predictions = calibrated_predictions(model, reduced)
-    if reject is None:
-        return Labelling(model.classes, predictions)
+    raw = model._classifier.predict(cohort.reduced)
+    predictions = raw if model._calibration is None else model._calibration(raw)
+    labels, confidence, notes = predictions.labels, None, []
+    if reject is not None:
+        confidence = _confidence(model, cohort, predictions, reject)
+        confidence = np.where(cohort.usable, confidence, 0.0)
+        labels = np.where(confidence <= reject, -1, labels)
+    if prevalence is not None:
+        calibration = model._calibration
+        if calibration is None or calibration.training_shares is None:
+            raise InputError(
+                "This model has no probabilities that are calibrated at a known prevalence. Fit it "
+                "again, with this release's default classifiers, to use --prevalence."
+            )
+        shares = prevalence_of(prevalence, model.classes, calibration.training_shares)
+        predictions = replace(calibration, prevalence=shares)(raw)
+        notes.append(prevalence_note(model.classes, shares))
+    probabilities = predictions.probabilities
+    if not cohort.usable.all():
+        labels = np.where(cohort.usable, labels, -1)
+        if probabilities is not None:
+            probabilities = np.where(cohort.usable[:, None], probabilities, np.nan)
+    return Labelling(model.classes, Predictions(labels, probabilities), confidence, notes)
+
+
+def _confidence(
+    model: "Model", cohort: "Cohort", predictions: Predictions, reject: float
+) -> np.ndarray:
+    if not (isinstance(reject, float) and 0 < reject < 1):
+        raise InputError(f"reject is a share between 0 and 1, like 0.05, not {reject!r}.")
     if model._strangeness is None:
         raise InputError(
             "This model has no held-out samples by which to judge a stranger. Fit it again, with "
@@ -65,9 +96,7 @@ def label_cohort(
             f"The model's {count:,} held-out samples are too few to reject as little as "
             f"{reject:g}. Give --reject {np.ceil(1000 / (1 + count)) / 1000:g} or more."
         )
-    confidence = model._strangeness.confidence(signs(model, unmixed, reduced, predictions))
-    labels = np.where(confidence <= reject, -1, predictions.labels)
-    return Labelling(model.classes, Predictions(labels, predictions.probabilities), confidence)
+    return model._strangeness.confidence(signs(model, cohort.unmixed, cohort.reduced, predictions))
 
 
 def calibrated_predictions(model: "Model", reduced: Samples) -> Predictions:

@@ -1,15 +1,17 @@
 """Find a model's features, batches and covariates in new data, and check their values."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.data.alignment import align_features, find_features
 from dimred_dask.data.columns import role_columns
 from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.missing import as_missing, numeric_codes
 from dimred_dask.errors import InputError
 from dimred_dask.steps.batches import CorrectBatches
 from dimred_dask.steps.covariates import WithCovariates
@@ -57,7 +59,11 @@ def matched(model: "Model", data: Dataset, *, allow_absent: bool) -> Match:
     places[needed] = found.columns
     if names is None or data.feature_names is None:
         places[places >= 0] = _same_pixels(model, data, places[places >= 0])
-    return Match(as_matrix(data.X), needed, places, found.notes)
+    matrix = as_matrix(data.X)
+    codes = numeric_codes([c for c in model._missing_values if c not in data.origin.missing_values])
+    if codes:
+        matrix = matrix.then(Entrywise(partial(as_missing, codes), keeps_zeros=0 not in codes))
+    return Match(matrix, needed, places, found.notes)
 
 
 def sample_columns(model: "Model", data: Dataset) -> tuple[dict[str, np.ndarray], list[str]]:

@@ -1,6 +1,7 @@
 """A fitted model: preprocessing, reduction and classifier, and its use on new samples."""
 
 import warnings
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -10,11 +11,16 @@ import pandas as pd
 from dimred_dask.data.memory import as_new_samples
 from dimred_dask.data.networks import Network
 from dimred_dask.errors import DimredWarning, InputError
+from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
 from dimred_dask.model.labelling import label_cohort
+from dimred_dask.model.outliers import Usual
+from dimred_dask.model.overlap import Seen
 from dimred_dask.model.profile import Profile, Watch
 from dimred_dask.model.strangeness import Landmarks, Strangeness
+from dimred_dask.refusals import checked_allowances, sound
 from dimred_dask.steps.calibration import Calibration
+from dimred_dask.steps.prevalence import prevalence_text
 from dimred_dask.steps.protocol import Fitted, RankedFeatures
 
 
@@ -32,11 +38,14 @@ class Model:
 
     `X` may be an array with the training features in their order; or a DataFrame, AnnData or
     `Dataset`, whose features are matched by name and need include only those that the model uses.
-    Any batches and covariates are columns of the frame or of `obs`. The methods warn if the values
-    do not fit those of training, and take these keywords:
+    Any batches and covariates are columns of the frame or of `obs`. The methods raise `InputError`
+    if the values as a whole do not fit those of training, and take these keywords:
 
     - `rescale="cohort"` gives each feature the training mean and spread.
-    - `missing="mean"` stands in for absent features and empty cells.
+    - `missing="mean"` or `"zero"` stands in for absent features.
+    - `allow="shift"` or `"position"` goes on past the refusal that names it.
+    - `prevalence=0.05`, or shares by class, in `predict_proba`, is that for which the
+      probabilities hold. By default it is that of training.
     - `reject=0.05`, in `predict`, labels a sample `unknown` if it is stranger than all but that
       share of held-out samples of known classes.
 
@@ -79,12 +88,21 @@ class Model:
     _reduced_landmarks: Landmarks | None = None
     _strangeness: Strangeness | None = None
     _network: Network | None = None  # whose features of pictures it takes
+    _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
+    _usual: Usual | None = None
+    _class_mix: ClassMix | None = None
+    _seen: Seen | None = None
 
     def transform(
-        self, X: Any, *, rescale: str | None = None, missing: str | None = None
+        self,
+        X: Any,
+        *,
+        rescale: str | None = None,
+        missing: str | None = None,
+        allow: str | Sequence[str] = (),
     ) -> np.ndarray:
         """Return the reduced samples."""
-        return self._cohort(X, Handling(rescale, missing)).reduced.matrix.collect()
+        return self._cohort(X, rescale, missing, allow).reduced.matrix.collect()
 
     def predict(
         self,
@@ -93,18 +111,24 @@ class Model:
         rescale: str | None = None,
         missing: str | None = None,
         reject: float | None = None,
+        allow: str | Sequence[str] = (),
     ) -> np.ndarray:
-        """Return each sample's class, as text."""
-        cohort = self._cohort(X, Handling(rescale, missing, reject))
-        labelling = label_cohort(self, cohort.unmixed, cohort.reduced, reject)
+        """Return each sample's class, as text; `unknown` for an empty, constant or far one."""
+        labelling = label_cohort(self, self._cohort(X, rescale, missing, allow), reject)
         return labelling.names[labelling.predictions.labels]
 
     def predict_proba(
-        self, X: Any, *, rescale: str | None = None, missing: str | None = None
+        self,
+        X: Any,
+        *,
+        rescale: str | None = None,
+        missing: str | None = None,
+        prevalence: float | Mapping[str, float] | str | None = None,
+        allow: str | Sequence[str] = (),
     ) -> np.ndarray:
-        """Return each sample's probabilities, with a column for each of `classes`."""
-        cohort = self._cohort(X, Handling(rescale, missing))
-        labelling = label_cohort(self, cohort.unmixed, cohort.reduced, None)
+        """Return each sample's probabilities, with a column for each of `classes`; or NaN."""
+        cohort = self._cohort(X, rescale, missing, allow)
+        labelling = label_cohort(self, cohort, prevalence=prevalence_text(prevalence))
         if labelling.predictions.probabilities is None:
             raise InputError(
                 f"This model's classifier, {self.diagnostics['classifier']}, gives no "
@@ -112,10 +136,14 @@ class Model:
             )
         return labelling.predictions.probabilities
 
-    def _cohort(self, X: Any, handling: Handling) -> Cohort:
+    def _cohort(
+        self, X: Any, rescale: str | None, missing: str | None, allow: str | Sequence[str]
+    ) -> Cohort:
+        handling = Handling(rescale, missing, checked_allowances(allow), trusts_order=True)
         cohort = prepare_cohort(self, as_new_samples(X, self._roles.values()), "X", handling)
         for note in cohort.notes:
             warnings.warn(note, DimredWarning, stacklevel=3)
+        sound(cohort.alarms)
         return cohort
 
 

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from dimred_dask.blocks.layout import COLUMNS, ROWS
+from dimred_dask.blocks.layout import COLUMNS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.totals import reciprocal
 
@@ -43,6 +43,11 @@ class Watch:
         limit = np.interp(np.log2(len(values)), np.arange(len(self.limits)), self.limits)
         return misfit if misfit > limit + _MARGIN else None
 
+    def gaps(self, centres: np.ndarray, present: np.ndarray) -> np.ndarray:
+        """How far values of the present features lie beyond all class means, in deviations."""
+        low, high, _, deviations = self.bounds[:, present]
+        return np.abs(centres - centres.clip(low, high)) / deviations
+
 
 @dataclass(frozen=True, eq=False)
 class Profile:
@@ -55,13 +60,8 @@ class Profile:
     raw_deviations: np.ndarray
     unlogged_skew: float | None  # midway between their skewness before asinh and after, if it falls
     weights: np.ndarray  # each used column's share in the model's decisions
-    signatures: np.ndarray | None  # of training samples, if those tell them apart
-    signed_share: float  # of the training samples, that which has a signature
-
-
-def signatures_of(matrix: Matrix) -> np.ndarray:
-    """A number for each row that equal rows share, and from which none can be recovered."""
-    return matrix.map(ROWS, _signatures)
+    signatures: np.ndarray | None = None  # of training samples, in a model of format 2
+    signed_share: float = 1.0  # of the training samples, that which has a signature
 
 
 def deviations_of(matrix: Matrix) -> np.ndarray:
@@ -73,10 +73,6 @@ def skewness(matrix: Matrix) -> float:
     """That of the median column that varies. A log changes it, and a shift or a factor does not."""
     each = matrix.map(COLUMNS, _skews_that_exist)
     return float(np.median(each)) if len(each) else 0.0
-
-
-def _signatures(block: np.ndarray) -> np.ndarray:
-    return (np.nan_to_num(block) @ np.cos(np.arange(block.shape[1]))).astype(np.float32)
 
 
 def _deviations(block: np.ndarray) -> np.ndarray:

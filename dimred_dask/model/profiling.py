@@ -5,15 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
+from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.labelling import calibrated_predictions, signs
 from dimred_dask.model.model import Model
-from dimred_dask.model.profile import Profile, Watch, deviations_of, signatures_of, skewness
+from dimred_dask.model.outliers import Usual
+from dimred_dask.model.overlap import Seen
+from dimred_dask.model.profile import Profile, Watch, deviations_of, skewness
 from dimred_dask.model.strangeness import Landmarks, Strangeness
 from dimred_dask.model.training import fit_models
 from dimred_dask.steps.batches import CORRECT_BATCHES
@@ -25,6 +29,7 @@ from dimred_dask.steps.samples import Samples
 
 _MAX_ROWS, _MAX_VALUES = 5000, 2**24
 _WATCHED, _LANDMARK_COLUMNS = 500, 2000
+_MIX_VALUES = 2**22
 
 
 def with_training_profile(
@@ -56,8 +61,7 @@ def _some(samples: Samples, rows: np.ndarray) -> Samples:
     labels[rows] = 0 if samples.labels is None else samples.y[rows]
     count = min(_MAX_ROWS, max(50, _MAX_VALUES // samples.shape[1]))
     chosen = stratified_sample(labels, count, 0)
-    some = samples.take(chosen)
-    return replace(some, matrix=some.matrix.holding(some.matrix.collect()), labels=labels[chosen])
+    return replace(samples.in_memory(chosen), labels=labels[chosen])
 
 
 def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
@@ -65,15 +69,18 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     level = names.index("standardize") if "standardize" in names else len(names)
     level = max(level, names.index(CORRECT_BATCHES) + 1 if CORRECT_BATCHES in names else 0)
     moments = column_moments(train.through(steps[:level]).matrix)
-    raw = some.matrix.take(columns=needed_columns(steps, model.n_features))
-    signatures, weights = signatures_of(raw), _weights(model, some)
+    needed = needed_columns(steps, model.n_features)
+    raw = _only(some.matrix, needed)
     profile = Profile(
-        *(level, moments.mean, np.sqrt(moments.within / moments.count)),
-        *(Impute.learn(some.with_matrix(raw)).means, deviations_of(raw)),
-        *(_unlogged_skew(steps[:level], some.with_matrix(raw)), weights),
-        signatures if len(np.unique(signatures)) > 0.9 * len(signatures) else None,
-        some.shape[0] / train.shape[0],
+        level=level,
+        means=moments.mean,
+        deviations=np.sqrt(moments.within / moments.count),
+        raw_means=Impute.learn(some.with_matrix(raw)).means,
+        raw_deviations=deviations_of(raw),
+        unlogged_skew=_unlogged_skew(steps[:level], some.with_matrix(raw)),
+        weights=_weights(model, some),
     )
+    model = replace(model, _profile=profile)
     alive, used = (used_columns(own, model.n_features) for own in (steps[:level], steps))
     prepared = some.through(steps[:level]).matrix
 
@@ -84,7 +91,20 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     # A few chosen features vary much by class, so others show a change of scale sooner.
     wide = watch(evenly_spaced(alive, _WATCHED))
     own = watch(evenly_spaced(np.sort(used), _WATCHED)) if len(used) < len(alive) else None
-    return replace(model, _profile=profile, _watch=own, _wide_watch=wide)
+    usual = Usual.learn(model, some.matrix, raw, prepared, train.shape[0])
+    model = replace(model, _watch=own, _wide_watch=wide, _usual=usual)
+    if not model.classes:
+        return model
+    few = evenly_spaced(np.argsort(some.y, kind="stable"), _MIX_VALUES // len(used) + 50)
+    places = np.sort(alive.searchsorted(used))
+    mix = ClassMix.learn(prepared.take(np.sort(few), places).collect(), some.y[np.sort(few)])
+    seen = Seen.learn(_only(train.matrix, needed), train.groups, profile)
+    return replace(model, _class_mix=mix and replace(mix, columns=places[mix.columns]), _seen=seen)
+
+
+def _only(matrix: Matrix, columns: np.ndarray) -> Matrix:
+    is_whole = np.array_equal(columns, np.arange(matrix.shape[1]))
+    return matrix if is_whole else matrix.take(columns=columns)
 
 
 def _unlogged_skew(early: Sequence[Fitted], raw: Samples) -> float | None:

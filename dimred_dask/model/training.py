@@ -100,6 +100,7 @@ def _kept_model(engine: Engine, fold: Fold, candidate: Candidate) -> Any:
 def _keep_model(engine: Engine, fold: Fold, candidate: Candidate, model: Model | Failure) -> None:
     """Not a user's estimator: others may write to `work`, and it would run their code."""
     if engine.ledger and isinstance(model, Model) and not _foreign_parts(model):
+        engine.ledger.confirm()
         save_model(model, engine.ledger.model(fold, candidate.key) / uuid4().hex[:8])
 
 
@@ -116,6 +117,7 @@ def _with_names(model: Model, candidate: Candidate, data: Dataset) -> Model:
         image_shape=None if data.image_shape is None else list(data.image_shape),
         image_order=data.image_order,
         _network=data.origin.network,
+        _missing_values=list(data.origin.missing_values),
     )
 
 
@@ -150,6 +152,15 @@ def _model(
         diagnostics["notes"].append(
             f"The classifier learnt from a stratified sample of {len(gallery):,} of the "
             f"{n_labelled:,} labelled rows. Raise max_gallery to use more."
+        )
+    if classifier and getattr(candidate.classifier, "holds_samples", False):
+        diagnostics["notes"].append(
+            f"The model holds {len(gallery):,} training samples, reduced, with their labels: "
+            f"{candidate.classifier.name} needs them. Share it only as you would share the data."
+        )
+    elif any(part and part.runs_foreign_code for part in (*node.fitted, classifier)):
+        diagnostics["notes"].append(
+            "The model holds your own estimator, which may keep training samples, as an SVM does."
         )
     n_features = train.shape[1]
     return Model(

@@ -25,6 +25,7 @@ from dimred_dask.replication.runner import run_experiment
 from dimred_dask.replication.settings import Replication
 from dimred_dask.replication.sources import Source
 from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.manifests import KINDS, WORK
 from dimred_dask.storage.paths import locate, write_atomically
 from dimred_dask.storage.publishing import Folder, holding
@@ -98,7 +99,7 @@ class Replicate:
         summary = self._summary()
         page, columns = render(summary), [field.name for field in fields(Cell)]
         results = pd.DataFrame(map(asdict, self.cells), columns=columns)
-        with self.folder.publishing() as draft:
+        with self.folder.publishing(digest(self.settings.model_dump(exclude={"out"}))) as draft:
             write_atomically(draft.path / "results.csv", csv_bytes(results))
             write_atomically(draft.path / "report.html", page)
             write_atomically(draft.path / "summary.json", json.dumps(summary, indent=1))

@@ -65,7 +65,7 @@ class Picture:
 
     @cached_property
     def svg(self) -> Markup:
-        """Fit to stand in a page or a file. All text in it is escaped."""
+        """Fit to stand in a page. All text in it is escaped."""
         root = ElementTree.fromstring(self._saved("svg", {"Date": None}))
         root[:] = [child for child in root if child.tag != f"{{{_SVG}}}metadata"]
         for group in root.iter(f"{{{_SVG}}}g"):
@@ -79,13 +79,21 @@ class Picture:
         return Markup(ElementTree.tostring(root, encoding="unicode"))
 
     @property
+    def svg_file(self) -> str:
+        """Only what can be seen. A file gets passed on, and its marks' titles name the samples."""
+        root = ElementTree.fromstring(self.svg)
+        for group in root.iter(f"{{{_SVG}}}g"):
+            group[:] = [child for child in group if child.tag != f"{{{_SVG}}}title"]
+        return ElementTree.tostring(root, encoding="unicode")
+
+    @property
     def url(self) -> str:
-        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg.encode()).decode()}"
+        return f"data:image/svg+xml;base64,{base64.b64encode(self.svg_file.encode()).decode()}"
 
     @property
     def pdf(self) -> bytes:
         """In Helvetica if that has all the letters: embedding a font takes five times as long."""
-        text = "".join(ElementTree.fromstring(self.svg).itertext())
+        text = "".join(ElementTree.fromstring(self.svg_file).itertext())
         with mpl.rc_context({"pdf.use14corefonts": max(text.replace(_CUT, "")) <= "\xff"}):
             return self._saved("pdf", {"CreationDate": None})
 

@@ -12,6 +12,7 @@ from upath import UPath
 
 from dimred_dask.data.output import read_table
 from dimred_dask.errors import InputError
+from dimred_dask.report.grid import fold_choices
 from dimred_dask.report.wording import Summary
 from dimred_dask.steps.classifiers import classifiers
 from dimred_dask.steps.classifiers.base import Teaching
@@ -61,6 +62,9 @@ def read_evidence(folder: UPath | Published) -> Evidence:
     summary = json.loads((folder / "summary.json").read_bytes())
     files = {name: folder / f"{name}.csv" for name in _TABLES}
     tables = {name: _table(file) for name, file in files.items() if file.exists()}
+    if "best" in summary and summary["format"] < 3:
+        for name, chosen in fold_choices(tables["results"]).items():
+            summary["methods"][name]["chosen"] = chosen
     if "best" in summary and summary["format"] == 1:
         study = tomllib.loads((folder / "study.toml").read_text("utf-8"))
         summary = _as_format_2(summary, study, tables["predictions"])

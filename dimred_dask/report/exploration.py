@@ -4,10 +4,11 @@ import pandas as pd
 
 from dimred_dask.report import plain
 from dimred_dask.report.wording import Summary
+from dimred_dask.validation.associations import CLOSE
 
 Rows = list[dict[str, str]]
 
-_CLOSE, _SHAKY, _DISTINCT = 0.3, 0.5, 0.25  # an association, a stability and a silhouette
+_SHAKY, _DISTINCT = 0.5, 0.25  # a stability and a silhouette
 _RIVAL = 0.8  # of the best silhouette
 _MOST_COLUMNS, _MOST_MARKERS = 4, 8
 
@@ -18,11 +19,11 @@ def alarms(summary: Summary) -> list[str]:
         f"Warning: the clusters follow the samples' total counts ({depth:.2f}, where 1 is a "
         "match). Sequencing depth alone can make such clusters."
     )
-    return [by_depth] * (depth > _CLOSE) + [
+    return [by_depth] * (depth > CLOSE) + [
         f"Warning: the clusters follow the batches, {own['column']!r}. Try --preprocess "
         "auto,correct_batches."
         for own in summary["associations"]
-        if own["column"] == summary["batch_column"] and own["score"] > _CLOSE
+        if own["column"] == summary["batch_column"] and own["score"] > CLOSE
     ]
 
 
@@ -32,12 +33,15 @@ def verdict_sentences(summary: Summary) -> list[str]:
 
 def _on_clusters(summary: Summary) -> list[str]:
     count, p = summary["n_clusters"], summary["p_value"]
+    if count == 1 and p > 0.01:
+        return [
+            "No distinct clusters were found: the samples divide no better than one Gaussian cloud "
+            f"of the same covariance does (p = {p:.2f}; the level is 0.01)."
+        ]
     if count == 1:
         return [
-            "No clusters were found: the samples divide no better than one Gaussian cloud of the "
-            f"same covariance does (p = {p:.2f}; the level is 0.01)."
-            if p > 0.01
-            else "No clusters were found: only a few single samples stand apart."
+            "No distinct clusters were found. The samples are no single Gaussian cloud, but no gap "
+            "divides them: they may form a gradient, or groups that overlap."
         ]
     width, sizes = summary["silhouette"], dict.fromkeys(sorted(summary["sizes"])[:: count - 1])
     sentences = [
@@ -47,7 +51,7 @@ def _on_clusters(summary: Summary) -> list[str]:
         f"Their silhouette is {width:.2f}."
         + " That is low, so their number is unsure." * (width < _DISTINCT),
     ]
-    if touching := summary["n_touching"]:
+    if touching := summary.get("n_touching"):  # Format 1 did not merge such clusters.
         sentences[-1] += (
             f" {'All' if touching == count else touching} of them run into a neighbour with no "
             "gap, and so may be cuts through a gradient."
@@ -55,13 +59,14 @@ def _on_clusters(summary: Summary) -> list[str]:
     stability = summary["methods"].get("pca", {}).get("cluster_stability")
     if stability is not None and stability < _SHAKY:
         sentences[-1] += f" Two halves of the samples agree poorly on them ({stability:.2f} of 1)."
-    finer = [own for own in summary["tried"] if own["parts"] > count and own["silhouette"]]
+    tried = [own | {"parts": own.get("clusters", own["parts"])} for own in summary["tried"]]
+    finer = [own for own in tried if own["silhouette"] and own["parts"] > count]
     if rival := max(finer, key=lambda own: own["silhouette"], default=None):
         sentences[-1] += (
             f" The best finer partition has {rival['parts']} parts ({rival['silhouette']:.2f}); "
             f"--min-clusters {rival['parts']} takes it."
         ) * (rival["silhouette"] > _RIVAL * width)
-    if close := [own for own in summary["associations"] if own["score"] > _CLOSE][:_MOST_COLUMNS]:
+    if close := [own for own in summary["associations"] if own["score"] > CLOSE][:_MOST_COLUMNS]:
         listed = ", ".join(f"{own['column']!r} ({own['score']:.2f})" for own in close)
         sentences.append(f"They line up with {listed}, where 1 is a match and 0 is chance.")
     return sentences

@@ -43,7 +43,7 @@ def write_report(source: UPath, target: UPath | None = None) -> Pictures:
         drawn, values = drawn | figures, values | texts
     pictures = {name: picture for name, picture in drawn.items() if picture is not None}
     for name, own in pictures.items():
-        write_atomically(target / f"figures/{name}.svg", own.svg)
+        write_atomically(target / f"figures/{name}.svg", own.svg_file)
         write_atomically(target / f"figures/{name}.pdf", own.pdf)
         write_atomically(target / f"figures/{name}.csv", csv_bytes(own.numbers))
     values |= {"summary": summary, "views": evidence.views, "pictures": pictures}
@@ -51,10 +51,17 @@ def write_report(source: UPath, target: UPath | None = None) -> Pictures:
     return pictures
 
 
+def figure_files(pictures: Pictures) -> list[str]:
+    """What `write_report` wrote of these."""
+    return [f"figures/{name}.{kind}" for name in pictures for kind in ("svg", "pdf", "csv")]
+
+
 def _predictions(evidence: Evidence) -> Part:
     """The parts that tell of any predictions whose truth is known."""
     summary, predictions = evidence.summary, evidence.tables["predictions"]
     known, clusters = predictions[predictions["label"] != ""], "kmeans" in summary["scoring"]
+    if "in_training" in known:
+        known = known[known["in_training"] == "False"]
     drawn = {
         "roc": score_figures.roc(summary, known),
         "classes": score_figures.sensitivities(summary),
@@ -69,6 +76,7 @@ def _predictions(evidence: Evidence) -> Part:
         "n_wrong": int((known["label"] != known["predicted"]).sum()),
         "n_predictions": len(known),
         "clusters": clusters,
+        "winners": wording.fold_winners(summary) if "by_fold" in summary else "",
         "limits": {"rows": score_figures.MOST_ROWS, "curves": score_figures.MOST_CURVES},
     }
 
@@ -76,7 +84,7 @@ def _predictions(evidence: Evidence) -> Part:
 def _evaluation(evidence: Evidence) -> Part:
     model, verdict = evidence.summary["model"], wording.evaluation_sentences(evidence.summary)
     recipe = plain.recipe(model["method"], model["params"])
-    return {}, {"alarms": [], "verdict": verdict, "recipe": recipe}
+    return {}, {"alarms": evidence.summary.get("alarms", []), "verdict": verdict, "recipe": recipe}
 
 
 def _search(evidence: Evidence) -> Part:
@@ -108,7 +116,7 @@ def _search(evidence: Evidence) -> Part:
         "alarms": wording.alarms(summary),
         "verdict": wording.verdict_sentences(summary),
         "setting": wording.settings_text(summary["best"]["params"]),
-        "methods": tables.methods(evidence),
+        "methods": wording.method_rows(summary),
         "glossary": tables.glossary(summary),
         "panel": [] if panel is None else tables.panel(panel, views),
         "rankings": tables.rankings(evidence.tables["features"], views),

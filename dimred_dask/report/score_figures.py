@@ -81,9 +81,7 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
     (figure, axes), curves = single(2.6, left=0.65, legend=names), []
     for name, colour in zip(shown, colours(len(shown)), strict=True):
-        # As in the AUC, a fold whose classifier gives no probabilities counts as certain.
-        shares = known[f"probability_{name}"].fillna((known["predicted"] == name).astype(float))
-        false, true, _ = roc_curve(known["label"] == name, shares)
+        false, true = _mean_curve(_ranked_together(summary, known), name)
         kept = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).astype(int))
         axes.plot(false[kept], true[kept], color=colour, clip_on=False)
         curve = {"class": name, "1 - specificity": false[kept], "sensitivity": true[kept]}
@@ -128,6 +126,31 @@ def confusion(predictions: pd.DataFrame) -> Drawn:
             colour = "white" if depth > 0.6 else INK
             axes.text(column, row, text, ha="center", va="center", color=colour)
     return figure, cells
+
+
+def _ranked_together(summary: Summary, predictions: pd.DataFrame) -> list[pd.DataFrame]:
+    """The parts over which the summary's AUC is a mean: folds if it can be, and else repeats."""
+    if "fold" not in predictions:
+        return [predictions]
+    folds = [part for _, part in predictions.groupby(["repeat", "fold"])]
+    if summary["format"] > 2 and all(part["label"].nunique() > 1 for part in folds):
+        return folds
+    return [part for _, part in predictions.groupby("repeat")]
+
+
+def _mean_curve(parts: list[pd.DataFrame], name: str) -> tuple[np.ndarray, np.ndarray]:
+    """The parts' mean sensitivity at each specificity, so that its area is their mean AUC."""
+    curves = []
+    for part in parts:
+        inside = part["label"] == name
+        # As in the AUC, a fold whose classifier gives no probabilities counts as certain.
+        shares = part[f"probability_{name}"].fillna((part["predicted"] == name).astype(float))
+        if inside.any() and not inside.all():
+            curves.append(roc_curve(inside, shares)[:2])
+    corners = np.unique(np.concatenate([false for false, _ in curves]))
+    # A curve may rise straight up at a corner, so it is read on either side.
+    sides = np.add.outer(corners, [-1e-12, 1e-12]).ravel()
+    return corners.repeat(2), np.mean([np.interp(sides, *curve) for curve in curves], axis=0)
 
 
 def _lowest(numbers: pd.DataFrame) -> pd.DataFrame:

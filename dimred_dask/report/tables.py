@@ -7,9 +7,9 @@ import pandas as pd
 
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.report import plain
-from dimred_dask.report.evidence import Evidence, Views
-from dimred_dask.report.grid import fold_choices, mean_scores
-from dimred_dask.report.wording import Summary, method_rows, percent, ranked_methods, settings_text
+from dimred_dask.report.evidence import Views
+from dimred_dask.report.grid import mean_scores
+from dimred_dask.report.wording import Summary, percent, settings_text
 
 Rows = list[dict[str, str]]
 
@@ -19,22 +19,6 @@ _BASELINES = {
     "none": "The classifier sees every feature.",
     "covariates": "The classifier sees the covariates alone.",
 }
-
-
-def methods(evidence: Evidence) -> Rows:
-    """A method's score is that of the settings that its folds chose, so those stand beside it."""
-    choices, (whole, *rows) = (
-        fold_choices(evidence.tables["results"]),
-        method_rows(evidence.summary),
-    )
-    winners = {name: own["folds_won"] for name, own in evidence.summary["methods"].items()}
-    ranked = sorted(filter(winners.get, winners), key=lambda name: -winners[name])
-    chosen = [", ".join(f"{name} in {winners[name]}" for name in ranked)]
-    chosen += [_ranges(choices.get(name, [])) for name, _ in ranked_methods(evidence.summary)]
-    return [
-        {key: text for key, text in row.items() if key != "best setting"} | {"folds chose": own}
-        for row, own in zip([whole, *rows], chosen, strict=True)
-    ]
 
 
 def glossary(summary: Summary) -> dict[str, tuple[str, str]]:
@@ -151,18 +135,6 @@ def progress(results: pd.DataFrame, planned: dict[str, int], n_folds: int) -> Ro
             | {"its setting": "".join(map(settings_text, best["params"]))}
         )
     return rows
-
-
-def _ranges(choices: list[dict[str, Any]]) -> str:
-    """The sizes that were chosen, as in "20 to 500 features"."""
-    table, parts = pd.DataFrame(choices), []
-    for key in table:
-        sizes = pd.to_numeric(table[key], errors="coerce").dropna()
-        if (noun := plain.parameter(str(key))) in ("features", "dimensions") and len(sizes):
-            ends = dict.fromkeys([sizes.min(), sizes.max()])
-            amounts = " to ".join(f"{end:.0%}" if end < 1 else f"{end:,.0f}" for end in ends)
-            parts.append(f"{amounts} {noun[:-1] if amounts == '1' else noun}")
-    return ", ".join(parts)
 
 
 def feature_names(features: pd.Series, views: Views) -> list[str]:

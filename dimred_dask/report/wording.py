@@ -1,6 +1,9 @@
 """The verdict in words, for the report, the terminal and the Prefect UI alike."""
 
+from collections import Counter
 from typing import Any
+
+import pandas as pd
 
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.data.names import in_natural_order
@@ -44,46 +47,103 @@ def filled_columns(rows: list[dict[str, Any]]) -> list[str]:
 
 def alarms(summary: Summary) -> list[str]:
     """What a reader must know before the verdict."""
-    control = (
-        "Warning: the control won. Features drawn at random did as well as any that a method "
-        "chose, so the saved model's features are no finding."
-    )
-    won = plain.is_control(summary["best"]["method"])
-    return _confounded(summary["confounders"]) + [control] * won
+    found = [*summary.get("alarms", []), *batch_alarms(summary["confounders"] or [])]
+    if plain.is_control(summary["best"]["method"]):
+        found.append(
+            "Warning: the control won. Features drawn at random did as well as any that a method "
+            "chose, so the saved model's features are no finding."
+        )
+    return found
 
 
-def _confounded(confounders: list[dict[str, Any]] | None) -> list[str]:
-    if not confounders:
+def batch_alarms(confounders: list[dict[str, Any]]) -> list[str]:
+    """Of the technical columns that predict the label, and that no other alarm has named."""
+    unnamed = [entry for entry in confounders if not entry.get("allowed")][:_MAX_LISTED]
+    if not unnamed:
         return []
-    listed = ", ".join(
-        f"{c['column']!r} ({percent(c['score'])})" for c in confounders[:_MAX_LISTED]
-    )
+    listed = ", ".join(f"{entry['column']!r} ({percent(entry['score'])})" for entry in unnamed)
+    alarm = f"Warning: the label can partly be told from {listed} alone, in balanced accuracy."
+    if "across" not in unnamed[0]:
+        return [f"{alarm} The model may have learnt that, and not the label."]
     return [
-        f"Warning: the label can be told from the column{'s' * (len(confounders) > 1)} {listed} "
-        "alone, in balanced accuracy. The model may have learnt that, and not the label. For a "
-        "batch, give it as --group-column; for a trait such as age, as --covariates."
+        f"{alarm} The score does not seem to rest on a batch effect: a quick model has "
+        f"{unnamed[0]['within']:.0%} in ordinary folds, and {unnamed[0]['across']:.0%} with whole "
+        "batches held out. Single features may still mark the batch."
     ]
 
 
 def verdict_sentences(summary: Summary) -> list[str]:
     """What to use, how well it will do, and how sure that is."""
-    estimate, chance = summary["estimate"], summary["chance"]
+    estimate, method = summary["estimate"], summary["best"]["method"]
     sure = f"The true figure is likely (95%) to lie from {span(estimate)}"
-    if estimate["low"] <= chance:
-        sure += ", so this data does not show that any method beats guessing"
-    elif ties := len(summary["ties"]):
-        sure += f", and {ties:,} other setting{'s' * (ties > 1)} cannot be told from this one"
+    if _beats_chance(summary):
+        advice = f"Use {method}: {_recipe_text(summary)}."
+        if ties := len(summary["ties"]):
+            sure += f", and {ties:,} other setting{'s' * (ties > 1)} cannot be told from this one"
+    else:
+        advice = (
+            "No method is recommended: this data does not show that any beats guessing. The "
+            f"saved model is {method}: {_recipe_text(summary)}."
+        )
     if summary["permutation"]:
         sure += f" (against shuffled labels, p = {summary['permutation']['p_value']:.3g})"
     return [
-        f"Use {summary['best']['method']}: {_recipe_text(summary)}.",
+        advice,
         _expectation(summary),
         f"{sure}.",
+        *_other_choices(summary),
+        *_shared_subjects(summary),
         *_spoiling(summary),
         *_tie_break(summary),
         *_by_part(summary),
         *_by_batch(summary),
         *_versus_covariates(summary),
+    ]
+
+
+def fold_winners(summary: Summary) -> str:
+    """What the outer folds chose, as in "lda with knn in 3, ridge in 2"; "" if it is not known."""
+    chosen = Counter(
+        (fold["method"], fold["classifier"]) for fold in summary["by_fold"] if "method" in fold
+    )
+    return ", ".join(
+        f"{method} in {count}"
+        if classifier == "largest"
+        else f"{method} with {classifier} in {count}"
+        for (method, classifier), count in chosen.most_common()
+    )
+
+
+def _beats_chance(summary: Summary) -> bool:
+    """By the permutation test if it could tell, and otherwise by the interval."""
+    test = summary["permutation"]
+    if test and test["p_value"] <= 0.05:
+        return True
+    return summary["estimate"]["low"] > summary["chance"]
+
+
+def _other_choices(summary: Summary) -> list[str]:
+    saved = summary["best"]["method"], summary["best"]["classifier"]
+    folds = [fold for fold in summary["by_fold"] if "method" in fold]
+    if all((fold["method"], fold["classifier"]) == saved for fold in folds):
+        return []
+    return [
+        "That score, and the figures of each class, belong to the whole search and to no one "
+        f"method: its folds chose {fold_winners(summary)}."
+    ]
+
+
+def _shared_subjects(summary: Summary) -> list[str]:
+    if not (shared := summary["design"].get("shared_subjects")):
+        return []
+    column = shared["column"]
+    if str(summary["design"]["test_where"]).lower().startswith(column.lower()):
+        return []
+    if str(summary["design"]["fold_column"]).lower() == column.lower():
+        return []
+    return [
+        f"It holds for more samples of the same {shared['count']:,} subjects ({column}), whose "
+        f"samples both train and test. For a new subject, hold one out with --test-where."
     ]
 
 
@@ -186,8 +246,9 @@ def _expectation(summary: Summary) -> str:
             f"Trained on {n_train:,} samples, the search scores {score} on new samples like these, "
             f"{guessing}. The saved model trains on all {n_model:,}, which this run does not score."
         )
+    verb = "Expect" if _beats_chance(summary) else "The search scores"
     return (
-        f"Expect {score} on new samples like these, {guessing}. That is for training on "
+        f"{verb} {score} on new samples like these, {guessing}. That is for training on "
         f"{n_train:,} samples; the saved model has all {n_model:,}."
     )
 
@@ -219,8 +280,10 @@ def ranked_methods(summary: Summary) -> list[tuple[str, Summary]]:
 
 
 def method_rows(summary: Summary) -> list[dict[str, str]]:
-    """The whole search, and then the methods. A control's setting is no finding."""
+    """The whole search, and then the methods, each beside the choices that earned its score."""
     methods = [(WHOLE_SEARCH, summary["estimate"]), *ranked_methods(summary)]
+    n_won = Counter({name: entry["folds_won"] for name, entry in summary["methods"].items()})
+    winners = ", ".join(f"{name} in {count}" for name, count in n_won.most_common() if count)
     return [
         {
             "method": plain.marked(name),
@@ -229,10 +292,22 @@ def method_rows(summary: Summary) -> list[dict[str, str]]:
             "vs none": gap(entry.get("versus_none")),
             "vs lda": gap(entry.get("versus_lda")),
             "vs covariates": gap(entry.get("versus_covariates")),
-            "best setting": "" if plain.is_control(name) else settings_text(entry.get("params")),
+            "folds chose": winners if name == WHOLE_SEARCH else _sizes(entry.get("chosen", [])),
         }
         for name, entry in methods
     ]
+
+
+def _sizes(choices: list[dict[str, Any]]) -> str:
+    """The sizes that were chosen, as in "20 to 500 features"."""
+    table, parts = pd.DataFrame(choices), []
+    for key in table:
+        sizes = pd.to_numeric(table[key], errors="coerce").dropna()
+        if (noun := plain.parameter(str(key))) in ("features", "dimensions") and len(sizes):
+            ends = dict.fromkeys([sizes.min(), sizes.max()])
+            amounts = " to ".join(f"{end:.0%}" if end < 1 else f"{end:,.0f}" for end in ends)
+            parts.append(f"{amounts} {noun[:-1] if amounts == '1' else noun}")
+    return ", ".join(parts)
 
 
 def methods_paragraph(summary: Summary, n_points: int) -> str:
@@ -275,6 +350,8 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
     uneven = max(summary["classes"].values()) > 2 * min(summary["classes"].values())
     rare = ", widened if a rare class required it"
     rare *= uneven and summary["scoring"] == "balanced_accuracy" and summary["format"] > 1
+    if summary.get("alarms"):
+        rule += f" We overruled these checks of the design: {', '.join(summary['allow'])}."
     calibrated = " Probabilities were calibrated on the inner folds." * design["calibrated"]
     return (
         f"We tried {settings} of {', '.join(summary['methods'])} on "

@@ -7,25 +7,36 @@ import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.missing import require_no_codes
+from dimred_dask.data.options import NONE
 from dimred_dask.data.survey import Survey, place_of_bad_value, survey
 from dimred_dask.errors import InputError
+from dimred_dask.kernels.sampling import evenly_spaced
 from dimred_dask.steps.automatic import MANY_FEATURES
 from dimred_dask.steps.preprocessing import LOGS
 from dimred_dask.steps.samples import Samples
+from dimred_dask.steps.thinning import THIN
 
 _COUNTS_ABOVE = 255  # Larger whole numbers, in many features, are most likely read counts.
 _LOGS_BELOW = 25  # log2 of 30 million reads
+_JUDGED_ROWS, _JUDGED_VALUES = 20, 2**21
 _LARGEST = 1e100  # sums of squares stay finite
 
 
-def surveyed(
-    samples: Samples, data: Dataset, chains: Sequence[Sequence[str]], name: str
-) -> tuple[Samples, Survey]:
-    """Check every value for each chain of steps, and give the samples their fingerprint."""
+def surveyed(samples: Samples, data: Dataset, name: str) -> tuple[Samples, Survey]:
+    """Refuse values that no step could use, and give the samples their fingerprint."""
     values = survey(samples.matrix)
-    for steps in dict.fromkeys(map(tuple, chains)):
-        require_usable(values, samples.matrix, data, steps, name)
-    return replace(samples, fingerprint=values.fingerprint), values
+    require_usable(values, samples.matrix, data, ["impute"], name)
+    require_no_hidden_gaps(samples.matrix, data, name)
+    return replace(samples, fingerprint=values.fingerprint, edition=data.origin.edition), values
+
+
+def require_no_hidden_gaps(matrix: Matrix, data: Dataset, name: str) -> None:
+    """Ask about any code such as -999 among some evenly spaced samples."""
+    if NONE in data.origin.missing_values or data.image_shape is not None:
+        return
+    count = max(_JUDGED_ROWS, _JUDGED_VALUES // matrix.shape[1])
+    require_no_codes(matrix.take(evenly_spaced(np.arange(matrix.shape[0]), count)).collect(), name)
 
 
 def require_usable(
@@ -41,12 +52,12 @@ def require_usable(
         raise InputError(
             f"{name} has {values.n_missing:,} missing value(s), the first "
             f"{place_of_bad_value(matrix, data, allow_missing=False)}. Fill them in, or train with "
-            f"--preprocess {fix}."
+            f"--preprocess {fix}, or auto."
         )
     if max(-values.low, values.high) > _LARGEST:
         raise InputError(f"{name} holds values beyond {_LARGEST:g} in size. Rescale them.")
     for step in steps:
-        if step in LOGS and values.low < 0:
+        if step.startswith((*LOGS, THIN)) and values.low < 0:
             raise InputError(
                 f"{step} is for counts and intensities, but {name} holds negative values, down to "
                 f"{values.low:g}. If it is on a log scale already, leave {step} out."

@@ -43,9 +43,11 @@ class Centres(Labeller, kind="centres"):
     """Gives each sample its nearest cluster."""
 
     centres: np.ndarray
+    clusters: np.ndarray | None = None  # of each centre, where a cluster may have several
 
     def label(self, block: np.ndarray) -> Predictions:
-        return Predictions(nearest_centres(block, self.centres))
+        nearest = nearest_centres(block, self.centres)
+        return Predictions(nearest if self.clusters is None else self.clusters[nearest])
 
 
 def nearest_centres(Z: np.ndarray, centres: np.ndarray) -> np.ndarray:

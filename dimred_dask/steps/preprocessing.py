@@ -20,8 +20,10 @@ from dimred_dask.steps.automatic import AUTO, LEAST_READS, sampled_values
 from dimred_dask.steps.batches import CORRECT_BATCHES, CorrectBatches
 from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
+from dimred_dask.steps.thinning import THIN, Thin
 
 LOGS = ("log1p", "log_cpm")
+_ON_RAW_VALUES = (*LOGS, "drop_rare", THIN)
 
 
 class Preprocessor(Fitted):
@@ -147,6 +149,7 @@ def _drop_rare(train: Samples) -> KeepColumns:
 # A name that ends in :N is given that number.
 PREPROCESSORS: dict[str, Callable[..., Fitted]] = {
     "impute": Impute.learn,
+    f"{THIN}:N": Thin.learn,
     "drop_rare": _drop_rare,
     "log1p": Log1p.learn,
     "log_cpm": LogCPM.learn,
@@ -183,7 +186,9 @@ class Preprocess(Step):
         return is_small(*matrix.shape)
 
     def width(self, size: Size) -> int:
-        return min(size.n_features, self.count or size.n_features)
+        if self.count is None or self.name.startswith(THIN):
+            return size.n_features
+        return min(size.n_features, self.count)
 
     def cost(self, size: Size) -> Cost:
         return Cost(0, 0, 3 * size.scan)
@@ -197,15 +202,17 @@ def checked_steps(steps: str | Sequence[str]) -> list[str]:
     for position, name in enumerate(names):
         kind = name.partition(":")[0]
         if f"{kind}:N" in PREPROCESSORS and not _kept_count(name):
-            raise InputError(f"{name!r} needs a number of features from 1 up: {kind}:2000.")
+            raise InputError(f"{name!r} needs a number from 1 up: {kind}:2000.")
         if name not in (*PREPROCESSORS, AUTO) and not _kept_count(name):
             raise unknown("preprocessing step", name, (*PREPROCESSORS, AUTO, "none"))
         if name == AUTO and not {"impute"}.issuperset(names[:position]):
             raise InputError("auto judges the values as they are read, so only impute may lead it.")
-        if name in (*LOGS, "drop_rare") and CORRECT_BATCHES in names[:position]:
+        if kind == THIN and not {"impute", "drop_rare"}.issuperset(names[:position]):
+            raise InputError(f"Put {name} first: it takes the counts as they are read.")
+        if kind in _ON_RAW_VALUES and CORRECT_BATCHES in names[:position]:
             raise InputError(f"Put {name} before {CORRECT_BATCHES}, which makes values negative.")
         for scaling in {"standardize", AUTO}.intersection(names[:position]):
-            if name in (*LOGS, "drop_rare"):
+            if kind in _ON_RAW_VALUES:
                 raise InputError(f"Put {name} before standardize, which makes values negative.")
             if kind == "top_variance" and scaling != AUTO:
                 raise InputError(f"Put {name} before standardize, which makes all variances equal.")

@@ -16,6 +16,7 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.methods.sizes import Size
 from dimred_dask.methods.training import StageCache, TrainingSet
+from dimred_dask.storage.editions import Edition
 from dimred_dask.storage.fingerprints import digest
 
 if TYPE_CHECKING:
@@ -33,6 +34,7 @@ class Samples(TrainingSet):
     fingerprint: str = ""  # of the matrix, before any damage
     damage: str = ""  # names what was done to spoil it
     as_tested: Matrix | None = None  # what outer folds test, if that alone is spoiled
+    edition: Edition | None = None  # of the matrix, if another process could replace it
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
@@ -72,6 +74,11 @@ class Samples(TrainingSet):
             as_tested=None if self.as_tested is None else self.as_tested.take(rows),
             cache=StageCache(),
         )
+
+    def in_memory(self, rows: np.ndarray) -> Self:
+        """A copy of a few of the samples, in this process."""
+        some = self.take(rows)
+        return replace(some, matrix=Matrix.holding(some.matrix.collect()), as_tested=None)
 
     def through(self, steps: Iterable["Fitted"]) -> Self:
         """The same samples after these steps."""

@@ -18,6 +18,7 @@ OBJECT_STORES = ("s3://", "gs://", "gcs://", "az://", "abfs://")
 LATEST = "latest"  # in a schedule's folder, it names the last run that succeeded
 
 _REQUESTS_AT_ONCE = 16
+_COMPRESSED = (".gz", ".zip", ".bz2", ".xz")
 # What a file manager, a backup tool or NFS drops into any folder.
 _LITTER = {".ds_store", "thumbs.db", "desktop.ini", ".directory", "@eadir", "lost+found"}
 _LITTER_PREFIXES = ("._", ".nfs", ".ipynb_checkpoints", ".snapshot", ".trash")
@@ -40,6 +41,14 @@ def followed(path: UPath) -> UPath:
 def last_part(path: str) -> str:
     """The name of the file or folder, by which a person knows it."""
     return path.rstrip("/").rpartition("/")[2]
+
+
+def data_stem(path: str) -> str:
+    """The name of an input without its extension, as `wbc.v2` is of `wbc.v2.csv.gz`."""
+    name = last_part(path).removeprefix("sample:")
+    if name.lower().endswith(_COMPRESSED) and name.count(".") > 1:
+        name = name.rpartition(".")[0]
+    return name.rpartition(".")[0] or name
 
 
 def is_local(path: UPath) -> bool:
@@ -120,6 +129,8 @@ def flush(path: UPath) -> None:
         return
     root = Path(path.path)
     for file in [root] if root.is_file() else filter(Path.is_file, root.rglob("*")):
+        if file.is_symlink() or not os.access(file, os.W_OK):  # as a user's own file may be
+            continue
         with file.open("r+b") as opened:
             os.fsync(opened.fileno())
 

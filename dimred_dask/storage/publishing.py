@@ -6,6 +6,8 @@ makes it the result; its parts then move into place. A reader takes each part fr
 it is there, and whoever next holds the folder finishes a move that was cut short.
 """
 
+import json
+import logging
 import os
 import tempfile
 import uuid
@@ -18,6 +20,7 @@ from typing import Any, TypeVar
 from upath import UPath
 
 from dimred_dask.errors import InputError
+from dimred_dask.storage import keeping
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.lock import LOCK_NAMES, locked
 from dimred_dask.storage.manifests import (
@@ -37,6 +40,7 @@ from dimred_dask.storage.paths import (
     is_litter,
     is_local,
     remove,
+    write_atomically,
 )
 
 T = TypeVar("T")
@@ -62,8 +66,11 @@ class Folder:
     confirm_lock: Callable[[], None]
 
     @contextmanager
-    def publishing(self) -> Iterator[Draft]:
-        """Give a draft to write, which becomes the result if no error is raised."""
+    def publishing(self, recipe: str | None = None) -> Iterator[Draft]:
+        """Give a draft to write, which becomes the result if no error is raised.
+
+        `recipe` names all that the result was made from. One of another recipe goes to earlier/.
+        """
         self.tidy()
         edition = uuid.uuid4().hex[:8]
         draft = Draft(self.path / f"{_DRAFT}{edition}")
@@ -71,12 +78,16 @@ class Folder:
             if is_local(draft.path):
                 draft.path.mkdir()
             yield draft
-            parts = [entry.name for entry in entries(draft.path)]
-            fields = draft.fields | {"edition": edition, "parts": parts}
+            fields: dict[str, Any] = draft.fields | {"edition": edition, "recipe": recipe}
+            fields["written"] = written = keeping.listed(draft.path, self.kind)
+            flush(draft.path)
+            self._keep_what_is_there(draft.path, written, recipe)
+            fields["parts"] = [entry.name for entry in entries(draft.path)]
             # Both manifests are written first, so that the swap needs no more space.
             mark(draft.path, self.kind, complete=True, **fields)
             mark(draft.path / _DRAFT, self.kind, complete=True, **fields, draft=draft.path.name)
-            flush(draft.path)
+            flush(draft.path / MANIFEST)
+            flush(draft.path / _DRAFT)
             self.confirm_lock()
             _move(draft.path / _DRAFT / MANIFEST, self.path / MANIFEST)
             self.tidy()
@@ -84,6 +95,37 @@ class Folder:
             with suppress(Exception):
                 self.tidy()
             raise
+
+    def note_written(self, paths: list[str]) -> None:
+        """Record that these files, written since the result was published, are ours too."""
+        manifest = manifest_of(self.path) or {}
+        if "written" in manifest and not set(paths) <= set(manifest["written"]):
+            manifest["written"] = sorted({*manifest["written"], *paths})
+            write_atomically(self.path / MANIFEST, json.dumps(manifest, indent=1))
+
+    def _keep_what_is_there(self, draft: UPath, written: list[str], recipe: str | None) -> None:
+        """A user's file joins the new result; or if that has its name, stays with the old one."""
+        old = manifest_of(self.path)
+        if old is None:
+            return
+        users = keeping.users_own(self.path, old)
+        for path in set(users).difference(written):
+            keeping.copy(self.path / path, draft / path)
+            flush(draft / path)
+        is_other = old.get("complete") and old.get("recipe") != recipe
+        if recipe is None or not (is_other or set(users) & set(written)):
+            return
+        place = keeping.place_in_earlier(self.path, old)
+        if place is None:
+            return
+        if is_local(place):
+            keeping.copy_result(self.path, self.kind, draft / keeping.EARLIER)
+            flush(draft / keeping.EARLIER)
+            place.parent.mkdir(exist_ok=True)
+            os.replace((draft / keeping.EARLIER).path, place.path)
+        else:
+            keeping.copy_result(self.path, self.kind, place)
+        logging.getLogger("dimred_dask").info(f"The result that this one replaces is in {place}.")
 
     def tidy(self) -> None:
         """Move the parts of a published draft into place, and delete every other draft."""

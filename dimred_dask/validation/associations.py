@@ -14,6 +14,7 @@ from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.steps.samples import Samples
 
+CLOSE = 0.3  # an association that is worth a word
 _MOST_ROWS, _MOST_NUMERIC_LEVELS, _MOST_LEVELS, _SHOWN_LEVELS = 20_000, 12, 1000, 3
 
 

@@ -8,7 +8,6 @@ how much variance Ward's clusters explain, as in the gap statistic (Tibshirani e
 
 from dataclasses import dataclass
 from functools import partial
-from itertools import combinations
 
 import numpy as np
 from scipy.cluster.hierarchy import linkage
@@ -17,6 +16,7 @@ from scipy.spatial.distance import cdist
 from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.execution import run_jobs
 from dimred_dask.steps.clustering import kmeans, nearest_centres
+from dimred_dask.validation.gaps import are_plainly_apart, merged_where_they_touch
 
 N_DRAWS = 99  # The data must beat them all, which one cloud does once in a hundred times.
 SMALLEST = 3  # Fewer samples are outliers, and no cluster.
@@ -31,37 +31,77 @@ class Count:
     p_value: float
     threshold: float
     excess: np.ndarray  # of explained variance over one cloud's, in standard deviations
-    silhouettes: np.ndarray  # NaN where the excess is no evidence
+    silhouettes: np.ndarray  # NaN where the excess is no evidence, or no gap shows
+    counts: np.ndarray  # of clusters, once the parts that touch are merged
     silhouette: float | None  # of the best partition
-    centres: np.ndarray  # of the best partition, its largest cluster first
+    centres: np.ndarray  # of its parts
+    clusters: np.ndarray  # to which each part belongs, from 0 for the largest
     outliers: np.ndarray  # rows that played no part
-    n_touching: int  # clusters that run into another with no gap
 
     @property
     def n_clusters(self) -> int:
-        return len(self.centres)
+        return int(self.clusters.max()) + 1
 
 
 def count_clusters(Z: np.ndarray, most: int, seed: int, least: int = 2) -> Count:
-    """Of the numbers that beat one cloud, take the best by silhouette: from `least`, if any."""
+    """Of the partitions that beat one cloud, with their touching parts merged, take the best.
+
+    That is by silhouette, from `least` clusters if any has so many. The silhouette favours the
+    coarsest structure, so a finer partition whose clusters are all plainly apart comes first.
+    """
     from sklearn.metrics import silhouette_score
 
     is_far = _is_far(Z)
     Z, most = Z[~is_far], max(2, min(most, len(Z) // 5))
     p_value, threshold, excess = _rotation_test(Z, most, seed)
-    silhouettes, centres = np.full(most - 1, np.nan), Z.mean(axis=0, keepdims=True)
+    silhouettes, counts = np.full(most - 1, np.nan), np.ones(most - 1, dtype=int)
     distances = cdist(Z, Z) if (excess > threshold).any() else None
-    best = (False, -np.inf)
+    partitions = []
     for at in np.flatnonzero(excess > threshold):
-        own = _centres(Z, kmeans(Z, int(at) + 2, seed, n_runs=10))
-        if len(np.unique(labels := nearest_centres(Z, own))) > 1:
-            silhouettes[at] = silhouette_score(distances, labels, metric="precomputed")
-            if (merit := (len(own) >= least, silhouettes[at])) > best:
-                best, centres = merit, own
-    outliers, width = np.flatnonzero(is_far), float(best[1]) if len(centres) > 1 else None
+        centres = _centres(Z, kmeans(Z, int(at) + 2, seed, n_runs=10))
+        present, parts = np.unique(nearest_centres(Z, centres), return_inverse=True)
+        clusters = merged_where_they_touch(Z, parts)
+        if clusters.max() == 0:
+            continue
+        labels, counts[at] = clusters[parts], clusters.max() + 1
+        silhouettes[at] = silhouette_score(distances, labels, metric="precomputed")
+        by_size = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
+        is_plain = are_plainly_apart(Z, labels)
+        partitions.append(
+            _Partition(centres[present], by_size[clusters], float(silhouettes[at]), is_plain)
+        )
+    outliers = np.flatnonzero(is_far)
+    if not partitions:
+        centre, cluster = Z.mean(axis=0, keepdims=True), np.zeros(1, dtype=int)
+        return Count(
+            p_value, threshold, excess, silhouettes, counts, None, centre, cluster, outliers
+        )
+    best = max(partitions, key=lambda each: (each.count >= least, each.silhouette))
+    finer = [each for each in partitions if each.is_plain and each.count > best.count]
+    best = max(finer, key=lambda each: (each.count, each.silhouette), default=best)
     return Count(
-        p_value, threshold, excess, silhouettes, width, centres, outliers, _touching(Z, centres)
+        p_value,
+        threshold,
+        excess,
+        silhouettes,
+        counts,
+        best.silhouette,
+        best.centres,
+        best.clusters,
+        outliers,
     )
+
+
+@dataclass(frozen=True, eq=False)
+class _Partition:
+    centres: np.ndarray
+    clusters: np.ndarray
+    silhouette: float
+    is_plain: bool
+
+    @property
+    def count(self) -> int:
+        return int(self.clusters.max()) + 1
 
 
 def _rotation_test(Z: np.ndarray, most: int, seed: int) -> tuple[float, float, np.ndarray]:
@@ -99,17 +139,6 @@ def _is_far(Z: np.ndarray) -> np.ndarray:
     typical = np.median(np.linalg.norm(Z - np.median(Z, axis=0), axis=1))
     apart = np.partition(cdist(Z, Z), SMALLEST - 1, axis=1)[:, SMALLEST - 1]
     return (apart > _FAR * typical) & (typical > 0)
-
-
-def _touching(Z: np.ndarray, centres: np.ndarray) -> int:
-    """On the line through two centres, is the middle half as dense as the sparser end, or more?"""
-    labels, touching = nearest_centres(Z, centres), set[int]()
-    for a, b in combinations(range(len(centres)), 2):
-        line = centres[b] - centres[a]
-        places = (Z[(labels == a) | (labels == b)] - centres[a]) @ line / (line @ line)
-        first, middle, last = (np.sum(np.abs(places - at) < 0.25) for at in (0, 0.5, 1))
-        touching |= {a, b} if 2 * middle > min(first, last) else set()
-    return len(touching)
 
 
 def _centres(Z: np.ndarray, labels: np.ndarray) -> np.ndarray:

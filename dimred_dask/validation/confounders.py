@@ -1,71 +1,152 @@
-"""Which other columns of the sheet predict the label, and so could be what a model has learnt."""
+"""Batch effects: technical columns that predict the label, and so could be what a model learns."""
 
-import re
-from collections.abc import Sequence
+import shlex
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from dimred_dask.data.columns import as_numbers
+from dimred_dask.data.columns import COVARIATE, as_numbers, role_columns
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.names import names_ids
+from dimred_dask.data.headings import TECHNICAL_FEATURE, are_dates, is_technical
+from dimred_dask.data.names import names_matching
 from dimred_dask.data.tables.numerals import NotANumberError
 from dimred_dask.engine.folds import Fold
+from dimred_dask.kernels.sampling import rows_by_class
 from dimred_dask.steps.protocol import Predictions
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.classes import class_sizes
+from dimred_dask.validation.grouping import with_groups
 from dimred_dask.validation.intervals import effective_count
 from dimred_dask.validation.metrics import METRICS
+from dimred_dask.validation.probe import N_FOLDS, Probe
+from dimred_dask.validation.subjects import Subjects
 
-_LEAST_GAIN = 0.2  # of the way from guessing to a perfect score
+_LEAST_GAIN = 0.1  # of the way from chance to a perfect score
 _LEVEL = 0.05  # for all columns together
 _MAX_ROWS, _MAX_NUMERIC_LEVELS = 20_000, 12
-_TECHNICAL = re.compile(
-    r"batch|process|scan|sequencer|instrument|platform|flowcell|operator|technician|hospital|cohort"
-    r"|(?<![a-z])(plate|run|lane|chip|array|slide|pool|lot|kit|cage|site|cent(er|re)|lab|study|date"
-    r"|day|week|month|year|order)s?(?![a-z])"
-)
-_DATE = re.compile(r"\d{1,4}[-/.](\d{1,2}|[A-Za-z]{3})[-/.]\d{1,4}([ T].*)?|\d{4}-\d\d")
+_SOME_FALL = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Confounder:
+    column: str
+    score: float  # the balanced accuracy that it gives alone
+    text: np.ndarray  # its value for each sample
+
+
+@dataclass(frozen=True)
+class AcrossBatches:
+    """What a quick model scores in ordinary folds, and with whole batches held out."""
+
+    within: float
+    across: float
+    falls: bool
 
 
 def confounders(
-    samples: Samples, data: Dataset, folds: Sequence[Fold]
-) -> list[dict[str, str | float]]:
-    """The columns that predict clearly better than guessing, by their balanced accuracy.
+    samples: Samples, data: Dataset, folds: Sequence[Fold], shared: Subjects | None
+) -> list[Confounder]:
+    """The technical columns that predict clearly better than chance, the strongest first.
 
     A column predicts by the class that its value most often had in a fold's training rows. So one
     whose values never reach a test fold, such as the groups, cannot flatter the search, nor count.
+    Subjects that are `shared` between the folds count as batches.
     """
-    roles = {name: role for role, name in data.origin.roles.items()}
-    names = [name for name in data.columns if roles.get(name) not in ("label", "id")]
-    names += [name for name in [data.origin.roles.get("batch")] if name and name not in names]
+    columns = dict(_technical_columns(data))
+    if shared is not None:
+        columns[shared.column] = shared.names
+    if not columns:
+        return []
     rows = np.flatnonzero((samples.y >= 0) & np.any([fold.roles for fold in folds], axis=0))
     rows = rows[:: -(-len(rows) // _MAX_ROWS)]
-    y, found = np.unique(samples.y[rows], return_inverse=True)[1], {}
+    classes, y = np.unique(samples.y[rows], return_inverse=True)
     independent = effective_count(samples, rows, False) / len(rows)
-    for name in names:
-        text = pd.Series(data.columns[name][rows], dtype=object)
-        dated = text.dropna().iloc[:20].map(_DATE.fullmatch)
-        is_dates = len(dated) > 0 and bool(dated.notna().all())
-        spaced = re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()
-        technical = is_dates or roles.get(name) == "batch" or bool(_TECHNICAL.search(spaced))
-        codes = _levels(text, int(y.max()) + 1, is_dates=is_dates)
-        counts = _counts(codes, y, codes.max() + 1, int(y.max()) + 1)
-        if not technical and (_renames(counts[1:]) or _is_serial(name, text)):
-            continue
+    found = []
+    for name, text in columns.items():
+        codes = _levels(text[rows], len(classes))
+        counts = _counts(codes, y, codes.max() + 1, len(classes))
         score, chance = _looked_up(codes, y, [fold.roles[rows] for fold in folds])
-        clear = _association(counts, independent) < _LEVEL / len(names)
-        if clear and score >= chance + _LEAST_GAIN * (1 - chance):
-            found[name] = score
-    return [{"column": name, "score": found[name]} for name in sorted(found, key=found.get)[::-1]]  # type: ignore[arg-type]
+        # However few the samples, a perfect match is a fault of the design.
+        clear = score == 1 or _association(counts, independent) < _LEVEL / len(columns)
+        if clear and score > chance + _LEAST_GAIN * (1 - chance):
+            found.append(Confounder(name, score, text))
+    return sorted(found, key=lambda confounder: -confounder.score)
 
 
-def _levels(text: pd.Series, n_classes: int, *, is_dates: bool) -> np.ndarray:
+def across_batches(probe: Probe, confounder: Confounder, steps: list[str]) -> AcrossBatches:
+    """Holding a large batch out leaves little to train on, so random parts as big are a foil."""
+    samples = probe.samples
+    levels = _levels(confounder.text[probe.rows], len(np.unique(samples.y)))
+    sides = pd.factorize(levels)[0] % N_FOLDS
+    units = np.arange(len(sides)) if samples.groups is None else pd.factorize(samples.groups)[0]
+    firsts = np.unique(units, return_index=True)[1]
+    at_random = np.random.default_rng(0).permutation(sides[firsts])[units]
+    within = probe.score(steps)
+    across = probe.score(steps, _parts(sides))
+    foil = probe.score(steps, _parts(at_random))
+    margin = max(_SOME_FALL, min((foil - probe.chance) / 3, 2 * probe.error))
+    is_lost = within > probe.chance + probe.error and not probe.beats_chance(across)
+    is_hopeless = confounder.score == 1 and not probe.beats_chance(across)
+    falls = is_lost or is_hopeless or min(foil, within) - across > margin
+    return AcrossBatches(within, across, falls)
+
+
+def working_design(samples: Samples, confounder: Confounder) -> str:
+    """Advice that holds the batches out, and that these samples are enough for."""
+    name, labelled = confounder.column, samples.y >= 0
+    codes, levels = pd.factorize(confounder.text)
+    present = class_sizes(samples, labelled) > 0
+    is_coarse = codes.min() >= 0 and 2 * len(levels) <= len(codes)
+    if is_coarse and class_sizes(with_groups(samples, codes), labelled)[present].min() >= 3:
+        return f"Hold whole batches out, with --group-column {shlex.quote(name)}."
+    for code in np.argsort(np.bincount(codes), kind="stable") if is_coarse else ():
+        tested = codes == code
+        trains_all = class_sizes(samples, ~tested)[present].min() >= 2
+        tests_several = np.count_nonzero(class_sizes(samples, tested)) >= 2
+        splits_groups = samples.groups is not None and bool(
+            np.isin(samples.groups[tested], samples.groups[~tested]).any()
+        )
+        if trains_all and tests_several and not splits_groups:
+            condition = shlex.quote(f"{name}={levels[code]}")
+            return f"Test on a batch that training has not seen, with --test-where {condition}."
+    return (
+        "No split of these samples can tell the class from the batch. That takes batches that each "
+        "hold several classes, or three batches of each class."
+    )
+
+
+def _technical_columns(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+    """A covariate is a predictor by the user's own choice, and so is not among them."""
+    roles = data.origin.roles
+    spared = {name for role, name in roles.items() if role.startswith(("label", "id", COVARIATE))}
+    for name in data.columns:
+        if name not in spared:
+            text = data.columns[name]
+            if name == roles.get("batch") or is_technical(name, holds_dates=_holds_dates(text)):
+                yield name, text
+    if data.feature_names is not None:
+        names = data.feature_names[names_matching(data.feature_names, TECHNICAL_FEATURE)]
+        yield from role_columns(data, {name: name for name in names}).items()
+
+
+def _holds_dates(text: np.ndarray) -> bool:
+    return are_dates([value for value in text[:20] if value is not None])
+
+
+def _parts(sides: np.ndarray) -> list[np.ndarray]:
+    return [rows for rows in rows_by_class(sides) if len(rows)]
+
+
+def _levels(cells: np.ndarray, n_classes: int) -> np.ndarray:
     """Codes from 1, and 0 where missing. Many numbers or dates are cut into equal ranges."""
+    text = pd.Series(cells, dtype=object)
     codes, names = pd.factorize(text)
-    if len(names) <= max(_MAX_NUMERIC_LEVELS, 2 * n_classes):
+    if len(names) <= max(_MAX_NUMERIC_LEVELS, 2 * n_classes, len(text) // 8):
         return codes + 1
-    if is_dates:
+    if _holds_dates(cells):
         values = pd.to_datetime(text, format="mixed", errors="coerce", utc=True)
     else:
         try:
@@ -76,20 +157,8 @@ def _levels(text: pd.Series, n_classes: int, *, is_dates: bool) -> np.ndarray:
     return np.ceil(values.rank(pct=True).fillna(0).to_numpy() * n_ranges).astype(int)
 
 
-def _is_serial(name: str, text: pd.Series) -> bool:
-    """Whether it only numbers or names the samples, which often stand in order of class."""
-    if not text.is_unique:
-        return False
-    numbers = pd.to_numeric(text, errors="coerce")
-    return names_ids(name) or bool((numbers.diff().dropna() > 0).all() and (numbers % 1 == 0).all())
-
-
 def _counts(codes: np.ndarray, y: np.ndarray, n_levels: int, n_classes: int) -> np.ndarray:
     return np.bincount(codes * n_classes + y, minlength=n_levels * n_classes).reshape(n_levels, -1)
-
-
-def _renames(counts: np.ndarray) -> bool:
-    return all(np.count_nonzero(counts, axis=axis).max(initial=0) <= 1 for axis in (0, 1))
 
 
 def _looked_up(codes: np.ndarray, y: np.ndarray, folds: list[np.ndarray]) -> tuple[float, float]:

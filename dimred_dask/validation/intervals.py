@@ -5,9 +5,11 @@ draw. Intervals that treat the n predictions as independent cover too seldom. We
 independent unit as half of one, or less. benchmarks/coverage.py measures what that gives.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
@@ -21,6 +23,7 @@ INFLATION = 2
 WIDE_INFLATION = 3
 _JACKKNIFE_PARTS = 20
 _MANY = 10_000
+_MOSTLY_MIXED = 0.9  # of the samples, in groups that hold several classes
 
 
 @dataclass(frozen=True)
@@ -34,12 +37,12 @@ class Interval:
 
 def interval(held: HeldOut) -> Interval:
     """Wilson's interval on a part of the effective number of samples or groups."""
-    count = effective_count(held.samples, held.first_tested, held.metric.by_class)
+    worth = worth_of_a_group(held)
+    count = effective_count(held.samples, held.first_tested, held.metric.by_class, worth)
     inflation = WIDE_INFLATION if held.metric.needs_probabilities else INFLATION
     plain = wilson(held.score(), count / (inflation * held.metric.variability))
     if held.metric is METRICS["balanced_accuracy"]:
-        fixed = fixed_interval(plain.score, held.metric, held.samples, held.first_tested)
-        return Interval(plain.score, min(plain.low, fixed.low), max(plain.high, fixed.high))
+        return _of_classes(plain.score, count / inflation, held.samples.y[held.first_tested])
     if not held.metric.clusters:
         return plain
     # Clusters of a few samples match their classes by luck, and those of many would not.
@@ -52,7 +55,35 @@ def fixed_interval(score: float, metric: Metric, samples: Samples, rows: np.ndar
     count = effective_count(samples, rows, metric.by_class) / metric.variability
     if metric is not METRICS["balanced_accuracy"]:
         return wilson(score, count)
-    sizes = np.unique(samples.y[rows], return_counts=True)[1]
+    return _of_classes(score, count, samples.y[rows])
+
+
+def worth_of_a_group(held: HeldOut) -> float:
+    """How many times more the groups tell than as many single samples would.
+
+    A group of one class counts as one sample. But a donor whose cells are of every type is a whole
+    test, so the count follows from how the donors' scores vary (Korn and Graubard, 1998).
+    """
+    samples, rows = held.samples, held.first_tested
+    if samples.groups is None or held.metric.clusters:
+        return 1.0
+    n_classes = pd.Series(samples.y[rows]).groupby(samples.groups[rows]).transform("nunique")
+    if np.mean(n_classes > 1) < _MOSTLY_MIXED or len(np.unique(samples.groups[rows])) < 2:
+        return 1.0
+    scores, score = np.array([held.score(keep) for keep in _jackknife_masks(held)]), held.score()
+    if np.isnan(scores).any():
+        return 1.0
+    by_class = held.metric.by_class
+    most = effective_count(replace(samples, columns={}), rows, by_class)
+    variance = (len(scores) - 1) * np.var(scores)
+    count = min(most, score * (1 - score) / variance) if variance > 1e-12 else most
+    count *= (_Z / stdtrit(len(scores) - 1, 0.975)) ** 2
+    return max(1.0, count / effective_count(samples, rows, by_class))
+
+
+def _of_classes(score: float, count: float, y: np.ndarray) -> Interval:
+    """The interval of balanced accuracy, given an effective count of all classes together."""
+    sizes = np.unique(y, return_counts=True)[1]
     return _wilson_of_classes(score, sizes * count * np.mean(1 / sizes) / len(sizes))
 
 
@@ -84,13 +115,9 @@ def wilson(score: float, n: float) -> Interval:
 
 def difference(held: HeldOut, baseline: HeldOut) -> Interval:
     """The paired difference, by a jackknife over parts that keep groups whole."""
-    units, gap = _units(held.samples), held.score() - baseline.score()
-    tested = np.zeros(units.max() + 1, dtype=bool)
-    tested[units[np.concatenate([rows for rows, _ in held.parts])]] = True
-    parts, count = np.zeros(len(tested), dtype=int), min(_JACKKNIFE_PARTS, int(tested.sum()))
-    parts[tested] = np.random.default_rng(0).permutation(int(tested.sum())) % count
-    masks = (parts[units] != part for part in range(count))
-    gaps = np.array([held.score(keep) - baseline.score(keep) for keep in masks])
+    gap = held.score() - baseline.score()
+    gaps = np.array([held.score(keep) - baseline.score(keep) for keep in _jackknife_masks(held)])
+    count = len(gaps)
     if np.isnan(gaps).any():  # The score rests on one unit, so nothing shows how it varies.
         return Interval(gap, -1.0, 1.0)
     half = stdtrit(count - 1, 0.975) * np.sqrt(INFLATION * (count - 1) * np.var(gaps))
@@ -101,12 +128,25 @@ def difference(held: HeldOut, baseline: HeldOut) -> Interval:
     return Interval(gap, float(max(gap - half, -1)), float(min(gap + half, 1)))
 
 
-def effective_count(samples: Samples, rows: np.ndarray, by_class: bool) -> float:
-    """Kish's count: the inverse sum of each unit's squared weight in a score of these rows."""
+def _jackknife_masks(held: HeldOut) -> Iterator[np.ndarray]:
+    """Each leaves out one of some parts of the tested samples, which keep groups whole."""
+    units = _units(held.samples)
+    tested = np.zeros(units.max() + 1, dtype=bool)
+    tested[units[np.concatenate([rows for rows, _ in held.parts])]] = True
+    parts, count = np.zeros(len(tested), dtype=int), min(_JACKKNIFE_PARTS, int(tested.sum()))
+    parts[tested] = np.random.default_rng(0).permutation(int(tested.sum())) % count
+    return (parts[units] != part for part in range(count))
+
+
+def effective_count(samples: Samples, rows: np.ndarray, by_class: bool, worth: float = 1) -> float:
+    """Kish's count: the inverse sum of each unit's squared weight in a score of these rows.
+
+    A group may be `worth` more than one sample, but never more than all of its own.
+    """
     labels = samples.y[rows]
     weights = 1 / np.bincount(labels)[labels] if by_class else np.ones(len(labels))
     shares = np.bincount(_units(samples)[rows], weights) / weights.sum()
-    return float(1 / (shares**2).sum())
+    return float(min(worth / (shares**2).sum(), weights.sum() ** 2 / (weights**2).sum()))
 
 
 def indistinguishable(scores: np.ndarray, best: np.ndarray, test_to_train: float) -> np.ndarray:

@@ -72,7 +72,7 @@ def _kmeans_nmi(y: np.ndarray, predictions: Predictions) -> float:
     return float(normalized_mutual_info_score(y, predictions.labels, average_method="max"))
 
 
-METRICS = {
+METRICS: dict[str, Metric] = {
     "balanced_accuracy": Metric("balanced accuracy", _balanced_accuracy, by_class=True),
     "accuracy": Metric("accuracy", _accuracy),
     # Near chance an AUC's variance is 1 / (3 n) (Hanley and McNeil, 1982), and a share's 1 / (4 n).

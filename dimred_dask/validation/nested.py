@@ -41,7 +41,9 @@ def nested(
     def choice(name: str, nest: Nest) -> Choice:
         winner = queues[name, nest.fold][-1]
         outcome = engine.outcome(nest.fold, winner)
-        if name == OVERALL and (calibrated := strategy.calibration(engine, nest, winner)):
+        # Calibration can move an AUC, and a method's must be the one that the search has with it.
+        is_shown = name == OVERALL or strategy.metric.needs_probabilities
+        if is_shown and (calibrated := strategy.calibration(engine, nest, winner)):
             assert outcome.predictions is not None
             predictions = calibrated(outcome.predictions)
             score = strategy.metric(engine.samples.y[nest.fold.test], predictions)

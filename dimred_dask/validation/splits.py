@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,7 @@ from dimred_dask.validation.design import Validation
 _SMALLEST_CLASS = 3
 _SINGLE_SPLIT_SHARE = 0.25
 _MAX_GIVEN_FOLDS = 1000
+_MOSTLY_ALONE = 0.9  # groups for each sample
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,9 +42,7 @@ class Splits:
 def make_splits(samples: Samples, validation: Validation) -> Splits:
     """Split the samples. Their columns `fold` and `test` hold a user's own outer splits."""
     design, is_test = _design(samples, validation), samples.columns.get("test")
-    trains = np.ones(len(samples.y), dtype=bool) if is_test is None else ~is_test
-    least = _SMALLEST_CLASS if is_test is None else _SMALLEST_CLASS - 1
-    least = validation.train_per_class + 1 if validation.train_per_class else least
+    trains, least = training_side(samples), least_class_size(samples, validation)
     in_use, notes = rows_of_large_classes(samples, trains, least, validation.drop_small_classes)
     outer = []
     for repeat in range(validation.repeats):
@@ -54,7 +54,39 @@ def make_splits(samples: Samples, validation: Validation) -> Splits:
         final = nest_of(samples, Fold(in_use.astype(np.int8)), validation)
     else:
         final = Nest(Fold(outer[0].fold.roles & TRAIN), outer[0].inner)
+    _require_a_trained_class(samples, outer)
     return Splits(design, outer, final, notes + _notes(samples, validation, design, outer))
+
+
+def training_side(samples: Samples) -> np.ndarray:
+    """A mask of the rows outside any fixed test set."""
+    if "test" in samples.columns:
+        return ~samples.columns["test"]
+    return np.ones(samples.shape[0], dtype=bool)
+
+
+def least_class_size(samples: Samples, validation: Validation) -> int:
+    """How many samples, or groups, each class needs on that side."""
+    if validation.train_per_class:
+        return validation.train_per_class + 1
+    return _SMALLEST_CLASS - 1 if "test" in samples.columns else _SMALLEST_CLASS
+
+
+def require_whole_groups(samples: Samples) -> None:
+    """Refuse a user's own outer splits if they cut through the groups that the user named."""
+    if samples.groups is None:
+        return
+    rows = np.flatnonzero(samples.y >= 0)
+    for role, flag in (("test", "--test-where"), ("fold", "--fold-column")):
+        if role not in samples.columns:
+            continue
+        sides = pd.Series(samples.columns[role][rows])
+        split = sides.groupby(samples.groups[rows]).transform("nunique").to_numpy() > 1
+        if split.any():
+            raise InputError(
+                f"{flag} splits the group of sample {rows[split.argmax()]} (from 0), so that group "
+                f"would both train and test. Keep each group on one side, or drop {flag}."
+            )
 
 
 def nest_of(samples: Samples, fold: Fold, validation: Validation) -> Nest:
@@ -67,14 +99,14 @@ def nest_of(samples: Samples, fold: Fold, validation: Validation) -> Nest:
     if validation.inner == 1:
         parts = [_held_out(samples, rows, validation.holdout or _SINGLE_SPLIT_SHARE, seed)]
     else:
-        parts = _k_parts(samples, rows, validation.inner, seed)
+        parts = k_parts(samples, rows, validation.inner, seed)
     roles = (roles_for(samples, rows, test) for test in parts)
     return Nest(fold, [Fold(own, fold.repeat, fold.outer, i) for i, own in enumerate(roles)])
 
 
 def roles_for(samples: Samples, in_use: np.ndarray, test: np.ndarray) -> np.ndarray:
     roles = in_use.astype(np.int8)
-    if samples.groups is not None:  # A test group's unlabelled rows leave training too.
+    if samples.groups is not None:  # A test group's other rows leave training too.
         roles[np.isin(samples.groups, samples.groups[test])] = UNUSED
     roles[test] = TEST
     return roles
@@ -110,7 +142,6 @@ def _outer_parts(
     """The test rows of each outer fold of one repeat."""
     rows = np.flatnonzero(in_use & (samples.y >= 0))
     if "test" in samples.columns:
-        _require_whole_groups(samples, rows, samples.columns["test"][rows], "--test-where")
         if not samples.columns["test"][rows].any():
             raise InputError(f"No sample with {validation.test_where} has a label to be scored by.")
         return [rows[samples.columns["test"][rows]]]
@@ -120,20 +151,37 @@ def _outer_parts(
         return [drawn_by_class(samples, in_use, lambda n: n - kept, np.random.default_rng(seed))]
     if validation.holdout is not None:
         return [_held_out(samples, in_use, validation.holdout, seed)]
-    return _k_parts(samples, in_use, validation.outer, seed)
+    return k_parts(samples, in_use, validation.outer, seed)
 
 
-def _k_parts(samples: Samples, in_use: np.ndarray, n_folds: int, seed: int) -> list[np.ndarray]:
+def k_parts(samples: Samples, in_use: np.ndarray, n_folds: int, seed: int) -> list[np.ndarray]:
+    """The test rows of so many stratified folds; or of fewer, if a class is small."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
     rows, sizes = np.flatnonzero(in_use & (samples.y >= 0)), class_sizes(samples, in_use)
-    groups = None if samples.groups is None else samples.groups[rows]
-    kind = StratifiedKFold if groups is None else StratifiedGroupKFold
+    y = samples.y[rows]
     n_folds = int(np.clip(sizes[sizes > 0].min(), 2, n_folds))
-    with warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "The least populated class")
-        parts = kind(n_folds, shuffle=True, random_state=seed).split(rows, samples.y[rows], groups)
-        return [rows[test] for _, test in parts if len(test)]
+
+    def numbers_by(splitter: Any, *groups: np.ndarray) -> np.ndarray:
+        numbers = np.zeros(len(rows), dtype=int)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
+            parts = splitter(n_folds, shuffle=True, random_state=seed).split(rows, y, *groups)
+            for number, (_, test) in enumerate(parts):
+                numbers[test] = number
+        return numbers
+
+    if samples.groups is None:
+        numbers = numbers_by(StratifiedKFold)
+    else:
+        _, firsts, groups = np.unique(samples.groups[rows], return_index=True, return_inverse=True)
+        # A few copies just follow their originals. Placing each sample as a group takes minutes.
+        numbers = np.zeros(len(rows), dtype=int)
+        if len(firsts) > _MOSTLY_ALONE * len(rows):
+            numbers = numbers_by(StratifiedKFold)[firsts][groups]
+        if pd.Series(numbers).groupby(y).nunique().min() < 2:
+            numbers = numbers_by(StratifiedGroupKFold, groups)
+    return [rows[members] for members in rows_by_class(numbers) if len(members)]
 
 
 def _held_out(samples: Samples, in_use: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -150,18 +198,16 @@ def _given_parts(samples: Samples, rows: np.ndarray) -> list[np.ndarray]:
             f"The fold column names {len(names):,} fold(s) ({listing(names)}), and must name 2 to "
             f"{_MAX_GIVEN_FOLDS:,}. Check --fold-column."
         )
-    _require_whole_groups(samples, rows, codes, "--fold-column")
     return [rows[members] for members in rows_by_class(codes)]
 
 
-def _require_whole_groups(samples: Samples, rows: np.ndarray, sides: np.ndarray, flag: str) -> None:
-    if samples.groups is None:
-        return
-    split = pd.Series(sides).groupby(samples.groups[rows]).transform("nunique").to_numpy() > 1
-    if split.any():
+def _require_a_trained_class(samples: Samples, outer: list[Nest]) -> None:
+    y = samples.y
+    if not any(np.isin(y[nest.fold.test], y[nest.fold.train]).any() for nest in outer):
+        tested = listing(samples.classes[code] for code in np.unique(y[outer[0].fold.test]))
         raise InputError(
-            f"{flag} splits the group of sample {rows[split.argmax()]} (from 0), so that group "
-            f"would both train and test. Keep each group on one side, or drop {flag}."
+            f"The test samples are of the classes {tested}, and their training samples hold none "
+            "of those, so every prediction would be wrong. Put each class on both sides."
         )
 
 

@@ -1,7 +1,7 @@
 """How a winner is picked: by inner folds alone."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,12 +9,14 @@ from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.engine.outcomes import Trial
-from dimred_dask.steps.calibration import Calibration, calibration_for
+from dimred_dask.steps.calibration import Calibration, calibration_for, class_shares
+from dimred_dask.steps.prevalence import prevalence_of
 from dimred_dask.steps.protocol import Predictions
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.incumbent import expected_leads
 from dimred_dask.validation.intervals import effective_count
 from dimred_dask.validation.metrics import Metric
+from dimred_dask.validation.splits import training_side
 
 Contests = Mapping[str, Sequence[Candidate]]  # each has one winner in each nest
 Rankings = dict[tuple[str, Nest], list[Candidate]]
@@ -28,6 +30,7 @@ class Strategy:
     incumbent: str | None = None  # a method that others replace only on evidence
     calibrates: bool = False
     smallest: bool = False  # whether to take the fewest features that are as good as the best
+    prevalence: str | None = None  # for which probabilities are to hold, if not training's
 
     def trial(self) -> Trial:
         """How an engine is to run the folds that this strategy reads."""
@@ -73,8 +76,17 @@ class Strategy:
             engine.run([(fold, [winner]) for fold in brief], "calibration", whole=True)
         if (shares := _pooled(engine, nest.inner, winner).probabilities) is None:
             return None
-        y = engine.samples.y[np.concatenate([fold.test for fold in nest.inner])]
-        return calibration_for(y, shares, balanced=self.metric.by_class)
+        samples = engine.samples
+        y = samples.y[np.concatenate([fold.test for fold in nest.inner])]
+        training_shares = class_shares(samples.y[nest.fold.train], len(samples.classes))
+        calibration = calibration_for(y, shares, training_shares)
+        if self.prevalence is None:
+            return calibration
+        # A fold's own shares must not decide which class a bare number is meant for.
+        everyone = class_shares(samples.y[training_side(samples)], len(samples.classes))
+        return replace(
+            calibration, prevalence=prevalence_of(self.prevalence, samples.classes, everyone)
+        )
 
     def _by_evidence(
         self,

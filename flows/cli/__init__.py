@@ -4,6 +4,7 @@ import atexit
 import gc
 import os
 import signal
+import stat
 import sys
 import time
 from collections.abc import Sequence
@@ -28,6 +29,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
         atexit.register(gc.freeze)
         # This is how Slurm and systemd stop a job, which must then clean up as after Ctrl-C.
         signal.signal(signal.SIGTERM, signal.default_int_handler)
+        # So must one whose terminal is closed, unless nohup has told it to go on.
+        if hasattr(signal, "SIGHUP") and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, _hang_up)
     options = vars(build_parser().parse_args(arguments))
     module, _, function = options.pop("handler").partition(":")
     started = command_started.set(time.monotonic())
@@ -45,6 +49,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     finally:
         command_started.reset(started)
     return 0
+
+
+def _hang_up(number: int, frame: object) -> None:
+    """The shell passes the signal on again, and a closed terminal fails every write to it."""
+    signal.signal(number, signal.SIG_IGN)
+    with open(os.devnull, "w") as nowhere:
+        for descriptor in (1, 2):
+            if stat.S_ISCHR(os.fstat(descriptor).st_mode):
+                os.dup2(nowhere.fileno(), descriptor)
+    raise KeyboardInterrupt
 
 
 def _recording(command: str, options: dict[str, Any]) -> dict[str, Any]:

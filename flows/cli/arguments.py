@@ -1,10 +1,12 @@
 """The commands and their flags. A flag that is not given is absent, and so overrides nothing."""
 
 from argparse import SUPPRESS, ArgumentParser, BooleanOptionalAction
+from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin
 
 from dimred_dask import __version__
 from dimred_dask.data.options import ReadOptions
+from dimred_dask.refusals import CHECKS
 
 PREFECT_PORT = 4200
 
@@ -60,7 +62,11 @@ def _search(parser: ArgumentParser) -> None:
         "--scoring",
         help="balanced_accuracy (default), accuracy, roc_auc, kmeans_accuracy, kmeans_nmi",
     )
-    add("--classifiers", metavar="A,B", help="such as linear,knn (the default); or FILE.py:CLASS")
+    add(
+        "--classifiers",
+        metavar="A,B",
+        help="such as linear,prototypes (the default); or FILE.py:CLASS",
+    )
     add(
         "--prefer",
         metavar="{best,smallest}",
@@ -105,7 +111,7 @@ def _fit(parser: ArgumentParser) -> None:
     add("--method", required=True, metavar="NAME", help="a method, or a chain such as fisher+lda")
     add("--set", action="append", metavar="KEY=VALUE", help="a parameter; may be repeated")
     add("--out", required=True, metavar="MODEL", help="the model's folder")
-    add("--classifier", help="1nn (default), logistic, or another that `methods` lists")
+    add("--classifier", help="one that `methods` lists (default: the best of a search's)")
     _training(parser)
     _input_and_cluster(parser)
 
@@ -181,9 +187,8 @@ def _training(parser: ArgumentParser) -> None:
     parser.add_argument(
         "--preprocess",
         metavar="A,B",
-        help="auto, none, or steps of impute, drop_rare, log1p, log_cpm, asinh, correct_batches, "
-        "top_variance:N, top_fisher:N, standardize and unit_rows (default: auto in a search; in a "
-        "fit standardize, or unit_rows for images)",
+        help="auto, none, or steps of impute, thin:N, drop_rare, log1p, log_cpm, asinh, "
+        "correct_batches, top_variance:N, top_fisher:N, standardize and unit_rows (default: auto)",
     )
     parser.add_argument(
         "--max-gallery", metavar="N", help="the most rows a classifier learns from (default: 20000)"
@@ -192,15 +197,32 @@ def _training(parser: ArgumentParser) -> None:
     add("--batch-column", metavar="COLUMN", help="for scores by batch, and for correct_batches")
     add("--covariates", metavar="A,B", help="columns, such as age,sex, that classifiers get too")
     add("--exact", action="store_true", help="refuse rather than approximate")
+    _prevalence_and_allow(add)
 
 
 def _model_use(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("using the model").add_argument
     add("--rescale", metavar="cohort", help="give each feature the training mean and spread")
-    add("--missing", metavar="mean", help="let the training mean stand in for absent features")
+    add("--missing", metavar="{mean,zero}", help="what stands in for absent features")
     add("--reject", metavar="SHARE", help="label strangers unknown, at this cost in known samples")
     add("--batch-column", metavar="COLUMN", help="default: the one used in training")
     add("--trust", action="store_true", help="run the code of a model with a user's own estimator")
+    _prevalence_and_allow(add)
+
+
+def _prevalence_and_allow(add: Callable[..., Any]) -> None:
+    add(
+        "--prevalence",
+        metavar="P",
+        help="or CLASS=P,...: the class shares for which probabilities hold (default: training's)",
+    )
+    add(
+        "--allow",
+        action="extend",
+        type=_between_commas,
+        metavar="CHECK,...",
+        help=f"go on past a refusal: {', '.join(CHECKS)}",
+    )
 
 
 def _input(parser: ArgumentParser) -> None:

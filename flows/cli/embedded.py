@@ -15,6 +15,8 @@ import time
 from functools import cache
 from pathlib import Path
 
+from dimred_dask.storage.secrets import new_password
+
 _HOST = "127.0.0.1"
 _SETTINGS_FILES = (".env", "prefect.toml", "pyproject.toml")
 
@@ -38,8 +40,14 @@ class EmbeddedServer:
             probe.bind((_HOST, 0))
             self.port = probe.getsockname()[1]
         self.url = f"http://{_HOST}:{self.port}/api"
+        self.password = new_password()  # Only this command has any business there.
+        private = {
+            "PREFECT_SERVER_API_AUTH_STRING": self.password,
+            "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": self.url.removesuffix("/api"),
+        }
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", __name__, str(self.port)],
+            env=os.environ | private,
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,

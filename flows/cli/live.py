@@ -2,12 +2,14 @@
 
 import logging
 import time
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from dimred_dask.progress import TimeLeft, watching
+from dimred_dask.refusals import Alarm
 from dimred_flows.cli.console import ERR, say
 
 _LOG_SECONDS = 30
@@ -43,7 +45,8 @@ def live() -> Iterator[None]:
     # A lost scheduler ends in one message of ours, without the traceback of each reconnection.
     logging.getLogger("distributed.client").addFilter(_has_no_traceback)
     try:
-        with nullcontext() if bars.disable else bars, watching(watch):
+        with nullcontext() if bars.disable else bars, watching(watch), warnings.catch_warnings():
+            warnings.simplefilter("ignore", Alarm)  # They are printed with the result.
             yield
     finally:
         logger.removeHandler(handler)

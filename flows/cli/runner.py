@@ -55,6 +55,10 @@ class Runner:
 
 
 def _talking_to(server: EmbeddedServer | None) -> AbstractContextManager:
-    from prefect.settings import PREFECT_API_URL, temporary_settings
+    from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
 
-    return nullcontext() if server is None else temporary_settings({PREFECT_API_URL: server.url})
+    if server is None:
+        return nullcontext()
+    return temporary_settings(
+        {PREFECT_API_URL: server.url, PREFECT_API_AUTH_STRING: server.password}
+    )

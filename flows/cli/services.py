@@ -8,16 +8,19 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
+import dask
 import httpx
 import psutil
 
+from dimred_dask.blocks.access import DASHBOARD_PASSWORD
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.errors import InputError
+from dimred_dask.storage.secrets import PASSWORD, secrets_folder
 from dimred_flows.cli.arguments import PREFECT_PORT
 from dimred_flows.cli.console import ERR, say
 from dimred_flows.cli.runner import Options, cluster_from
@@ -57,6 +60,12 @@ def up(options: Options) -> None:
     signal.signal(getattr(signal, "SIGHUP", signal.SIGTERM), signal.default_int_handler)
     say("Starting. The first time takes about half a minute.", console=ERR)
     with suppress(KeyboardInterrupt), prefect_in_terminal("See its log"), ExitStack() as stack:
+        from dimred_flows import access
+
+        password, is_ours = access.password(), access.configured_password() is None
+        environment |= _private_settings(password, port)
+        stack.enter_context(dask.config.set({DASHBOARD_PASSWORD: password}))
+        stack.enter_context(_signed_in(password))
         from dimred_flows import deployments
 
         listening = ["--host", "127.0.0.1", "--port", str(port)]
@@ -73,7 +82,8 @@ def up(options: Options) -> None:
         worker.wait_until(deployments.has_pool)
         deployments.register_on_demand()
         deployments.drop_old_limits()
-        _show(api.removesuffix("/api"), client.dashboard_link, server.log.parent, addresses)
+        where = str(secrets_folder() / PASSWORD) if is_ours else "your Prefect settings"
+        _show(api.removesuffix("/api"), client.dashboard_link, server.log.parent, addresses, where)
         while True:
             for service in (server, worker, reports):
                 service.require_alive()
@@ -81,9 +91,29 @@ def up(options: Options) -> None:
     say("Stopped.", console=ERR)
 
 
-def _show(ui: str, dashboard: str, logs: Path, addresses: dict[str, str]) -> None:
+def _private_settings(password: str, port: int) -> dict[str, str]:
+    from prefect.settings import get_current_settings
+
+    from dimred_flows.access import own_origins
+
+    origins = get_current_settings().server.api.cors_allowed_origins
+    return {
+        "PREFECT_SERVER_API_AUTH_STRING": password,
+        "PREFECT_API_AUTH_STRING": password,
+        "PREFECT_SERVER_API_CORS_ALLOWED_ORIGINS": own_origins(port) if origins == "*" else origins,
+    }
+
+
+def _signed_in(password: str) -> AbstractContextManager:
+    from prefect.settings import PREFECT_API_AUTH_STRING, temporary_settings
+
+    return temporary_settings({PREFECT_API_AUTH_STRING: password})
+
+
+def _show(ui: str, dashboard: str, logs: Path, addresses: dict[str, str], secret: str) -> None:
     exports = " ".join(f"{name}={shlex.quote(value)}" for name, value in addresses.items())
     say(f"Prefect UI:     {ui}\nDask dashboard: {dashboard}\nLogs:           {logs}")
+    say(f"Password:       in {secret}, as user:password, for the UI, reports and dashboard")
     say(f"\nTo use them from another terminal:\n  export {exports}")
     served = map(urlsplit, (ui, addresses[REPORT_URL], dashboard))
     ports = " ".join(f"-L {url.port}:{url.hostname}:{url.port}" for url in served if url.port)

@@ -15,15 +15,14 @@ if TYPE_CHECKING:
 
 
 def show_summary(summary: dict[str, Any], out: str) -> None:
-    brief = ("method", "score", "95% interval", "best setting")
+    brief = ("method", "score", "95% interval", "folds chose")
     rows = wording.method_rows(summary)
     say_table([{name: row[name] for name in brief} for row in rows])
     if rows[1]["method"] != summary["best"]["method"]:
         say("These scores only judge. The choice below was made on inner folds, so it can differ.")
     if rough := summary["approximations"]:
         say(f"Approximate: {', '.join(rough)}. The report says how, and with what error.")
-    for alarm in wording.alarms(summary):
-        say(f"\n{alarm}", style="bold red")
+    _say_alarms(wording.alarms(summary))
     say("\n" + "\n".join(wording.verdict_sentences(summary)), style="bold")
     counts = ", ".join(f"{count:,} {kind}" for kind, count in summary["fits"].items())
     folder = locate(out)
@@ -32,14 +31,14 @@ def show_summary(summary: dict[str, Any], out: str) -> None:
 
 def show_exploration(summary: dict[str, Any], out: str) -> None:
     say_table(exploration.method_rows(summary))
-    for alarm in exploration.alarms(summary):
-        say(f"\n{alarm}", style="bold red")
+    _say_alarms(exploration.alarms(summary))
     say("\n" + "\n".join(exploration.verdict_sentences(summary)), style="bold")
     say(f"\nReport: {locate(out) / 'report.html'}\nModel:  {locate(out) / 'model'}")
 
 
 def show_evaluation(summary: dict[str, Any], out: str) -> None:
     say_table(wording.class_rows(summary))
+    _say_alarms(summary["alarms"])
     say("\n" + "\n".join(wording.evaluation_sentences(summary)), style="bold")
     say(f"\nReport: {locate(out) / 'report.html'}")
 
@@ -73,6 +72,7 @@ def show_forecast(forecast: "Forecast") -> None:
 def show_model(model: Model, out: str) -> None:
     found = model.diagnostics
     say(f"Fitted {model.method}: {model.n_features:,} features to {len(model._extent.centre):,}.")
+    _say_alarms(found.get("alarms", []))
     if "n_iter" in found:
         ending = "converged" if found["converged"] else "stopped at max_iter"
         say(f"The solver {ending} after {found['n_iter']} iterations.")
@@ -84,6 +84,7 @@ def show_model(model: Model, out: str) -> None:
 def show_applied(applied: Applied) -> None:
     if applied.class_counts:
         say_table([{"predicted": c, "samples": f"{n:,}"} for c, n in applied.class_counts.items()])
+    _say_alarms(applied.alarms)
     if applied.scores:
         say("\n".join(wording.evaluation_sentences(applied.scores)), style="bold")
     say(f"Wrote {applied.n_samples:,} samples to {applied.out}")
@@ -112,6 +113,11 @@ def show_replication(summary: dict[str, Any], out: str) -> None:
     folder = locate(out)
     say(f"\nFits:   {summary['fits_computed']:,} computed")
     say(f"Report: {folder / 'report.html'}\nTable:  {folder / 'results.csv'}")
+
+
+def _say_alarms(alarms: list[str]) -> None:
+    for alarm in alarms:
+        say(f"\n{alarm}", style="bold red")
 
 
 def _say_in_parts(rows: list[dict[str, str]]) -> None:

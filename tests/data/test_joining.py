@@ -139,17 +139,16 @@ def test_a_model_finds_its_genes_and_notices_logs(counts, write, tmp_path):
     path = write(newer.rename_axis("accession").reset_index().set_index("symbol").to_csv())
     with pytest.warns(DimredWarning, match="by the column 'accession'|without their versions"):
         assert list(model.predict(read(path))) == list(model.predict(frame))
-    with pytest.warns(DimredWarning) as caught:
+    with pytest.raises(InputError, match="may be logged"):
         model.predict(np.log2(1 + frame))
-    assert "log values" in str(caught[0].message)
 
 
 @pytest.mark.usefixtures("no_report")
-def test_a_search_notices_logs_and_a_copy_of_the_label(counts, tmp_path):
+def test_a_search_notices_logs_and_a_perfect_marker(counts, tmp_path):
     frame, labels = counts
-    logs = np.log2(1 + frame).assign(stage=labels + 1.0)
+    logs = np.log2(1 + frame).assign(marker=labels + np.linspace(1, 1.5, len(labels)))
     notes = search(logs, labels=labels, methods=["none"], preprocess="log_cpm", out=tmp_path)[
         "notes"
     ]
     assert "log values" in notes[0]
-    assert "alone tells all classes apart: 'stage'" in notes[1]
+    assert "alone tells all classes apart: 'marker'" in notes[1]

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from dimred_dask import Dataset, InputError
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.data.survey import duplicate_notes, survey
+from dimred_dask.data.survey import survey
 from dimred_dask.steps.checks import require_usable, scale_notes
 from tests.samples import small_blocks, stored
 
@@ -48,10 +48,3 @@ def test_raw_counts_are_noted_unless_logged_or_pixels():
     assert scale_notes(found, Dataset(COUNTS), ["log_cpm"]) == []
     assert scale_notes(found, Dataset(COUNTS, image_shape=(10, 13)), []) == []
     assert scale_notes(survey(as_matrix(COUNTS + 0.5)), Dataset(COUNTS), []) == []
-
-
-def test_duplicates_are_noted_unless_they_share_a_group():
-    X = COUNTS[[0, 1, 2, 1]]
-    found = survey(as_matrix(X))
-    assert "sample 3 (from 0) does sample 1" in duplicate_notes(found, Dataset(X))[0]
-    assert duplicate_notes(found, Dataset(X, groups=np.array(list("abcb"), dtype=object))) == []

@@ -31,7 +31,7 @@ def ridge_outputs(X, y, new, sharpness=4, class_weight="balanced"):
     shares = 1 / Y.sum(0)[y] if class_weight else np.ones(n)
     shares, classes = shares / shares.sum(), Y.T == 1
     best = np.max([relative_f(explained(X, [m, ~m])) for m in classes], axis=0)
-    outputs = []
+    outputs, priors = [], shares @ Y
     for w in (
         np.ones(X.shape[1]),
         relative_f(explained(X, classes)) ** (sharpness / 4),
@@ -47,7 +47,12 @@ def ridge_outputs(X, y, new, sharpness=4, class_weight="balanced"):
             ]
         )
         k = (((left_out - Y) ** 2).sum(2) @ shares).argmin()
-        outputs.append(one_ridge(Z, Y, shares, penalties[k])(new * w) - shares @ left_out[k])
+        outputs.append(
+            one_ridge(Z, Y, shares, penalties[k])(new * w)
+            - shares @ left_out[k]
+            + priors
+            - priors.mean()
+        )
     return np.mean(outputs, axis=0)
 
 

@@ -1,4 +1,4 @@
-"""Other columns of the sheet: confounders, batches and covariates."""
+"""Other columns of the sheet: batches and covariates."""
 
 import numpy as np
 import pandas as pd
@@ -9,7 +9,7 @@ from dimred_dask import DimredWarning, InputError, load_model
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.jobs.applying import apply_model
 from dimred_dask.jobs.settings import Application
-from dimred_dask.report.wording import alarms, verdict_sentences
+from dimred_dask.report.wording import verdict_sentences
 from dimred_dask.steps.batches import CorrectBatches
 from dimred_dask.steps.samples import Samples
 from tests.samples import stored
@@ -20,7 +20,6 @@ NOISE = RNG.normal(size=(120, 20))
 CLEAN = NOISE + 0.8 * Y[:, None]
 X = CLEAN * np.repeat([1, 2, 1, 3], 30)[:, None] + np.repeat([0, 4, -4, 9], 30)[:, None]
 BY_BATCH = dict.fromkeys(["batch_column", "fold_column"], "batch") | {"classifiers": ["linear"]}
-MOSTLY = np.where(np.arange(120) < 12, 1 - Y, Y)
 AGE = (50 + 10 * Y + 4 * RNG.normal(size=120)).round(1)
 SEX = RNG.choice(["F", "M"], 120)
 
@@ -37,25 +36,6 @@ def with_sheet(run, tmp_path):
         return run(X, None, {"sample": ids}, labels=tmp_path / "s.csv", **settings)
 
     return with_sheet
-
-
-@pytest.mark.parametrize(
-    ("name", "values", "warns"),
-    [
-        ("site", np.where(MOSTLY, "north", "south"), True),
-        ("batch", np.where(Y, "b1", "b2"), True),
-        ("when", np.where(Y, "2005-06", "2005-10"), True),
-        ("age", AGE, True),
-        ("diagnosis", np.where(Y, "ill", "well"), False),
-        ("barcode", [f"x{number}" for number in np.argsort(Y)], False),
-        ("batch", BATCH, False),
-        ("sex", SEX, False),
-    ],
-)
-def test_a_column_that_predicts_the_label_is_an_alarm(name, values, warns, with_sheet):
-    summary = with_sheet(CLEAN, {name: values})
-    assert [own["column"] for own in summary["confounders"]] == [name] * warns
-    assert (f"the column '{name}'" in "".join(alarms(summary))) == warns
 
 
 def test_correction_recovers_the_classes_in_a_batch_never_seen(run):
@@ -94,16 +74,19 @@ def test_a_saved_model_corrects_new_batches_and_says_how(run, tmp_path):
     with pytest.warns(DimredWarning) as caught:
         assert_array_equal(model.predict(X[90:]), said)
     assert "counts as one batch" in str(caught[0].message)
-    with pytest.warns(DimredWarning) as caught:
+    with pytest.warns(DimredWarning, match="left uncorrected"):
+        model.predict(frame(CLEAN[90:93], batch="september"))
+    with pytest.raises(InputError, match="do not fit the training data"):
         model.predict(frame(X[90:93], batch="august"))
-    assert "left uncorrected" in str(caught[0].message)
 
 
 def test_correction_needs_batches_and_warns_of_those_with_one_class(run):
     with pytest.raises(InputError, match="Give --batch-column"):
         run(X, Y, preprocess=["correct_batches"])
     batches = {"batch": np.where((BATCH == "may") & (Y == 1), "april", BATCH)}
-    summary = run(X, Y, batches, preprocess=["correct_batches"], batch_column="batch")
+    summary = run(
+        X, Y, batches, preprocess=["correct_batches"], batch_column="batch", allow="confounding"
+    )
     assert "2 of 5 batches hold one class" in " ".join(summary["notes"])
 
 

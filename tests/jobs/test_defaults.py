@@ -9,9 +9,10 @@ import pytest
 from numpy.testing import assert_allclose
 from sklearn.covariance import oas
 
-from dimred_dask import InputError, Study, load_model, search
+from dimred_dask import Dataset, InputError, Study, load_model, search
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.data.survey import survey
 from dimred_dask.engine import engine
 from dimred_dask.steps.automatic import reading_of
 from dimred_dask.steps.classifiers.base import Teaching
@@ -26,6 +27,7 @@ RNG = np.random.default_rng(0)
 LOGS = RNG.normal(size=300) * 2 + RNG.normal(size=(40, 300)) / 2
 COUNTS = RNG.poisson(np.exp(LOGS + 1)).astype(float)
 Y = np.arange(40) % 2
+FOR_COUNTS = ["drop_rare", "log_cpm", "standardize"]
 
 
 @pytest.mark.parametrize(
@@ -40,11 +42,21 @@ Y = np.arange(40) % 2
         (np.minimum(COUNTS, 255), ["standardize"]),
         (RNG.binomial(2, 0.2, LOGS.shape), ["standardize"]),
         (np.exp(LOGS[:, :20]), ["standardize"]),
+        (RNG.poisson(np.exp(LOGS + 8)), FOR_COUNTS),
+        (RNG.poisson(0.4, LOGS.shape) * RNG.integers(1, 3, LOGS.shape), FOR_COUNTS),
+        (COUNTS * np.where(np.arange(300) % 2, 1, 0.937), FOR_COUNTS),
+        (np.exp(LOGS + 5).round().clip(20, 16_000), ["asinh", "standardize"]),
+        (np.where(LOGS > -4, np.exp(LOGS + 5), np.nan), ["asinh", "impute", "standardize"]),
+        (np.where(LOGS > -4, COUNTS, np.nan), ["impute", *FOR_COUNTS]),
     ],
-    ids=["bulk", "cells", "raw", "negative", "logs", "log counts", "pixels", "SNPs", "narrow"],
+    ids=[
+        *("bulk", "cells", "raw", "negative", "logs", "log counts", "pixels", "SNPs", "narrow"),
+        *("filtered", "shallow", "estimated", "thresholded", "raw with gaps", "counts with gaps"),
+    ],
 )
 def test_auto_logs_only_what_calls_for_it(X, steps):
-    assert reading_of(Matrix.holding(X), np.arange(40), images=False).steps == steps
+    samples = Samples(Matrix.holding(X))
+    assert reading_of(samples, np.arange(40), Dataset(X), survey(samples.matrix)).steps == steps
 
 
 def test_auto_says_what_it_did_and_drops_a_gene_of_a_few_reads(tmp_path):
@@ -86,7 +98,7 @@ def test_real_evidence_replaces_the_incumbent(tmp_path):
     y = X[:, 0] * X[:, 1] > 0
     summary = search(X, labels=y, methods=["ridge", "none"], incumbent="ridge", out=tmp_path)
     assert summary["methods"]["none"]["folds_won"] == 5
-    assert summary["best"]["classifier"] == "knn"
+    assert summary["best"]["classifier"] == "prototypes"
     with pytest.raises(InputError, match="Unknown incumbent 'lda'"):
         search(X, labels=y, methods=["ridge"], incumbent="lda", out=tmp_path)
 

@@ -31,7 +31,8 @@ def test_a_fixed_test_set_is_the_only_one_and_no_model_sees_it(column, condition
     guesses = KNeighborsClassifier(1).fit(X[train], Y[train]).predict(X[test])
     score = pytest.approx(balanced_accuracy_score(Y[test], guesses))
     assert summary["n_features"] == 6
-    assert summary["by_fold"] == [dict(repeat=0, fold=0, score=score, n_train=45, n_test=15)]  # noqa: C408
+    fold = {"repeat": 0, "fold": 0, "score": score, "n_train": 45, "n_test": 15}
+    assert summary["by_fold"] == [fold | {"method": "none", "classifier": "1nn"}]
     assert summary["estimate"]["score"] == score
     assert (load_model(tmp_path / "run").predict(X[test]) == guesses.astype(str)).all()
     assert f"Trained on 45 samples, it scores {summary['estimate']['score']:.1%}" in said(summary)
@@ -79,7 +80,7 @@ def test_so_many_of_each_class_train_and_each_repeat_draws_afresh(count, run, tm
 
 def test_a_large_hold_out_says_its_real_share_and_whom_its_figure_is_for(run):
     summary = run(*blobs(40, 6, 4), validation={"holdout": 0.9})
-    assert summary["notes"][-1].startswith("Holding out 80% of the samples, not 90%")
+    assert summary["notes"][0].startswith("Holding out 80% of the samples, not 90%")
     assert "Trained on 8 samples" in said(summary)
     assert "Expect" not in said(summary)
 
@@ -156,4 +157,4 @@ def test_a_last_fit_that_fails_falls_to_the_runner_up(run, monkeypatch):
     monkeypatch.setattr(Reducer, "fit", failing_on_all_rows)
     summary = run(*blobs(60, 6, spread=3), methods={"lda": {"reg": 1}, "pca": {"n_components": 1}})
     assert summary["best"]["method"] == "pca"
-    assert "of lda, failed in the last fit: no convergence" in summary["notes"][-1]
+    assert "of lda, failed in the last fit: no convergence" in " ".join(summary["notes"])

@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from sklearn.linear_model import RidgeCV
 from sklearn.metrics import adjusted_rand_score
 
-from dimred_dask import InputError, load_model
+from dimred_dask import DimredWarning, InputError, load_model
 from dimred_dask.jobs import exploring
 from dimred_dask.jobs.exploration import Exploration
 from dimred_dask.report.exploration import alarms, verdict_sentences
@@ -55,12 +55,12 @@ def test_planted_clusters_are_counted_despite_an_outlier(sizes):
     kinds = np.repeat(range(len(sizes)), sizes)
     Z = np.random.default_rng(0).normal(size=(len(kinds), 8)) + 9 * np.eye(8)[kinds]
     count = count_clusters(np.vstack([Z, np.full(8, 1000)]), 10, 0)
-    assert (count.n_clusters, list(count.outliers), count.n_touching) == (len(sizes), [len(Z)], 0)
+    assert (count.n_clusters, list(count.outliers)) == (len(sizes), [len(Z)])
 
 
 def test_a_finer_partition_can_be_asked_for_but_not_forced():
     noise = np.random.default_rng(0).normal(size=(90, 4))
-    Z = noise + np.array([[0, 0, 0, 0], [60, 0, 0, 0], [60, 9, 0, 0]])[KINDS]
+    Z = noise + np.array([[0, 0, 0, 0], [60, 0, 0, 0], [60, 5.5, 0, 0]])[KINDS]
     assert [count_clusters(Z, 6, 0, least).n_clusters for least in (2, 3, 50)] == [2, 3, 2]
     assert count_clusters(noise, 6, 0, 3).n_clusters == 1
 
@@ -117,16 +117,45 @@ def test_in_noise_nothing_is_found_and_no_projection_sees_its_targets(explore, t
     summary = explore(table(noise), methods=["pca", "laplacian"])
     assert summary["n_clusters"] == 1
     assert all(own["prediction"] < 0.005 for own in summary["methods"].values())
-    assert [text[:11] for text in verdict_sentences(summary)] == ["No clusters", "No selector"]
+    assert [text[:11] for text in verdict_sentences(summary)] == ["No distinct", "No selector"]
     assert set(load_model(tmp_path / "out").predict(noise)) == {"1"}
 
 
-def test_a_gradient_and_sequencing_depth_are_named_as_such(explore):
+@pytest.mark.parametrize("shape", ["line", "arc"])
+def test_a_gradient_has_no_distinct_clusters(shape, explore):
+    rng, places = np.random.default_rng(0), np.linspace(0, 3, 200)
+    path = np.column_stack([np.sin(places), np.cos(places)] if shape == "arc" else [places])
+    summary = explore(
+        table(rng.normal(size=(200, 30)) + 3 * path @ rng.normal(size=(len(path.T), 30)))
+    )
+    assert summary["n_clusters"] == 1
+    assert "may form a gradient" in verdict_sentences(summary)[0]
+
+
+def test_depth_makes_no_clusters_and_hides_none(explore):
+    rng, depths = np.random.default_rng(0), np.tile([0.2, 2], 45)[:, None]
+    rates = rng.lognormal(1, 2, 200)
+    assert explore(table(rng.poisson(depths * rates)))["n_clusters"] == 1
+    types = rng.lognormal(0, 0.8, (3, 200))[KINDS]
+    assert explore(table(rng.poisson(depths * rates * types)))["n_clusters"] == 3
+    with pytest.warns(DimredWarning, match="Sequencing depth alone"):
+        named = explore(table(rng.poisson(depths * rates)), preprocess="log_cpm,standardize")
+    assert "Sequencing depth alone" in alarms(named)[0]
+
+
+@pytest.mark.parametrize("named", [False, True])
+def test_replicates_are_no_clusters(named, explore):
+    rng, who = np.random.default_rng(0), np.arange(60) // 4
+    X = rng.normal(size=(15, 100))[who] + (1.2 if named else 0.3) * rng.normal(size=(60, 100))
+    summary = explore(table(X, **({"donor": who} if named else {})))
+    assert (summary["n_clusters"], summary["n_learnt_from"]) == (1, 15)
+
+
+def test_plain_clusters_within_far_ones_are_counted():
     rng = np.random.default_rng(0)
-    gradient = rng.normal(size=(200, 10)) + np.linspace(-5, 5, 200)[:, None]
-    assert "cuts through a gradient" in verdict_sentences(explore(table(gradient)))[1]
-    reads = rng.poisson(np.outer(np.repeat([0.2, 2], 30), rng.lognormal(1, 2, 200)))
-    assert "Sequencing depth alone" in alarms(explore(table(reads)))[0]
+    centres = np.repeat(50 * np.eye(8)[:3], 2, axis=0) + np.tile(8 * np.eye(8)[6:], (3, 1))
+    Z = centres[np.arange(120) % 6] + rng.normal(size=(120, 8))
+    assert count_clusters(Z, 10, 0).n_clusters == 6
 
 
 def test_labels_play_no_part(explore):

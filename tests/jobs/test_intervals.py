@@ -31,9 +31,8 @@ def inverted_score_test(share, n):
     ("rows", "settings", "n_effective"),
     [
         (slice(None), {}, 120),
-        (UNEVEN, {}, 3**2 / (1 / 40 + 1 / 20 + 1 / 20)),
         (UNEVEN, {"scoring": "accuracy"}, 80),
-        (slice(None), {"groups": np.arange(120) % 30}, 30),
+        (slice(None), {"groups": np.arange(120) // 4}, 30),
     ],
 )
 def test_the_interval_is_wilsons_on_half_the_effective_count(rows, settings, n_effective, tmp_path):
@@ -63,11 +62,11 @@ def test_the_interval_covers_when_a_rare_class_holds_all_the_errors(sensitivity)
     assert stats.binom.pmf(range(9), 8, sensitivity) @ covers > 0.9
 
 
-def test_a_search_with_a_rare_class_is_no_surer_than_a_test_of_a_fixed_model(tmp_path):
+def test_a_search_with_a_rare_class_is_as_sure_as_a_fixed_model_on_half_the_samples(tmp_path):
     X, y = blobs(600, 12, n_classes=6, spread=3)
     rows = np.r_[np.flatnonzero(y > 0), np.flatnonzero(y == 0)[:6]]
     found = search(X[rows], labels=y[rows], methods=["none"], out=tmp_path)["estimate"]
-    fixed = balanced_interval(found["score"], np.bincount(y[rows]))
+    fixed = balanced_interval(found["score"], np.bincount(y[rows]) // 2)
     assert found["low"] == pytest.approx(fixed.low)
     assert "widened if a rare class" in (tmp_path / "report.html").read_text()
 

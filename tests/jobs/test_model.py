@@ -1,6 +1,7 @@
 """Fit, save, and apply to next month's samples."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from dimred_dask.jobs.applying import apply_model
 from dimred_dask.jobs.fitting import fit
 from dimred_dask.jobs.settings import Application
 from dimred_dask.jobs.study import Fitting
-from dimred_dask.model import profiling
+from dimred_dask.model import overlap, profiling
 from tests.samples import blobs, write_table
 
 X, Y = blobs(90, 8)
@@ -66,7 +67,7 @@ def test_a_saved_model_equals_the_fitted_one_and_holds_no_pickle(classifier, fit
 
 
 @pytest.mark.parametrize("n_classes", [2, 3])
-def test_classifiers_equal_scikit_learns(n_classes, fitted, applied):
+def test_classifiers_equal_scikit_learns(n_classes, fitted, applied, tmp_path):
     y = Y[TRAIN] % n_classes
     Z, new = ((A - X[TRAIN].mean(axis=0)) / X[TRAIN].std(axis=0) for A in (X[TRAIN], X[NEW]))
     peers = {
@@ -78,10 +79,9 @@ def test_classifiers_equal_scikit_learns(n_classes, fitted, applied):
     for name, peer in peers.items():
         fitted("none", y=y, classifier=name)
         table = applied(FRAME)[0]
-        if name in ("knn", "logistic"):
-            assert_allclose(
-                table.filter(like="probability"), peer.fit(Z, y).predict_proba(new), atol=0.02
-            )
+        if name in ("knn", "logistic"):  # Calibration changes how sure they are, and no label.
+            shares = load_model(tmp_path / "model")._classifier.label(new).probabilities
+            assert_allclose(shares, peer.fit(Z, y).predict_proba(new), atol=0.02)
         else:
             assert_array_equal(table["predicted"], peer.fit(Z, y).predict(new))
 
@@ -89,7 +89,8 @@ def test_classifiers_equal_scikit_learns(n_classes, fitted, applied):
 def test_features_are_matched_by_name_and_a_missing_one_is_named(fitted, applied):
     fitted("lda")
     plain, notes = applied(FRAME)
-    assert list(plain) == ["sample", "predicted", "component_1", "component_2"]
+    shares = [f"probability_{code}" for code in range(3)]
+    assert list(plain) == ["sample", "predicted", *shares, "component_1", "component_2"]
     assert (plain["predicted"] == Y[NEW]).mean() > 0.8
     assert notes == []
     assert applied(FRAME.iloc[:, ::-1].assign(extra=np.nan))[0].equals(plain)
@@ -100,15 +101,16 @@ def test_features_are_matched_by_name_and_a_missing_one_is_named(fitted, applied
 def test_a_selector_needs_only_its_features_unless_a_step_sums_over_rows(fitted, applied):
     fitted("fisher", params={"n_features_to_select": 2})
     plain = applied(FRAME)[0]
-    assert applied(FRAME[plain.columns[2:]])[0].equals(plain)
+    assert applied(FRAME[plain.columns[-2:]])[0].equals(plain)
     fitted("fisher", params={"n_features_to_select": 2}, preprocess="log_cpm")
     with pytest.raises(InputError, match="lacks 6 of the 8"):
-        applied(FRAME[plain.columns[2:]])
+        applied(FRAME[plain.columns[-2:]])
 
 
-def test_samples_on_another_scale_get_a_warning(fitted, applied):
+def test_samples_on_another_scale_are_refused(fitted, applied):
     fitted("lda")
-    assert "45 of 45 samples lie far outside the training range" in applied(2**FRAME)[1][-1]
+    with pytest.raises(InputError, match="do not fit the training data"):
+        applied(2**FRAME)
 
 
 def test_an_unsupervised_fit_needs_no_labels_and_writes_its_ranking(fitted, applied, tmp_path):
@@ -122,12 +124,18 @@ def test_an_unsupervised_fit_needs_no_labels_and_writes_its_ranking(fitted, appl
 
 def test_a_model_does_not_grow_past_its_gallery(fitted, tmp_path, monkeypatch):
     monkeypatch.setattr(profiling, "_MAX_ROWS", 100)
+    monkeypatch.setattr(overlap, "MOST_REMEMBERED", 100)
     sizes = []
     for n_samples in (500, 5000):
-        model = fitted("rssdaie", *blobs(n_samples, 4), max_gallery=100, params={"max_iter": 2})
-        sizes.append(sum(f.stat().st_size for f in (tmp_path / "model").rglob("*") if f.is_file()))
+        shutil.rmtree(tmp_path / "model", ignore_errors=True)
+        settings = {"max_gallery": 100, "classifier": "knn", "params": {"max_iter": 2}}
+        model = fitted("rssdaie", *blobs(n_samples, 4), **settings)
+        arrays = (tmp_path / "model").rglob("*")
+        sizes.append(
+            sum(f.stat().st_size for f in arrays if f.is_file() and "strange" not in str(f))
+        )
     assert sizes[1] < 1.05 * sizes[0]
-    assert "of the 5,000 labelled rows" in model.diagnostics["notes"][-1]
+    assert "of the 5,000 labelled rows" in " ".join(model.diagnostics["notes"])
 
 
 def test_a_damaged_or_newer_model_is_refused(fitted, tmp_path):
@@ -151,7 +159,15 @@ def test_images_are_matched_across_formats_and_sizes(trained_on, new, tmp_path):
             (person := tmp_path / folder / str(people[number])).mkdir(parents=True, exist_ok=True)
             Image.fromarray(image.repeat(zoom, 0).repeat(zoom, 1)).save(person / f"{number}.png")
     model, out = tmp_path / "model", tmp_path / "out.csv"
-    fit(Fitting(data=tmp_path / trained_on, method="none", image_shape="4x3", out=model))
+    fit(
+        Fitting(
+            data=tmp_path / trained_on,
+            method="none",
+            image_shape="4x3",
+            classifier="1nn",
+            out=model,
+        )
+    )
     apply_model(Application(model=model, data=tmp_path / new, out=out))
     assert_array_equal(pd.read_csv(out)["predicted"], people)
     with pytest.raises(InputError, match="images of 4x3, and these are 3x4"):

@@ -88,9 +88,39 @@ def test_labels_match_in_any_letter_case_and_unknown_classes_are_left_out(evalua
     assert "4 sample(s) have a class that the model does not know" in mixed["notes"][-1]
 
 
-def test_scoring_the_training_samples_is_said_to_flatter(evaluated):
-    both = pd.concat([NEW.assign(cancer=Y_NEW), TRAIN.assign(cancer=Y_TRAIN)])
-    assert "About 50% of these samples were in the training data" in evaluated(both)["notes"][-1]
+@pytest.mark.parametrize("digits", [None, 2])
+def test_training_samples_are_left_out_of_the_score(digits, evaluated, tmp_path):
+    train = (TRAIN if digits is None else TRAIN.round(digits)).assign(cancer=Y_TRAIN)
+    plain, both = evaluated(NEW.assign(cancer=Y_NEW)), pd.concat([NEW.assign(cancer=Y_NEW), train])
+    scores = evaluated(both)
+    assert (scores["estimate"], scores["n_scored"]) == (plain["estimate"], 90)
+    assert "90 of 180 samples were in the training data" in scores["notes"][-1]
+    assert pd.read_csv(tmp_path / "scored/figures/confusion.csv")["count"].sum() == 90
+    with pytest.raises(InputError, match=r"100% of these samples .* --allow overlap"):
+        evaluated(train)
+    with pytest.warns(DimredWarning, match="--allow overlap was given"):
+        assert evaluated(both, allow="overlap")["n_scored"] == 180
+
+
+def test_a_class_under_another_name_is_refused_unless_it_is_left_out(evaluated):
+    frame = NEW.assign(cancer=np.where(Y_NEW == "CLL", "B-CLL", Y_NEW))
+    with pytest.raises(InputError, match="has no 'CLL', but has 'B-CLL'"):
+        evaluated(frame)
+    assert evaluated(frame, missing_values="B-CLL")["n_scored"] == 60
+
+
+def test_a_shifted_cohort_is_scored_under_an_alarm(evaluated, tmp_path):
+    with pytest.warns(DimredWarning, match="do not fit the training data"):
+        scores = evaluated(np.log2(NEW).assign(cancer=Y_NEW))
+    assert scores["n_scored"] == 90
+    assert 'role="alert">Warning: These values' in (tmp_path / "scored/report.html").read_text()
+
+
+def test_a_patients_samples_count_once_in_the_interval(evaluated):
+    plain = evaluated(NEW.assign(cancer=Y_NEW))["estimate"]
+    grouped = evaluated(NEW.assign(cancer=Y_NEW, patient=np.arange(90) // 5))["estimate"]
+    assert grouped["score"] == plain["score"]
+    assert grouped["high"] - grouped["low"] > 1.8 * (plain["high"] - plain["low"])
 
 
 @pytest.mark.parametrize(
@@ -120,9 +150,11 @@ def test_apply_scores_when_it_is_given_labels(folder, model, tmp_path):
 
 
 @pytest.mark.parametrize("change", CHANGES)
-def test_values_on_another_scale_warn_and_rescaling_mends_them(change, model):
+def test_values_on_another_scale_are_refused_and_rescaling_mends_them(change, model):
     changed = CHANGES[change](NEW)
-    assert "try --rescale cohort" in notes_of(model.predict, changed)[1]
+    with pytest.raises(InputError, match=r"try --rescale cohort.*--allow shift"):
+        model.predict(changed)
+    assert "--allow shift was given" in notes_of(model.predict, changed, allow="shift")[1]
     mended, notes = notes_of(model.predict, changed, rescale="cohort")
     assert "assumes a mix of classes like that of training" in notes
     assert np.mean(mended == model.predict(NEW)) > 0.9
@@ -159,16 +191,16 @@ def test_absent_features_count_as_their_mean_and_their_weight_is_told(model, fol
         model.predict(NEW.drop(columns=absent))
     reduced, notes = notes_of(model.transform, NEW.drop(columns=absent), missing="mean")
     assert f"They hold {panel['weight'][:3].sum():.1%} of the model's weight." in notes
-    assert "too much to trust" not in notes
     cofactor = model._steps[0].cofactor
     means = np.sinh(np.arcsinh(TRAIN[absent] / cofactor).mean()) * cofactor
     assert_allclose(reduced, model.transform(NEW.assign(**means)), atol=1e-9)
-    assert "too much to trust" in notes_of(model.predict, NEW.iloc[:, :60], missing="mean")[1]
+    with pytest.raises(InputError, match="Fit again on the features that both have"):
+        model.predict(NEW.iloc[:, :60], missing="mean")
 
 
 def test_empty_cells_count_as_their_mean(model):
     gaps = NEW.assign(g5=NEW["g5"].mask(np.arange(90) < 2))
-    reduced, notes = notes_of(model.transform, gaps, missing="mean")
+    reduced, notes = notes_of(model.transform, gaps)
     assert "2 empty cell(s)" in notes
     assert_allclose(reduced, model.transform(gaps.fillna(TRAIN["g5"].mean())))
 

@@ -98,7 +98,7 @@ def test_instances_and_references_equal_a_plain_pipeline(run, tmp_path):
     methods = {"kernel": {"estimator": KernelPCA(kernel="rbf"), "n_components": 3}}
     run(X, Y, methods=methods, classifiers=[{"estimator": "sklearn.svm:SVC", "C": 3}])
     peer = make_pipeline(StandardScaler(), KernelPCA(3, kernel="rbf"), SVC(C=3)).fit(X, Y)
-    new = blobs(40, 8, seed=1)[0]
+    new = X + np.random.default_rng(1).normal(size=X.shape) / 2
     assert_array_equal(
         load_model(tmp_path / "run", trust=True).predict(new), peer.predict(new).astype(str)
     )

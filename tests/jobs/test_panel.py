@@ -68,7 +68,9 @@ def test_each_classs_figures_follow_from_the_held_out_predictions(run, tmp_path)
     figures = {
         "sensitivity": recall_score(Y, table["predicted"]),
         "specificity": recall_score(Y, table["predicted"], pos_label=0),
-        "auc": roc_auc_score(Y, table["probability_1"]),
+        "auc": np.mean(
+            [roc_auc_score(f["label"], f["probability_1"]) for _, f in table.groupby("fold")]
+        ),
     }
     assert {name: figure["score"] for name, figure in own.items()} == pytest.approx(figures)
     assert all(figure["low"] < figure["score"] < figure["high"] for figure in own.values())

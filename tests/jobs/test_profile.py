@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose
 from scipy.stats import skew
 
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.model.profile import deviations_of, signatures_of, skewness
+from dimred_dask.model.profile import deviations_of, skewness
 
 
 @pytest.mark.parametrize("block_bytes", [400, 2**20])
@@ -20,6 +20,3 @@ def test_summaries_pass_over_gaps_and_constant_columns(block_bytes):
         matrix = Matrix.holding(X)
         assert_allclose(deviations_of(matrix), [0] * 18 + list(np.nanstd(varying, axis=0)))
         assert_allclose(skewness(matrix), np.median(skew(varying, nan_policy="omit")))
-        signatures = signatures_of(Matrix.holding(np.vstack([X, X[::-1]])))
-    assert len(set(signatures)) == 40
-    assert list(signatures[:40]) == list(signatures[:39:-1])

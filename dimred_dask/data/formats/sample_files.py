@@ -85,7 +85,8 @@ def read_sample_files(request: Request, folder: UPath, names: list[str]) -> Cont
 
 
 def _one_sample(request: Request, file: UPath) -> Contents:
-    given = request.options.model_dump(include={"matrix", "decimal", "encoding", "features_from"})
+    passed_on = {"matrix", "decimal", "encoding", "features_from", "missing_values"}
+    given = request.options.model_dump(include=passed_on)
     options = ReadOptions(samples_in="columns", **given)
     with reading(file):
         contents = read_delimited(Request(file, options), one_sample=True)

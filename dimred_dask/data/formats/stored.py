@@ -55,6 +55,8 @@ def _contents(request: Request, folder: Published) -> Contents:
         image_order=manifest["image_order"],
         notes=tuple(manifest["notes"]),
         checked=True,
+        holds_counts=manifest.get("holds_counts", False),
+        missing_values=tuple(manifest.get("missing_values", ())),
         network=Network(**manifest["network"]) if manifest.get("network") else None,
     )
 
@@ -82,6 +84,8 @@ def finish_store(draft: Draft, contents: Contents) -> None:
         image_shape=contents.image_shape,
         image_order=contents.image_order,
         notes=contents.notes,
+        holds_counts=contents.holds_counts,
+        missing_values=contents.missing_values,
         network=contents.network and asdict(contents.network),
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.missing import table_without
 from dimred_dask.data.names import LABEL_NAMES, as_names, find_column, names_ids, require_column
 from dimred_dask.data.tables.columnar import arff_table, parquet_table
 from dimred_dask.data.tables.columns import (
@@ -62,6 +63,7 @@ def read_arff(request: Request) -> Contents:
 
 def read_table(table: Table, request: Request) -> Contents:
     """Parse an open table, and turn it so that its samples are in rows."""
+    table = table_without(table, request.options.missing_values)
     known = _layout_of(table, request)
     if known is not None:
         options = request.options.model_copy(update={"samples_in": "columns"})

@@ -55,6 +55,7 @@ def read_tenx_hdf5(request: Request) -> Contents:
         as_names(genes),
         annotation=annotation,
         names_heading="id",
+        holds_counts=values.dtype.kind in "iu",
     )
 
 
@@ -80,6 +81,7 @@ def read_tenx(request: Request, matrices: list[UPath] | None = None) -> Contents
         *("10x MatrixMarket", values, "columns", cells, as_names(genes)),
         annotation=annotation,
         names_heading="id",
+        holds_counts=values.dtype.kind in "iu",
     )
 
 

@@ -29,6 +29,8 @@ class Layout:
     own_measures: tuple[str, ...] = ()  # of a file that is one sample; the first is the default
     measures: tuple[str, ...] = ()  # headings in which {} stands for a sample; likewise
     flags: tuple[str, ...] = ()  # columns in which + marks a row that is no true feature
+    counts: tuple[str, ...] = ()  # the measures that count reads; "" if it has only one, unnamed
+    zero_is_missing: bool = False  # in the other measures
 
 
 _LOCUS = ("strand", "length", "width", "copies")
@@ -36,32 +38,43 @@ _RSEM = ("length", "effective_length", "expected_count"), ("expected_count", "TP
 _GDC = ("unstranded", "stranded_first", "stranded_second")
 _DIA_NN = ("Protein.Group", "Protein.Names", "Genes", "First.Protein.Description")
 
-STAR = Layout("STAR", ("gene",), own_measures=("unstranded", "forward", "reverse"))
-HTSEQ = Layout("HTSeq", ("gene",), own_measures=("count",))
+_STRANDS = ("unstranded", "forward", "reverse")
+_EXPECTED = ("expected_count",)
+
+STAR = Layout("STAR", ("gene",), own_measures=_STRANDS, counts=_STRANDS)
+HTSEQ = Layout("HTSeq", ("gene",), own_measures=("count",), counts=("count",))
 LAYOUTS = (
-    Layout("featureCounts", ("Geneid", "Chr", "Start", "End", "Strand", "Length")),
+    Layout("featureCounts", ("Geneid", "Chr", "Start", "End", "Strand", "Length"), counts=("",)),
     Layout(
         "salmon",
         ("Name", "Length", "EffectiveLength", "TPM", "NumReads"),
         own_measures=("NumReads", "TPM"),
+        counts=("NumReads",),
     ),
     Layout(
         "kallisto",
         ("target_id", "length", "eff_length", "est_counts", "tpm"),
         own_measures=("est_counts", "tpm"),
+        counts=("est_counts",),
     ),
-    Layout("RSEM", ("gene_id", "transcript_id(s)", *_RSEM[0]), own_measures=_RSEM[1]),
-    Layout("RSEM", ("transcript_id", "gene_id", *_RSEM[0]), own_measures=_RSEM[1]),
+    Layout(
+        "RSEM", ("gene_id", "transcript_id(s)", *_RSEM[0]), own_measures=_RSEM[1], counts=_EXPECTED
+    ),
+    Layout(
+        "RSEM", ("transcript_id", "gene_id", *_RSEM[0]), own_measures=_RSEM[1], counts=_EXPECTED
+    ),
     Layout(
         "STAR, from the GDC",
         ("gene_id", "gene_name", "gene_type", *_GDC),
         own_measures=(*_GDC, "tpm_unstranded", "fpkm_unstranded", "fpkm_uq_unstranded"),
+        counts=_GDC,
     ),
     Layout(
         "MaxQuant",
         ("Protein IDs", "Majority protein IDs"),
         measures=("LFQ intensity {}", "Reporter intensity corrected {}", "Intensity {}", "iBAQ {}"),
         flags=("Reverse", "Potential contaminant", "Contaminant", "Only identified by site"),
+        zero_is_missing=True,
     ),
     Layout("DIA-NN", ("Precursor.Id", *_DIA_NN), ("Proteotypic", "Precursor.Charge")),
     Layout("DIA-NN", _DIA_NN, ("N.Sequences", "N.Proteotypic.Sequences")),
@@ -69,6 +82,8 @@ LAYOUTS = (
         "FragPipe",
         ("Protein ID", "Protein", "Entry Name", "Protein Probability"),
         measures=("{} MaxLFQ Intensity", "{} Intensity", "{} Spectral Count"),
+        counts=("Spectral Count",),
+        zero_is_missing=True,
     ),
     Layout("Spectronaut", ("PG.ProteinGroups",), measures=("{} PG.Quantity",)),
     Layout("cBioPortal", ("Hugo_Symbol", "Entrez_Gene_Id")),
@@ -91,6 +106,11 @@ class Recognised:
     annotation: list[int]
     flags: list[int]
     notes: tuple[str, ...] = ()
+    measure: str = ""
+
+    @property
+    def holds_counts(self) -> bool:
+        return letters(self.measure) in map(letters, self.layout.counts)
 
 
 def recognise(table: Table, measure: str | None) -> Recognised | None:
@@ -135,7 +155,8 @@ def _recognise_as(
     note = f"Read {measure!r} from the table of {layout.name}; --matrix may name {others}."
     annotation = [at for at in range(table.width) if at != ids and at not in choices[measure]]
     notes = (note,) if others and wanted is None else ()
-    return Recognised(layout, ids, choices[measure], annotation, positions(layout.flags), notes)
+    flags = positions(layout.flags)
+    return Recognised(layout, ids, choices[measure], annotation, flags, notes, measure)
 
 
 def _columns_of(pattern: str, headings: list[str]) -> dict[int, str]:

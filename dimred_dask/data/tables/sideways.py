@@ -6,6 +6,7 @@ import pyarrow as pa
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.matching import file_stem
+from dimred_dask.data.missing import values_without
 from dimred_dask.data.names import as_names, find_column, names_ids
 from dimred_dask.data.tables.columns import DROPPED, EMPTY, OF_FEATURES, ROW_NUMBERS, Plan
 from dimred_dask.data.tables.layouts import Recognised
@@ -58,5 +59,11 @@ def as_laid_out(
         f"rows marked {contents.header[at]!r}": as_names(parsed.text_columns[at]) == "+"
         for at in known.flags
     }
-    laid_out = replace(contents, layout=name, sample_ids=ids, unmeasured=flagged)
-    return laid_out.noting(*notes)
+    contents = replace(
+        contents, layout=name, sample_ids=ids, unmeasured=flagged, holds_counts=known.holds_counts
+    )
+    if known.layout.zero_is_missing and not known.holds_counts:
+        values = values_without(contents.values, ["0"])
+        contents = replace(contents, values=values, missing_values=("0",))
+        notes += (f"{name} writes 0 for what it did not quantify, so zeros are read as missing.",)
+    return contents.noting(*notes)

@@ -57,6 +57,7 @@ class Classifier(Step):
 
     wording: ClassVar[str]  # completes "with ...", and may hold its parameters in braces
     gives_probabilities: ClassVar[bool] = True
+    holds_samples: ClassVar[bool] = False  # one by one, so that its model would give them away
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:

@@ -9,11 +9,9 @@ from dimred_dask.errors import InputError
 from dimred_dask.kernels.cost import FLOPS
 from dimred_dask.methods.parameters import POSITIVE
 from dimred_dask.methods.sizes import Size
-from dimred_dask.steps.calibration import softmax
+from dimred_dask.steps.calibration import NEAR_UNDERFLOW, softmax
 from dimred_dask.steps.classifiers.base import Classifier, Labeller, parameter
 from dimred_dask.steps.protocol import Predictions
-
-_NEAR_UNDERFLOW = 680.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +24,7 @@ class Softmax(Labeller, kind="softmax"):
 
     def label(self, block: np.ndarray) -> Predictions:
         scores = (block - self.centre) @ self.weights + self.intercepts
-        probabilities = softmax(scores, _NEAR_UNDERFLOW)
+        probabilities = softmax(scores, NEAR_UNDERFLOW)
         return Predictions(probabilities.argmax(axis=1), probabilities)
 
     def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:

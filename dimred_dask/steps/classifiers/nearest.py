@@ -39,6 +39,7 @@ class Vote(Labeller, kind="vote"):
 @dataclass(frozen=True, eq=False)
 class NearestNeighbor(Classifier, name="1nn"):
     wording = "a nearest-neighbour classifier"
+    holds_samples = True
     gives_probabilities = False
 
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Vote:

@@ -1,0 +1,125 @@
+"""What a search and a fit check before they learn, so that what they learn is the label."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.survey import Survey
+from dimred_dask.engine.folds import Fold
+from dimred_dask.jobs.study import Training
+from dimred_dask.progress import warn_user
+from dimred_dask.refusals import Guard
+from dimred_dask.steps.automatic import COUNTS, Reading, reading_of
+from dimred_dask.steps.checks import require_usable, scale_notes, surveyed
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.confounders import across_batches, confounders, working_design
+from dimred_dask.validation.copies import find_copies
+from dimred_dask.validation.depth import LEAST_FEATURES, depth_effect
+from dimred_dask.validation.design import Validation
+from dimred_dask.validation.grouping import Grouping, grouped
+from dimred_dask.validation.label_leakage import check_label_leakage
+from dimred_dask.validation.probe import Probe
+from dimred_dask.validation.splits import require_whole_groups, training_side
+
+_MOST_PROBED = 3  # confounders; the others mostly repeat these
+
+
+@dataclass(eq=False)
+class Preparation:
+    """A job's samples and what `auto` stands for. Each check refuses, or mends one of the two."""
+
+    settings: Training
+    data: Dataset
+    name: str
+    samples: Samples
+    values: Survey
+    reading: Reading
+    guard: Guard
+    notes: list[str]
+    grouping: Grouping | None = None
+    confounders: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def of(
+        cls, samples: Samples, data: Dataset, settings: Training, name: str, notes: list[str]
+    ) -> "Preparation":
+        """Check every value, and judge their kind by the rows that may train."""
+        samples, values = surveyed(samples, data, name)
+        reading = reading_of(samples, np.flatnonzero(training_side(samples)), data, values)
+        return cls(settings, data, name, samples, values, reading, Guard(settings.allow), notes)
+
+    def require_usable(self, chains: Sequence[Sequence[str]]) -> None:
+        for steps in dict.fromkeys(map(tuple, chains)):
+            require_usable(self.values, self.samples.matrix, self.data, steps, self.name)
+
+    def note_the_steps(self, steps: list[str], *, automatic: bool) -> None:
+        if automatic:
+            warn_user(self.notes, *self.reading.notes)
+        warn_user(self.notes, *scale_notes(self.values, self.data, steps))
+
+    def check_label_leakage(self) -> None:
+        warn_user(self.notes, *check_label_leakage(self.samples, self.data, self.guard))
+
+    def group(self, validation: Validation, *, seeks_copies: bool = True) -> None:
+        """Keep a subject's samples together, and any copies."""
+        if self.settings._is_ungrouped():
+            return
+        require_whole_groups(self.samples)
+        copies = None
+        if seeks_copies:
+            copies = find_copies(self.samples, self.values.row_hashes, self.reading.steps)
+        self.grouping = grouped(self.samples, self.data, validation, copies)
+        self.samples = self.grouping.samples
+        warn_user(self.notes, *self.grouping.notes)
+
+    def check_depth(self, steps: list[str], in_use: np.ndarray, *, automatic: bool) -> bool:
+        """Return whether `auto` now thins the counts, so that the job's steps have changed."""
+        is_image = self.data.image_shape is not None
+        if is_image or self.values.low < 0 or self.samples.shape[1] < LEAST_FEATURES:
+            return False
+        are_counts = self.reading.kind == COUNTS
+        probe = Probe.of(self.samples, in_use)
+        effect = depth_effect(probe, self._scaled(steps), are_counts=are_counts)
+        if effect is None:
+            return False
+        if automatic and are_counts and "depth" not in self.guard.allowed:
+            rows = np.flatnonzero(training_side(self.samples))
+            self.reading = reading_of(self.samples, rows, self.data, self.values, effect.depth)
+            warn_user(
+                self.notes,
+                f"{effect.wording} So each sample is thinned to {effect.depth:,} reads, in "
+                "training and in the saved model. --allow depth keeps all reads.",
+            )
+            return True
+        if effect.is_clear:
+            advice = f"Make the totals equal, with --preprocess {','.join(effect.steps)}."
+            self.guard.refuse("depth", effect.wording, advice)
+        return False
+
+    def check_batches(self, steps: list[str], folds: Sequence[Fold]) -> None:
+        """Refuse a batch that predicts the label, unless the score holds without its help."""
+        shared = self.grouping.shared if self.grouping else None
+        found = confounders(self.samples, self.data, folds, shared)
+        self.confounders = [{"column": each.column, "score": each.score} for each in found]
+        if not found:
+            return
+        probe = Probe.of(self.samples, np.any([fold.roles for fold in folds], axis=0))
+        for confounder, entry in zip(found[:_MOST_PROBED], self.confounders, strict=False):
+            scores = across_batches(probe, confounder, self._scaled(steps))
+            entry |= {"within": scores.within, "across": scores.across}
+            if scores.falls:
+                cause = (
+                    f"The classes are confounded with {confounder.column!r}, which alone predicts "
+                    f"them with {confounder.score:.0%} balanced accuracy, so a model may learn the "
+                    f"batch effect. A quick one scores {scores.within:.0%} in ordinary folds, and "
+                    f"{scores.across:.0%} with whole batches held out."
+                )
+                self.guard.refuse("confounding", cause, working_design(self.samples, confounder))
+                entry["allowed"] = True
+
+    def _scaled(self, steps: list[str]) -> list[str]:
+        """The probe's ridge regression needs features of one scale."""
+        return steps if {"standardize", "unit_rows"} & set(steps) else [*steps, "standardize"]

@@ -1,0 +1,124 @@
+"""Single samples that a model cannot label: empty ones, constant ones, and far ones."""
+
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+from scipy import sparse
+
+from dimred_dask.blocks.derived import times_vector
+from dimred_dask.blocks.layout import ROWS
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.sources import Block
+from dimred_dask.kernels.finite import IS_GAP
+from dimred_dask.kernels.totals import reciprocal, row_norms, row_totals
+from dimred_dask.model.profile import Profile, Watch
+from dimred_dask.steps.automatic import MANY_FEATURES
+from dimred_dask.steps.features import used_columns
+
+if TYPE_CHECKING:
+    from dimred_dask.model.model import Extent, Model
+
+_FAR = 3  # times as far as the farthest training sample
+_LEAST_FOR_CONSTANT = 4  # features
+_SURELY_ENOUGH = 20
+
+
+@dataclass(frozen=True)
+class Usual:
+    """What single training samples were like."""
+
+    n_samples: int
+    constant_share: float
+    typical_loss: float  # the share of the model's weight that lay on a sample's missing values
+    greatest_loss: float
+    reach: float  # the greatest of their `weighted_distances`
+
+    @classmethod
+    def learn(
+        cls, model: "Model", raw: Matrix, needed: Matrix, prepared: Matrix, n_samples: int
+    ) -> Self:
+        assert model._profile is not None
+        used = used_columns(model._steps, model.n_features)
+        losses = missing_weights(raw.take(columns=used), model._profile)
+        reach = weighted_distances(model, prepared).max()
+        constant_share = _are_constant(needed).mean()
+        figures = (constant_share, np.median(losses), losses.max(), reach)
+        return cls(n_samples, *map(float, figures))
+
+
+def are_constant(model: "Model", needed: Matrix) -> np.ndarray:
+    """Rows of one value, such as a sample with no reads; unless training had such rows."""
+    least = _SURELY_ENOUGH if model._usual is None else _LEAST_FOR_CONSTANT
+    is_usual = model._usual is not None and model._usual.constant_share > 0
+    if needed.shape[1] < least or (is_usual and needed.shape[1] < MANY_FEATURES):
+        return np.zeros(needed.shape[0], dtype=bool)
+    if model._usual is not None and model._usual.constant_share > 0.5:  # Rounding hides the spread.
+        return np.zeros(needed.shape[0], dtype=bool)
+    return _are_constant(needed)
+
+
+def are_mostly_missing(model: "Model", losses: np.ndarray) -> np.ndarray:
+    greatest = 0.0 if model._usual is None else model._usual.greatest_loss
+    return (losses > (1 + greatest) / 2) | (losses > 1 - 1e-9)
+
+
+def are_far(
+    model: "Model",
+    prepared: Matrix,
+    reduced: Matrix,
+    watched: tuple[Watch, Matrix, np.ndarray] | None,
+) -> np.ndarray:
+    """Far once reduced, or in the features that weigh most, or in the typical feature."""
+    far = reduced.map(ROWS, partial(_beyond, model._extent))
+    if model._usual is not None and model._usual.reach:
+        far |= weighted_distances(model, prepared) > _FAR * model._usual.reach
+    if watched is not None and watched[1].shape[1] >= _SURELY_ENOUGH:
+        watch, values, present = watched
+        far |= values.map(ROWS, partial(_typically_beyond, watch, present))
+    return far
+
+
+def missing_weights(used: Matrix, profile: Profile) -> np.ndarray:
+    """For each row of the features in use, the share of the model's weight on its empty cells."""
+    return times_vector(used.then(IS_GAP), profile.weights)
+
+
+def weighted_distances(model: "Model", prepared: Matrix) -> np.ndarray:
+    """The root of each row's mean squared z-score, with the features weighted as the model does."""
+    profile = model._profile
+    assert profile is not None
+    alive = used_columns(model._steps[: profile.level], model.n_features)
+    places = alive.searchsorted(used_columns(model._steps, model.n_features))
+    order = np.argsort(places)
+    places, weights = places[order], profile.weights[order]
+    factors = np.sqrt(weights) * reciprocal(profile.deviations[places])
+    used = prepared if len(places) == len(alive) else prepared.take(columns=places)
+    return row_norms(used.minus(profile.means[places], factors))
+
+
+def _are_constant(matrix: Matrix) -> np.ndarray:
+    counts, sums, squares = row_totals(matrix, _counts_sums_and_squares).T
+    return counts * squares - sums**2 <= 1e-12 * counts * squares
+
+
+def _counts_sums_and_squares(block: Block) -> np.ndarray:
+    if sparse.issparse(block):
+        parts = np.isnan(block.data), np.nan_to_num(block.data)
+        gaps, values = (
+            sparse.csr_array((part, block.indices, block.indptr), block.shape) for part in parts
+        )
+    else:
+        gaps = np.isnan(block)
+        values = np.where(gaps, 0, block)
+    counts = block.shape[1] - gaps.sum(axis=1)
+    return np.column_stack([counts, values.sum(axis=1), (values * values).sum(axis=1)])
+
+
+def _beyond(extent: "Extent", block: np.ndarray) -> np.ndarray:
+    return np.linalg.norm(block - extent.centre, axis=1) > _FAR * (extent.radius or np.inf)
+
+
+def _typically_beyond(watch: Watch, present: np.ndarray, block: np.ndarray) -> np.ndarray:
+    return np.median(watch.gaps(block, present), axis=1) > max(1.0, 2 * watch.limits[0]) + 0.5
