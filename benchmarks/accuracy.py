@@ -69,7 +69,12 @@ def searched(data: Path | str, *, check_folds: bool = False) -> dict:
             summary = json.loads(Path(out, "run", "summary.json").read_text())
             found[f"{prefix}score"] = 100 * summary["estimate"]["score"]
             if check_folds:
-                _require_the_peers_folds(pd.read_csv(f"{out}/run/predictions.csv"))
+                found["n_copies"] = summary["n_samples"] - (
+                    summary["n_groups"] or summary["n_samples"]
+                )
+                _require_the_peers_folds(
+                    pd.read_csv(f"{out}/run/predictions.csv"), found["n_copies"]
+                )
     scores = {f"method {name}": 100 * (m["score"] or 0) for name, m in summary["methods"].items()}
     print(data, found, file=sys.stderr)
     return found | scores | {"best": summary["best"]["method"]}
@@ -77,6 +82,8 @@ def searched(data: Path | str, *, check_folds: bool = False) -> dict:
 
 def score_row(name: str, own: dict, detail: str = "", at_least: float | None = None) -> Row:
     detail += f"chose {own['best']}; {own['cpu']:.0f} s CPU"
+    if own.get("n_copies"):
+        detail += f"; {own['n_copies']} copies share their originals' folds"
     if "baseline_score" in own:
         detail += (
             f"; the baseline scores {own['baseline_score']:.1f} in {own['baseline_cpu']:.0f} s"
@@ -91,9 +98,12 @@ def arena_file(name: str) -> Path:
     return packed if packed.exists() else DATA / f"{name}.mat"
 
 
-def _require_the_peers_folds(predictions: pd.DataFrame) -> None:
+def _require_the_peers_folds(predictions: pd.DataFrame, n_copies: int) -> None:
+    n_moved = 0
     y = np.unique(predictions["label"], return_inverse=True)[1]
     for number, (_, test) in enumerate(
         StratifiedKFold(5, shuffle=True, random_state=0).split(y, y)
     ):
-        assert (predictions["fold"][test] == number).all()
+        n_moved += np.count_nonzero(predictions["fold"][test] != number)
+    # A copy follows its original into its fold, as it did not for the peers.
+    assert n_moved <= n_copies or n_copies >= len(y) / 10

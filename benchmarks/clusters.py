@@ -20,10 +20,8 @@ from benchmarks.inputs import DATA
 from benchmarks.measure import Row
 from dimred_dask.jobs.exploration import Exploration
 from dimred_dask.jobs.exploring import Explore
-from dimred_dask.report.exploration import alarms
 from dimred_dask.steps.preprocessing import Preprocess
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.associations import depth_association
 
 _INDEX = "adjusted Rand index"
 _SCORES = {_INDEX: adjusted_rand_score, "NMI": normalized_mutual_info_score}
@@ -43,11 +41,11 @@ _CLOUDS = {
     ),
     "counts of unequal depth, 100 x 500": (
         lambda rng: rng.poisson(np.outer(rng.lognormal(0, 0.4, 100), rng.lognormal(1, 2, 500))),
-        None,
+        0.9,
     ),
     "an even gradient, 200 x 20": (
         lambda rng: rng.normal(size=(200, 20)) + rng.uniform(-5, 5, (200, 1)),
-        None,
+        0.9,
     ),
 }
 
@@ -55,21 +53,34 @@ _CLOUDS = {
 def run(tiny: bool) -> Iterator[Row]:
     with threadpool_limits(1), tempfile.TemporaryDirectory() as name:
         yield from _without_clusters(Path(name), 1 if tiny else 40)
+        yield from _with_clusters(Path(name), 1 if tiny else 20)
         yield from _on_the_arena(Path(name), tiny)
 
 
 def _without_clusters(folder: Path, n_draws: int) -> Iterator[Row]:
     for name, (draw, least) in _CLOUDS.items():
-        none, warned = [], []
+        none = []
         for seed in range(n_draws):
             np.save(file := folder / "cloud.npy", draw(np.random.default_rng(1000 + seed)))
             found = _explored(file, folder)
-            depth = depth_association(found.samples, found.steps, found.clusters)
-            warnings = alarms({"depth_association": depth, "associations": []})
             none.append(found.count.n_clusters == 1)
-            warned.append(bool(warnings or found.count.n_touching))
-        detail = f"another {np.mean(warned):.0%} draw a warning of depth or of a gradient"
-        yield Row(f"Exploring {name}", "share with no clusters", np.mean(none), least, None, detail)
+        yield Row(f"Exploring {name}", "share with no clusters", np.mean(none), least)
+
+
+def _with_clusters(folder: Path, n_draws: int) -> Iterator[Row]:
+    """Four round clusters of 30 samples, with every two centres so many deviations apart."""
+    for distance in (5, 7, 10):
+        right = []
+        for seed in range(n_draws):
+            rng = np.random.default_rng(2000 + seed)
+            centres = np.linalg.qr(rng.normal(size=(50, 4)))[0].T * distance / np.sqrt(2)
+            np.save(file := folder / "four.npy", centres.repeat(30, 0) + rng.normal(size=(120, 50)))
+            right.append(_explored(file, folder).count.n_clusters == 4)
+        yield Row(
+            f"Exploring four clusters, {distance} deviations apart",
+            "share with four",
+            np.mean(right),
+        )
 
 
 def _on_the_arena(folder: Path, tiny: bool) -> Iterator[Row]:

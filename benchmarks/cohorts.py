@@ -1,7 +1,6 @@
 """A model on other data: a second cohort, values on another scale, batches, and strangers."""
 
 import tempfile
-import warnings
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +12,7 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.accuracy import arena_file
 from benchmarks.inputs import DATA
 from benchmarks.measure import Row
-from dimred_dask import load_model, read, search
+from dimred_dask import InputError, load_model, read, search
 from dimred_dask.jobs.fitting import fit
 from dimred_dask.jobs.study import Fitting
 from dimred_dask.model.model import Model
@@ -49,7 +48,10 @@ def _golub(**settings: Any) -> list[Row]:
     for name, X in changes.items():
         changed = replace(test, X=X)
         plain, mended = (
-            100 * balanced_accuracy_score(test.labels, model.predict(changed, rescale=how))
+            100
+            * balanced_accuracy_score(
+                test.labels, model.predict(changed, rescale=how, allow=[] if how else "shift")
+            )
             for how in (None, "cohort")
         )
         detail = f"{_said(model, changed)}; {plain:.1f} as it is"
@@ -69,7 +71,7 @@ def _golub(**settings: Any) -> list[Row]:
 def _false_alarms() -> list[Row]:
     """Each outer fold of each set, under a model of all features and one of ten."""
     models = {"ridge": {}, "fisher+lda": {"n_features_to_select": 10}}
-    tries = []
+    tries, unknown, centred = [], [], []
     for name in pd.read_csv(DATA / "arena" / "peers.csv", index_col=0).index:
         data = read(arena_file(name))
         X, y = np.asarray(data.X, dtype=float), data.labels.astype(str)
@@ -77,12 +79,43 @@ def _false_alarms() -> list[Row]:
             for method, params in models.items():
                 model = _fitted(X[train], y[train], data.image_shape, method=method, params=params)
                 cohorts = X[test], X[test[:1]], X[test] / 2, (X[test] - X.mean()) / X.std()
-                tries.append([_warns(model, cohort) for cohort in cohorts])
+                tries.append([_is_refused(model, cohort) for cohort in cohorts])
+                unknown.append(not tries[-1][0] and model.predict(X[test]) == "unknown")
+                centred.append(_is_refused_as_one_class(model, X[test], y[test]))
     fold, single, halved, scaled = 100 * np.mean(tries, axis=0)
     detail = (
         f"{len(tries)} tries; one sample {single:.1f}, halved {halved:.0f}, z-scored {scaled:.0f}"
     )
-    return [Row("A held-out fold of the arena", "percent that warn", fold, None, 5, detail)]
+    lost = np.hstack(unknown)
+    mixed, pure = 100 * np.nanmean(centred, axis=0)
+    return [
+        Row("A held-out fold of the arena", "percent refused", fold, None, 0, detail),
+        Row(
+            "Its samples",
+            "percent unknown",
+            100 * lost.mean(),
+            None,
+            1,
+            f"{lost.sum()} of {len(lost)}",
+        ),
+        Row(
+            "The fold, rescaled",
+            "percent refused",
+            mixed,
+            None,
+            None,
+            f"its largest class alone {pure:.0f}",
+        ),
+    ]
+
+
+def _is_refused_as_one_class(model: Model, X: np.ndarray, y: np.ndarray) -> list[float]:
+    """For the whole fold and for its largest class; NaN where they are too few to rescale."""
+    cohorts = X, X[y == pd.Series(y).mode()[0]]
+    return [
+        _is_refused(model, rows, rescale="cohort") if len(rows) >= 10 else np.nan
+        for rows in cohorts
+    ]
 
 
 def _batches() -> list[Row]:
@@ -163,19 +196,16 @@ def _fitted(X: np.ndarray, y: np.ndarray, shape: Any, **settings: Any) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(file := f"{folder}/data.npz", X=X, y=y)
         out = f"{folder}/model"
-        return fit(Fitting(data=file, out=out, preprocess=["auto"], image_shape=shape, **settings))
+        return fit(Fitting(data=file, out=out, image_shape=shape, **settings))
 
 
-def _warns(model: Model, X: Any) -> bool:
-    """A refusal, as of negative counts, names the cause too."""
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        try:
-            model.transform(X)
-        except ValueError as error:
-            return "--rescale cohort" in str(error)
-    return any("--rescale cohort" in str(warning.message) for warning in caught)
+def _is_refused(model: Model, X: Any, **options: Any) -> bool:
+    try:
+        model.transform(X, **options)
+    except InputError:
+        return True
+    return False
 
 
 def _said(model: Model, X: Any) -> str:
-    return "warns" if _warns(model, X) else "no warning"
+    return "refused" if _is_refused(model, X) else "not refused"

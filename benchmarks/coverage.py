@@ -19,11 +19,12 @@ from dimred_dask.jobs.searching import Search
 from dimred_dask.report.wording import SCORINGS
 from dimred_dask.steps.clustering import kmeans
 from dimred_dask.steps.protocol import Predictions
-from dimred_dask.validation.by_class import by_class
-from dimred_dask.validation.intervals import WIDE_INFLATION, interval
+from dimred_dask.validation.by_class import nested_by_class
+from dimred_dask.validation.intervals import interval
 from dimred_dask.validation.metrics import METRICS
 
 _SENSITIVITY = "sensitivity"  # of the second class, in a search for balanced accuracy
+_ANY = "shift,position"  # The truth is the score on every fresh sample.
 _SHIFTS = {"no": 0.0, "weak": 0.6, "strong": 1.2}
 _METHODS = {
     "lda": {"reg": [0.1, 10.0]},
@@ -44,6 +45,37 @@ def grouped(tiny: bool) -> list[Row]:
 def of_clusters(tiny: bool) -> list[Row]:
     """The truth is k-means on the fresh samples."""
     return _rows(["kmeans_accuracy", "kmeans_nmi"], 1, 1 if tiny else 100)
+
+
+def within_donors(tiny: bool) -> list[Row]:
+    """Each donor has 30 samples of both classes, and a shift and a strength of signal of its own."""
+    rows = []
+    with connect(workers=2) as client:
+        for n_donors in (3, 8):
+            for number, (signal, shift) in enumerate(_SHIFTS.items()):
+                seeds = [(n_donors, number, draw) for draw in range(1 if tiny else 100)]
+                trials = client.gather(
+                    client.map(partial(_trial_of_donors, n_donors, shift), seeds)
+                )
+                rows.append(
+                    _row(
+                        f"Interval within {n_donors} donors, {signal} signal", *np.transpose(trials)
+                    )
+                )
+    return rows
+
+
+def _trial_of_donors(n_donors: int, shift: float, seed: tuple[int, ...]) -> tuple:
+    def draw(count: int) -> Given:
+        who, y = np.arange(30 * count) // 30, np.arange(30 * count) % 2
+        X = rng.standard_normal((len(y), 200)) + 0.5 * rng.standard_normal((count, 200))[who]
+        X[:, :10] += (shift * rng.uniform(0.5, 1.5, count)[who] * y)[:, None]
+        return Given(X, y, who)
+
+    rng = np.random.default_rng(seed)
+    with tempfile.TemporaryDirectory() as out:
+        study = Study(data="-", out=out, methods=_METHODS)
+        return _judged(study, draw(n_donors), draw(150))[study.scoring]
 
 
 def _rows(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
@@ -100,12 +132,12 @@ def _judged(study: Study, data: Given, fresh: Given) -> dict[str, tuple]:
     metric = METRICS[study.scoring]
     estimate, model = interval(run.overall), run.models[run.best.name]
     if metric.clusters:
-        predictions = Predictions(kmeans(model.transform(fresh.data), 2, 0, 10))
+        predictions = Predictions(kmeans(model.transform(fresh.data, allow=_ANY), 2, 0, 10))
     else:
-        shares = model.predict_proba(fresh.data) if metric.needs_probabilities else None
-        predictions = Predictions(model.predict(fresh.data).astype(int), shares)
+        shares = model.predict_proba(fresh.data, allow=_ANY) if metric.needs_probabilities else None
+        predictions = Predictions(model.predict(fresh.data, allow=_ANY).astype(int), shares)
     figures = {study.scoring: (*astuple(estimate), metric(fresh.labels, predictions))}
     if not metric.clusters:
-        own = by_class(run.engine.samples, run.overall.repeats(), WIDE_INFLATION)["1"][_SENSITIVITY]
+        own = nested_by_class(run.overall)["1"][_SENSITIVITY]
         figures[_SENSITIVITY] = *own.values(), predictions.labels[fresh.labels == 1].mean()
     return figures

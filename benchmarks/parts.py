@@ -11,7 +11,8 @@ from dimred_dask import DimredWarning
 GENERATED = [
     *("passes", "rssdaie", "neighbors", "ingest", "startup"),
     *("large.longest", "large", "scaling.rows", "scaling.columns"),
-    *("coverage", "coverage.grouped", "coverage.of_clusters"),
+    *("coverage", "coverage.grouped", "coverage.of_clusters", "coverage.within_donors"),
+    "refusals.simulated",
 ]
 PUBLIC = [  # These read the public data sets.
     *("selectors", "grids", "grids.rssdaie", "grids.ispca", "scaling.workers"),
@@ -19,7 +20,7 @@ PUBLIC = [  # These read the public data sets.
     *("tall_and_wide.cells", "tall_and_wide.faces"),
     *("big_grids.halving", "big_grids.halving_of_all", "big_grids.budgets", "forecasts"),
     *("accuracy", "accuracy_elsewhere", "shuffled"),
-    *("cohorts", "cohorts.batches_and_strangers", "clusters", "embedding"),
+    *("cohorts", "cohorts.batches_and_strangers", "clusters", "embedding", "refusals"),
 ]
 PARTS = GENERATED + PUBLIC
 

@@ -1,0 +1,55 @@
+"""`fit` has a search's defaults, and each method gets the scale that it needs."""
+
+import numpy as np
+import pytest
+
+from dimred_dask.jobs.fitting import fit
+from dimred_dask.jobs.study import Fitting
+from tests.guards.studies import reads, table
+
+
+@pytest.fixture
+def fitted(tmp_path):
+    def fitted(frame, method):
+        frame.to_csv(tmp_path / "x.csv", index=False)
+        return fit(Fitting(data=tmp_path / "x.csv", method=method, out=tmp_path / "model"))
+
+    return fitted
+
+
+def test_a_fit_prepares_counts(fitted):
+    def drawn(n_samples, seed):
+        return reads(
+            n_samples, 2, np.random.default_rng(seed).lognormal(0, 0.7, n_samples), 2, seed
+        )
+
+    (counts, labels), (new, truth) = drawn(60, 0), drawn(200, 1)
+    model = fitted(table(counts, label=labels), "pca")
+    assert model.preprocess == ["drop_rare", "log_cpm", "standardize"]
+    assert np.mean(model.predict(table(new)) == truth) > 0.85
+
+
+def test_a_fit_takes_the_classifier_that_its_folds_prefer(fitted):
+    points = np.random.default_rng(0).normal(size=(400, 2))
+    is_inside = np.linalg.norm(points, axis=1) < 1.2
+    model = fitted(table(points[:300], label=is_inside[:300].astype(int)), "none")
+    assert (
+        np.mean(model.predict(table(points[300:])) == is_inside[300:].astype(int).astype(str)) > 0.9
+    )
+
+
+@pytest.mark.parametrize(
+    ("method", "n_features", "settings", "is_standardised"),
+    [
+        ("ispca", 120, {}, False),
+        ("spca", 120, {}, False),
+        ("ispca", 12, {}, True),
+        ("ispca", 120, {"preprocess": "standardize"}, True),
+        ("laplacian", 120, {}, True),
+    ],
+)
+def test_sparse_pca_keeps_a_shared_scale(method, n_features, settings, is_standardised, study):
+    values = np.random.default_rng(0).normal(size=(24, n_features))
+    grid = {"n_features_to_select": 5} | ({"max_iter": 2} if "pca" in method else {})
+    summary = study(values, labels=np.arange(24) % 2, methods={method: grid}, **settings)
+    assert ("standardize" in summary["best"]["preprocess"]) == is_standardised
