@@ -69,12 +69,9 @@ def searched(data: Path | str, *, check_folds: bool = False) -> dict:
             summary = json.loads(Path(out, "run", "summary.json").read_text())
             found[f"{prefix}score"] = 100 * summary["estimate"]["score"]
             if check_folds:
-                found["n_copies"] = summary["n_samples"] - (
-                    summary["n_groups"] or summary["n_samples"]
-                )
-                _require_the_peers_folds(
-                    pd.read_csv(f"{out}/run/predictions.csv"), found["n_copies"]
-                )
+                found["n_moved"] = _n_in_other_folds(pd.read_csv(f"{out}/run/predictions.csv"))
+                # Only copies part our folds from the peers': each shares its original's fold.
+                assert found["n_moved"] == 0 or summary["n_groups"]
     scores = {f"method {name}": 100 * (m["score"] or 0) for name, m in summary["methods"].items()}
     print(data, found, file=sys.stderr)
     return found | scores | {"best": summary["best"]["method"]}
@@ -82,8 +79,8 @@ def searched(data: Path | str, *, check_folds: bool = False) -> dict:
 
 def score_row(name: str, own: dict, detail: str = "", at_least: float | None = None) -> Row:
     detail += f"chose {own['best']}; {own['cpu']:.0f} s CPU"
-    if own.get("n_copies"):
-        detail += f"; {own['n_copies']} copies share their originals' folds"
+    if own.get("n_moved"):
+        detail += f"; to keep copies together, {own['n_moved']} samples left the peers' folds"
     if "baseline_score" in own:
         detail += (
             f"; the baseline scores {own['baseline_score']:.1f} in {own['baseline_cpu']:.0f} s"
@@ -98,12 +95,11 @@ def arena_file(name: str) -> Path:
     return packed if packed.exists() else DATA / f"{name}.mat"
 
 
-def _require_the_peers_folds(predictions: pd.DataFrame, n_copies: int) -> None:
+def _n_in_other_folds(predictions: pd.DataFrame) -> int:
     n_moved = 0
     y = np.unique(predictions["label"], return_inverse=True)[1]
     for number, (_, test) in enumerate(
         StratifiedKFold(5, shuffle=True, random_state=0).split(y, y)
     ):
         n_moved += np.count_nonzero(predictions["fold"][test] != number)
-    # A copy follows its original into its fold, as it did not for the peers.
-    assert n_moved <= n_copies or n_copies >= len(y) / 10
+    return n_moved

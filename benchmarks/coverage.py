@@ -48,7 +48,7 @@ def of_clusters(tiny: bool) -> list[Row]:
 
 
 def within_donors(tiny: bool) -> list[Row]:
-    """Each donor has 30 samples of both classes, and a shift and a strength of signal of its own."""
+    """Each donor has 30 samples of both classes, and its own shift and strength of signal."""
     rows = []
     with connect(workers=2) as client:
         for n_donors in (3, 8):

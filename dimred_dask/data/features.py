@@ -9,7 +9,7 @@ from scipy import sparse
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.feature_names import settle_names, unnamed
-from dimred_dask.data.headings import SUBJECT_FEATURE
+from dimred_dask.data.headings import SUBJECT_FEATURE, TECHNICAL_FEATURE
 from dimred_dask.data.names import as_names, as_text, find_column, names_matching, require_column
 from dimred_dask.data.options import parse_image_shape
 from dimred_dask.data.regrouping import only_columns, regrouped
@@ -27,7 +27,7 @@ def settle_features(contents: Contents, request: Request) -> Contents:
     """Name, drop and merge features, and check them against the shape of an image."""
     contents = settle_names(_without_unmeasured(contents, request), request)
     contents = _merge_duplicates(_drop(_without_unnamed(contents), request), request)
-    contents = _without_subjects(contents, request)
+    contents = _without_design_columns(contents, request)
     if request.options.image_shape is None:
         return contents
     height, width = parse_image_shape(request.options.image_shape)
@@ -120,14 +120,14 @@ def _drop(contents: Contents, request: Request) -> Contents:
     return replace(_only(contents, ~np.isin(headings, dropped)), left_out=left_out)
 
 
-def _without_subjects(contents: Contents, request: Request) -> Contents:
-    """Numbers under a name such as `donor` describe the samples, unless a model needs them."""
+def _without_design_columns(contents: Contents, request: Request) -> Contents:
+    """Codes under a name such as `donor` or `batch` are no features, unless a model needs them."""
     names = contents.feature_names
     if names is None:
         return contents
     known = () if request.known_features is None else request.known_features
     moved = {}
-    for at in np.flatnonzero(names_matching(names, SUBJECT_FEATURE)):
+    for at in np.flatnonzero(names_matching(names, f"({SUBJECT_FEATURE}|{TECHNICAL_FEATURE})")):
         block = contents.values.read(ALL, slice(at, at + 1))
         numbers = (block.toarray() if sparse.issparse(block) else block)[:, 0]
         is_whole = np.array_equal(numbers, np.round(numbers), equal_nan=True)

@@ -41,8 +41,9 @@ def _step_tables(
         return [(table, size) for table in tables]
     if key not in defaults(method):
         return [(table, size.with_features(Reducer(method, {}).width(size))) for table in tables]
+    widths = [width for width in grid.get(key, []) if width is not None] or [None]
     return [
         (table | {key: [width]}, size.with_features(Reducer(method, {key: width}).width(size)))
         for table in tables
-        for width in table.get(key, [None])[0 if panels else -3 :]
+        for width in (widths if panels else widths[-3:])
     ]

@@ -10,6 +10,8 @@ from dimred_dask.methods.sizes import Cost, Size
 from dimred_dask.methods.stages import column_spread, coordinates, mean, principal
 from dimred_dask.methods.training import TrainingSet
 
+_QUICK_WIDTHS = (2, 5, 10, 20, 50, 100)
+
 
 class PCA(Projector):
     """Principal component analysis.
@@ -102,7 +104,11 @@ class PCA(Projector):
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
         # Leave a margin: duplicate rows and constant columns lower the rank.
-        return {"n_components": size.dimensions([2, 5, 10, 20, 50, 100], int(0.8 * size.rank))}
+        limit = int(0.8 * size.rank)
+        if size.n_samples > size.n_features or limit >= _QUICK_WIDTHS[-1]:
+            return {"n_components": size.dimensions(_QUICK_WIDTHS, limit)}
+        # The size is an inner fold's. A larger training set has more axes, and may need them all.
+        return {"n_components": [*(width for width in _QUICK_WIDTHS if width <= limit), None]}
 
 
 def _projection(mean: np.ndarray, axes: np.ndarray, values: np.ndarray, n_rows: int) -> Projection:

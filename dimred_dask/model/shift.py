@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 LEAST_COHORT = 10  # samples, to measure each feature's mean and spread
 _FAR_OFF, _SHRUNKEN = 4, 5  # standard deviations; and times less spread
 _MUCH_SWAY = 0.1  # a share of the weight, times standard deviations
-_N_SHUFFLES = 20
+_N_SHUFFLES, _N_COHORTS = 20, 10
+_LITTLE_BETTER = 0.6  # a loss, over that of shuffled features
 
 
 def shift_advice(n_samples: int) -> str:
@@ -81,11 +82,21 @@ def order_fits(
     alive = used_columns(model._steps[: profile.level], model.n_features)
     trained = profile.means[alive.searchsorted(watch.columns[present])]
     n_trained = 30 if model._usual is None else model._usual.n_samples
-    errors = watch.bounds[3, present] * np.sqrt(1 / len(values) + 1 / n_trained)
-    expected = np.mean([relative_loss(rng.normal(trained, errors)) for _ in range(5)])
-    if expected > 0.6:
+    deviations = watch.bounds[3, present]
+    true_means = _without_noise(trained, deviations**2 / n_trained)
+    errors = deviations * np.sqrt(1 / len(values) + 1 / n_trained)
+    by_chance = [relative_loss(rng.normal(true_means, errors)) for _ in range(_N_COHORTS)]
+    if np.mean(by_chance) > _LITTLE_BETTER:
         return None
-    return bool(relative_loss(values.mean(axis=0)) < (1 + expected) / 2)
+    limit = max((1 + np.mean(by_chance)) / 2, max(by_chance))
+    return bool(relative_loss(values.mean(axis=0)) < limit)
+
+
+def _without_noise(means: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """Shrink means toward their centre, by as much as sampling noise may have spread them."""
+    most_noise = variances.mean() * (1 + 3 * np.sqrt(2 / len(means)))
+    spread = max(0.0, means.var() - most_noise)
+    return means.mean() + (means - means.mean()) * spread / (spread + variances)
 
 
 def check_order(verdict: bool | None, name: str, guard: Guard, *, needs_proof: bool) -> None:

@@ -303,10 +303,14 @@ def _sizes(choices: list[dict[str, Any]]) -> str:
     table, parts = pd.DataFrame(choices), []
     for key in table:
         sizes = pd.to_numeric(table[key], errors="coerce").dropna()
-        if (noun := plain.parameter(str(key))) in ("features", "dimensions") and len(sizes):
-            ends = dict.fromkeys([sizes.min(), sizes.max()])
-            amounts = " to ".join(f"{end:.0%}" if end < 1 else f"{end:,.0f}" for end in ends)
-            parts.append(f"{amounts} {noun[:-1] if amounts == '1' else noun}")
+        noun = plain.parameter(str(key))
+        if noun not in ("features", "dimensions"):
+            continue
+        ends = [f"{size:.0%}" if size < 1 else f"{size:,.0f}" for size in sorted(sizes)]
+        if any(key in choice and choice[key] is None for choice in choices):
+            ends.append("all")
+        amounts = " to ".join(dict.fromkeys([ends[0], ends[-1]]))
+        parts.append(f"{amounts} {noun[:-1] if amounts == '1' else noun}")
     return ", ".join(parts)
 
 

@@ -8,10 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from dimred_dask.data.columns import COVARIATE, as_numbers, role_columns
+from dimred_dask.data.columns import COVARIATE, as_numbers
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.headings import TECHNICAL_FEATURE, are_dates, is_technical
-from dimred_dask.data.names import names_matching
+from dimred_dask.data.headings import are_dates, is_technical
 from dimred_dask.data.tables.numerals import NotANumberError
 from dimred_dask.engine.folds import Fold
 from dimred_dask.kernels.sampling import rows_by_class
@@ -127,9 +126,6 @@ def _technical_columns(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
             text = data.columns[name]
             if name == roles.get("batch") or is_technical(name, holds_dates=_holds_dates(text)):
                 yield name, text
-    if data.feature_names is not None:
-        names = data.feature_names[names_matching(data.feature_names, TECHNICAL_FEATURE)]
-        yield from role_columns(data, {name: name for name in names}).items()
 
 
 def _holds_dates(text: np.ndarray) -> bool:

@@ -80,13 +80,14 @@ class Strategy:
         y = samples.y[np.concatenate([fold.test for fold in nest.inner])]
         training_shares = class_shares(samples.y[nest.fold.train], len(samples.classes))
         calibration = calibration_for(y, shares, training_shares)
-        if self.prevalence is None:
+        # All folds get one prevalence. A fold's own falls for the very class that it tests, which
+        # would turn an AUC over pooled folds upside down.
+        prevalence = class_shares(samples.y[training_side(samples)], len(samples.classes))
+        if self.prevalence is not None:
+            prevalence = prevalence_of(self.prevalence, samples.classes, prevalence)
+        if np.array_equal(prevalence, training_shares):
             return calibration
-        # A fold's own shares must not decide which class a bare number is meant for.
-        everyone = class_shares(samples.y[training_side(samples)], len(samples.classes))
-        return replace(
-            calibration, prevalence=prevalence_of(self.prevalence, samples.classes, everyone)
-        )
+        return replace(calibration, prevalence=prevalence)
 
     def _by_evidence(
         self,

@@ -17,6 +17,22 @@ with prefect.get_client(sync_client=True) as client:
     for run in client.read_flow_runs() + client.read_task_runs():
         print(run.state.name, run.name)
 """
+ASK_AS_A_STRANGER = """
+import httpx, sys
+if sys.argv[1] == "command":
+    from dimred_flows.cli.embedded import embedded_server
+    assert embedded_server().answers()
+    url = embedded_server().url
+else:
+    from dimred_flows import search
+    import prefect
+    with prefect.get_client(sync_client=True) as client:
+        client.read_flow_runs()
+        url = str(client.api_url).rstrip("/")
+with httpx.Client(trust_env=False, headers={"Origin": "http://elsewhere.example"}) as web:
+    print(web.post(f"{url}/flow_runs/filter").status_code)
+    print(web.get(f"{url}/health").headers.get("Access-Control-Allow-Origin"))
+"""
 
 
 @pytest.fixture
@@ -42,9 +58,14 @@ def test_a_search_leaves_a_clean_console_and_a_whole_record(options):
     assert all(line.startswith("Completed ") for line in recorded)
     assert "Completed write the report" in recorded
     evaluate = ["evaluate", "dimred-run", "sample:wine", "--out", "e", "--tracking"]
-    done = python(*SEARCH[:2], *evaluate, **options)
-    assert "About 100% of these samples were in the training data" in done.stderr
+    done = python(*SEARCH[:2], *evaluate, "--allow", "overlap", **options)
+    assert "--allow overlap was given" in done.stdout
     assert len(python("-c", READ_BACK, **options).stdout.splitlines()) == len(recorded) + 2
+
+
+@pytest.mark.parametrize("caller", ["command", "program"])
+def test_a_temporary_server_answers_no_stranger_and_no_other_origin(caller, options):
+    assert python("-c", ASK_AS_A_STRANGER, caller, **options).stdout.split() == ["401", "None"]
 
 
 def test_a_study_past_prefects_usual_limit_is_recorded_or_refused_by_name(options):

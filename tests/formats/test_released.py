@@ -14,7 +14,7 @@ from dimred_dask.model.files import fitted_kinds
 from dimred_flows.cli import main
 
 HERE = Path(__file__).parent
-V1, V2 = HERE / "v1", HERE / "v2"
+V1, V2, V3 = HERE / "v1", HERE / "v2", HERE / "v3"
 TABLE = pd.read_csv(V1 / "samples.csv")
 COUNTS = TABLE.filter(regex=r"^g\d")
 
@@ -63,6 +63,18 @@ def test_an_exploration_gives_its_clusters_and_it_and_a_comparison_are_drawn_aga
         assert text in (folder / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize(
+    ("name", "data", "flags"),
+    [("run", "later.csv", ["--reject", "0.1"]), ("exploration", "explored.csv", [])],
+)
+def test_a_model_of_format_3_gives_the_answers_that_it_gave(name, data, flags, tmp_path):
+    """The run's thins its counts, and has a prevalence."""
+    out = tmp_path / "now.csv"
+    assert main(["apply", str(V3 / name), str(V3 / data), "--out", str(out), *flags]) == 0
+    then = pd.read_csv(V3 / f"{name}-output.csv")
+    pd.testing.assert_frame_equal(pd.read_csv(out), then, rtol=1e-6)
+
+
 def test_the_models_hold_every_kind_of_part():
     """A user's own estimator is left out: whether it opens is up to its code."""
     saved = "".join(path.read_text() for path in HERE.rglob("model.json"))
@@ -70,7 +82,7 @@ def test_the_models_hold_every_kind_of_part():
     assert [kind for kind in ours if f'"kind": "{kind}"' not in saved] == []
 
 
-@pytest.mark.parametrize("name", ["v1/run", "v2/run", "v2/evaluation"])
+@pytest.mark.parametrize("name", ["v1/run", "v2/run", "v2/evaluation", "v3/run", "v3/evaluation"])
 def test_a_report_is_drawn_again_from_its_folder(name, tmp_path):
     folder = shutil.copytree(HERE / name, tmp_path / "result")
     (folder / "report.html").unlink()

@@ -3,8 +3,10 @@
 import numpy as np
 import pytest
 
+from dimred_dask import Study, load_model, search
 from dimred_dask.jobs.fitting import fit
 from dimred_dask.jobs.study import Fitting
+from dimred_dask.report.wording import method_rows
 from tests.guards.studies import reads, table
 
 
@@ -17,16 +19,18 @@ def fitted(tmp_path):
     return fitted
 
 
-def test_a_fit_prepares_counts(fitted):
+def test_a_fit_prepares_counts_as_a_search_does(fitted, study, tmp_path):
     def drawn(n_samples, seed):
         return reads(
             n_samples, 2, np.random.default_rng(seed).lognormal(0, 0.7, n_samples), 2, seed
         )
 
     (counts, labels), (new, truth) = drawn(60, 0), drawn(200, 1)
-    model = fitted(table(counts, label=labels), "pca")
+    model = fitted(table(counts, label=labels), "lda")
+    study(table(counts, label=labels), methods=["lda"])
+    searched = np.mean(load_model(tmp_path / "run").predict(table(new)) == truth)
     assert model.preprocess == ["drop_rare", "log_cpm", "standardize"]
-    assert np.mean(model.predict(table(new)) == truth) > 0.85
+    assert np.mean(model.predict(table(new)) == truth) > searched - 0.03
 
 
 def test_a_fit_takes_the_classifier_that_its_folds_prefer(fitted):
@@ -53,3 +57,15 @@ def test_sparse_pca_keeps_a_shared_scale(method, n_features, settings, is_standa
     grid = {"n_features_to_select": 5} | ({"max_iter": 2} if "pca" in method else {})
     summary = study(values, labels=np.arange(24) % 2, methods={method: grid}, **settings)
     assert ("standardize" in summary["best"]["preprocess"]) == is_standardised
+
+
+def test_pca_is_not_held_to_the_few_axes_of_an_inner_fold(study, tmp_path):
+    """Thirty classes fill 29 axes, which is more than an inner fold of 30 samples allows."""
+    rng, people = np.random.default_rng(0), np.repeat(np.arange(30), 6)
+    values = rng.normal(size=(30, 200))[people] + 1.5 * rng.normal(size=(180, 200))
+    settings = {"classifiers": ["1nn"], "validation": {"train_per_class": 2, "repeats": 3}}
+    summary = study(values, labels=people, methods=["pca", "none"], **settings)
+    assert summary["methods"]["pca"]["score"] > summary["methods"]["none"]["score"] - 0.02
+    (row,) = [row for row in method_rows(summary) if row["method"] == "pca"]
+    assert row["folds chose"].endswith("all dimensions")
+    assert search(Study.from_toml(tmp_path / "run/study.toml"))["fits"]["computed"] == 0

@@ -53,9 +53,7 @@ def test_depth_can_be_allowed(study):
 @pytest.mark.parametrize("kind", ["steps are named", "fractions", "a narrow panel"])
 def test_where_auto_cannot_mend_it_the_steps_that_are_named_do(kind, study):
     counts, labels = reads(100, 5, HALVED)
-    values = {"fractions": (counts + 1) * 0.9371, "a narrow panel": counts[:, :40]}.get(
-        kind, counts
-    )
+    values = {"fractions": counts * 0.9371, "a narrow panel": counts[:, :40]}.get(kind, counts)
     settings = {"preprocess": "log1p,standardize"} if kind == "steps are named" else {}
     with pytest.raises(InputError, match="--allow depth") as refusal:
         study(values, labels=labels, **settings)
@@ -67,7 +65,8 @@ def test_where_auto_cannot_mend_it_the_steps_that_are_named_do(kind, study):
 def test_a_layout_says_whether_it_holds_counts_and_a_store_remembers(measure, are_counts, tmp_path):
     for name in "ab":
         (tmp_path / "quants" / name).mkdir(parents=True)
-        lines = "target_id\tlength\teff_length\test_counts\ttpm\nT1\t9\t8.5\t3.25\t1.5\nT2\t9\t8\t1\t2\n"
+        lines = "target_id\tlength\teff_length\test_counts\ttpm\n"
+        lines += "T1\t9\t8.5\t3.25\t1.5\nT2\t9\t8\t1\t2\n"
         (tmp_path / "quants" / name / "abundance.tsv").write_text(lines)
     ingest(tmp_path / "quants", tmp_path / "store", ReadOptions(matrix=measure))
     assert read(tmp_path / "store").origin.holds_counts == are_counts

@@ -23,7 +23,7 @@ def cohort(n_samples, share, seed, shift=0.5):
 
 def assert_calibrated(risks, labels):
     """On average, and among the tenth of highest risk."""
-    is_case, top = labels == "case", risks > np.quantile(risks, 0.9)
+    is_case, top = labels == "case", risks >= np.quantile(risks, 0.9)
     assert risks.mean() == pytest.approx(is_case.mean(), abs=0.02)
     assert risks[top].mean() == pytest.approx(is_case[top].mean(), abs=0.08)
 
@@ -127,8 +127,20 @@ def test_a_report_has_one_auc(tmp_path):
 
 def test_a_score_stands_beside_the_choices_that_earned_it(study, tmp_path):
     values, labels = two_classes(60, shift=0.7)
-    summary = study(values, labels=labels, methods=["pca", "fisher+lda"])
+    methods = {"pca": {"n_components": [1, 2, 5, 10]}, "fisher+lda": {}}
+    summary = study(values, labels=labels, methods=methods)
     choices = pd.read_csv(tmp_path / "run/choices.csv").query("method == 'pca'")["n_dimensions"]
     (row,) = [row for row in method_rows(summary) if row["method"] == "pca"]
     assert row["folds chose"] == f"{choices.min()} to {choices.max()} dimensions"
     assert "belong to the whole search" in " ".join(verdict_sentences(summary))
+
+
+def test_folds_of_one_class_do_not_turn_an_auc_of_noise_upside_down(study):
+    """Training lacks the tested class, so its own prevalence would count against that class."""
+    parts, scores = np.arange(48) // 4, []
+    for seed in range(4):
+        frame = table(
+            np.random.default_rng(seed).normal(size=(48, 100)), label=parts % 2, part=parts
+        )
+        scores.append(study(frame, fold_column="part", scoring="roc_auc")["estimate"]["score"])
+    assert np.mean(scores) > 0.3

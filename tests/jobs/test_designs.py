@@ -80,7 +80,7 @@ def test_so_many_of_each_class_train_and_each_repeat_draws_afresh(count, run, tm
 
 def test_a_large_hold_out_says_its_real_share_and_whom_its_figure_is_for(run):
     summary = run(*blobs(40, 6, 4), validation={"holdout": 0.9})
-    assert summary["notes"][0].startswith("Holding out 80% of the samples, not 90%")
+    assert "Holding out 80% of the samples, not 90%" in " ".join(summary["notes"])
     assert "Trained on 8 samples" in said(summary)
     assert "Expect" not in said(summary)
 
@@ -115,7 +115,7 @@ def test_auc_is_pooled_where_a_fold_holds_one_class(run, tmp_path):
     summary = run(data, y, {"patient": np.arange(24) // 2}, **settings)
     assert summary["estimate"]["score"] == 1
     assert {fold["score"] for fold in summary["by_fold"]} == {None}
-    assert "pooled" in summary["notes"][0]
+    assert "pooled" in " ".join(summary["notes"])
     summary = run(*blobs(24, 3, 2, spread=0.4), {"patient": np.arange(24) // 2}, **settings)
     table = pd.read_csv(tmp_path / "run" / "predictions.csv")
     assert_allclose(summary["estimate"]["score"], roc_auc_score(y, table["probability_1"]))

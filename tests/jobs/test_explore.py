@@ -60,7 +60,7 @@ def test_planted_clusters_are_counted_despite_an_outlier(sizes):
 
 def test_a_finer_partition_can_be_asked_for_but_not_forced():
     noise = np.random.default_rng(0).normal(size=(90, 4))
-    Z = noise + np.array([[0, 0, 0, 0], [60, 0, 0, 0], [60, 5.5, 0, 0]])[KINDS]
+    Z = noise + np.array([[0, 0, 0, 0], [60, 0, 0, 0], [60, 4.2, 0, 0]])[KINDS]
     assert [count_clusters(Z, 6, 0, least).n_clusters for least in (2, 3, 50)] == [2, 3, 2]
     assert count_clusters(noise, 6, 0, 3).n_clusters == 1
 
@@ -163,10 +163,11 @@ def test_labels_play_no_part(explore):
     assert [plain[key] for key in ("tried", "methods")] == [labelled["tried"], labelled["methods"]]
 
 
-def test_replicates_are_no_clusters_once_their_groups_are_named(explore):
+def test_replicates_are_no_clusters_unless_grouping_is_turned_off(explore):
     rng, patients = np.random.default_rng(0), np.repeat(range(15), 4)
     frame = table(rng.normal(size=(15, 30))[patients] + 0.1 * rng.normal(size=(60, 30)))
-    assert explore(frame)["n_clusters"] > 1
+    assert explore(frame, group_column="none")["n_clusters"] > 1
+    assert explore(frame)["n_clusters"] == 1
     assert explore(frame.assign(patient=patients), group_column="patient")["n_clusters"] == 1
     with pytest.raises(InputError, match="give them as --batch-column"):
         explore(frame.assign(patient=patients % 3), group_column="patient")

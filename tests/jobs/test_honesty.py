@@ -42,7 +42,7 @@ def test_shuffled_labels_score_at_chance(run):
 
 
 @pytest.mark.slow
-def test_replicates_flatter_only_without_their_group_column(run):
+def test_replicates_flatter_only_if_grouping_is_turned_off(run):
     subject, scores = np.repeat(np.arange(30), 3), []
     for seed in range(6):
         rng = np.random.default_rng(seed)
@@ -53,7 +53,7 @@ def test_replicates_flatter_only_without_their_group_column(run):
         scores.append(grouped["estimate"]["score"])
     assert np.mean(scores) == pytest.approx(0.5, abs=0.12)
     assert grouped["estimate"]["high"] - grouped["estimate"]["low"] > 0.4  # 30 subjects, not 90
-    assert run(X, subject % 2, methods=["none"])["estimate"]["score"] > 0.9
+    assert run(X, subject % 2, methods=["none"], group_column="none")["estimate"]["score"] > 0.9
 
 
 @given(st.integers(0, 10**6), st.sampled_from([{}, {"holdout": 0.3}, {"inner": 1, "repeats": 2}]))

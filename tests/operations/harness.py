@@ -16,6 +16,7 @@ import yaml
 from distributed import Client
 
 from dimred_dask.engine.costs import PROCESS_BYTES
+from dimred_dask.storage.secrets import own_password
 from tests.needs import program
 
 DEPLOY = Path(__file__).resolve().parents[2] / "deploy"
@@ -50,6 +51,11 @@ def listening(process):
     family = [process, *process.children(recursive=True)]
     sockets = [s for member in family for s in member.net_connections()]
     return {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
+
+
+def own_login():
+    """The user and password that dimred has made for the processes of these tests."""
+    return tuple(own_password().split(":"))
 
 
 def summary_of(run):

@@ -7,7 +7,11 @@ import signal
 import httpx
 import psutil
 import pytest
+from distributed import Client, Security
+from distributed.comm.core import FatalCommClosedError
 
+from dimred_dask.blocks.cluster import connect
+from dimred_dask.storage.secrets import secrets_folder
 from tests.operations.harness import (
     DEPLOY,
     compose_config,
@@ -17,6 +21,7 @@ from tests.operations.harness import (
     finish,
     free_port,
     listening,
+    own_login,
     printed_until,
     until,
 )
@@ -46,7 +51,7 @@ def test_up_serves_the_deployments_on_loopback_until_ctrl_c(processes):
     )
     printed = printed_until(up, "Ctrl-C stops")
     ui, dashboard = re.findall(r"(?:UI|dashboard): +(\S+)", printed)
-    with httpx.Client(trust_env=False, follow_redirects=True, timeout=60) as web:
+    with httpx.Client(auth=own_login(), trust_env=False, follow_redirects=True, timeout=60) as web:
         assert web.get(ui).is_success
         assert web.get(dashboard).is_success
         served = {
@@ -61,12 +66,29 @@ def test_up_serves_the_deployments_on_loopback_until_ctrl_c(processes):
     tunnelled = re.findall(r"-L (\d+):127.0.0.1:\1", printed)
     assert list(map(int, tunnelled)) == [httpx.URL(url).port for url in (ui, reports, dashboard)]
     assert listening(up) == {"127.0.0.1"}
+    assert_closed_to_strangers(ui, dashboard, printed)
     assert "another --port" in failure(processes.run("dimred", "up", "--port", port, status=2))
 
     children = up.children(recursive=True)
     os.killpg(up.pid, signal.SIGINT)
     assert finish(up) == printed + "Stopped.\n"
     until(lambda: not any(map(is_running, children)), "every service to stop")
+
+
+def assert_closed_to_strangers(ui, dashboard, printed):
+    with httpx.Client(trust_env=False, timeout=60) as stranger:
+        assert stranger.post(f"{ui}/api/deployments/filter").status_code == 401
+        assert stranger.get(dashboard).status_code == 401
+        for origin, allowed in {ui: ui, "http://elsewhere.example": None}.items():
+            answer = stranger.get(f"{ui}/api/health", headers={"Origin": origin})
+            assert answer.headers.get("Access-Control-Allow-Origin") == allowed
+    scheduler = re.search(r"DASK_SCHEDULER_ADDRESS=(\S+)", printed)[1]
+    with pytest.raises((OSError, FatalCommClosedError)):
+        Client(scheduler, security=Security.temporary(), timeout=2, set_as_default=False)
+    with connect(scheduler) as client:
+        assert client.submit(abs, -1).result() == 1
+    assert own_login()[1] not in printed
+    assert {file.stat().st_mode & 0o777 for file in secrets_folder().iterdir()} == {0o600}
 
 
 def is_running(process):

@@ -14,6 +14,17 @@ from tests.operations.installation import FINAL
 RELEASE = Path(__file__).parents[1] / "formats" / "release-0.2"
 
 
+class PatientClient(httpx.Client):
+    """Prefect answers 503 while SQLite is locked, and its own client then asks again."""
+
+    def send(self, request, **options):
+        def answer():
+            response = httpx.Client.send(self, request, **options)
+            return response.status_code != 503 and response
+
+        return until(answer, "Prefect's database", every=0.5)
+
+
 @pytest.fixture(scope="module")
 def site(processes):
     """The server's API, with the stored deployments, whose files are in the processes' folder."""
@@ -26,7 +37,7 @@ def site(processes):
     }
     up = processes.start("dimred", "up", "--port", port, "--workers", 1, env=settings)
     printed_until(up, "Ctrl-C stops")
-    api = httpx.Client(
+    api = PatientClient(
         base_url=f"http://127.0.0.1:{port}/api/",
         auth=tuple(AUTH.split(":")),
         timeout=PATIENCE,

@@ -8,7 +8,7 @@ import pytest
 from upath import UPath
 
 from dimred_tasks.links import report_link
-from tests.operations.harness import free_port, listening, until
+from tests.operations.harness import AUTH, free_port, listening, own_login, until
 
 V1 = Path(__file__).parents[1] / "formats" / "v1"
 
@@ -23,10 +23,10 @@ def get(processes):
     server = processes.start("python", "-m", "dimred_flows.reports", "--port", port)
     assert until(lambda: listening(server), "the server") == {"127.0.0.1"}
 
-    def get(where, name, method="GET", **headers):
+    def get(where, name, method="GET", auth=None, port=port):
         path = httpx.URL(report_link(UPath(where if ":" in where else folder / where))).path
         url = f"http://127.0.0.1:{port}{path.removesuffix('report.html')}{name}"
-        return httpx.request(method, url, headers=headers, trust_env=False)
+        return httpx.request(method, url, auth=auth or own_login(), trust_env=False)
 
     return get
 
@@ -56,8 +56,21 @@ def test_it_serves_nothing_else(where, name, get):
     assert get(where, name).status_code == 404
 
 
-def test_it_changes_nothing_and_answers_to_loopback_only(get, processes):
+def test_it_changes_nothing(get):
     assert get("run", "report.html", "DELETE").status_code == 405
-    assert get("run", "report.html", Host="elsewhere.example").status_code == 403
-    command = ("python", "-m", "dimred_flows.reports", "--host", "127.0.0.2")
-    assert "PREFECT_API_AUTH_STRING" in processes.run(*command, status=2)
+
+
+def test_it_needs_the_password_and_a_link_that_we_signed(get, monkeypatch):
+    assert get("run", "report.html", auth=("dimred", "a guess")).status_code == 401
+    monkeypatch.setenv("DIMRED_LINK_KEY", "another key")
+    assert get("run", "report.html").status_code == 404
+
+
+def test_it_takes_the_password_of_a_prefect_profile(get, processes, tmp_path):
+    profiles, port = tmp_path / "profiles.toml", free_port()
+    profiles.write_text(f'active = "lab"\n[profiles.lab]\nPREFECT_API_AUTH_STRING = "{AUTH}"\n')
+    command = ("python", "-m", "dimred_flows.reports", "--port", port)
+    server = processes.start(*command, env={"PREFECT_PROFILES_PATH": str(profiles)})
+    until(lambda: listening(server), "the server")
+    assert get("run", "report.html", port=port).status_code == 401
+    assert get("run", "report.html", auth=tuple(AUTH.split(":")), port=port).is_success

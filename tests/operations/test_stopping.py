@@ -7,7 +7,15 @@ import httpx
 import numpy as np
 import pytest
 
-from tests.operations.harness import finish, free_port, kill, printed_until, summary_of, until
+from tests.operations.harness import (
+    finish,
+    free_port,
+    kill,
+    own_login,
+    printed_until,
+    summary_of,
+    until,
+)
 from tests.operations.victims import Grid
 from tests.samples import blobs
 
@@ -17,8 +25,16 @@ def heeding_ctrl_c():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
-@pytest.mark.parametrize("tracking", ["--tracking", "--no-tracking"])
-def test_sigterm_leaves_no_server_and_no_copy_of_the_data(tracking, processes, tmp_path):
+def heeding_a_hang_up():
+    """Under nohup, as this test run may be, it would be ignored."""
+    signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+@pytest.mark.parametrize(
+    ("tracking", "stop"),
+    [("--tracking", "SIGTERM"), ("--no-tracking", "SIGTERM"), ("--no-tracking", "SIGHUP")],
+)
+def test_a_signal_leaves_no_server_and_no_copy_of_the_data(tracking, stop, processes, tmp_path):
     X, y = blobs(100_000, 100)
     np.savez(tmp_path / "few.npz", X=X[::1000], y=y[::1000])
     np.savez(tmp_path / "many.npz", X=X)
@@ -26,10 +42,10 @@ def test_sigterm_leaves_no_server_and_no_copy_of_the_data(tracking, processes, t
     processes.run(*fit, cwd=tmp_path)
     command = ("dimred", "apply", "model", "many.npz", "--out", "out/new.csv", "--workers", 1)
     (tmp_path / "out").mkdir()
-    driver = processes.start(*command, tracking, cwd=tmp_path)
+    driver = processes.start(*command, tracking, cwd=tmp_path, preexec_fn=heeding_a_hang_up)
     until(lambda: any(tmp_path.glob("out/.dimred-*/data")), "the copy", every=0.01)
     children = driver.children(recursive=True)
-    driver.terminate()
+    driver.send_signal(getattr(signal, stop))
     printed = finish(driver, status=1)
     assert "Interrupted" in printed
     assert "Traceback" not in printed
@@ -57,7 +73,8 @@ def test_a_schedule_goes_on_by_itself_after_everything_is_killed(processes):
         return up
 
     def states():
-        runs = httpx.post(f"{api}/flow_runs/filter", trust_env=False, timeout=60).json()
+        with httpx.Client(auth=own_login(), trust_env=False, timeout=60) as web:
+            runs = web.post(f"{api}/flow_runs/filter").json()
         return [run["state_type"] for run in runs if run["deployment_id"]]
 
     job, port, out = Grid(processes), free_port(), processes.folder / "grid-runs"
