@@ -23,6 +23,7 @@ nav:
   - How to:
       - Read your files: inputs.md
       - Compare methods: search.md
+      - Understand a refusal: checks.md
       - Use a model on new data: cohorts.md
       - Find clusters: explore.md
       - Search large data: large.md

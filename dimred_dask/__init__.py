@@ -6,6 +6,6 @@ first use, so that `dimred --help` does not pay for Dask or scikit-learn.
 
 import lazy_loader
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 __getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -12,7 +12,9 @@ from dimred_dask.data.alignment import align_features, find_features
 from dimred_dask.data.columns import role_columns
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.missing import as_missing, numeric_codes
+from dimred_dask.data.options import NONE
 from dimred_dask.errors import InputError
+from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.steps.batches import CorrectBatches
 from dimred_dask.steps.covariates import WithCovariates
 from dimred_dask.steps.features import needed_columns
@@ -63,6 +65,10 @@ def matched(model: "Model", data: Dataset, *, allow_absent: bool) -> Match:
     codes = numeric_codes([c for c in model._missing_values if c not in data.origin.missing_values])
     if codes:
         matrix = matrix.then(Entrywise(partial(as_missing, codes), keeps_zeros=0 not in codes))
+    # Such a model was trained with the zeros that a tool's layout now reads as missing.
+    takes_zeros = model._usual is None or NONE in model._missing_values
+    if takes_zeros and data.origin.layout and "0" in data.origin.missing_values:
+        matrix = matrix.then(GAPS_AS_ZERO)
     return Match(matrix, needed, places, found.notes)
 
 

@@ -1,9 +1,11 @@
 """Gaps are imputed, and a code for one is no measurement and no class."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_dask import DimredWarning, InputError, load_model, read
 from dimred_dask.data.options import ReadOptions
@@ -84,3 +86,14 @@ def test_a_protein_that_was_not_quantified_is_missing(about, heading, zero, tmp_
     values = {heading.format("s1"): [0, 5], heading.format("s2"): [7, 0]}
     pd.DataFrame(about | values).to_csv(tmp_path / "proteins.tsv", sep="\t", index=False)
     assert_array_equal(read(tmp_path / "proteins.tsv").X, [[zero, 5], [7, zero]])
+    assert_array_equal(read(tmp_path / "proteins.tsv", missing_values="none").X, [[0, 5], [7, 0]])
+
+
+def test_a_model_of_release_0_2_still_takes_maxquants_zeros_as_it_was_trained_to(tmp_path):
+    release = Path(__file__).parents[1] / "formats" / "release-0.2"
+    later = pd.read_csv(release / "later.csv", index_col="sample").filter(regex=r"^g\d")
+    later.iloc[::2, 0] = 0
+    proteins = later.T.add_prefix("LFQ intensity ").assign(**dict.fromkeys(MAXQUANT, later.columns))
+    proteins.to_csv(tmp_path / "proteins.tsv", sep="\t", index=False)
+    model = load_model(release / "model")
+    assert_allclose(model.transform(read(tmp_path / "proteins.tsv")), model.transform(later))

@@ -8,6 +8,7 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.matching import file_stem
 from dimred_dask.data.missing import values_without
 from dimred_dask.data.names import as_names, find_column, names_ids
+from dimred_dask.data.options import NONE
 from dimred_dask.data.tables.columns import DROPPED, EMPTY, OF_FEATURES, ROW_NUMBERS, Plan
 from dimred_dask.data.tables.layouts import Recognised
 from dimred_dask.data.tables.numerals import is_missing, looks_numeric
@@ -62,7 +63,8 @@ def as_laid_out(
     contents = replace(
         contents, layout=name, sample_ids=ids, unmeasured=flagged, holds_counts=known.holds_counts
     )
-    if known.layout.zero_is_missing and not known.holds_counts:
+    are_measured = known.holds_counts or NONE in request.options.missing_values
+    if known.layout.zero_is_missing and not are_measured:
         values = values_without(contents.values, ["0"])
         contents = replace(contents, values=values, missing_values=("0",))
         notes += (f"{name} writes 0 for what it did not quantify, so zeros are read as missing.",)
