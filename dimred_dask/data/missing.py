@@ -20,8 +20,14 @@ from dimred_dask.errors import InputError
 _NO_CLASS = (
     *("unknown", "unk", "not known", "undetermined", "not determined", "missing"),
     *("unlabelled", "unlabeled", "unassigned", "-99", "-999", "-9999"),
+    *("not available", "not applicable", "tbd", "pending", "."),
 )
-_USUAL_CODES = (-9, -99, -666, -777, -888, -999, -999.9, -9999, -99999, 999, 999.9, 9999, 99999)
+_SURE_CODES = (
+    *(-9, -99, -666, -777, -888, -999, -999.9, -9999, -99999, -999999, -32768),
+    *(999, 999.9, 9999, 99999, 999999),
+)
+_WEAK_CODES = (-1, -7, -8, -88, -97, -98, -998, 99, 777, 888, 998, 8888)  # often measurements too
+_USUAL_CODES = (*_SURE_CODES, *_WEAK_CODES)
 _LEAST_OTHERS = 5
 _APART = 2  # times the range of a column's other values
 
@@ -70,6 +76,8 @@ def column_without(text: pa.Array, codes: Sequence[str], *, of_labels: bool) -> 
     if not words:
         return text
     levels = text.unique()
+    if of_labels and NONE not in codes and not pc.any(pc.match_substring(levels, "+")).as_py():
+        words.update(("-", "--"))  # Beside a plus they are classes.
     is_code = [name is not None and folded(name) in words for name in as_categories(levels)]
     if not any(is_code):
         return text
@@ -92,16 +100,19 @@ def require_no_codes(values: np.ndarray, where: str) -> None:
     for code in _USUAL_CODES:
         counts = np.count_nonzero(values == np.float32(code), axis=0)
         is_apart = np.maximum(low - code, code - high) > _APART * (high - low)
-        if code < 0:
+        if code in _WEAK_CODES:
+            is_apart &= high > low
+        elif code < 0:
             is_apart |= low >= 0
         n_apart = counts[is_apart & can_tell].sum()
         # Among thousands of features, one value is any number by chance.
-        least = 1 if n_features < 100 else 3
+        least = 1 if n_features < 100 and code in _SURE_CODES else 3
         if n_apart >= least and 2 * n_apart > counts.sum():
             raise InputError(
                 f"{where} holds the value {code:g}, far from the others of its column, as a code "
                 f"for a missing value would be. If it is one, give --missing-values={code:g}; if "
-                f"it is a measurement, --missing-values {NONE}."
+                f"it is a measurement, --missing-values {NONE}. In Python, `read` and `search` "
+                "take missing_values, and a model takes what `read` returns."
             )
 
 

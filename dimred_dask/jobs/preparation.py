@@ -1,5 +1,6 @@
 """What a search and a fit check before they learn, so that what they learn is the label."""
 
+import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,7 +10,8 @@ import numpy as np
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.survey import Survey
 from dimred_dask.engine.folds import Fold
-from dimred_dask.jobs.study import Training
+from dimred_dask.errors import listing
+from dimred_dask.jobs.study import Fitting, Training
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import Guard
 from dimred_dask.steps.automatic import COUNTS, Reading, reading_of
@@ -17,7 +19,12 @@ from dimred_dask.steps.checks import require_usable, scale_notes, surveyed
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.confounders import across_batches, confounders, working_design
 from dimred_dask.validation.copies import find_copies
-from dimred_dask.validation.depth import LEAST_FEATURES, depth_effect
+from dimred_dask.validation.depth import (
+    LEAST_FEATURES,
+    depth_effect,
+    features_among_counts,
+    hidden_depth_effect,
+)
 from dimred_dask.validation.design import Validation
 from dimred_dask.validation.grouping import Grouping, grouped
 from dimred_dask.validation.label_leakage import check_label_leakage
@@ -78,12 +85,22 @@ class Preparation:
     def check_depth(self, steps: list[str], in_use: np.ndarray, *, automatic: bool) -> bool:
         """Return whether `auto` now thins the counts, so that the job's steps have changed."""
         is_image = self.data.image_shape is not None
-        if is_image or self.values.low < 0 or self.samples.shape[1] < LEAST_FEATURES:
+        is_signed = self.values.low < 0
+        if (
+            is_image
+            or self.samples.shape[1] < LEAST_FEATURES
+            or (is_signed and not self.reading.kind)
+        ):
+            return False
+        probe = Probe.of(self.samples, in_use)
+        self._require_only_counts(probe)
+        if is_signed:
             return False
         are_counts = self.reading.kind == COUNTS
-        probe = Probe.of(self.samples, in_use)
         effect = depth_effect(probe, self._scaled(steps), are_counts=are_counts)
         if effect is None:
+            if not are_counts and not self.values.whole_numbers:
+                self._check_normalised_counts(probe, steps)
             return False
         if automatic and are_counts and "depth" not in self.guard.allowed:
             rows = np.flatnonzero(training_side(self.samples))
@@ -99,10 +116,30 @@ class Preparation:
             self.guard.refuse("depth", effect.wording, advice)
         return False
 
+    def _require_only_counts(self, probe: Probe) -> None:
+        if self.data.feature_names is None or self.data.origin.holds_counts:
+            return
+        if foreign := features_among_counts(probe, self.data.feature_names):
+            named = shlex.quote(",".join(foreign))
+            self.guard.refuse(
+                "depth",
+                f"The values are counts, but for {listing(foreign)}, and the classes differ in "
+                "library size. A model would read that from such a mix.",
+                f"Give --covariates {named}, or --drop-columns {named}.",
+            )
+
+    def _check_normalised_counts(self, probe: Probe, steps: list[str]) -> None:
+        if effect := hidden_depth_effect(probe, self._scaled(steps)):
+            self.guard.refuse(
+                "depth",
+                f"The values are counts that were normalised or logged. {effect.wording}",
+                "Give the raw counts, which can be thinned; --matrix names a layer that has them.",
+            )
+
     def check_batches(self, steps: list[str], folds: Sequence[Fold]) -> None:
         """Refuse a batch that predicts the label, unless the score holds without its help."""
         shared = self.grouping.shared if self.grouping else None
-        found = confounders(self.samples, self.data, folds, shared)
+        found = confounders(self.samples, self.data, folds, shared, self.settings.drop_columns)
         self.confounders = [{"column": each.column, "score": each.score} for each in found]
         if not found:
             return
@@ -117,7 +154,10 @@ class Preparation:
                     f"batch effect. A quick one scores {scores.within:.0%} in ordinary folds, and "
                     f"{scores.across:.0%} with whole batches held out."
                 )
-                self.guard.refuse("confounding", cause, working_design(self.samples, confounder))
+                design = working_design(self.samples, confounder)
+                if isinstance(self.settings, Fitting) and "--test-where" in design:
+                    design += " That is an option of `dimred search`, which saves a model too."
+                self.guard.refuse("confounding", cause, design)
                 entry["allowed"] = True
 
     def _scaled(self, steps: list[str]) -> list[str]:

@@ -85,6 +85,7 @@ class _Passage:
     def cohort(self) -> Cohort:
         mending = self._mending()
         self._set_aside_empty_samples(mending)
+        self._set_aside_logged_samples()
         prepared = mending.prepared(self.rows, self.usable)
         far = self._far_samples(prepared)
         is_shifted = self._check_shift(prepared, far)
@@ -135,10 +136,19 @@ class _Passage:
         model, match = self.model, self.match
         if model._profile is not None and (mending.has_gaps or not match.present.all()):
             losses = self._losses(mending)
-            self._set_aside(outliers.are_mostly_missing(model, losses.of_gaps), "are mostly empty")
+            are_empty = outliers.are_mostly_missing(model, losses.of_gaps)
+            self._set_aside(are_empty, "are mostly empty in the features that the model rests on")
             self._check_losses(losses)
         constant = outliers.are_constant(model, match.view(match.needed[match.present]))
         self._set_aside(constant, "have one value throughout, as a sample with no reads has")
+
+    def _set_aside_logged_samples(self) -> None:
+        """Among counts, `log_cpm` would hide them. If all are logged, the cohort is refused."""
+        if "log_cpm" not in self.model.preprocess or self.handling.rescale:
+            return
+        logged = outliers.look_logged(self.match.view(self.match.needed[self.match.present]))
+        if not logged[self.usable].all() and outliers.has_large_counts(self.model):
+            self._set_aside(logged, "hold what look like logs, and not counts", check="shift")
 
     def _losses(self, mending: Mending) -> "_Losses":
         model, match, profile = self.model, self.match, self.model._profile

@@ -15,6 +15,7 @@ from dimred_dask.kernels.finite import IS_GAP
 from dimred_dask.kernels.totals import reciprocal, row_norms, row_totals
 from dimred_dask.model.profile import Profile, Watch
 from dimred_dask.steps.automatic import MANY_FEATURES
+from dimred_dask.steps.checks import LOGS_BELOW
 from dimred_dask.steps.features import used_columns
 
 if TYPE_CHECKING:
@@ -62,6 +63,17 @@ def are_constant(model: "Model", needed: Matrix) -> np.ndarray:
 def are_mostly_missing(model: "Model", losses: np.ndarray) -> np.ndarray:
     greatest = 0.0 if model._usual is None else model._usual.greatest_loss
     return (losses > (1 + greatest) / 2) | (losses > 1 - 1e-9)
+
+
+def has_large_counts(model: "Model") -> bool:
+    """Whether a sample like those of training would hold values that no log reaches."""
+    return model._profile is not None and model._profile.raw_means.max() > 2 * LOGS_BELOW
+
+
+def look_logged(needed: Matrix) -> np.ndarray:
+    """Rows of fractions, all of them small."""
+    n_fractions, n_large = row_totals(needed, _fractions_and_large_values).T
+    return (n_fractions > 0) & (n_large == 0)
 
 
 def are_far(
@@ -114,6 +126,17 @@ def _counts_sums_and_squares(block: Block) -> np.ndarray:
         values = np.where(gaps, 0, block)
     counts = block.shape[1] - gaps.sum(axis=1)
     return np.column_stack([counts, values.sum(axis=1), (values * values).sum(axis=1)])
+
+
+def _fractions_and_large_values(block: Block) -> np.ndarray:
+    if sparse.issparse(block):
+        parts = block.data % 1 > 0, block.data > LOGS_BELOW
+        marks = [
+            sparse.csr_array((part, block.indices, block.indptr), block.shape) for part in parts
+        ]
+    else:
+        marks = [block % 1 > 0, block > LOGS_BELOW]
+    return np.column_stack([mark.sum(axis=1) for mark in marks])
 
 
 def _beyond(extent: "Extent", block: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Recognise a model's own training samples, without holding any of their values."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Self
 
 import numpy as np
@@ -19,6 +20,7 @@ from dimred_dask.model.profile import Profile
 MOST_REMEMBERED = 1_000_000
 _N_SUMS = 6
 _MANY_FEATURES, _COARSE, _FINE = 12, 0.03, 0.001  # The last two are in standard deviations.
+_NEAR_AN_EDGE = 0.35  # of a cell
 _LEVEL = 0.01
 
 
@@ -40,16 +42,17 @@ class Seen:
         return cls(np.unique(hashes), len(rows) / raw.shape[0], float(chance))
 
     def among(self, raw: Matrix, profile: Profile) -> np.ndarray:
-        """A mask of these rows. Rounding may have moved one over the nearest edge of its cell."""
+        """A mask of these rows. Rounding may have moved one over any near edges of its cell."""
         places = _places(raw, profile)
-        cells, rows = np.floor(places), np.arange(len(places))
-        found = np.isin(_hashed(cells), self.hashes)
+        cells = np.floor(places)
         offsets = places - cells - 0.5
-        nearest = np.abs(offsets).argmax(axis=1)
-        is_close = np.abs(offsets[rows, nearest]) > 0.45
-        cells[rows, nearest] += np.sign(offsets[rows, nearest]) * is_close
-        found |= np.isin(_hashed(cells), self.hashes)
-        is_beyond_chance = bdtrc(found.sum() - 1, len(found), self.chance) < _LEVEL
+        steps = np.sign(offsets) * (np.abs(offsets) > 0.5 - _NEAR_AN_EDGE)
+        found = np.zeros(len(places), dtype=bool)
+        for crossed in map(np.array, product((False, True), repeat=_N_SUMS)):
+            rows = np.flatnonzero(steps[:, crossed].all(axis=1) & ~found)
+            found[rows] = np.isin(_hashed(cells[rows] + steps[rows] * crossed), self.hashes)
+        chance = min(self.chance * (1 + 2 * _NEAR_AN_EDGE), (1 + self.chance) / 2)
+        is_beyond_chance = bdtrc(found.sum() - 1, len(found), chance) < _LEVEL
         return found if is_beyond_chance else np.zeros(len(found), dtype=bool)
 
 

@@ -31,7 +31,8 @@ def misfit_of(watch: Watch, values: np.ndarray, present: np.ndarray) -> str:
         return ""
     return (
         "These values do not fit the training data: the typical feature's mean and spread are off "
-        f"by {misfit:.1f} standard deviations. They may be logged, scaled or from another platform."
+        f"by {misfit:.1f} standard deviations. They may be logged, scaled, of another sequencing "
+        "depth or from another platform."
     )
 
 

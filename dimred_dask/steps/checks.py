@@ -18,7 +18,7 @@ from dimred_dask.steps.samples import Samples
 from dimred_dask.steps.thinning import THIN
 
 _COUNTS_ABOVE = 255  # Larger whole numbers, in many features, are most likely read counts.
-_LOGS_BELOW = 25  # log2 of 30 million reads
+LOGS_BELOW = 25  # log2 of 30 million reads
 _JUDGED_ROWS, _JUDGED_VALUES = 20, 2**21
 _LARGEST = 1e100  # sums of squares stay finite
 
@@ -69,7 +69,7 @@ def logged_value_notes(values: Survey, n_features: int, steps: Sequence[str]) ->
     # A narrow table may hold small amounts, of which a log is sensible.
     for_counts = ("log_cpm", "drop_rare", *["log1p"] * (n_features >= MANY_FEATURES))
     step = next((step for step in steps if step in for_counts), None)
-    if step is None or values.whole_numbers or not 1 < values.high < _LOGS_BELOW:
+    if step is None or values.whole_numbers or not 1 < values.high < LOGS_BELOW:
         return []
     return [
         f"The values look like log values (fractions up to {values.high:.1f}), but {step} is for "

@@ -56,20 +56,24 @@ def count_clusters(Z: np.ndarray, most: int, seed: int, least: int = 2) -> Count
     p_value, threshold, excess = _rotation_test(Z, most, seed)
     silhouettes, counts = np.full(most - 1, np.nan), np.ones(most - 1, dtype=int)
     distances = cdist(Z, Z) if (excess > threshold).any() else None
-    partitions = []
+    cuts = {}
     for at in np.flatnonzero(excess > threshold):
         centres = _centres(Z, kmeans(Z, int(at) + 2, seed, n_runs=10))
         present, parts = np.unique(nearest_centres(Z, centres), return_inverse=True)
-        clusters = merged_where_they_touch(Z, parts)
+        if len(present) > 1:
+            cuts[at] = centres[present], parts
+    widths = {at: silhouette_score(distances, cuts[at][1], metric="precomputed") for at in cuts}
+    partitions = []
+    for at, (centres, parts) in cuts.items():
+        # Only one partition gets the benefit of the doubt, or luck would find a gap in some.
+        clusters = merged_where_they_touch(Z, parts, lenient=widths[at] == max(widths.values()))
         if clusters.max() == 0:
             continue
         labels, counts[at] = clusters[parts], clusters.max() + 1
         silhouettes[at] = silhouette_score(distances, labels, metric="precomputed")
         by_size = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
         is_plain = are_plainly_apart(Z, labels)
-        partitions.append(
-            _Partition(centres[present], by_size[clusters], float(silhouettes[at]), is_plain)
-        )
+        partitions.append(_Partition(centres, by_size[clusters], float(silhouettes[at]), is_plain))
     outliers = np.flatnonzero(is_far)
     if not partitions:
         centre, cluster = Z.mean(axis=0, keepdims=True), np.zeros(1, dtype=int)

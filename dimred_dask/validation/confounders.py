@@ -10,7 +10,8 @@ from scipy.special import chdtrc
 
 from dimred_dask.data.columns import COVARIATE, as_numbers
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.headings import are_dates, is_technical
+from dimred_dask.data.headings import are_dates, describe_the_samples, is_technical
+from dimred_dask.data.names import folded
 from dimred_dask.data.tables.numerals import NotANumberError
 from dimred_dask.engine.folds import Fold
 from dimred_dask.kernels.sampling import rows_by_class
@@ -46,7 +47,11 @@ class AcrossBatches:
 
 
 def confounders(
-    samples: Samples, data: Dataset, folds: Sequence[Fold], shared: Subjects | None
+    samples: Samples,
+    data: Dataset,
+    folds: Sequence[Fold],
+    shared: Subjects | None,
+    dropped: Sequence[str | int] = (),
 ) -> list[Confounder]:
     """The technical columns that predict clearly better than chance, the strongest first.
 
@@ -54,7 +59,8 @@ def confounders(
     whose values never reach a test fold, such as the groups, cannot flatter the search, nor count.
     Subjects that are `shared` between the folds count as batches.
     """
-    columns = dict(_technical_columns(data))
+    spared = {folded(str(name)) for name in dropped}
+    columns = {name: text for name, text in _technical_columns(data) if folded(name) not in spared}
     if shared is not None:
         columns[shared.column] = shared.names
     if not columns:
@@ -124,8 +130,21 @@ def _technical_columns(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
     for name in data.columns:
         if name not in spared:
             text = data.columns[name]
-            if name == roles.get("batch") or is_technical(name, holds_dates=_holds_dates(text)):
+            is_named_so = is_technical(name, holds_dates=_holds_dates(text))
+            if name == roles.get("batch") or (is_named_so and not _is_clinical(name, text, data)):
                 yield name, text
+
+
+def _is_clinical(name: str, text: np.ndarray, data: Dataset) -> bool:
+    """A `cohort` of cases and controls, or a `site` in the body, only restates the label."""
+    if "batch" in name.lower():
+        return False
+    values = pd.Series(text).dropna().unique()
+    if describe_the_samples(values):
+        return True
+    labels = () if data.labels is None else pd.Series(data.labels).dropna().unique()
+    is_worded = not any(str(label).lstrip("-").isdigit() for label in labels)
+    return is_worded and set(map(folded, values)) == set(map(folded, labels))
 
 
 def _holds_dates(text: np.ndarray) -> bool:

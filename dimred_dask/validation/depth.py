@@ -1,12 +1,16 @@
 """Does a score rest on library size? Classes that differ in nothing else can score over 90%."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 from scipy.special import chdtrc
 
-from dimred_dask.steps.automatic import COUNTS, kind_of
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.data.headings import CLINICAL_FEATURE
+from dimred_dask.data.names import names_matching
+from dimred_dask.steps.automatic import COUNTS, MANY_FEATURES, kind_of
+from dimred_dask.steps.checks import LOGS_BELOW
 from dimred_dask.steps.thinning import THIN
 from dimred_dask.validation.probe import Probe
 
@@ -14,6 +18,9 @@ LEAST_FEATURES = 20  # The total of fewer is the signal of one or two.
 _LEVEL = 0.05
 _SOME_FALL, _CLEAR_FALL = 0.05, 0.1
 _MANY_ZEROS = 0.05
+_FAILED = 0.1  # of a class's median total
+_MOST_FOREIGN = 10
+_SMALL_COUNT, _NEARLY_WHOLE = 10, 0.1
 
 
 @dataclass(frozen=True)
@@ -60,10 +67,63 @@ def depth_effect(probe: Probe, steps: list[str], *, are_counts: bool) -> DepthEf
     return DepthEffect(score, equalised, equalising, depth if thins else None, is_clear)
 
 
+def hidden_depth_effect(probe: Probe, steps: list[str]) -> DepthEffect | None:
+    """The same for counts that were normalised or logged already, if most of the score is lost.
+
+    Such values cannot be thinned, and cell types do differ in depth, so a small fall is let pass.
+    """
+    counts = _counts_behind(probe.samples.matrix.read())
+    if counts is None or not _differ(totals := counts.sum(axis=1), probe.samples.y):
+        return None
+    depth = tenth_percentile(totals, probe.samples.y)
+    equalising = [f"{THIN}:{depth}", "drop_rare", "log_cpm", "standardize"]
+    of_counts = replace(probe, samples=probe.samples.with_matrix(Matrix.holding(counts)))
+    score, equalised = probe.score(steps), of_counts.score(equalising)
+    fall = score - equalised
+    if not probe.beats_chance(score) or fall < max(_CLEAR_FALL, (score - probe.chance) / 2):
+        return None
+    return DepthEffect(score, equalised, equalising, depth, is_clear=True)
+
+
+def features_among_counts(probe: Probe, names: np.ndarray) -> list[str]:
+    """The few features of a table of counts that are none, if the classes differ in depth.
+
+    Divided by the library size, a patient's age would be a measure of it.
+    """
+    X = np.nan_to_num(probe.samples.matrix.read())
+    is_foreign = ((X < 0) | (X % 1 > 0)).any(axis=0) | names_matching(names, CLINICAL_FEATURE)
+    if not 0 < is_foreign.sum() <= _MOST_FOREIGN or len(names) < MANY_FEATURES:
+        return []
+    counts = X[:, ~is_foreign]
+    if kind_of(counts.ravel()) != COUNTS or not _differ(counts.sum(axis=1), probe.samples.y):
+        return []
+    return names[is_foreign].tolist()
+
+
+def _counts_behind(X: np.ndarray) -> np.ndarray | None:
+    """Undo any log of 1 + x, and any scaling, by which a row's least value was one read."""
+    if not np.isfinite(X).all() or X.shape[1] < MANY_FEATURES:
+        return None
+    bases = (np.e, 2.0, 10.0) if X.max() < LOGS_BELOW else ()
+    for base in (None, *bases):
+        amounts = X if base is None else base**X - 1
+        least = np.where(amounts > 0, amounts, np.inf).min(axis=1, keepdims=True)
+        for counts in (amounts, amounts / least):
+            small = counts[(counts > 0) & (counts < _SMALL_COUNT) & (counts != 1)]
+            is_whole = len(small) and np.mean(abs(small - small.round()) < _NEARLY_WHOLE) > 0.9
+            if is_whole and small.max() > 1.5 and kind_of(counts.round().ravel()) == COUNTS:
+                return counts.round()
+    return None
+
+
 def tenth_percentile(totals: np.ndarray, codes: np.ndarray) -> int:
-    """That of the shallowest class, so that nearly all of its samples reach it too."""
-    deep = totals > 0
-    return max(1, int(pd.Series(totals[deep]).groupby(codes[deep]).quantile(0.1).min()))
+    """That of the shallowest class, so that nearly all of its samples reach it too.
+
+    Failed libraries do not count: at their depth nothing would be left of the others.
+    """
+    typical = pd.Series(totals).groupby(codes).transform("median").to_numpy()
+    worked = totals > _FAILED * typical
+    return max(1, int(pd.Series(totals[worked]).groupby(codes[worked]).quantile(0.1).min()))
 
 
 def _differ(totals: np.ndarray, y: np.ndarray) -> bool:

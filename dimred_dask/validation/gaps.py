@@ -14,18 +14,38 @@ from scipy.spatial.distance import cdist
 _OF_A_GRADIENT = np.sqrt(3)
 _MARGIN = 1.7  # of that, over the root of the clusters' size: some three standard errors
 _PLAIN = 2.75  # Two Gaussian clusters of this separation share 3 samples in 1,000.
+_TWO_HUMPS = 2.0  # Cuts through an even sheet or solid stay below this.
+_CLOSE = 3.0  # With one cut between them, two cuts through a gradient give twice the root of 3.
 _LEAST_NEAR = 10
+_NEIGHBORS = 5
+_THREAD = 0.25  # the most of a thread's links to neighbours that a cut through its middle severs
+_UNBROKEN = 0.1  # of the links at such a cut
 
 
-def merged_where_they_touch(Z: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """For each part, the number from 0 of the cluster that it makes with those it runs into."""
+def merged_where_they_touch(Z: np.ndarray, labels: np.ndarray, *, lenient: bool) -> np.ndarray:
+    """For each part, the number from 0 of the cluster that it makes with those it runs into.
+
+    A few dozen samples can seldom prove a gap. But no three cuts through a gradient all lie close
+    together, so if `lenient`, parts in such a heap stay apart wherever they make two humps.
+    """
     count = labels.max() + 1
-    touches = np.zeros((count, count), dtype=bool)
+    touches, separations = np.zeros((count, count), dtype=bool), np.full((count, count), np.inf)
     margin = _MARGIN * np.sqrt(1 + np.log(max(count - 1, 1)) / 3)  # More cuts have more luck.
     for a, b in combinations(range(count), 2):
         first, second = Z[labels == a], Z[labels == b]
-        touches[a, b] = not _are_apart(first, second, margin) or _meet_round_a_bend(first, second)
-    return connected_components(touches, directed=False)[1]
+        touches[a, b] = touches[b, a] = (
+            not _are_apart(first, second, margin)
+            or _meet_round_a_bend(first, second)
+            or _make_one_thread(first, second)
+        )
+        separations[a, b] = separations[b, a] = separation(first, second)
+    clusters = connected_components(touches, directed=False)[1]
+    if not lenient:
+        return clusters
+    are_close, are_humps = touches | (separations < _CLOSE), separations >= _TWO_HUMPS
+    is_in_a_triangle = (are_close & (are_close @ are_close)).any(axis=1)
+    is_in_a_heap = np.isin(clusters, clusters[is_in_a_triangle])
+    return connected_components(touches & ~(are_humps & is_in_a_heap), directed=False)[1]
 
 
 def are_plainly_apart(Z: np.ndarray, labels: np.ndarray) -> bool:
@@ -65,6 +85,27 @@ def _meet_round_a_bend(first: np.ndarray, second: np.ndarray) -> bool:
         ends = [_nearest(members, meeting) for members in (first, second)]
         meeting = (ends[0].mean(axis=0) + ends[1].mean(axis=0)) / 2
     return not _are_apart(ends[0], ends[1], _MARGIN / 3)
+
+
+def _make_one_thread(first: np.ndarray, second: np.ndarray) -> bool:
+    """Whether both are long and thin, with neighbours across the cut as there are along them."""
+    if min(len(first), len(second)) <= _NEIGHBORS:
+        return False
+    both = np.vstack([first, second])
+    count = min(_NEIGHBORS, len(both) // 3)
+    neighbors = np.argpartition(cdist(both, both), count, axis=1)[:, : count + 1]
+    is_first = np.arange(len(both)) < len(first)
+    severed = []
+    for inside in (is_first, ~is_first):
+        centred = both[inside] - both[inside].mean(axis=0)
+        places = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
+        halves = np.zeros(len(both))
+        halves[inside] = np.where(places > np.median(places), 1, -1)
+        severed.append(np.count_nonzero(halves[:, None] * halves[neighbors] < 0))
+        if severed[-1] >= _THREAD * count * len(centred):
+            return False
+    across = np.count_nonzero(is_first[:, None] != is_first[neighbors])
+    return bool(across >= max(1, _UNBROKEN * min(severed)))
 
 
 def _nearest(Z: np.ndarray, point: np.ndarray) -> np.ndarray:

@@ -31,8 +31,11 @@ def grouped(
 ) -> Grouping:
     """Group by the column that the user or the sheet names, and join any copies to that."""
     grouping = Grouping(samples, data.origin.roles.get("group"))
-    if samples.groups is None and (subjects := find_subjects(data, samples.y)):
+    subjects = find_subjects(data, samples.y)
+    if subjects and samples.groups is None:
         grouping = _by_subject(samples, subjects, validation)
+    elif subjects and not subjects.is_guessed and tell_the_label(subjects.codes, samples.y):
+        grouping = _with_whole_subjects(grouping, subjects, validation)
     if copies is None:
         return grouping
     return _with_copies(grouping, copies, data, validation)
@@ -80,6 +83,26 @@ def _by_subject(samples: Samples, subjects: Subjects, validation: Validation) ->
             f"{obstacle} {_WAY_OUT}"
         )
     return Grouping(samples, shared=subjects)
+
+
+def _with_whole_subjects(
+    grouping: Grouping, subjects: Subjects, validation: Validation
+) -> Grouping:
+    """Join the user's groups, such as batches, where one subject lies in several."""
+    samples = grouping.samples
+    assert samples.groups is not None
+    codes = joined(samples.groups, subjects.codes)
+    if codes.max() + 1 == len(np.unique(samples.groups)):
+        return grouping
+    found = f"Going by {subjects.wording}, some subjects have samples in several of the groups."
+    wider = with_groups(samples, codes)
+    if _split_by_the_user(wider) or _too_few(samples, wider, validation):
+        raise InputError(
+            f"{found} A model could tell the class by recognising them, and these groups cannot "
+            "be held out without that. Group by the subjects, or keep one sample of each. If that "
+            "column names no subjects, give it another heading."
+        )
+    return Grouping(wider, notes=[f"{found} Such groups are kept in one fold."])
 
 
 def _split_by_the_user(samples: Samples) -> str:

@@ -43,17 +43,21 @@ def check_label_leakage(samples: Samples, data: Dataset, guard: Guard) -> list[s
     some = matrix.take(columns=evenly_spaced(np.arange(samples.shape[1]), _SUSPECTS)).collect()
     # Among genotypes or answers of yes and no, a real feature may well be one value in a class.
     among_measurements = pd.DataFrame(some).nunique().median() > _FEW_VALUES
-    label_words = _LABEL_WORDS | set(words_of(data.origin.roles.get("label", "")).split())
+    own_words = set(words_of(data.origin.roles.get("label", "label")).split())
     copies, markers = [], []
     for column, name in zip(table, feature_names(data, table.columns.to_numpy()), strict=True):
-        is_named_so = not label_words.isdisjoint(words_of(str(name)).split())
+        words = set(words_of(str(name)).split())
+        repeats_the_heading = bool(own_words) and own_words <= words
+        is_named_so = repeats_the_heading or not _LABEL_WORDS.isdisjoint(words)
         parts_all = _parts_all_classes(table[column], y)
         is_exact = parts_all and table[column].nunique() == y.max() + 1
         if _is_a_code(table[column], y):
             is_copy = is_named_so or among_measurements
             is_copy |= is_exact and samples.shape[1] < MANY_FEATURES
         else:
-            is_copy = is_named_so and parts_all and samples.shape[1] < MANY_FEATURES
+            is_a_finer_code = repeats_the_heading and table[column].nunique() <= _FEW_VALUES
+            is_narrow = samples.shape[1] < MANY_FEATURES
+            is_copy = parts_all and (is_a_finer_code or (is_named_so and is_narrow))
         if is_copy:
             copies.append(str(name))
         elif parts_all:

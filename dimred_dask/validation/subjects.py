@@ -6,18 +6,22 @@ import numpy as np
 import pandas as pd
 
 from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.headings import names_specimens, names_subjects
+from dimred_dask.data.headings import (
+    describe_the_samples,
+    names_specimens,
+    names_subjects,
+    words_of,
+)
 from dimred_dask.data.names import folded
 from dimred_dask.validation.copies import joined
 
 SAMPLE_IDS = "the sample ids"
 
-# Under a heading such as `patient`, these say whether the sample is of one, and not of which.
-_ANSWERS = {"yes", "no", "y", "n", "true", "false", "patient", "control", "case", "healthy"}
 _NOBODY = ("unknown", "n/a", "none", "missing", "-")
 _REPLICATE = r"^(.*\d.*?)[-_. ](?:rep|r|replicate)?\d{1,2}$"  # 309_1 is a sample of mouse 309.
 _TCGA_PATIENT = r"^(tcga[-.]\w\w[-.]\w{4})[-.]"
-_MANY_PEOPLE = 10
+_MANY_PEOPLE, _MOSTLY = 10, 0.75
+_IN_A_STUDY = {"patient", "donor", "animal", "mouse"}  # Nobody trains a model to recognise those.
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,10 +39,12 @@ class Subjects:
 def find_subjects(data: Dataset, y: np.ndarray | None) -> Subjects | None:
     """None if no subject has two samples, or if the subjects are the classes, as in faces."""
     names = [name for name in data.columns if names_subjects(name)]
-    names = names or [name for name in data.columns if names_specimens(name)]
+    if all(pd.Series(data.columns[name]).nunique() < 2 for name in names):
+        names = [name for name in data.columns if names_specimens(name)] or names
     texts = {name: _tidied(data.columns[name]) for name in names}
     if data.sample_ids is not None and not pd.Index(data.sample_ids).is_unique:
-        texts[SAMPLE_IDS] = pd.Series(data.sample_ids, dtype=object)
+        ids = pd.Series(data.sample_ids, dtype=object)
+        texts[SAMPLE_IDS] = ids.where(ids != "")
     found = {}
     for name, text in texts.items():
         if _repeats(text) and not _is_the_label(name, text, data, y):
@@ -69,7 +75,16 @@ def tell_the_label(codes: np.ndarray, y: np.ndarray) -> bool:
 def _tidied(text: np.ndarray) -> pd.Series:
     codes, names = pd.factorize(text)
     spelt = [None if folded(name) in _NOBODY else folded(name) for name in names]
-    return pd.Series(np.array([*spelt, None], dtype=object)[codes], dtype=object)
+    tidy = pd.Series(np.array([*spelt, None], dtype=object)[codes], dtype=object)
+    return tidy.ffill() if _heads_blocks(codes) else tidy
+
+
+def _heads_blocks(codes: np.ndarray) -> bool:
+    """Whether each name stands once, above empty cells, as merged cells are exported."""
+    named = np.flatnonzero(codes >= 0)
+    if len(named) < 2 or named[0] != 0 or codes.max() + 1 < len(named):
+        return False
+    return bool(np.mean(np.diff(named) > 1) > _MOSTLY)
 
 
 def _repeats(text: pd.Series) -> bool:
@@ -83,7 +98,7 @@ def _codes(text: pd.Series) -> np.ndarray:
 
 
 def _is_the_label(name: str, text: pd.Series, data: Dataset, y: np.ndarray | None) -> bool:
-    if _ANSWERS.issuperset(text.dropna().unique()):
+    if describe_the_samples(text.dropna().unique()):
         return True
     if y is None or data.labels is None:
         return False
@@ -94,4 +109,5 @@ def _is_the_label(name: str, text: pd.Series, data: Dataset, y: np.ndarray | Non
         return False
     are_pictures = data.image_shape is not None or data.origin.network is not None
     are_spelt_alike = (pairs["subject"].map(folded) == pairs["label"].map(folded)).all()
-    return are_pictures or are_spelt_alike or len(pairs) >= _MANY_PEOPLE
+    are_people = len(pairs) >= _MANY_PEOPLE and not _IN_A_STUDY.intersection(words_of(name).split())
+    return are_pictures or are_spelt_alike or are_people

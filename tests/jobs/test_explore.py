@@ -132,6 +132,19 @@ def test_a_gradient_has_no_distinct_clusters(shape, explore):
     assert "may form a gradient" in verdict_sentences(summary)[0]
 
 
+def test_a_winding_trajectory_and_an_even_sheet_have_no_distinct_clusters(explore):
+    rng, times = np.random.default_rng(0), np.linspace(0, 1, 300)[:, None]
+    waves = 6 * np.exp(-(((times - rng.random(80)) / 0.2) ** 2))
+    assert explore(table(waves + rng.normal(size=(300, 80))))["n_clusters"] == 1
+    sheet = 3 * rng.uniform(-1, 1, (300, 2)) @ rng.normal(size=(2, 80))
+    assert explore(table(sheet + rng.normal(size=(300, 80))))["n_clusters"] == 1
+
+
+def test_small_clusters_that_all_lie_close_are_no_gradient():
+    Z = 3.7 * np.eye(10)[np.arange(60) % 5] + np.random.default_rng(0).normal(size=(60, 10))
+    assert count_clusters(Z, 8, 0).n_clusters >= 4
+
+
 def test_depth_makes_no_clusters_and_hides_none(explore):
     rng, depths = np.random.default_rng(0), np.tile([0.2, 2], 45)[:, None]
     rates = rng.lognormal(1, 2, 200)

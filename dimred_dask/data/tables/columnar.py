@@ -67,6 +67,11 @@ def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
     if indexed := not frame.index.equals(pd.RangeIndex(len(frame))):
         names.insert(0, str(frame.index.name or ""))
         columns.insert(0, frame.index.to_flat_index().to_series())
+    if frame.index.nlevels > 1:  # A level such as `patient` describes the samples.
+        levels = [name for name in frame.index.names if name is not None and str(name) not in names]
+        names += map(str, levels)
+        columns += [frame.index.get_level_values(name).to_series().astype(str) for name in levels]
+    described = range(indexed + frame.shape[1], len(names))
     is_number = [isinstance(c.dtype, np.dtype) and c.dtype.kind in "iuf" for c in columns]
     arrays = [
         pa.array(column.to_numpy(), from_pandas=True) if plain else as_text(column)
@@ -74,7 +79,8 @@ def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
     ]
     whole, length = pa.record_batch(arrays, names=names), block_length(len(names))
     batches = (whole.slice(start, length) for start in range(0, len(whole), length))
-    return replace(_table(name, "DataFrame", batches), not_measured=(0,) if indexed else ())
+    not_measured = (0, *described) if indexed else ()
+    return replace(_table(name, "DataFrame", batches), not_measured=not_measured)
 
 
 def arff_table(path: UPath, encoding: str | None) -> tuple[Table, str | None]:

@@ -5,7 +5,7 @@ five samples, and only the cells' means are kept (microaggregation: Domingo-Ferr
 2002). A class's density is then a sum of Gaussian kernels on its means.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from dimred_dask.steps.protocol import Predictions
 LEAST_IN_A_CELL = 3
 _POWER_STEPS = 2
 _ROWS_FOR_WIDTH = 200
+_TYPICAL_LEAD = 4.0  # in log odds, of a training row's first class over its second
 _DISTANCES_AT_ONCE = 2**18
 
 
@@ -30,8 +31,13 @@ class KernelVote(Labeller, kind="prototypes"):
     weights: np.ndarray
     width: float  # the squared distance over which a kernel falls by a factor of e
     n_classes: int
+    sharpness: float = 1.0
 
     def label(self, block: np.ndarray) -> Predictions:
+        probabilities = softmax(self.sharpness * self.log_densities(block), NEAR_UNDERFLOW)
+        return Predictions(probabilities.argmax(axis=1), probabilities)
+
+    def log_densities(self, block: np.ndarray) -> np.ndarray:
         present, starts, codes = np.unique(self.labels, return_index=True, return_inverse=True)
         scores = np.full((len(block), self.n_classes), -np.inf)
         length = max(1, _DISTANCES_AT_ONCE // len(self.prototypes))
@@ -42,8 +48,7 @@ class KernelVote(Labeller, kind="prototypes"):
             # A kernel this far below its class's best adds nothing, and would underflow slowly.
             kernels = np.exp(np.maximum(logs - peaks[:, codes], -50)) * self.weights
             scores[rows, present] = peaks + np.log(np.add.reduceat(kernels, starts, axis=1))
-        probabilities = softmax(scores, NEAR_UNDERFLOW)
-        return Predictions(probabilities.argmax(axis=1), probabilities)
+        return scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +64,9 @@ class Prototypes(Classifier, name="prototypes"):
         prototypes = np.add.reduceat(Z[order], starts) / sizes[:, None]
         labels = y[order[starts]]
         weights = sizes / np.bincount(y)[labels] if self.teaching.balanced else sizes / len(y)
-        return KernelVote(centre, prototypes, labels, weights, _width(Z, prototypes), n_classes)
+        some = Z[evenly_spaced(np.arange(len(Z)), _ROWS_FOR_WIDTH)]
+        vote = KernelVote(centre, prototypes, labels, weights, _width(some, prototypes), n_classes)
+        return replace(vote, sharpness=_sharpness(vote.log_densities(some + centre)))
 
     def seconds(self, size: Size) -> float:
         halving = 3e-4 * np.log2(size.n_samples) + 30 * size.scan
@@ -108,12 +115,18 @@ def _in_few_columns(Z: np.ndarray) -> np.ndarray:
     return vectors * np.sqrt(np.maximum(values, 0))
 
 
-def _width(Z: np.ndarray, prototypes: np.ndarray) -> float:
+def _width(rows: np.ndarray, prototypes: np.ndarray) -> float:
     """So that a few prototypes share a vote. A training row's nearest one is mostly its own."""
-    rows = Z[evenly_spaced(np.arange(len(Z)), _ROWS_FOR_WIDTH)]
     nearness = -np.sort(-_nearness(rows, prototypes), axis=1)[:, :4]
     gaps = nearness[:, int(len(prototypes) > 2)] - nearness[:, -1]
     return float(np.median(gaps) or gaps.max() or np.vdot(rows, rows) / len(rows) or 1.0)
+
+
+def _sharpness(scores: np.ndarray) -> float:
+    """The width jumps when classes gain a cell. This keeps an inner fold's calibration true."""
+    ranked = -np.sort(-scores, axis=1)
+    lead = np.median(ranked[:, 0] - ranked[:, min(1, scores.shape[1] - 1)])
+    return float(_TYPICAL_LEAD / lead) if 0 < lead < np.inf else 1.0
 
 
 def _nearness(rows: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
