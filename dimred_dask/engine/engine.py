@@ -151,7 +151,9 @@ class Engine:
         return _in_memory(self.samples)
 
     def _finished(self, trial: Trial, requests: Sequence[Request]) -> Finished:
-        in_tasks = bool(requests) and fits_in_a_task(self.samples)
+        if not requests:
+            return
+        in_tasks = fits_in_a_task(self.samples)
         if in_tasks and current_client() is not None:
             batches = list(self._batches(requests))
             for number, outcomes in self.each([partial(_run_all, trial, *b) for b in batches]):

@@ -10,7 +10,6 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from dimred_dask.blocks.derived import times
 from dimred_dask.kernels.sampling import evenly_spaced
@@ -25,6 +24,7 @@ _TIGHT, _LOOSE = 0.25, 0.75  # ratios of distances
 _MOST_IN_LOOSE_SET, _SYSTEMATIC = 6, 0.25  # The second is a share of the samples.
 _COLUMNS, _SKETCH_VALUES = 2048, 2**23
 _TRIED_FIRST, _RARE = 500, 0.01
+_SOONER_THAN_LOADING = 10**8  # differences, which take less time than loading the compiled loops
 
 
 @dataclass(frozen=True, eq=False)
@@ -105,16 +105,28 @@ def _are_rare(Z: np.ndarray) -> bool:
 
 def _twins(Z: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """These rows' neighbours; and how many of them come before a tight gap, and a loose one."""
-    from dimred_dask.kernels.neighbors import nearest_in_gallery
-
-    lists = nearest_in_gallery(Z[rows], Z, min(_NEIGHBORS + 1, len(Z)))
-    neighbors = lists.indices[:, 1:]
-    distances = np.sqrt(np.maximum(lists.distances[:, 1:], 1e-24))
+    nearest, squares = _nearest(Z, rows, min(_NEIGHBORS + 1, len(Z)))
+    neighbors = nearest[:, 1:]
+    distances = np.sqrt(np.maximum(squares[:, 1:], 1e-24))
     ratios = distances[:, :-1] / distances[:, 1:]
     accidental = (_BY_LUCK / len(Z)) ** (1 / _dimension(ratios, Z.shape[1]))
     tight = _before_gap(ratios, min(_TIGHT, accidental))
     loose = _before_gap(ratios[:, : _MOST_IN_LOOSE_SET - 1], min(_LOOSE, accidental))
     return neighbors, tight, loose
+
+
+def _nearest(Z: np.ndarray, rows: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Indices and squared distances, from each row itself on."""
+    if len(rows) * Z.size > _SOONER_THAN_LOADING:
+        from dimred_dask.kernels.neighbors import nearest_in_gallery
+
+        lists = nearest_in_gallery(Z[rows], Z, count)
+        return lists.indices, lists.distances
+    from scipy.spatial.distance import cdist
+
+    squares = cdist(Z[rows], Z, "sqeuclidean")
+    nearest = np.argsort(squares, axis=1, kind="stable")[:, :count]
+    return nearest, np.take_along_axis(squares, nearest, axis=1)
 
 
 def _dimension(ratios: np.ndarray, most: int) -> float:
@@ -139,4 +151,6 @@ def _graph(rows: np.ndarray, columns: np.ndarray, size: int) -> sparse.csr_array
 
 
 def _components(graph: sparse.csr_array) -> np.ndarray:
+    from scipy.sparse.csgraph import connected_components
+
     return connected_components(graph, directed=False)[1]
