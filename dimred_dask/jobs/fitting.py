@@ -37,7 +37,7 @@ from dimred_dask.model.training import fit_model
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import sound
 from dimred_dask.report.wording import batch_alarms
-from dimred_dask.steps.automatic import is_automatic
+from dimred_dask.steps.automatic import Reading, is_automatic
 from dimred_dask.steps.calibration import Calibration, class_shares
 from dimred_dask.steps.classifiers.base import Teaching
 from dimred_dask.steps.preprocessing import Preprocess
@@ -102,6 +102,10 @@ class Fit:
             samples = replace(samples, labels=None, classes=(), memberships=None)
         if samples.shape[0] < 2:
             raise InputError(f"{settings.data} holds one sample, and a fit needs more.")
+        # No step of `auto` makes room, so this need not wait for a pass over the values.
+        routing = Routing(not samples.matrix.in_memory, exact=settings.exact)
+        bare = Candidate(settings.method, settings.params, self._steps(Reading([])), None)
+        check_room([bare.routed(routing, samples.size)], samples)
         self.prepared = Preparation.of(samples, data, settings, settings.data, self.notes)
         require_batches(samples, self._preprocess())
         self.prepared.require_usable([self._preprocess()])
@@ -160,12 +164,18 @@ class Fit:
         shares = class_shares(self.samples.y, len(self.samples.classes))
         return prevalence_of(self.settings.prevalence, self.samples.classes, shares)
 
+    def _steps(self, reading: Reading) -> tuple[Step, ...]:
+        settings = self.settings
+        return (
+            *map(Preprocess, preprocess_for(settings.method, settings.preprocess, reading)),
+            *Registry().steps(settings.method, settings.params),
+            *covariate_steps(settings.method, covariate_names(self.data, settings)),
+        )
+
     def _candidates(self) -> list[Candidate]:
         """The one setting, with each classifier that a search would try."""
         settings, samples = self.settings, self.prepared.samples
-        steps: tuple[Step, ...] = tuple(map(Preprocess, self._preprocess()))
-        steps += Registry().steps(settings.method, settings.params)
-        steps += covariate_steps(settings.method, covariate_names(self.data, settings))
+        steps = self._steps(self.prepared.reading)
         named = settings.classifier or own_classifier(settings.method, bool(settings.covariates))
         images = self.data.image_shape is not None
         names = [named] if named else usual_classifiers(samples.size, images=images)

@@ -81,7 +81,7 @@ def test_methods_lists_every_name_with_its_grids(dimred):
         ("search absent.csv", "absent.csv"),
         ("search", "No data is given"),
         ("search text.csv", "oops"),
-        ("search missing.csv", "--preprocess impute,standardize"),
+        ("search missing.csv --preprocess standardize", "--preprocess impute,standardize"),
         ("search infinite.npy --labels y.txt", "infinite value at sample 7 (from 0), feature 2"),
         ("search one.csv", "one class, 'a'"),
         ("search bare.csv", "has no labels"),

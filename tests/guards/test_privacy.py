@@ -53,9 +53,9 @@ def test_prototypes_are_means_of_three_to_five_samples_and_vote_by_their_kernels
     squares = cdist(Z, means[cells], "sqeuclidean")
     kernels = np.exp((squares.min(axis=1, keepdims=True) - squares) / fitted.width)
     densities = np.column_stack([kernels[:, y == 0].mean(1), kernels[:, y == 1].mean(1), 0 * y])
-    assert_allclose(
-        fitted.label(Z).probabilities, densities / densities.sum(1, keepdims=True), atol=1e-9
-    )
+    odds = densities**fitted.sharpness
+    assert_allclose(fitted.label(Z).probabilities, odds / odds.sum(1, keepdims=True), atol=1e-9)
+    assert np.median(np.abs(np.log(odds[:, 0] / odds[:, 1]))) == pytest.approx(4, abs=0.5)
 
 
 @pytest.mark.slow
