@@ -18,9 +18,9 @@ from threadpoolctl import threadpool_limits
 from benchmarks.accuracy import arena_file
 from benchmarks.inputs import DATA
 from benchmarks.measure import Row
-from dimred_dask.jobs.exploration import Exploration
-from dimred_dask.jobs.exploring import Explore
-from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.commands.explore.run import Explore
+from dimred_dask.settings.exploration import Exploration
+from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.samples import Samples
 
 _INDEX = "adjusted Rand index"

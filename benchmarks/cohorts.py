@@ -13,9 +13,9 @@ from benchmarks.accuracy import arena_file
 from benchmarks.inputs import DATA
 from benchmarks.measure import Row
 from dimred_dask import InputError, load_model, read, search
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.commands.fit.run import fit
 from dimred_dask.model.model import Model
+from dimred_dask.settings.study import Fitting
 
 _COHORTS = DATA / "cohorts"
 _SHARE = 0.05

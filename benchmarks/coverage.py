@@ -14,14 +14,14 @@ import numpy as np
 from benchmarks.measure import Row
 from dimred_dask import Study
 from dimred_dask.blocks.cluster import connect
+from dimred_dask.commands.search.run import Search
 from dimred_dask.data.memory import Given
-from dimred_dask.jobs.searching import Search
+from dimred_dask.metrics.metric import METRICS
 from dimred_dask.report.wording import SCORINGS
-from dimred_dask.steps.clustering import kmeans
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.steps.predictors.clustering import kmeans
+from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.validation.by_class import nested_by_class
 from dimred_dask.validation.intervals import interval
-from dimred_dask.validation.metrics import METRICS
 
 _SENSITIVITY = "sensitivity"  # of the second class, in a search for balanced accuracy
 _ANY = "shift,position"  # The truth is the score on every fresh sample.
@@ -132,10 +132,10 @@ def _judged(study: Study, data: Given, fresh: Given) -> dict[str, tuple]:
     metric = METRICS[study.scoring]
     estimate, model = interval(run.overall), run.models[run.best.name]
     if metric.clusters:
-        predictions = Predictions(kmeans(model.transform(fresh.data, allow=_ANY), 2, 0, 10))
+        predictions = ClassPrediction(kmeans(model.transform(fresh.data, allow=_ANY), 2, 0, 10))
     else:
         shares = model.predict_proba(fresh.data, allow=_ANY) if metric.needs_probabilities else None
-        predictions = Predictions(model.predict(fresh.data, allow=_ANY).astype(int), shares)
+        predictions = ClassPrediction(model.predict(fresh.data, allow=_ANY).astype(int), shares)
     figures = {study.scoring: (*astuple(estimate), metric(fresh.labels, predictions))}
     if not metric.clusters:
         own = nested_by_class(run.overall)["1"][_SENSITIVITY]

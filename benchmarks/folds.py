@@ -13,12 +13,12 @@ from benchmarks.measure import Row, cpu_ratio, measure, warm_up
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.blocks.together import together
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.store import ingest
-from dimred_dask.methods.leading import leading
-from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.methods.core.leading import leading
+from dimred_dask.settings.reading import ReadOptions
+from dimred_dask.settings.validation import Validation
+from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.design import Validation
 from dimred_dask.validation.splits import make_splits
 
 

@@ -19,7 +19,7 @@ from benchmarks import inputs
 from benchmarks.measure import Row, Usage, cpu_ratio, measure, warm_up
 from dimred_dask import DAGDA, ISPCA, LDA, PCA, RSSDAIE, GridSearch, Study, search
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.methods.sizes import Size
+from dimred_dask.methods.core.sizes import Size
 
 _NEAREST = ("nearest", KNeighborsClassifier(1))
 _SCORING = "balanced_accuracy"

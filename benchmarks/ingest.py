@@ -20,9 +20,9 @@ from scipy import sparse
 
 from benchmarks.measure import Row, Usage, measure
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.reading import read
 from dimred_dask.data.store import ingest, open_for_job
+from dimred_dask.settings.reading import ReadOptions
 
 _MEMORY = "largest process, MiB"
 _LIMIT = 1024

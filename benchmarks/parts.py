@@ -16,7 +16,7 @@ GENERATED = [
 ]
 PUBLIC = [  # These read the public data sets.
     *("selectors", "grids", "grids.rssdaie", "grids.ispca", "scaling.workers"),
-    *("near_enough", "axes", "folds", "approximations"),
+    *("approximate_neighbors", "axes", "folds", "approximations"),
     *("tall_and_wide.cells", "tall_and_wide.faces"),
     *("big_grids.halving", "big_grids.halving_of_all", "big_grids.budgets", "forecasts"),
     *("accuracy", "accuracy_elsewhere", "shuffled"),

@@ -1,10 +1,9 @@
+from .commands.search.run import search as search
 from .data.dataset import Dataset as Dataset
 from .data.reading import read as read
 from .errors import DimredWarning as DimredWarning
 from .errors import InputError as InputError
-from .jobs.grid_search import GridSearch as GridSearch
-from .jobs.searching import search as search
-from .jobs.study import Study as Study
+from .grid_search.estimator import GridSearch as GridSearch
 from .kernels.neighbors import nearest_neighbors as nearest_neighbors
 from .methods.catalogue import CSPCA as CSPCA
 from .methods.catalogue import DAGDA as DAGDA
@@ -38,5 +37,6 @@ from .methods.catalogue import SparseScore as SparseScore
 from .methods.catalogue import VarianceScore as VarianceScore
 from .methods.catalogue import WeightedRidge as WeightedRidge
 from .model.files import load_model as load_model
+from .settings.study import Study as Study
 
 __version__: str

@@ -11,7 +11,7 @@ Check = Literal["confounding", "shift", "position", "depth", "overlap"]
 CHECKS: tuple[Check, ...] = get_args(Check)
 
 
-class Alarm(DimredWarning):
+class AlarmWarning(DimredWarning):
     """What a reader must know before trusting a result. The command prints these by itself."""
 
 
@@ -45,4 +45,4 @@ def checked_allowances(given: str | Iterable[str] | None) -> list[Check]:
 def sound(alarms: Iterable[str]) -> None:
     """Show a Python program what the command would print in red."""
     for alarm in alarms:
-        warnings.warn(alarm.removeprefix("Warning: "), Alarm, stacklevel=4)
+        warnings.warn(alarm.removeprefix("Warning: "), AlarmWarning, stacklevel=4)

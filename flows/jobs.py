@@ -4,15 +4,15 @@ from typing import Any
 
 from prefect import flow
 
-from dimred_dask.jobs.applying import Applied
-from dimred_dask.jobs.exploration import Exploration
-from dimred_dask.jobs.exploring import Explore
-from dimred_dask.jobs.fitting import Fit
-from dimred_dask.jobs.searching import Search
-from dimred_dask.jobs.settings import Application, Cluster, Evaluation, Ingestion
-from dimred_dask.jobs.study import Fitting, Study
-from dimred_dask.replication.job import Replicate
-from dimred_dask.replication.settings import Replication
+from dimred_dask.commands.apply.run import Applied
+from dimred_dask.commands.explore.run import Explore
+from dimred_dask.commands.fit.run import Fit
+from dimred_dask.commands.replicate.run import Replicate
+from dimred_dask.commands.search.run import Search
+from dimred_dask.settings.base import Application, Cluster, Evaluation, Ingestion
+from dimred_dask.settings.exploration import Exploration
+from dimred_dask.settings.replication import Replication
+from dimred_dask.settings.study import Fitting, Study
 from dimred_flows.runs import (
     DEFAULT_CLUSTER,
     checked_cluster,

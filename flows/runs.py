@@ -11,8 +11,8 @@ from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.standby import cluster_on_demand
 from dimred_dask.data.assembly import is_sample
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.settings import PATH_FIELDS, Cluster, WithPaths
-from dimred_dask.jobs.study import Study
+from dimred_dask.settings.base import PATH_FIELDS, Cluster, WithPaths
+from dimred_dask.settings.study import Study
 from dimred_dask.storage.paths import data_stem, last_part, locate
 from dimred_flows.access import sign_in
 from dimred_tasks import artifacts, steps

@@ -7,10 +7,10 @@ from typing import Annotated, Any
 from prefect import flow, get_run_logger
 from pydantic import Field
 
+from dimred_dask.commands.apply.run import Applied
 from dimred_dask.errors import InputError, listing
-from dimred_dask.jobs.applying import Applied
-from dimred_dask.jobs.settings import Application, Cluster
-from dimred_dask.jobs.study import Study
+from dimred_dask.settings.base import Application, Cluster
+from dimred_dask.settings.study import Study
 from dimred_dask.storage.paths import last_part
 from dimred_flows.jobs import search
 from dimred_flows.runs import (

@@ -11,11 +11,14 @@ from prefect.artifacts import (
 from upath import UPath
 
 from dimred_dask.blocks.cluster import current_client
+from dimred_dask.commands.apply.run import Applied
+from dimred_dask.commands.explore import wording as exploration
+from dimred_dask.commands.replicate import wording as replication
+from dimred_dask.commands.search import figures as search_figures
 from dimred_dask.data.output import read_table
-from dimred_dask.jobs.applying import Applied
 from dimred_dask.model.model import Model
-from dimred_dask.replication import wording as replication
-from dimred_dask.report import exploration, plain, search_figures, wording
+from dimred_dask.report import method_names as plain
+from dimred_dask.report import wording
 from dimred_dask.report.page import Pictures
 from dimred_tasks.links import report_link
 from dimred_tasks.recording import if_the_server_answers

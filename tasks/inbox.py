@@ -9,7 +9,7 @@ from upath import UPath
 
 from dimred_dask.data.files import existing
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.settings import Application, ModelUse, PathText
+from dimred_dask.settings.base import Application, ModelUse, PathText
 from dimred_dask.storage.lock import locked
 from dimred_dask.storage.paths import followed, is_local, locate, write_atomically
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from upath import UPath
 
-from dimred_dask.jobs.study import Study
+from dimred_dask.settings.study import Study
 from dimred_dask.storage.manifests import manifest_of
 from dimred_dask.storage.paths import LATEST, entries, is_local, locate, remove, write_atomically
 from dimred_dask.storage.publishing import holding

@@ -7,14 +7,14 @@ can deadlock it. They are given settings and handles, never arrays.
 from typing import Any
 
 from dimred_dask.blocks import workers
+from dimred_dask.commands.apply.run import Applied, apply_model
+from dimred_dask.commands.evaluate.run import evaluate
+from dimred_dask.commands.explore.run import Explore
+from dimred_dask.commands.fit.run import Fit
+from dimred_dask.commands.replicate.run import Replicate
+from dimred_dask.commands.search.run import Search
 from dimred_dask.data import store
-from dimred_dask.jobs.applying import Applied, apply_model
-from dimred_dask.jobs.evaluating import evaluate
-from dimred_dask.jobs.exploring import Explore
-from dimred_dask.jobs.fitting import Fit
-from dimred_dask.jobs.searching import Search
-from dimred_dask.jobs.settings import Application, Evaluation, Ingestion
-from dimred_dask.replication.job import Replicate
+from dimred_dask.settings.base import Application, Evaluation, Ingestion
 from dimred_dask.storage.paths import locate
 from dimred_tasks import artifacts
 from dimred_tasks.step import step

@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.jobs import searching
+from dimred_dask.commands.search import run as searching
 from tests.needs import missing
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)

@@ -9,24 +9,24 @@ from upath import UPath
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset, Origin
-from dimred_dask.data.embedding import embedded
-from dimred_dask.data.features import settle_features
+from dimred_dask.data.features.settling import settle_features
 from dimred_dask.data.files import existing, reading
 from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
 from dimred_dask.data.formats.folders import holds_images, read_folder
 from dimred_dask.data.formats.images import read_image
 from dimred_dask.data.formats.registry import reader_for
+from dimred_dask.data.images.embedding import embedded
+from dimred_dask.data.images.networks import Network
 from dimred_dask.data.limits import require_shape
 from dimred_dask.data.memory import Given, is_path, read_object
 from dimred_dask.data.missing import values_without
 from dimred_dask.data.names import as_categories, as_names, folded
-from dimred_dask.data.networks import Network
-from dimred_dask.data.options import ReadOptions
-from dimred_dask.data.samples import annotate
-from dimred_dask.data.sheets import read_sheet
+from dimred_dask.data.samples.labels import annotate
+from dimred_dask.data.samples.sheets import read_sheet
 from dimred_dask.data.tables.columns import ID_LIKE, NOT_MEASURED, ROW_NUMBERS, TEXT
 from dimred_dask.data.tables.table import no_values
 from dimred_dask.errors import InputError, listing
+from dimred_dask.settings.reading import ReadOptions
 from dimred_dask.storage.paths import Location
 
 Names = Sequence[str] | np.ndarray

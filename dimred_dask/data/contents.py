@@ -9,12 +9,12 @@ import numpy as np
 import pyarrow as pa
 from upath import UPath
 
+from dimred_dask.data.images.networks import Network
+from dimred_dask.data.images.pictures import Pictures
 from dimred_dask.data.names import positions_of
-from dimred_dask.data.networks import Network
-from dimred_dask.data.options import Column, ReadOptions
-from dimred_dask.data.pictures import Pictures
-from dimred_dask.data.sheets import Sheet
+from dimred_dask.data.samples.sheets import Sheet
 from dimred_dask.data.values import Values
+from dimred_dask.settings.reading import Column, ReadOptions
 
 
 @dataclass(frozen=True, eq=False)

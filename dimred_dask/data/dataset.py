@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 if TYPE_CHECKING:
-    from dimred_dask.data.networks import Network
-    from dimred_dask.data.pictures import Pictures
+    from dimred_dask.data.images.networks import Network
+    from dimred_dask.data.images.pictures import Pictures
     from dimred_dask.storage.editions import Edition
 
 

@@ -16,7 +16,7 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.formats.arrays import array_contents
 from dimred_dask.data.formats.tabular import read_table
 from dimred_dask.data.names import as_categories, as_names, as_text, find_column
-from dimred_dask.data.sheets import Sheet, sheet_of
+from dimred_dask.data.samples.sheets import Sheet, sheet_of
 from dimred_dask.data.tables.columnar import frame_table
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, unknown

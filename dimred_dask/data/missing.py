@@ -11,11 +11,11 @@ from scipy import sparse
 
 from dimred_dask.blocks.sources import Block
 from dimred_dask.data.names import as_categories, folded
-from dimred_dask.data.options import NONE
 from dimred_dask.data.tables.numerals import to_numbers
 from dimred_dask.data.tables.table import Batch, Table
 from dimred_dask.data.values import Values
 from dimred_dask.errors import InputError
+from dimred_dask.settings.reading import NONE
 
 _NO_CLASS = (
     *("unknown", "unk", "not known", "undetermined", "not determined", "missing"),

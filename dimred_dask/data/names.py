@@ -11,8 +11,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from dimred_dask.data.options import Column
 from dimred_dask.errors import InputError, listing, unknown
+from dimred_dask.settings.reading import Column
 
 LABEL_NAMES = ("label", "class")
 _SAMPLES_SHOWN = 8

@@ -12,10 +12,10 @@ from dimred_dask.blocks.layout import is_small
 from dimred_dask.data.assembly import Names, as_dataset, open_input
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import Given, take_given
-from dimred_dask.data.options import Column, ReadOptions
 from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window
 from dimred_dask.errors import InputError
+from dimred_dask.settings.reading import Column, ReadOptions
 from dimred_dask.storage.paths import Location
 
 

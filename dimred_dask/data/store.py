@@ -22,13 +22,18 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.formats.arrays import read_zarr
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.formats.stored import KIND, MATRIX, finish_store, read_store
-from dimred_dask.data.headings import are_dates, is_technical, names_specimens, names_subjects
+from dimred_dask.data.images.networks import Network
 from dimred_dask.data.memory import Given
-from dimred_dask.data.networks import Network
-from dimred_dask.data.options import ReadOptions
+from dimred_dask.data.samples.headings import (
+    are_dates,
+    is_technical,
+    names_specimens,
+    names_subjects,
+)
 from dimred_dask.data.spill import in_threads
 from dimred_dask.data.values import Values, Window, entries_per_block
 from dimred_dask.progress import report_progress
+from dimred_dask.settings.reading import ReadOptions
 from dimred_dask.storage.claims import require_inputs_spared
 from dimred_dask.storage.editions import Edition
 from dimred_dask.storage.paths import Location, is_local, locate, remove, zarr_store

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
-from dimred_dask.methods.routing import MOST_EXACT_ROWS, Routing
-from dimred_dask.methods.sizes import SURELY_EXACT_SIDE, Size
-from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.methods.core.routing import MOST_EXACT_ROWS, Routing
+from dimred_dask.methods.core.sizes import SURELY_EXACT_SIDE, Size
+from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.protocol import Step
 from dimred_dask.storage.fingerprints import digest
 

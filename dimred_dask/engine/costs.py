@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from dimred_dask.blocks.cluster import machine_memory, task_memory
 from dimred_dask.blocks.layout import block_bytes, is_small, most_small_bytes
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.methods.sizes import Size
-from dimred_dask.steps.classifiers.base import Classifier
-from dimred_dask.steps.preprocessing import Preprocess
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.steps.predictors.classifier import Classifier
+from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
 

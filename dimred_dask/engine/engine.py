@@ -27,14 +27,14 @@ from dimred_dask.engine.costs import (
 )
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.ledger import Ledger
-from dimred_dask.engine.outcomes import Outcome, Trial
+from dimred_dask.engine.trials import FoldResult, Trial
 from dimred_dask.progress import report_progress, unwatched
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
 
 T = TypeVar("T")
 Request = tuple[Fold, Sequence[Candidate]]
-Finished = Generator[tuple[Fold, dict[str, Outcome]], None, None]
+Finished = Generator[tuple[Fold, dict[str, FoldResult]], None, None]
 
 _TASK_SECONDS = (0.5, 8.0)
 _TASKS_PER_SLOT = 6
@@ -55,7 +55,7 @@ class Engine:
     trial: Trial
     work: UPath | None = None  # for the ledger, which other runs may share
     scratch: UPath | None = None  # for solvers' state, which they may not
-    outcomes: dict[Fold, dict[str, Outcome]] = field(default_factory=dict)
+    fold_results: dict[Fold, dict[str, FoldResult]] = field(default_factory=dict)
     n_computed: int = 0
     after_batch: Callable[[], None] = lambda: None
     _shared: Any = None  # a future of the loaded samples
@@ -64,8 +64,8 @@ class Engine:
     def ledger(self) -> Ledger | None:
         return None if self.work is None else Ledger(self.work, self.samples)
 
-    def outcome(self, fold: Fold, candidate: Candidate) -> Outcome:
-        return self.outcomes[fold][candidate.key]
+    def fold_result(self, fold: Fold, candidate: Candidate) -> FoldResult:
+        return self.fold_results[fold][candidate.key]
 
     def run(self, requests: Sequence[Request], label: str, *, whole: bool = False) -> None:
         """Make `outcome` known for each fold and candidate; if `whole`, with its probabilities."""
@@ -82,27 +82,27 @@ class Engine:
             whole or self.trial.scoring.needs_probabilities
         )
         with closing(self._finished(replace(self.trial, brief=brief), missing)) as results:
-            for fold, outcomes in results:
+            for fold, fold_results in results:
                 if self.ledger is not None:
-                    self.ledger.record(fold, outcomes)
-                self._keep(fold, outcomes)
-                self.n_computed += len(outcomes)
+                    self.ledger.record(fold, fold_results)
+                self._keep(fold, fold_results)
+                self.n_computed += len(fold_results)
                 self.after_batch()
-                done += len(outcomes)
-                paid += sum(map(owed[fold].__getitem__, outcomes)) / planned if owed else 0
+                done += len(fold_results)
+                paid += sum(map(owed[fold].__getitem__, fold_results)) / planned if owed else 0
                 report_progress(label, done, total, min(paid, 1) if owed else None)
         if self.ledger is not None:
             self.ledger.flush()
 
-    def known(self, fold: Fold) -> dict[str, Outcome]:
+    def known(self, fold: Fold) -> dict[str, FoldResult]:
         """The outcomes that this run, or an earlier one, has finished on a fold."""
-        if fold not in self.outcomes:
-            self.outcomes[fold] = {}
+        if fold not in self.fold_results:
+            self.fold_results[fold] = {}
             if self.ledger is not None:
                 labels = self.samples.labels
                 y = np.zeros(0, int) if labels is None else labels[fold.test]
                 self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
-        return self.outcomes[fold]
+        return self.fold_results[fold]
 
     def each(self, jobs: Sequence[Callable[[Samples], T]]) -> Iterator[tuple[int, T]]:
         """Give each job the samples in memory, on the cluster if any; yield as they end."""
@@ -140,11 +140,13 @@ class Engine:
         wanted = (c for c in candidates if c.key not in known or (whole and known[c.key].brief))
         return tuple({c.key: c for c in wanted}.values())
 
-    def _keep(self, fold: Fold, outcomes: dict[str, Outcome]) -> None:
+    def _keep(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
         needed = self.trial.remembers or self.trial.scoring.needs_probabilities
         if fold.inner is not None and not needed:
-            outcomes = {key: Outcome(o.score, o.seconds, o.message) for key, o in outcomes.items()}
-        self.outcomes[fold] |= outcomes
+            fold_results = {
+                key: FoldResult(o.score, o.seconds, o.message) for key, o in fold_results.items()
+            }
+        self.fold_results[fold] |= fold_results
 
     @cached_property
     def _loaded(self) -> Samples:
@@ -156,8 +158,8 @@ class Engine:
         in_tasks = fits_in_a_task(self.samples)
         if in_tasks and current_client() is not None:
             batches = list(self._batches(requests))
-            for number, outcomes in self.each([partial(_run_all, trial, *b) for b in batches]):
-                yield batches[number][0], outcomes
+            for number, fold_results in self.each([partial(_run_all, trial, *b) for b in batches]):
+                yield batches[number][0], fold_results
             return
         if in_tasks:
             for fold, candidates in requests:
@@ -169,15 +171,15 @@ class Engine:
         for group in (requests[start : start + count] for start in range(0, len(requests), count)):
             jobs = [self._run_here(trial, self.samples, *request) for request in group]
             with closing(together(self.samples.matrix.source, jobs)) as coming_together:
-                for number, (key, outcome) in coming_together:
+                for number, (key, fold_result) in coming_together:
                     # Its clock also ran while the others had their turns.
-                    own = replace(outcome, seconds=outcome.seconds / len(group))
-                    own = replace(own, fit_seconds=outcome.fit_seconds / len(group))
+                    own = replace(fold_result, seconds=fold_result.seconds / len(group))
+                    own = replace(own, fit_seconds=fold_result.fit_seconds / len(group))
                     yield group[number][0], {key: own}
 
     def _run_here(
         self, trial: Trial, samples: Samples, fold: Fold, candidates: Sequence[Candidate]
-    ) -> Generator[tuple[str, Outcome], None, None]:
+    ) -> Generator[tuple[str, FoldResult], None, None]:
         with self.resumable(fold):
             yield from trial.run(samples, fold, candidates)
 
@@ -215,16 +217,16 @@ def _in_memory(samples: Samples) -> Samples:
 
 def _run_all(
     trial: Trial, fold: Fold, candidates: Sequence[Candidate], samples: Samples
-) -> dict[str, Outcome]:
+) -> dict[str, FoldResult]:
     return dict(trial.run(samples, fold, candidates))
 
 
 def _in_timed_batches(
-    coming: Iterator[tuple[str, Outcome]], seconds: float
-) -> Iterator[dict[str, Outcome]]:
+    coming: Iterator[tuple[str, FoldResult]], seconds: float
+) -> Iterator[dict[str, FoldResult]]:
     gathered, start = {}, time.perf_counter()
-    for key, outcome in coming:
-        gathered[key] = outcome
+    for key, fold_result in coming:
+        gathered[key] = fold_result
         if time.perf_counter() - start > seconds:
             yield gathered
             gathered, start = {}, time.perf_counter()

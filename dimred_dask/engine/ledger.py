@@ -9,8 +9,8 @@ import numpy as np
 from upath import UPath
 
 from dimred_dask.engine.folds import Fold
-from dimred_dask.engine.outcomes import Outcome, Scoring
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.engine.trials import FoldResult, Scoring
+from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.arrays import DAMAGE
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
@@ -50,9 +50,9 @@ class Ledger:
     def model(self, fold: Fold, candidate_key: str) -> UPath:
         return self.folder / "models" / digest(fold.key, candidate_key)[:16]
 
-    def record(self, fold: Fold, outcomes: dict[str, Outcome]) -> None:
+    def record(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
         rows, labels, probabilities, chosen = [], [], [], []
-        for key, o in outcomes.items():
+        for key, o in fold_results.items():
             shares = None if o.predictions is None else o.predictions.probabilities
             n_chosen = None if o.chosen is None else len(o.chosen)
             kept = o.score is not None, shares is not None, n_chosen, o.brief, o.approximation
@@ -73,9 +73,9 @@ class Ledger:
         if time.monotonic() >= self._due:
             self.flush()
 
-    def recall(self, fold: Fold, y: np.ndarray, scoring: Scoring) -> dict[str, Outcome]:
+    def recall(self, fold: Fold, y: np.ndarray, scoring: Scoring) -> dict[str, FoldResult]:
         """What earlier runs finished on this fold, by candidate key, scored afresh against `y`."""
-        known: dict[str, Outcome] = {}
+        known: dict[str, FoldResult] = {}
         for file in (file for file in entries(self._folder_of(fold)) if file.suffix == ".npz"):
             try:
                 saved = dict(np.load(io.BytesIO(file.read_bytes())))
@@ -86,12 +86,12 @@ class Ledger:
             for row in json.loads(saved["rows"].tobytes()):
                 key, seconds, message, worked, has_shares, n_chosen, brief, rough, *costs = row
                 if not worked:
-                    known[key] = Outcome(None, seconds, message)
+                    known[key] = FoldResult(None, seconds, message)
                     continue
-                guesses = Predictions(next(labels), next(probabilities) if has_shares else None)
+                guesses = ClassPrediction(next(labels), next(probabilities) if has_shares else None)
                 own, chosen = (None, chosen) if n_chosen is None else np.split(chosen, [n_chosen])
                 if not (brief and (scoring.needs_probabilities or key in known)):
-                    known[key] = Outcome(
+                    known[key] = FoldResult(
                         scoring(y, guesses), seconds, message, guesses, own, brief, rough, *costs
                     )
         return known

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
-from dimred_dask.methods.training import Spent
+from dimred_dask.methods.core.training import Spent
 from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
 from dimred_dask.steps.samples import Samples
 

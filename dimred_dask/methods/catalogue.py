@@ -1,23 +1,23 @@
 """The methods. To add one, write its file and list it here."""
 
-from dimred_dask.methods.base import Method
-from dimred_dask.methods.dagda import DAGDA, DAGDNE, DNE, SLDA
-from dimred_dask.methods.elastic_net import ElasticNetSelector
-from dimred_dask.methods.l1lda import L1LDA
-from dimred_dask.methods.laplacian import SRCFS, LaplacianScore
-from dimred_dask.methods.lda import LDA
-from dimred_dask.methods.locality import LPP, NPE, UDP
-from dimred_dask.methods.low_rank import LowRankScore
-from dimred_dask.methods.mcfs import MCFS
-from dimred_dask.methods.pca import PCA
-from dimred_dask.methods.ridge import WeightedRidge
-from dimred_dask.methods.rssdaie import RSLDA, RSSDAIE
-from dimred_dask.methods.sflfda import LFDA, SFLFDA
-from dimred_dask.methods.simple_scores import FisherScore, RandomSelection, VarianceScore
-from dimred_dask.methods.sparse_pca import CSPCA, ISPCA, SPCA
-from dimred_dask.methods.sparse_score import SparseScore
-from dimred_dask.methods.ssda import SDA, SSDA
-from dimred_dask.methods.udfs import UDFS
+from dimred_dask.methods.core.base import Method
+from dimred_dask.methods.fisher.lda import LDA
+from dimred_dask.methods.fisher.pca import PCA
+from dimred_dask.methods.fisher.sflfda import LFDA, SFLFDA
+from dimred_dask.methods.graph.dagda import DAGDA, DAGDNE, DNE, SLDA
+from dimred_dask.methods.graph.locality import LPP, NPE, UDP
+from dimred_dask.methods.linear.elastic_net import ElasticNetSelector
+from dimred_dask.methods.linear.ridge import WeightedRidge
+from dimred_dask.methods.scores.laplacian import SRCFS, LaplacianScore
+from dimred_dask.methods.scores.low_rank import LowRankScore
+from dimred_dask.methods.scores.simple_scores import FisherScore, RandomSelection, VarianceScore
+from dimred_dask.methods.scores.sparse_score import SparseScore
+from dimred_dask.methods.sparse_regression.mcfs import MCFS
+from dimred_dask.methods.sparse_regression.sparse_pca import CSPCA, ISPCA, SPCA
+from dimred_dask.methods.sparse_regression.udfs import UDFS
+from dimred_dask.methods.subclass.l1lda import L1LDA
+from dimred_dask.methods.subclass.rssdaie import RSLDA, RSSDAIE
+from dimred_dask.methods.subclass.ssda import SDA, SSDA
 
 METHODS: dict[str, type[Method]] = {
     "rssdaie": RSSDAIE,

@@ -11,20 +11,24 @@ import pandas as pd
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset, sample_names
-from dimred_dask.data.options import NONE
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError, listing
 from dimred_dask.model import outliers, shift
 from dimred_dask.model.matching import Match, matched, sample_columns
 from dimred_dask.model.mending import Mending, judged_rows
-from dimred_dask.model.profile import Watch
+from dimred_dask.model.profile import FeatureRanges
 from dimred_dask.refusals import Check, Guard
-from dimred_dask.steps.batches import LEAST_BATCH, CorrectBatches
-from dimred_dask.steps.checks import logged_value_notes, require_no_hidden_gaps, require_usable
-from dimred_dask.steps.features import n_unmixed, used_columns
-from dimred_dask.steps.preprocessing import LOGS
+from dimred_dask.settings.reading import NONE
+from dimred_dask.steps.lineage import n_unmixed, used_columns
+from dimred_dask.steps.preprocessing.batches import LEAST_BATCH, CorrectBatches
+from dimred_dask.steps.preprocessing.thinning import THIN
+from dimred_dask.steps.preprocessing.transforms import LOGS
+from dimred_dask.steps.preprocessing.value_checks import (
+    logged_value_notes,
+    require_no_hidden_gaps,
+    require_usable,
+)
 from dimred_dask.steps.samples import Samples
-from dimred_dask.steps.thinning import THIN
 
 if TYPE_CHECKING:
     from dimred_dask.model.model import Model
@@ -204,8 +208,8 @@ class _Passage:
         return unmixed, unmixed.through(steps[n_unmixed(steps) :])
 
     def _watched(
-        self, watch: Watch | None, prepared: Samples
-    ) -> tuple[Watch, Matrix, np.ndarray] | None:
+        self, watch: FeatureRanges | None, prepared: Samples
+    ) -> tuple[FeatureRanges, Matrix, np.ndarray] | None:
         """A watch with the values of its features that are there, if most are."""
         if watch is None or self.model._profile is None:
             return None
@@ -219,8 +223,8 @@ class _Passage:
         return watch, prepared.matrix.take(columns=columns), present
 
     def _judged(
-        self, watch: Watch | None, prepared: Samples, rows: np.ndarray
-    ) -> tuple[Watch, np.ndarray, np.ndarray] | None:
+        self, watch: FeatureRanges | None, prepared: Samples, rows: np.ndarray
+    ) -> tuple[FeatureRanges, np.ndarray, np.ndarray] | None:
         """The same in memory, for some of these rows. Unneeded features may hold anything."""
         if (watched := self._watched(watch, prepared)) is None or not rows.any():
             return None

@@ -3,37 +3,46 @@
 import json
 from dataclasses import fields
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import numpy as np
 import zarr
 from upath import UPath
 
-from dimred_dask.data.networks import Network
+from dimred_dask.data.images.networks import Network
 from dimred_dask.errors import InputError
 from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.model import Extent, Model
+from dimred_dask.model.novelty import ClassCentroids, Nonconformity
 from dimred_dask.model.outliers import Usual
 from dimred_dask.model.overlap import Seen
-from dimred_dask.model.profile import Profile, Watch
-from dimred_dask.model.strangeness import Landmarks, Strangeness
-from dimred_dask.steps.calibration import Calibration
-from dimred_dask.steps.classifiers import classifiers
+from dimred_dask.model.profile import FeatureRanges, Profile
+from dimred_dask.steps.predictors import classifiers
+from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
 from dimred_dask.storage.arrays import open_whole
 from dimred_dask.storage.manifests import manifest_of, mark, require
 from dimred_dask.storage.paths import Location, followed, locate, write_atomically, zarr_store
 from dimred_dask.storage.publishing import Published, read_published
+from dimred_dask.storage.upgrade import upgraded_model
 
 _CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
-_PARTS = ("classifier", "extent", "ranked")
-_PARTS_SINCE_2 = (
-    *("calibration", "profile", "watch", "wide_watch"),
-    *("unmixed_landmarks", "reduced_landmarks", "strangeness", "network"),
+_ALL_PARTS = (
+    "classifier",
+    "extent",
+    "ranked",
+    "calibration",
+    "profile",
+    "watch",
+    "wide_watch",
+    "unmixed_landmarks",
+    "reduced_landmarks",
+    "strangeness",
+    "network",
+    "usual",
+    "class_mix",
+    "seen",
 )
-_PARTS_SINCE_3 = ("usual", "class_mix", "seen")
-_ALL_PARTS = _PARTS + _PARTS_SINCE_2 + _PARTS_SINCE_3
 _RECORDS = {
     "usual": Usual,
     "class_mix": ClassMix,
@@ -42,12 +51,11 @@ _RECORDS = {
     "ranked_features": RankedFeatures,
     "calibration": Calibration,
     "profile": Profile,
-    "watch": Watch,
-    "landmarks": Landmarks,
-    "strangeness": Strangeness,
+    "watch": FeatureRanges,
+    "landmarks": ClassCentroids,
+    "strangeness": Nonconformity,
     "network": Network,
 }
-_STEP_MODULES = ("preprocessing", "thinning", "covariates", "reductions", "clustering", "foreign")
 
 
 def write_model(model: Model, folder: UPath) -> None:
@@ -92,10 +100,12 @@ def load_model(path: Location, *, trust: bool = False) -> Model:
 
 
 def fitted_kinds() -> dict[str, type[Fitted]]:
-    """Every kind of step that a model may hold."""
+    """Every kind of step that a model may hold. Importing a step's module registers its kinds."""
+    from dimred_dask.steps import covariates, reductions  # noqa: F401
+    from dimred_dask.steps.external import estimators  # noqa: F401
+    from dimred_dask.steps.preprocessing import transforms  # noqa: F401
+
     classifiers()
-    for module in _STEP_MODULES:
-        import_module(f"dimred_dask.steps.{module}")
     return FITTED_KINDS
 
 
@@ -110,11 +120,8 @@ def _inside(run: Published) -> Published:
 def _read(folder: Published, trust: bool) -> Model:
     restored = partial(_read_part, folder, trust)
     try:
-        content = {"network": None} | json.loads((folder / _CONTENT).read_bytes())
-        if folder.manifest["format"] == 1:
-            content |= dict.fromkeys(_PARTS_SINCE_2) | {"roles": {}}
-        if folder.manifest["format"] < 3:
-            content |= dict.fromkeys(_PARTS_SINCE_3) | {"missing_values": []}
+        content = json.loads((folder / _CONTENT).read_bytes())
+        content = upgraded_model(content, folder.manifest["format"])
         steps = tuple(map(restored, content.pop("steps")))
         parts = {f"_{name}": restored(content.pop(name)) for name in _ALL_PARTS}
         parts |= {f"_{name}": content.pop(name) for name in ("roles", "missing_values")}

@@ -9,10 +9,10 @@ import numpy as np
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.errors import InputError
-from dimred_dask.model.strangeness import Landmarks, signs_of
-from dimred_dask.steps.prevalence import prevalence_note, prevalence_of
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.model.novelty import ClassCentroids, signs_of
+from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.prevalence import prevalence_note, prevalence_of
 
 if TYPE_CHECKING:
     from dimred_dask.model.cohort import Cohort
@@ -24,7 +24,7 @@ UNKNOWN = "unknown"
 @dataclass(frozen=True, eq=False)
 class Labelling:
     classes: list[str]
-    predictions: Predictions  # An unknown sample's code is -1.
+    predictions: ClassPrediction  # An unknown sample's code is -1.
     confidence: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
 
@@ -78,11 +78,11 @@ def label_cohort(
         labels = np.where(cohort.usable, labels, -1)
         if probabilities is not None:
             probabilities = np.where(cohort.usable[:, None], probabilities, np.nan)
-    return Labelling(model.classes, Predictions(labels, probabilities), confidence, notes)
+    return Labelling(model.classes, ClassPrediction(labels, probabilities), confidence, notes)
 
 
 def _confidence(
-    model: "Model", cohort: "Cohort", predictions: Predictions, reject: float
+    model: "Model", cohort: "Cohort", predictions: ClassPrediction, reject: float
 ) -> np.ndarray:
     if not (isinstance(reject, float) and 0 < reject < 1):
         raise InputError(f"reject is a share between 0 and 1, like 0.05, not {reject!r}.")
@@ -99,14 +99,14 @@ def _confidence(
     return model._strangeness.confidence(signs(model, cohort.unmixed, cohort.reduced, predictions))
 
 
-def calibrated_predictions(model: "Model", reduced: Samples) -> Predictions:
+def calibrated_predictions(model: "Model", reduced: Samples) -> ClassPrediction:
     assert model._classifier is not None
     predictions = model._classifier.predict(reduced)
     return predictions if model._calibration is None else model._calibration(predictions)
 
 
 def signs(
-    model: "Model", unmixed: Samples, reduced: Samples, predictions: Predictions
+    model: "Model", unmixed: Samples, reduced: Samples, predictions: ClassPrediction
 ) -> np.ndarray:
     """How strange each sample is for the class that it was given."""
     assert model._unmixed_landmarks is not None
@@ -114,7 +114,7 @@ def signs(
     spaces = (unmixed, model._unmixed_landmarks), (reduced, model._reduced_landmarks)
     distances = [
         rows.matrix.take(columns=own.columns).map(
-            ROWS, partial(Landmarks.distances, own), predictions.labels
+            ROWS, partial(ClassCentroids.distances, own), predictions.labels
         )
         for rows, own in spaces
     ]

@@ -8,16 +8,16 @@ import numpy as np
 
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.matrix import Entrywise, Matrix
-from dimred_dask.data.alignment import align_features, find_features
-from dimred_dask.data.columns import role_columns
 from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.features.alignment import align_features, find_features
 from dimred_dask.data.missing import as_missing, numeric_codes
-from dimred_dask.data.options import NONE
+from dimred_dask.data.samples.columns import role_columns
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.finite import GAPS_AS_ZERO
-from dimred_dask.steps.batches import CorrectBatches
+from dimred_dask.settings.reading import NONE
 from dimred_dask.steps.covariates import WithCovariates
-from dimred_dask.steps.features import needed_columns
+from dimred_dask.steps.lineage import needed_columns
+from dimred_dask.steps.preprocessing.batches import CorrectBatches
 
 if TYPE_CHECKING:
     from dimred_dask.model.model import Model

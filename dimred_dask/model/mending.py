@@ -14,9 +14,9 @@ from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.model.matching import Match
 from dimred_dask.model.profile import Profile, deviations_of, skewness
 from dimred_dask.model.shift import LEAST_COHORT
-from dimred_dask.steps.batches import CorrectBatches
-from dimred_dask.steps.features import used_columns
-from dimred_dask.steps.preprocessing import Impute
+from dimred_dask.steps.lineage import used_columns
+from dimred_dask.steps.preprocessing.batches import CorrectBatches
+from dimred_dask.steps.preprocessing.transforms import Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 

@@ -8,20 +8,20 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from dimred_dask.data.images.networks import Network
 from dimred_dask.data.memory import as_new_samples
-from dimred_dask.data.networks import Network
 from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
 from dimred_dask.model.labelling import label_cohort
+from dimred_dask.model.novelty import ClassCentroids, Nonconformity
 from dimred_dask.model.outliers import Usual
 from dimred_dask.model.overlap import Seen
-from dimred_dask.model.profile import Profile, Watch
-from dimred_dask.model.strangeness import Landmarks, Strangeness
+from dimred_dask.model.profile import FeatureRanges, Profile
 from dimred_dask.refusals import checked_allowances, sound
-from dimred_dask.steps.calibration import Calibration
-from dimred_dask.steps.prevalence import prevalence_text
+from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.protocol import Fitted, RankedFeatures
+from dimred_dask.targets.prevalence import prevalence_text
 
 
 @dataclass(frozen=True, eq=False)
@@ -82,11 +82,11 @@ class Model:
     _calibration: Calibration | None = None
     _roles: dict[str, str] = field(default_factory=dict)  # the columns of labels, batches and so on
     _profile: Profile | None = None
-    _watch: Watch | None = None  # of the features in use, if those are not all
-    _wide_watch: Watch | None = None
-    _unmixed_landmarks: Landmarks | None = None
-    _reduced_landmarks: Landmarks | None = None
-    _strangeness: Strangeness | None = None
+    _watch: FeatureRanges | None = None  # of the features in use, if those are not all
+    _wide_watch: FeatureRanges | None = None
+    _unmixed_landmarks: ClassCentroids | None = None
+    _reduced_landmarks: ClassCentroids | None = None
+    _strangeness: Nonconformity | None = None
     _network: Network | None = None  # whose features of pictures it takes
     _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
     _usual: Usual | None = None

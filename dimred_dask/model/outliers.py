@@ -13,10 +13,10 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sources import Block
 from dimred_dask.kernels.finite import IS_GAP
 from dimred_dask.kernels.totals import reciprocal, row_norms, row_totals
-from dimred_dask.model.profile import Profile, Watch
-from dimred_dask.steps.automatic import MANY_FEATURES
-from dimred_dask.steps.checks import LOGS_BELOW
-from dimred_dask.steps.features import used_columns
+from dimred_dask.model.profile import FeatureRanges, Profile
+from dimred_dask.steps.lineage import used_columns
+from dimred_dask.steps.preprocessing.automatic import MANY_FEATURES
+from dimred_dask.steps.preprocessing.value_checks import LOGS_BELOW
 
 if TYPE_CHECKING:
     from dimred_dask.model.model import Extent, Model
@@ -80,7 +80,7 @@ def are_far(
     model: "Model",
     prepared: Matrix,
     reduced: Matrix,
-    watched: tuple[Watch, Matrix, np.ndarray] | None,
+    watched: tuple[FeatureRanges, Matrix, np.ndarray] | None,
 ) -> np.ndarray:
     """Far once reduced, or in the features that weigh most, or in the typical feature."""
     far = reduced.map(ROWS, partial(_beyond, model._extent))
@@ -143,5 +143,5 @@ def _beyond(extent: "Extent", block: np.ndarray) -> np.ndarray:
     return np.linalg.norm(block - extent.centre, axis=1) > _FAR * (extent.radius or np.inf)
 
 
-def _typically_beyond(watch: Watch, present: np.ndarray, block: np.ndarray) -> np.ndarray:
+def _typically_beyond(watch: FeatureRanges, present: np.ndarray, block: np.ndarray) -> np.ndarray:
     return np.median(watch.gaps(block, present), axis=1) > max(1.0, 2 * watch.limits[0]) + 0.5

@@ -16,6 +16,7 @@ from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.sampling import evenly_spaced
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.model.profile import Profile
+from dimred_dask.storage.upgrade import sample_hashes_of_format_2
 
 MOST_REMEMBERED = 1_000_000
 _N_SUMS = 6
@@ -58,7 +59,7 @@ class Seen:
 
 def seen_by_format_2(raw: Matrix, profile: Profile) -> np.ndarray:
     """Those models kept one sum of each sample, in float32."""
-    return np.isin(raw.map(ROWS, _sums_of_format_2), profile.signatures)  # type: ignore[arg-type]
+    return np.isin(raw.map(ROWS, sample_hashes_of_format_2), profile.signatures)  # type: ignore[arg-type]
 
 
 def _places(raw: Matrix, profile: Profile) -> np.ndarray:
@@ -75,7 +76,3 @@ def _places(raw: Matrix, profile: Profile) -> np.ndarray:
 def _hashed(cells: np.ndarray) -> np.ndarray:
     rows = np.ascontiguousarray(cells.clip(-1e18, 1e18), dtype="<i8")
     return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), np.uint64, len(rows))
-
-
-def _sums_of_format_2(block: np.ndarray) -> np.ndarray:
-    return (np.nan_to_num(block) @ np.cos(np.arange(block.shape[1]))).astype(np.float32)

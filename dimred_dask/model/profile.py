@@ -14,7 +14,7 @@ _MARGIN = 0.25  # standard deviations: two honest cohorts differ by more than ch
 
 
 @dataclass(frozen=True, eq=False)
-class Watch:
+class FeatureRanges:
     """Where some features' mean and spread can lie in a cohort with any mix of the classes."""
 
     columns: np.ndarray  # of the training data

@@ -15,15 +15,15 @@ from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
 from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.labelling import calibrated_predictions, signs
 from dimred_dask.model.model import Model
+from dimred_dask.model.novelty import ClassCentroids, Nonconformity
 from dimred_dask.model.outliers import Usual
 from dimred_dask.model.overlap import Seen
-from dimred_dask.model.profile import Profile, Watch, deviations_of, skewness
-from dimred_dask.model.strangeness import Landmarks, Strangeness
+from dimred_dask.model.profile import FeatureRanges, Profile, deviations_of, skewness
 from dimred_dask.model.training import fit_models
-from dimred_dask.steps.batches import CORRECT_BATCHES
-from dimred_dask.steps.classifiers.base import Teaching
-from dimred_dask.steps.features import n_unmixed, needed_columns, used_columns
-from dimred_dask.steps.preprocessing import Asinh, Impute
+from dimred_dask.steps.lineage import n_unmixed, needed_columns, used_columns
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
+from dimred_dask.steps.preprocessing.transforms import Asinh, Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
@@ -37,7 +37,7 @@ def with_training_profile(
     engine: Engine,
     nest: Nest,
     candidate: Candidate,
-    teaching: Teaching,
+    classifier_options: ClassifierOptions,
     data: Dataset,
 ) -> Model:
     """Add the profile and, if the nest has inner folds, what tells a stranger."""
@@ -46,13 +46,13 @@ def with_training_profile(
     model = _with_profile(model, train, some)
     held_out = []
     for fold in nest.inner:
-        (twin,) = fit_models(engine, fold, [candidate], teaching, data).values()
+        (twin,) = fit_models(engine, fold, [candidate], classifier_options, data).values()
         if isinstance(twin, Model):
             twin = replace(twin, _calibration=model._calibration)
             held_out.append(_held_out_signs(twin, engine.samples, fold))
     if not held_out:
         return model
-    return replace(_with_landmarks(model, some), _strangeness=Strangeness(np.vstack(held_out)))
+    return replace(_with_landmarks(model, some), _strangeness=Nonconformity(np.vstack(held_out)))
 
 
 def _some(samples: Samples, rows: np.ndarray) -> Samples:
@@ -84,9 +84,9 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
     alive, used = (used_columns(own, model.n_features) for own in (steps[:level], steps))
     prepared = some.through(steps[:level]).matrix
 
-    def watch(columns: np.ndarray) -> Watch | None:
+    def watch(columns: np.ndarray) -> FeatureRanges | None:
         values = prepared.take(columns=alive.searchsorted(columns)).collect()
-        return Watch.learn(columns, values, some.y)
+        return FeatureRanges.learn(columns, values, some.y)
 
     # A few chosen features vary much by class, so others show a change of scale sooner.
     wide = watch(evenly_spaced(alive, _WATCHED))
@@ -140,10 +140,10 @@ def _held_out_signs(twin: Model, samples: Samples, fold: Fold) -> np.ndarray:
 
 
 def _with_landmarks(model: Model, some: Samples) -> Model:
-    def landmarks(rows: Samples) -> Landmarks:
+    def landmarks(rows: Samples) -> ClassCentroids:
         columns = evenly_spaced(np.arange(rows.shape[1]), _LANDMARK_COLUMNS)
         values = rows.matrix.take(columns=columns).collect()
-        return Landmarks.learn(columns, values, some.y, len(model.classes))
+        return ClassCentroids.learn(columns, values, some.y, len(model.classes))
 
     unmixed, reduced = map(landmarks, _spaces(model, some))
     return replace(model, _unmixed_landmarks=unmixed, _reduced_landmarks=reduced)

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from dimred_dask.errors import listing
-from dimred_dask.model.profile import Watch
+from dimred_dask.model.profile import FeatureRanges
 from dimred_dask.refusals import Guard
-from dimred_dask.steps.features import used_columns
+from dimred_dask.steps.lineage import used_columns
 
 if TYPE_CHECKING:
     from dimred_dask.model.model import Model
@@ -24,7 +24,7 @@ def shift_advice(n_samples: int) -> str:
     return f"Prepare them as the training data was; failing that, try --rescale cohort{enough}."
 
 
-def misfit_of(watch: Watch, values: np.ndarray, present: np.ndarray) -> str:
+def misfit_of(watch: FeatureRanges, values: np.ndarray, present: np.ndarray) -> str:
     """Why the typical feature does not fit, or ""."""
     misfit = watch.misfit(values, present)
     if misfit is None:
@@ -36,7 +36,9 @@ def misfit_of(watch: Watch, values: np.ndarray, present: np.ndarray) -> str:
     )
 
 
-def other_units_of(model: "Model", watch: Watch, values: np.ndarray, present: np.ndarray) -> str:
+def other_units_of(
+    model: "Model", watch: FeatureRanges, values: np.ndarray, present: np.ndarray
+) -> str:
     """Why a few features do not fit, if they would sway the predictions; or ""."""
     assert model._profile is not None
     if len(values) < 3:
@@ -61,7 +63,7 @@ def other_units_of(model: "Model", watch: Watch, values: np.ndarray, present: np
 
 
 def order_fits(
-    model: "Model", watch: Watch, values: np.ndarray, present: np.ndarray
+    model: "Model", watch: FeatureRanges, values: np.ndarray, present: np.ndarray
 ) -> bool | None:
     """Whether nameless features stand where training had them; None if their means cannot tell.
 

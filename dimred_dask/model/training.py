@@ -20,8 +20,8 @@ from dimred_dask.engine.tree import Leaf, Node, grow
 from dimred_dask.errors import InputError
 from dimred_dask.model.files import load_model, save_model
 from dimred_dask.model.model import Extent, Model
-from dimred_dask.steps.classifiers.base import Teaching
-from dimred_dask.steps.features import ranked_features
+from dimred_dask.steps.lineage import ranked_features
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.protocol import Failure, Fitted, approximations_of, attempt
 from dimred_dask.steps.registry import portable
 from dimred_dask.steps.samples import Samples
@@ -57,7 +57,11 @@ def _fit_together(
 
 
 def fit_models(
-    engine: Engine, fold: Fold, candidates: list[Candidate], teaching: Teaching, data: Dataset
+    engine: Engine,
+    fold: Fold,
+    candidates: list[Candidate],
+    classifier_options: ClassifierOptions,
+    data: Dataset,
 ) -> dict[Candidate, Model | Failure]:
     """Fit each candidate, unless an earlier run has; or say why it cannot be fitted."""
     models = {c: model for c in candidates if (model := _kept_model(engine, fold, c))}
@@ -66,12 +70,14 @@ def fit_models(
     spread = len(missing) == 1 and not is_small(*engine.samples.shape)
     with ExitStack() as stack:
         if fits_in_a_task(engine.samples) and not spread:
-            jobs = [partial(_timed_model, fold, candidate, teaching) for candidate in missing]
+            jobs = [
+                partial(_timed_model, fold, candidate, classifier_options) for candidate in missing
+            ]
             # A worker sends back a copy of its candidate, which equals no other.
             results: Iterator[Timed] = ((missing[n], *own[1:]) for n, own in engine.each(jobs))
         else:
             stack.enter_context(engine.resumable(fold))
-            results = _timed_models(fold, missing, teaching, engine.samples)
+            results = _timed_models(fold, missing, classifier_options, engine.samples)
         for candidate, model, seconds in results:
             models[candidate] = model
             if seconds > _WORTH_KEEPING_SECONDS:
@@ -81,10 +87,14 @@ def fit_models(
 
 
 def fit_model(
-    engine: Engine, fold: Fold, candidate: Candidate, teaching: Teaching, data: Dataset
+    engine: Engine,
+    fold: Fold,
+    candidate: Candidate,
+    classifier_options: ClassifierOptions,
+    data: Dataset,
 ) -> Model:
     """Fit the only candidate, whose failure is then the job's."""
-    (model,) = fit_models(engine, fold, [candidate], teaching, data).values()
+    (model,) = fit_models(engine, fold, [candidate], classifier_options, data).values()
     if isinstance(model, Failure):
         raise InputError(model.message)
     return model
@@ -121,18 +131,24 @@ def _with_names(model: Model, candidate: Candidate, data: Dataset) -> Model:
     )
 
 
-def _timed_model(fold: Fold, candidate: Candidate, teaching: Teaching, samples: Samples) -> Timed:
-    (result,) = _timed_models(fold, [candidate], teaching, samples)
+def _timed_model(
+    fold: Fold, candidate: Candidate, classifier_options: ClassifierOptions, samples: Samples
+) -> Timed:
+    (result,) = _timed_models(fold, [candidate], classifier_options, samples)
     return result
 
 
 def _timed_models(
-    fold: Fold, candidates: list[Candidate], teaching: Teaching, samples: Samples
+    fold: Fold, candidates: list[Candidate], classifier_options: ClassifierOptions, samples: Samples
 ) -> Iterator[Timed]:
     start = time.perf_counter()
     with samples.take(fold.train_view) as train:
         for candidate, fit in _fit_together(train, candidates):
-            model = fit if isinstance(fit, Failure) else _model(candidate, teaching, train, *fit)
+            model = (
+                fit
+                if isinstance(fit, Failure)
+                else _model(candidate, classifier_options, train, *fit)
+            )
             for part in _foreign_parts(model) if isinstance(model, Model) else ():
                 reopened = attempt(lambda own: own.restored(own.state()), part)
                 model = reopened if isinstance(reopened, Failure) else model
@@ -141,9 +157,13 @@ def _timed_models(
 
 
 def _model(
-    candidate: Candidate, teaching: Teaching, train: Samples, node: Node, classifier: Fitted | None
+    candidate: Candidate,
+    classifier_options: ClassifierOptions,
+    train: Samples,
+    node: Node,
+    classifier: Fitted | None,
 ) -> Model:
-    gallery = teaching.gallery(node.train)[0]
+    gallery = classifier_options.gallery(node.train)[0]
     centre = gallery.mean(axis=0)
     radius = float(np.sqrt(max((row - centre) @ (row - centre) for row in gallery)))
     diagnostics = _diagnostics(node, train)

@@ -10,12 +10,12 @@ from typing import Any, Literal
 import pandas as pd
 from upath import UPath
 
+from dimred_dask.commands.search.inner_scores import fold_choices
 from dimred_dask.data.output import read_table
 from dimred_dask.errors import InputError
-from dimred_dask.report.grid import fold_choices
 from dimred_dask.report.wording import Summary
-from dimred_dask.steps.classifiers import classifiers
-from dimred_dask.steps.classifiers.base import Teaching
+from dimred_dask.steps.predictors import classifiers
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.storage.paths import last_part
 from dimred_dask.storage.publishing import Published
 
@@ -89,7 +89,7 @@ def _as_format_2(summary: Summary, study: dict[str, Any], predictions: pd.DataFr
         "n_test": n_test,
         "n_model": n_model,
         "fold_column": fold_column,
-        "classifier": classifiers()[summary["best"]["classifier"]](Teaching()).described(),
+        "classifier": classifiers()[summary["best"]["classifier"]](ClassifierOptions()).described(),
         "prefer": "best",
         "covariates": [],
         "images": False,

@@ -11,22 +11,17 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from upath import UPath
 
+from dimred_dask.commands.compare import figures as comparison_figures
+from dimred_dask.commands.compare import wording as comparison
+from dimred_dask.commands.explore import wording as exploration
+from dimred_dask.commands.search import figures as search_figures
+from dimred_dask.commands.search.inner_scores import deciding_scores
+from dimred_dask.commands.search.settings_maps import settings_maps
 from dimred_dask.data.output import csv_bytes
-from dimred_dask.report import (
-    comparison,
-    comparison_figures,
-    exploration,
-    plain,
-    sample_figures,
-    score_figures,
-    search_figures,
-    tables,
-    wording,
-)
+from dimred_dask.report import method_names as plain
+from dimred_dask.report import sample_figures, score_figures, tables, wording
 from dimred_dask.report.canvas import Picture
 from dimred_dask.report.evidence import Evidence, read_evidence
-from dimred_dask.report.grid import deciding_scores
-from dimred_dask.report.settings_maps import settings_maps
 from dimred_dask.storage.paths import write_atomically
 
 Pictures = dict[str, Picture]  # by the name of their files

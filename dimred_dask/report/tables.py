@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dimred_dask.commands.search.inner_scores import mean_scores
 from dimred_dask.methods.catalogue import METHODS
-from dimred_dask.report import plain
+from dimred_dask.report import method_names as plain
 from dimred_dask.report.evidence import Views
-from dimred_dask.report.grid import mean_scores
 from dimred_dask.report.wording import Summary, percent, settings_text
 
 Rows = list[dict[str, str]]

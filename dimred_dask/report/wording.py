@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from dimred_dask.data.corruption import Corruption
+from dimred_dask.data.images.networks import Network
 from dimred_dask.data.names import in_natural_order
-from dimred_dask.data.networks import Network
-from dimred_dask.report import plain
-from dimred_dask.validation.metrics import METRICS
+from dimred_dask.metrics.metric import METRICS
+from dimred_dask.report import method_names as plain
 
 Summary = dict[str, Any]
 

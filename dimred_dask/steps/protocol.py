@@ -9,8 +9,8 @@ import numpy as np
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError, MissingCodeError
-from dimred_dask.methods.routing import Routing
-from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.core.routing import Routing
+from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.samples import Samples
 
 T = TypeVar("T")
@@ -36,16 +36,16 @@ def attempt(func: Callable[..., T], *args: Any) -> T | Failure:
 
 
 @dataclass(frozen=True, eq=False)
-class Predictions:
+class ClassPrediction:
     labels: np.ndarray  # class codes
     probabilities: np.ndarray | None = None  # (n, n_classes)
 
-    def take(self, rows: np.ndarray) -> "Predictions":
+    def take(self, rows: np.ndarray) -> "ClassPrediction":
         probabilities = None if self.probabilities is None else self.probabilities[rows]
-        return Predictions(self.labels[rows], probabilities)
+        return ClassPrediction(self.labels[rows], probabilities)
 
     @classmethod
-    def joined(cls, parts: Sequence["Predictions"], n_classes: int) -> "Predictions":
+    def joined(cls, parts: Sequence["ClassPrediction"], n_classes: int) -> "ClassPrediction":
         """End to end. Beside probabilities, a bare label counts as certain."""
         labels = np.concatenate([part.labels for part in parts])
         if all(part.probabilities is None for part in parts):
@@ -87,7 +87,7 @@ class Fitted:
         """Transform any samples, as every step but the last does."""
         raise NotImplementedError
 
-    def predict(self, rows: Samples) -> Predictions:
+    def predict(self, rows: Samples) -> ClassPrediction:
         """Label any samples, as the last step does."""
         raise NotImplementedError
 

@@ -8,10 +8,10 @@ from scipy.sparse.linalg import ArpackError
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
-from dimred_dask.methods.base import Method, Selector, defaults, feature_count
-from dimred_dask.methods.results import Projection, Ranking
-from dimred_dask.methods.routing import Routing
-from dimred_dask.methods.sizes import Cost, Size
+from dimred_dask.methods.core.base import Method, Selector, defaults, feature_count
+from dimred_dask.methods.core.results import Projection, Ranking
+from dimred_dask.methods.core.routing import Routing
+from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
 from dimred_dask.steps.reductions import Project, Select
 from dimred_dask.steps.samples import Samples

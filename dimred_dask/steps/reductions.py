@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.methods.results import Projection, Ranking
-from dimred_dask.methods.training import TrainingSet, stage
+from dimred_dask.methods.core.results import Projection, Ranking
+from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.steps.protocol import Fitted, RankedFeatures
 from dimred_dask.steps.samples import Samples
 

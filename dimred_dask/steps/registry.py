@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from dimred_dask.errors import InputError, unknown
-from dimred_dask.methods.base import defaults
 from dimred_dask.methods.catalogue import METHODS
-from dimred_dask.methods.parameters import RULES, check_parameter
-from dimred_dask.steps.classifiers import classifiers
-from dimred_dask.steps.classifiers.base import Classifier, Teaching
+from dimred_dask.methods.core.base import defaults
+from dimred_dask.methods.core.parameters import RULES, check_parameter
 from dimred_dask.steps.covariates import Covariates
-from dimred_dask.steps.foreign import ForeignClassifier, ForeignStep
-from dimred_dask.steps.foreign_code import find_class, is_reference
+from dimred_dask.steps.external.estimators import ForeignClassifier, ForeignStep
+from dimred_dask.steps.external.source_code import find_class, is_reference
+from dimred_dask.steps.predictors import classifiers
+from dimred_dask.steps.predictors.classifier import Classifier, ClassifierOptions
 from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.reducers import Reducer
 
@@ -23,7 +23,7 @@ COVARIATES = "covariates"
 BASELINES = ("none", COVARIATES)
 MAX_CHAIN = 4
 
-Table = dict[str, Any]
+ParameterTable = dict[str, Any]
 AnyClassifier = Classifier | ForeignClassifier
 
 
@@ -63,10 +63,10 @@ class Registry:
         check_parameter(name, key, value, METHODS[part]._rules.get(parameter) or RULES[parameter])
         return key, value
 
-    def steps(self, name: str, params: Table) -> tuple[Step, ...]:
+    def steps(self, name: str, params: ParameterTable) -> tuple[Step, ...]:
         """The steps of a chain, for checked parameters."""
         parts = self.chain(name)
-        given: dict[str, Table] = {part: {} for part in parts}
+        given: dict[str, ParameterTable] = {part: {} for part in parts}
         for key, value in params.items():
             part, parameter = key.split("__", 1) if len(parts) > 1 else (parts[0], key)
             given[part][parameter] = value
@@ -113,17 +113,17 @@ def checked_classifier(given: Any) -> Any:
     return table
 
 
-def classifier_steps(given: Any, teaching: Teaching) -> list[AnyClassifier]:
+def classifier_steps(given: Any, classifier_options: ClassifierOptions) -> list[AnyClassifier]:
     """The step at each point of a checked classifier's grid."""
     axes = dict(given) if isinstance(given, dict) else {"name": given}
     which = axes.pop("name") if "name" in axes else axes.pop("estimator")
     if isinstance(which, str) and not is_reference(which):
-        return [classifiers()[which](teaching, **point) for point in points(axes)]
+        return [classifiers()[which](classifier_options, **point) for point in points(axes)]
     estimator = instance_of(which, "predict")
-    return [ForeignClassifier(estimator, point, teaching) for point in points(axes)]
+    return [ForeignClassifier(estimator, point, classifier_options) for point in points(axes)]
 
 
-def points(axes: Table) -> Iterator[Table]:
+def points(axes: ParameterTable) -> Iterator[ParameterTable]:
     """Every combination of the axes' values."""
     return (dict(zip(axes, values, strict=True)) for values in product(*axes.values()))
 
@@ -154,7 +154,7 @@ def instance_of(given: Any, verb: str) -> Any:
     return estimator
 
 
-def _parameters_of(estimator: Any) -> Table:
+def _parameters_of(estimator: Any) -> ParameterTable:
     return estimator.get_params() if hasattr(estimator, "get_params") else {}
 
 

@@ -14,8 +14,8 @@ from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
-from dimred_dask.methods.sizes import Size
-from dimred_dask.methods.training import StageCache, TrainingSet
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.methods.core.training import StageCache, TrainingSet
 from dimred_dask.storage.editions import Edition
 from dimred_dask.storage.fingerprints import digest
 

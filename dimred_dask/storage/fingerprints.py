@@ -8,8 +8,6 @@ import numpy as np
 import xxhash
 
 _PACKAGES = ("dimred-dask", "numpy", "scipy", "scikit-learn", "numba", "dask", "zarr")
-# The parts of this package on which the outcome of a fit can depend.
-_FITTING_CODE = ("blocks", "kernels", "methods", "steps", "engine", "model")
 
 
 def digest(*parts: object) -> str:
@@ -37,6 +35,6 @@ def code_fingerprint() -> str:
 
 @cache
 def _source_fingerprint() -> str:
-    root = Path(__file__).parents[1]
-    files = sorted(file for part in _FITTING_CODE for file in (root / part).rglob("*.py"))
+    """Of the whole package: a list of the parts that a fit can run would fall out of date."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
     return digest(*(file.read_bytes() for file in files))

@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 
 import numpy as np
 
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.metrics.metric import METRICS, area_under_curve
+from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.intervals import (
@@ -14,10 +15,9 @@ from dimred_dask.validation.intervals import (
     wilson,
     worth_of_a_group,
 )
-from dimred_dask.validation.metrics import METRICS, area_under_curve
 
 ByClass = dict[str, dict[str, dict[str, float] | None]]
-Parts = Sequence[tuple[np.ndarray, Predictions]]  # rows that are scored together
+Parts = Sequence[tuple[np.ndarray, ClassPrediction]]  # rows that are scored together
 
 
 def nested_by_class(held: HeldOut) -> ByClass:
@@ -31,7 +31,7 @@ def nested_by_class(held: HeldOut) -> ByClass:
     return _by_class(held.samples, repeats, ranked, WIDE_INFLATION, worth_of_a_group(held))
 
 
-def fixed_by_class(samples: Samples, rows: np.ndarray, predictions: Predictions) -> ByClass:
+def fixed_by_class(samples: Samples, rows: np.ndarray, predictions: ClassPrediction) -> ByClass:
     """For a model that learnt from none of these rows."""
     parts = [(rows, predictions)]
     return _by_class(samples, parts, [] if predictions.probabilities is None else parts, 1, 1)
@@ -69,7 +69,7 @@ def _share(right: np.ndarray, among: np.ndarray) -> float:
     return float(right[among].mean()) if among.any() else np.nan
 
 
-def _area(inside: np.ndarray, predictions: Predictions, code: int) -> float:
+def _area(inside: np.ndarray, predictions: ClassPrediction, code: int) -> float:
     if inside.all() or not inside.any():
         return np.nan
     if predictions.probabilities is None:

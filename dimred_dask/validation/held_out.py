@@ -8,11 +8,11 @@ import numpy as np
 
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.folds import Fold
-from dimred_dask.engine.outcomes import Outcome
+from dimred_dask.engine.trials import FoldResult
 from dimred_dask.errors import InputError
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.metrics.metric import Metric
+from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.metrics import Metric
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +21,7 @@ class Choice:
 
     fold: Fold
     candidate: Candidate
-    outcome: Outcome
+    fold_result: FoldResult
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,16 +31,16 @@ class HeldOut:
     choices: list[Choice]
 
     @cached_property
-    def parts(self) -> list[tuple[np.ndarray, Predictions]]:
+    def parts(self) -> list[tuple[np.ndarray, ClassPrediction]]:
         """The rows that are scored together, with their predictions: a repeat's, or a fold's."""
         pooled = pools(self.metric, self.samples.y, [choice.fold for choice in self.choices])
         return list(self._joined(by_repeat=pooled))
 
     @property
-    def outcomes(self) -> list[Outcome]:
-        return [choice.outcome for choice in self.choices]
+    def fold_results(self) -> list[FoldResult]:
+        return [choice.fold_result for choice in self.choices]
 
-    def repeats(self) -> list[tuple[np.ndarray, Predictions]]:
+    def repeats(self) -> list[tuple[np.ndarray, ClassPrediction]]:
         return list(self._joined(by_repeat=True))
 
     @property
@@ -60,14 +60,16 @@ class HeldOut:
         first = self.parts[: len(self.parts) // (self.choices[-1].fold.repeat + 1)]
         return float(np.mean([self.metric.chance(self.samples.y[rows]) for rows, _ in first]))
 
-    def _joined(self, *, by_repeat: bool) -> Iterator[tuple[np.ndarray, Predictions]]:
+    def _joined(self, *, by_repeat: bool) -> Iterator[tuple[np.ndarray, ClassPrediction]]:
         batches: dict[object, list[Choice]] = {}
         for choice in self.choices:
             batches.setdefault(choice.fold.repeat if by_repeat else choice, []).append(choice)
         for batch in batches.values():
-            parts = [c.outcome.predictions for c in batch if c.outcome.predictions is not None]
+            parts = [
+                c.fold_result.predictions for c in batch if c.fold_result.predictions is not None
+            ]
             rows = np.concatenate([choice.fold.test for choice in batch])
-            yield rows, Predictions.joined(parts, len(self.samples.classes))
+            yield rows, ClassPrediction.joined(parts, len(self.samples.classes))
 
 
 def pools(metric: Metric, y: np.ndarray, folds: list[Fold]) -> bool:

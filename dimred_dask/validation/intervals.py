@@ -13,9 +13,9 @@ import pandas as pd
 from scipy.optimize import brentq
 from scipy.special import ndtri, stdtrit
 
+from dimred_dask.metrics.metric import METRICS, Metric
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.held_out import HeldOut
-from dimred_dask.validation.metrics import METRICS, Metric
 
 _Z = float(ndtri(0.975))
 INFLATION = 2

@@ -10,7 +10,7 @@ from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.errors import InputError
 from dimred_dask.steps.protocol import Failure
 from dimred_dask.validation.held_out import Choice, HeldOut
-from dimred_dask.validation.strategies import Contests, Strategy
+from dimred_dask.validation.selection.strategies import Contests, Strategy
 
 T = TypeVar("T")
 
@@ -33,22 +33,24 @@ def nested(
         for name, fold in pending:
             requests.setdefault(fold, {})[queues[name, fold][-1]] = None
         engine.run([(fold, list(asked)) for fold, asked in requests.items()], "outer folds")
-        failed = [key for key in pending if engine.outcome(key[1], queues[key][-1]).score is None]
+        failed = [
+            key for key in pending if engine.fold_result(key[1], queues[key][-1]).score is None
+        ]
         for key in failed:
             queues[key].pop()
         pending = [key for key in failed if queues[key]]
 
     def choice(name: str, nest: Nest) -> Choice:
         winner = queues[name, nest.fold][-1]
-        outcome = engine.outcome(nest.fold, winner)
+        fold_result = engine.fold_result(nest.fold, winner)
         # Calibration can move an AUC, and a method's must be the one that the search has with it.
         is_shown = name == OVERALL or strategy.metric.needs_probabilities
         if is_shown and (calibrated := strategy.calibration(engine, nest, winner)):
-            assert outcome.predictions is not None
-            predictions = calibrated(outcome.predictions)
+            assert fold_result.predictions is not None
+            predictions = calibrated(fold_result.predictions)
             score = strategy.metric(engine.samples.y[nest.fold.test], predictions)
-            outcome = replace(outcome, score=score, predictions=predictions)
-        return Choice(nest.fold, winner, outcome)
+            fold_result = replace(fold_result, score=score, predictions=predictions)
+        return Choice(nest.fold, winner, fold_result)
 
     def held_out(name: str) -> HeldOut:
         choices = [choice(name, nest) for nest in nests]
@@ -72,10 +74,10 @@ def refit(
 
 def all_failed(engine: Engine, candidates: Sequence[Candidate]) -> InputError:
     """The error for a search in which nothing worked, with the first reason."""
-    name, outcome = next(
-        (candidate.name, outcomes[candidate.key])
+    name, fold_result = next(
+        (candidate.name, fold_results[candidate.key])
         for candidate in candidates
-        for outcomes in engine.outcomes.values()
-        if candidate.key in outcomes and outcomes[candidate.key].score is None
+        for fold_results in engine.fold_results.values()
+        if candidate.key in fold_results and fold_results[candidate.key].score is None
     )
-    return InputError(f"Every grid point failed. The first, of {name}: {outcome.message}")
+    return InputError(f"Every grid point failed. The first, of {name}: {fold_result.message}")

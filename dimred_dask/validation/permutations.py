@@ -9,11 +9,11 @@ import pandas as pd
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.progress import report_progress
+from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.design import Validation
 from dimred_dask.validation.nested import OVERALL, nested
+from dimred_dask.validation.selection.strategies import Strategy
 from dimred_dask.validation.splits import Splits, make_splits
-from dimred_dask.validation.strategies import Strategy
 
 _BARELY_SHUFFLED = 0.5  # of the labels that a free shuffle would change
 

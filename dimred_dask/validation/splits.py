@@ -11,9 +11,9 @@ import pandas as pd
 from dimred_dask.engine.folds import TEST, TRAIN, UNUSED, Fold, Nest
 from dimred_dask.errors import InputError, listing
 from dimred_dask.kernels.sampling import rows_by_class
+from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.classes import class_sizes, rows_of_large_classes, unit_name
-from dimred_dask.validation.design import Validation
+from dimred_dask.validation.class_sizes import class_sizes, rows_of_large_classes, unit_name
 
 # One to test, and two so that the rest can be split again.
 _SMALLEST_CLASS = 3

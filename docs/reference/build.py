@@ -12,10 +12,10 @@ from pydantic.fields import FieldInfo
 
 import dimred_dask
 import dimred_flows
-from dimred_dask.data.options import ReadOptions
-from dimred_dask.methods.base import Projector, Selector
+from dimred_dask.methods.core.base import Projector, Selector
 from dimred_dask.model.model import Model
-from dimred_dask.validation.design import Validation
+from dimred_dask.settings.reading import ReadOptions
+from dimred_dask.settings.validation import Validation
 from dimred_flows.cli.arguments import build_parser
 
 _SHARED_GROUPS = ("using the model", "reading the input", "where to run")

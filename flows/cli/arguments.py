@@ -5,8 +5,8 @@ from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin
 
 from dimred_dask import __version__
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.refusals import CHECKS
+from dimred_dask.settings.reading import ReadOptions
 
 PREFECT_PORT = 4200
 

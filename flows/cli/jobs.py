@@ -5,28 +5,28 @@ Each imports its own job, so that `apply` does not wait for scikit-learn.
 
 from typing import TYPE_CHECKING, TypeVar
 
+from dimred_dask.commands.apply import run as applying
 from dimred_dask.data import store
 from dimred_dask.data.files import existing
 from dimred_dask.data.output import check_output
 from dimred_dask.errors import InputError
-from dimred_dask.jobs import applying
-from dimred_dask.jobs.settings import Application, Evaluation, Ingestion, Job, as_input_error
 from dimred_dask.model.files import load_model
+from dimred_dask.settings.base import Application, Evaluation, Ingestion, Job, as_input_error
+from dimred_dask.settings.validation import Validation
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import locate
-from dimred_dask.validation.design import Validation
 from dimred_flows.cli import terminal
 from dimred_flows.cli.runner import Options, Runner
 
 if TYPE_CHECKING:
-    from dimred_dask.jobs.exploration import Exploration
-    from dimred_dask.jobs.study import Fitting, Study
+    from dimred_dask.settings.exploration import Exploration
+    from dimred_dask.settings.study import Fitting, Study
 
 Settings = TypeVar("Settings", "Exploration", "Fitting", Evaluation, Ingestion)
 
 
 def search(options: Options) -> None:
-    from dimred_dask.jobs import searching
+    from dimred_dask.commands.search import run as searching
 
     run, dry = Runner(options), options.pop("dry_run", False)
     study = study_from(options)
@@ -39,8 +39,8 @@ def search(options: Options) -> None:
 
 
 def explore(options: Options) -> None:
-    from dimred_dask.jobs import exploring
-    from dimred_dask.jobs.exploration import Exploration
+    from dimred_dask.commands.explore import run as exploring
+    from dimred_dask.settings.exploration import Exploration
 
     run = Runner(options)
     settings = _checked_settings(Exploration, options, exploring.KIND)
@@ -48,8 +48,8 @@ def explore(options: Options) -> None:
 
 
 def fit(options: Options) -> None:
-    from dimred_dask.jobs import fitting
-    from dimred_dask.jobs.study import Fitting
+    from dimred_dask.commands.fit import run as fitting
+    from dimred_dask.settings.study import Fitting
 
     run, pairs = Runner(options), [text.partition("=") for text in options.pop("set", [])]
     for key, equals, _ in pairs:
@@ -71,7 +71,7 @@ def apply(options: Options) -> None:
 
 
 def evaluate(options: Options) -> None:
-    from dimred_dask.jobs import evaluating
+    from dimred_dask.commands.evaluate import run as evaluating
 
     run = Runner(options)
     settings = _checked_settings(Evaluation, options, evaluating.KIND)
@@ -86,8 +86,8 @@ def ingest(options: Options) -> None:
 
 
 def replicate(options: Options) -> None:
-    from dimred_dask.replication import job as replication
-    from dimred_dask.replication.settings import Replication
+    from dimred_dask.commands.replicate import run as replication
+    from dimred_dask.settings.replication import Replication
 
     run = Runner(options)
     with as_input_error(Replication):
@@ -99,7 +99,7 @@ def replicate(options: Options) -> None:
 
 def study_from(options: Options) -> "Study":
     """The study file, if any, with the flags laid over it."""
-    from dimred_dask.jobs.study import Study
+    from dimred_dask.settings.study import Study
 
     given = {name: options.pop(name) for name in Validation.model_fields if name in options}
     options["validation"] = given

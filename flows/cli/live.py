@@ -9,7 +9,7 @@ from contextlib import contextmanager, nullcontext
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
 from dimred_dask.progress import TimeLeft, watching
-from dimred_dask.refusals import Alarm
+from dimred_dask.refusals import AlarmWarning
 from dimred_flows.cli.console import ERR, say
 
 _LOG_SECONDS = 30
@@ -46,7 +46,7 @@ def live() -> Iterator[None]:
     logging.getLogger("distributed.client").addFilter(_has_no_traceback)
     try:
         with nullcontext() if bars.disable else bars, watching(watch), warnings.catch_warnings():
-            warnings.simplefilter("ignore", Alarm)  # They are printed with the result.
+            warnings.simplefilter("ignore", AlarmWarning)  # They are printed with the result.
             yield
     finally:
         logger.removeHandler(handler)

@@ -9,9 +9,9 @@ _EXAMPLE_SIZE = (100, 5000, 2)
 
 
 def info(options: dict[str, Any]) -> None:
-    from dimred_dask.data.options import ReadOptions
     from dimred_dask.data.reading import describe
-    from dimred_dask.jobs.settings import as_input_error
+    from dimred_dask.settings.base import as_input_error
+    from dimred_dask.settings.reading import ReadOptions
 
     path, as_json = options.pop("data"), options.pop("json", False)
     with as_input_error(ReadOptions):
@@ -25,13 +25,13 @@ def info(options: dict[str, Any]) -> None:
 
 
 def report(options: dict[str, Any]) -> None:
-    from dimred_dask.jobs.reporting import redraw
+    from dimred_dask.commands.report.run import redraw
 
     say(f"Report: {redraw(options['run'])}")
 
 
 def compare(options: dict[str, Any]) -> None:
-    from dimred_dask.jobs import comparing
+    from dimred_dask.commands.compare import run as comparing
     from dimred_flows.cli import terminal
     from dimred_flows.cli.live import live
 
@@ -41,13 +41,13 @@ def compare(options: dict[str, Any]) -> None:
 
 
 def methods(options: dict[str, Any]) -> None:
-    from dimred_dask.jobs.grids import default_grid
-    from dimred_dask.methods.base import Selector, defaults
+    from dimred_dask.commands.search.grids import default_grid
     from dimred_dask.methods.catalogue import METHODS
-    from dimred_dask.methods.sizes import Size
+    from dimred_dask.methods.core.base import Selector, defaults
+    from dimred_dask.methods.core.sizes import Size
     from dimred_dask.report.wording import settings_text
-    from dimred_dask.steps.classifiers import classifiers
-    from dimred_dask.steps.classifiers.base import Teaching
+    from dimred_dask.steps.predictors import classifiers
+    from dimred_dask.steps.predictors.classifier import ClassifierOptions
     from dimred_dask.steps.registry import Registry
 
     for name in [
@@ -68,7 +68,7 @@ def methods(options: dict[str, Any]) -> None:
         say_table([{"key": f"  {key}", "value": text} for key, text in rows.items()], header=False)
     say("\nclassifiers", style="bold")
     for name, classifier in classifiers().items():
-        say(f"  {name}: {classifier(Teaching()).described()}")
+        say(f"  {name}: {classifier(ClassifierOptions()).described()}")
     say(
         "\nnone means no reduction, and + chains methods, as in fisher+lda. Grids are sized to the "
         "data: these are for {} samples, {:,} features and {} classes.".format(*_EXAMPLE_SIZE)

@@ -6,7 +6,7 @@ from typing import Any
 
 from dimred_dask.blocks.standby import cluster_on_demand
 from dimred_dask.blocks.workers import check_workers
-from dimred_dask.jobs.settings import Cluster, as_input_error
+from dimred_dask.settings.base import Cluster, as_input_error
 from dimred_flows.cli.console import ERR, say
 from dimred_flows.cli.embedded import EmbeddedServer
 from dimred_flows.cli.live import live

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 from upath import UPath
 
 from dimred_dask.errors import InputError
-from dimred_dask.jobs.settings import Cluster, as_input_error
-from dimred_dask.jobs.study import Study
+from dimred_dask.settings.base import Cluster, as_input_error
+from dimred_dask.settings.study import Study
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import LATEST, locate
 from dimred_flows.cli.arguments import PREFECT_PORT

@@ -2,16 +2,18 @@
 
 from typing import TYPE_CHECKING, Any
 
+from dimred_dask.commands.apply.run import Applied
+from dimred_dask.commands.compare import wording as comparison
+from dimred_dask.commands.explore import wording as exploration
 from dimred_dask.data.reading import read
-from dimred_dask.jobs.applying import Applied
 from dimred_dask.model.model import Model
 from dimred_dask.progress import duration
-from dimred_dask.report import comparison, exploration, wording
+from dimred_dask.report import wording
 from dimred_dask.storage.paths import locate
 from dimred_flows.cli.console import ERR, OUT, say, say_table
 
 if TYPE_CHECKING:
-    from dimred_dask.jobs.forecast import Forecast
+    from dimred_dask.commands.search.forecast import Forecast
 
 
 def show_summary(summary: dict[str, Any], out: str) -> None:
@@ -98,7 +100,7 @@ def show_store(out: str) -> None:
 
 
 def show_replication(summary: dict[str, Any], out: str) -> None:
-    from dimred_dask.replication import wording as replication
+    from dimred_dask.commands.replicate import wording as replication
 
     for table in summary["tables"]:
         say(f"\n{table['title']}. {replication.legend(table)}", style="bold")

@@ -6,9 +6,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dimred_dask import InputError, read
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.reading import describe, read_with
 from dimred_dask.data.store import ingest
+from dimred_dask.settings.reading import ReadOptions
 
 SAMPLES = ["liver1", "liver2", "liver3", "lung1", "lung2"]
 ORGANS = [name[:-1] for name in SAMPLES]

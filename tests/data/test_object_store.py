@@ -18,11 +18,11 @@ from upath import UPath
 
 from dimred_dask import RSLDA, InputError, load_model, read
 from dimred_dask.blocks.scratch import workspace
-from dimred_dask.data.options import ReadOptions
+from dimred_dask.commands.fit.run import fit
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.store import ingest, open_for_job
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.settings.reading import ReadOptions
+from dimred_dask.settings.study import Fitting
 from tests.samples import blobs, small_blocks, stored
 
 X = np.arange(12.0).reshape(4, 3)

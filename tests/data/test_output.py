@@ -13,8 +13,8 @@ from numpy.testing import assert_array_equal
 from pandas.testing import assert_frame_equal
 
 from dimred_dask import InputError, read
-from dimred_dask.data.alignment import align_features
 from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.features.alignment import align_features
 from dimred_dask.data.output import check_output, csv_bytes, write_predictions
 
 FRAME = pd.DataFrame(

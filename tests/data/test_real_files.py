@@ -9,9 +9,9 @@ from numpy.testing import assert_array_equal
 from scipy import sparse
 
 from dimred_dask import InputError, read
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.reading import describe, read_with
 from dimred_dask.data.store import ingest
+from dimred_dask.settings.reading import ReadOptions
 
 NAMES = "geo gct rnaseq h5ad tenx mat_v73 mat_v5 arff xlsx uci_raw faces".split()  # noqa: SIM905
 

@@ -15,9 +15,9 @@ from dimred_dask import InputError, read
 from dimred_dask.blocks.layout import chunk_shape
 from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.data import store
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.store import ingest, open_for_job
 from dimred_dask.progress import watching
+from dimred_dask.settings.reading import ReadOptions
 
 pytestmark = pytest.mark.usefixtures("small_blocks")
 

@@ -6,7 +6,7 @@ from scipy import sparse
 from dimred_dask import Dataset, InputError
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.data.survey import survey
-from dimred_dask.steps.checks import require_usable, scale_notes
+from dimred_dask.steps.preprocessing.value_checks import require_usable, scale_notes
 from tests.samples import small_blocks, stored
 
 COUNTS = np.random.default_rng(0).poisson(0.5, (12, 130)) * 300.0

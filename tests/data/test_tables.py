@@ -11,9 +11,9 @@ from numpy.testing import assert_array_equal
 
 from dimred_dask import InputError, read
 from dimred_dask.data import text as text_files
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.reading import describe, read_with
 from dimred_dask.data.tables import table
+from dimred_dask.settings.reading import ReadOptions
 
 CLEAN = "sample,G1,G2,label\ns1,-1.5,1234.5,ill\ns2,0.25,7,well\ns3,3,2000,ill\n"
 VALUES = [[-1.5, 1234.5], [0.25, 7], [3, 2000]]

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from dimred_dask import DimredWarning, InputError
-from dimred_dask.data.headings import is_technical
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.commands.fit.run import fit
+from dimred_dask.data.samples.headings import is_technical
 from dimred_dask.report.wording import alarms, verdict_sentences
+from dimred_dask.settings.study import Fitting
 from tests.guards.studies import finds_nothing, named, table, two_classes
 
 IS_CASE = np.arange(72) >= 36

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from dimred_dask import Study, load_model, search
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.commands.fit.run import fit
 from dimred_dask.report.wording import method_rows
+from dimred_dask.settings.study import Fitting
 from tests.guards.studies import reads, table
 
 

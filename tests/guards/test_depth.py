@@ -10,10 +10,10 @@ from scipy import sparse, stats
 
 from dimred_dask import DimredWarning, InputError, Study, load_model, read, search
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.store import ingest
+from dimred_dask.settings.reading import ReadOptions
+from dimred_dask.steps.preprocessing.thinning import Thin, binomial_quantiles
 from dimred_dask.steps.samples import Samples
-from dimred_dask.steps.thinning import Thin, binomial_quantiles
 from tests.guards.studies import finds_nothing, reads, table
 from tests.samples import small_blocks, stored
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from dimred_dask import InputError, Study, load_model, read, search
-from dimred_dask.data.headings import names_subjects
+from dimred_dask.data.samples.headings import names_subjects
 from dimred_dask.report.wording import verdict_sentences
 from tests.guards.studies import finds_nothing, in_turn, named, subjects, table, two_classes
 

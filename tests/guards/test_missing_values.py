@@ -8,8 +8,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_dask import DimredWarning, InputError, load_model, read
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.store import ingest
+from dimred_dask.settings.reading import ReadOptions
 from tests.guards.studies import reads, table, two_classes
 
 X, LABELS = two_classes(80, n_features=20)

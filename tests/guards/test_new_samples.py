@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.datasets import load_wine
 
 from dimred_dask import DimredWarning, InputError, load_model
-from dimred_dask.jobs.applying import apply_model
-from dimred_dask.jobs.settings import Application
+from dimred_dask.commands.apply.run import apply_model
+from dimred_dask.settings.base import Application
 from dimred_tasks.inbox import Inbox, arrivals
 from tests.guards.studies import reads, table, two_classes
 

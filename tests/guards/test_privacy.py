@@ -8,10 +8,10 @@ from numpy.testing import assert_allclose
 from scipy.spatial.distance import cdist
 
 from dimred_dask import load_model, search
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.study import Fitting
-from dimred_dask.steps.classifiers.base import Teaching
-from dimred_dask.steps.classifiers.prototypes import Prototypes, cells_of
+from dimred_dask.commands.fit.run import fit
+from dimred_dask.settings.study import Fitting
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.predictors.prototypes import Prototypes, cells_of
 from tests.guards.studies import table, two_classes
 
 POINTS = np.random.default_rng(0).normal(size=(200, 3))
@@ -46,7 +46,7 @@ def test_a_default_fit_holds_no_sample(tmp_path):
 @pytest.mark.parametrize("shape", [(200, 3), (40, 300), (7, 1)])
 def test_prototypes_are_means_of_three_to_five_samples_and_vote_by_their_kernels(shape):
     Z, y = np.random.default_rng(0).normal(size=shape), np.arange(shape[0]) % 2
-    fitted, cells = Prototypes(Teaching()).learn(Z, y, 3), cells_of(Z, y)
+    fitted, cells = Prototypes(ClassifierOptions()).learn(Z, y, 3), cells_of(Z, y)
     assert set(np.bincount(cells)) <= {3, 4, 5}
     means = np.array([Z[cells == cell].mean(axis=0) for cell in range(cells.max() + 1)])
     assert cdist(means, fitted.prototypes + fitted.centre).min(axis=1).max() < 1e-9

@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.metrics import auc
 
 from dimred_dask import InputError, load_model, search
-from dimred_dask.jobs import fitting
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.commands.fit import run as fitting
 from dimred_dask.report.wording import method_rows, verdict_sentences
-from dimred_dask.steps.prevalence import prevalence_of, prevalence_text
+from dimred_dask.settings.study import Fitting
+from dimred_dask.targets.prevalence import prevalence_of, prevalence_text
 from tests.guards.studies import named, table, two_classes
 
 

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from dimred_dask import DimredWarning, InputError, load_model, read
-from dimred_dask.data.headings import is_technical, names_subjects
+from dimred_dask.data.samples.headings import is_technical, names_subjects
 from tests.guards.studies import finds_nothing, named, reads, subjects, table, two_classes
 
 VALUES, WHO = subjects(20, 4, noise=2)

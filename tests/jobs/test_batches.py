@@ -7,10 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_dask import DimredWarning, InputError, load_model
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.jobs.applying import apply_model
-from dimred_dask.jobs.settings import Application
+from dimred_dask.commands.apply.run import apply_model
 from dimred_dask.report.wording import verdict_sentences
-from dimred_dask.steps.batches import CorrectBatches
+from dimred_dask.settings.base import Application
+from dimred_dask.steps.preprocessing.batches import CorrectBatches
 from dimred_dask.steps.samples import Samples
 from tests.samples import stored
 

@@ -8,10 +8,11 @@ import pandas as pd
 import pytest
 
 from dimred_dask import Study, load_model, progress, search
-from dimred_dask.engine.outcomes import Trial
-from dimred_dask.jobs import budget, searching
+from dimred_dask.commands.search import budget
+from dimred_dask.commands.search import run as searching
+from dimred_dask.engine.trials import Trial
 from dimred_dask.progress import TimeLeft
-from dimred_dask.validation import halving
+from dimred_dask.validation.selection import halving
 from tests.samples import blobs
 
 X, Y = blobs(90, 10, spread=0.6)
@@ -66,9 +67,9 @@ def test_a_budget_ends_with_a_whole_run_that_its_study_repeats(
     fits, run = [], Trial.run
 
     def timed(*args):
-        for key, outcome in run(*args):
+        for key, fold_result in run(*args):
             fits.append(key)
-            yield key, budget.replace(outcome, seconds=1.0)
+            yield key, budget.replace(fold_result, seconds=1.0)
 
     clock = SimpleNamespace(monotonic=lambda: float(len(fits)))
     for module in (budget, searching):

@@ -10,11 +10,11 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 from dimred_dask import InputError, search
-from dimred_dask.jobs import searching
-from dimred_dask.jobs.comparing import compare
-from dimred_dask.methods import training
-from dimred_dask.report.comparison import verdict_sentences
-from dimred_dask.validation import across_sets
+from dimred_dask.commands.compare import rank_tests as across_sets
+from dimred_dask.commands.compare.run import compare
+from dimred_dask.commands.compare.wording import verdict_sentences
+from dimred_dask.commands.search import run as searching
+from dimred_dask.methods.core import training
 from dimred_flows.cli import main
 from tests.samples import blobs, write_table
 

@@ -14,11 +14,11 @@ from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.survey import survey
 from dimred_dask.engine import engine
-from dimred_dask.steps.automatic import reading_of
-from dimred_dask.steps.classifiers.base import Teaching
-from dimred_dask.steps.classifiers.linear import Linear
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.predictors.linear import Linear
+from dimred_dask.steps.preprocessing.automatic import reading_of
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.incumbent import expected_leads
+from dimred_dask.validation.selection.default_method import expected_leads
 from tests.samples import blobs, write_table
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -143,7 +143,7 @@ def test_the_linear_classifier_is_a_discriminant_with_the_oas_covariance(shape):
     rows = np.vstack([rows, np.zeros((freedom - len(rows), shape[1]))])
     inverse = np.linalg.inv(oas(rows, assume_centered=True)[0])
     odds = np.exp([[-(x - m) @ inverse @ (x - m) / 2 for m in means] for x in X])
-    found = Linear(Teaching()).learn(X, y, 3).label(X).probabilities
+    found = Linear(ClassifierOptions()).learn(X, y, 3).label(X).probabilities
     assert_allclose(found, odds / odds.sum(axis=1, keepdims=True), atol=1e-9)
 
 

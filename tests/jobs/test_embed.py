@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from PIL import Image
 
 from dimred_dask import InputError, load_model, read, search
-from dimred_dask.data import networks
+from dimred_dask.data.images import networks
 from dimred_flows.cli import main
 from tests.needs import missing
 

@@ -8,11 +8,11 @@ from sklearn.linear_model import RidgeCV
 from sklearn.metrics import adjusted_rand_score
 
 from dimred_dask import DimredWarning, InputError, load_model
-from dimred_dask.jobs import exploring
-from dimred_dask.jobs.exploration import Exploration
-from dimred_dask.report.exploration import alarms, verdict_sentences
-from dimred_dask.validation.cluster_count import count_clusters
-from dimred_dask.validation.unlabelled import halves
+from dimred_dask.commands.explore import run as exploring
+from dimred_dask.commands.explore.cluster_count import count_clusters
+from dimred_dask.commands.explore.split_halves import halves
+from dimred_dask.commands.explore.wording import alarms, verdict_sentences
+from dimred_dask.settings.exploration import Exploration
 from dimred_flows.cli import main
 
 KINDS = np.repeat([0, 1, 2], [40, 30, 20])

@@ -5,7 +5,7 @@ import pytest
 from scipy import sparse
 
 from dimred_dask import Study, search
-from dimred_dask.jobs.searching import forecast
+from dimred_dask.commands.search.run import forecast
 from tests.samples import blobs
 
 X, Y = blobs(60, 6)

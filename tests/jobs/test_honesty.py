@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from dimred_dask import InputError
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.engine.folds import TEST, TRAIN
+from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.design import Validation
 from dimred_dask.validation.permutations import shuffle_labels
 from dimred_dask.validation.splits import make_splits
 from tests.samples import blobs

@@ -9,9 +9,9 @@ from scipy import optimize, stats
 
 from dimred_dask import search
 from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.metrics.metric import METRICS
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.intervals import fixed_interval
-from dimred_dask.validation.metrics import METRICS
 from tests.samples import blobs
 
 X, Y = blobs(120, 12, spread=0.5)

@@ -13,11 +13,11 @@ from numpy.testing import assert_array_equal
 from dimred_dask import InputError, load_model, search
 from dimred_dask.blocks import matrix
 from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.commands.search import defaults, plan
 from dimred_dask.engine import candidates, costs, engine
-from dimred_dask.jobs import defaults, plan
-from dimred_dask.methods import routing, sizes
-from dimred_dask.steps.classifiers import base
-from dimred_dask.steps.classifiers.nearest import NearestNeighbors
+from dimred_dask.methods.core import routing, sizes
+from dimred_dask.steps.predictors import classifier as base
+from dimred_dask.steps.predictors.nearest import NearestNeighbors
 from dimred_dask.steps.samples import Samples
 from tests.samples import counts
 
@@ -131,7 +131,9 @@ def test_a_large_classifier_stays_here_and_labels_alike(tmp_path, monkeypatch):
     dense = X.toarray().astype(float)
     stored = Samples(as_matrix(zarr.create_array(tmp_path / "x.zarr", data=dense[600:])))
     stored = replace(stored, classes=tuple(map(str, np.unique(Y))))
-    vote = NearestNeighbors(base.Teaching()).learn(dense[:600], Y[:600], len(stored.classes))
+    vote = NearestNeighbors(base.ClassifierOptions()).learn(
+        dense[:600], Y[:600], len(stored.classes)
+    )
     monkeypatch.setattr(base, "_MOST_SENT_BYTES", 50_000)
     monkeypatch.setattr(base, "_labelled_block", None)  # No task may be given the classifier.
     assert_array_equal(vote.predict(stored).probabilities, vote.label(dense[600:]).probabilities)

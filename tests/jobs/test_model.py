@@ -13,11 +13,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier, NearestCentroid
 
 from dimred_dask import InputError, load_model, read
-from dimred_dask.jobs.applying import apply_model
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.settings import Application
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.commands.apply.run import apply_model
+from dimred_dask.commands.fit.run import fit
 from dimred_dask.model import overlap, profiling
+from dimred_dask.settings.base import Application
+from dimred_dask.settings.study import Fitting
 from tests.samples import blobs, write_table
 
 X, Y = blobs(90, 8)

@@ -12,11 +12,11 @@ from scipy.stats import binomtest
 from sklearn.metrics import balanced_accuracy_score, recall_score, roc_auc_score
 
 from dimred_dask import DimredWarning, InputError, load_model, search
-from dimred_dask.jobs.applying import apply_model
-from dimred_dask.jobs.evaluating import evaluate
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.settings import Application, Evaluation
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.commands.apply.run import apply_model
+from dimred_dask.commands.evaluate.run import evaluate
+from dimred_dask.commands.fit.run import fit
+from dimred_dask.settings.base import Application, Evaluation
+from dimred_dask.settings.study import Fitting
 from tests.samples import blobs, write_table
 
 _LOGS, _CODES = blobs(240, 120, n_classes=4, spread=0.3)

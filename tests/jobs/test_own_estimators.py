@@ -16,9 +16,10 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
 
 from dimred_dask import InputError, Study, load_model, search
-from dimred_dask.methods.parameters import POSITIVE
-from dimred_dask.steps.classifiers import base, classifiers
-from dimred_dask.steps.classifiers.logistic import Softmax
+from dimred_dask.methods.core.parameters import POSITIVE
+from dimred_dask.steps.predictors import classifier as base
+from dimred_dask.steps.predictors import classifiers
+from dimred_dask.steps.predictors.logistic import Softmax
 from tests.samples import blobs, write_table
 
 X, Y = blobs(48, 8, spread=1.5)

@@ -14,15 +14,15 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dimred_dask import LDA, METHODS, FisherScore, InputError, Study, load_model, search
+from dimred_dask.commands.search import plan
 from dimred_dask.engine import costs, engine
-from dimred_dask.jobs import plan
-from dimred_dask.methods import stages
+from dimred_dask.methods.core import stages
+from dimred_dask.metrics.metric import METRICS
 from dimred_dask.progress import watching
-from dimred_dask.steps.protocol import Predictions
+from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.storage import fingerprints
 from dimred_dask.storage.lock import locked
 from dimred_dask.storage.paths import locate
-from dimred_dask.validation.metrics import METRICS
 from tests.samples import blobs, small_blocks
 
 X, Y = blobs(60, 12, spread=0.6)
@@ -219,7 +219,7 @@ def test_other_scorings_find_clear_classes(scoring, run):
 def test_our_auc_equals_scikit_learns():
     probabilities = np.random.default_rng(0).dirichlet(np.ones(3), 60).round(1)
     expected = np.mean([roc_auc_score(label == Y, probabilities[:, label]) for label in range(3)])
-    assert_allclose(METRICS["roc_auc"](Y, Predictions(Y, probabilities)), expected)
+    assert_allclose(METRICS["roc_auc"](Y, ClassPrediction(Y, probabilities)), expected)
 
 
 def test_unlabelled_rows_train_but_are_never_scored(run, table, tmp_path):

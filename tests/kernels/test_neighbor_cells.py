@@ -10,10 +10,10 @@ from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.kernels import cells, neighbor_cells
 from dimred_dask.kernels.neighbor_cells import search_cells
 from dimred_dask.kernels.neighbors import sweep
-from dimred_dask.methods import local_fisher
-from dimred_dask.methods.base import defaults
-from dimred_dask.methods.stages import neighbors
-from dimred_dask.methods.training import TrainingSet
+from dimred_dask.methods.core.base import defaults
+from dimred_dask.methods.core.stages import neighbors
+from dimred_dask.methods.core.training import TrainingSet
+from dimred_dask.methods.fisher import local_fisher
 from tests.samples import blobs, small_blocks, stored
 
 X, Y = blobs(900, 12, spread=0.5)
@@ -82,7 +82,7 @@ def test_every_graph_method_says_so(name):
 
 
 def test_a_remembered_stage_still_says_that_it_approximated():
-    data = TrainingSet(as_matrix(X), Y, near_enough=True)
+    data = TrainingSet(as_matrix(X), Y, approximate=True)
     for _ in range(2):
         assert list(data.cache.noting(lambda: neighbors(data, 3))[1]) == ["neighbors"]
     assert data.cache.noting(lambda: None)[1] == {}
@@ -92,7 +92,7 @@ def test_a_remembered_stage_still_says_that_it_approximated():
 def test_sampled_affinities_estimate_the_exact_sums_and_their_own_error(fuzzy, monkeypatch):
     monkeypatch.setattr(local_fisher, "_HAND", 60)
     shares, scales = (0.7 * np.eye(3)[Y] + 0.1 if fuzzy else None), np.full(len(X), 4.0)
-    rough = TrainingSet(as_matrix(X), Y, shares, near_enough=True)
+    rough = TrainingSet(as_matrix(X), Y, shares, approximate=True)
     (within, _), noted = rough.cache.noting(
         lambda: local_fisher.local_fisher_scatters(rough, scales)
     )

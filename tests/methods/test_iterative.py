@@ -20,8 +20,9 @@ from dimred_dask import (
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.kernels import lanczos
 from dimred_dask.kernels.scatter_product import ScatterProduct
-from dimred_dask.methods import base, elastic_net, routing
-from dimred_dask.methods.base import Projector
+from dimred_dask.methods.core import base, routing
+from dimred_dask.methods.core.base import Projector
+from dimred_dask.methods.linear import elastic_net
 from tests.samples import blobs, counts, gap, stored
 
 COUNTS, TYPES = counts(600, 300)

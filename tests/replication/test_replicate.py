@@ -12,19 +12,19 @@ from upath import UPath
 
 from dimred_dask import METHODS
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.commands.replicate import draws
+from dimred_dask.commands.replicate.cells import Cell
+from dimred_dask.commands.replicate.claims import Beats, NearPublished, verdict
+from dimred_dask.commands.replicate.experiments import Entry, Experiment, PaperTable, grid
+from dimred_dask.commands.replicate.papers import PAPERS
+from dimred_dask.commands.replicate.runner import run_experiment
+from dimred_dask.commands.replicate.sources import IRIS
+from dimred_dask.commands.replicate.splits import drawn
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.engine.folds import TEST, TRAIN
-from dimred_dask.replication import draws
-from dimred_dask.replication.cells import Cell
-from dimred_dask.replication.claims import Beats, NearPublished, verdict
-from dimred_dask.replication.experiments import Entry, Experiment, Table, grid
-from dimred_dask.replication.papers import PAPERS
-from dimred_dask.replication.runner import run_experiment
-from dimred_dask.replication.sources import IRIS
-from dimred_dask.replication.splits import drawn
+from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.registry import Registry
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.design import Validation
 from dimred_flows.cli import main
 from tests.samples import blobs
 
@@ -35,7 +35,7 @@ HALF = Validation(holdout=0.5)
 
 def test_both_protocols_equal_plain_loops(tmp_path):
     widths = [1, 2, 4, 8]
-    entries = {Table("t", ""): [Entry("PCA", "pca", grid(n_components=widths))]}
+    entries = {PaperTable("t", ""): [Entry("PCA", "pca", grid(n_components=widths))]}
     experiment = Experiment("blobs", IRIS, HALF, 6, entries)
     (cell,), n_fits = run_experiment(experiment, SAMPLES, UPath(tmp_path))
 
@@ -80,7 +80,7 @@ def test_a_class_may_lose_all_its_labels_to_others(tmp_path):
     def without_first_class(draw, rng):
         return replace(draw, memberships=np.eye(3)[np.maximum(draw.y, 1)])
 
-    entries = {Table("t", ""): [Entry("SELF", "sflfda")]}
+    entries = {PaperTable("t", ""): [Entry("SELF", "sflfda")]}
     experiment = Experiment("blobs", IRIS, HALF, 1, entries, changes=[without_first_class])
     (cell,), _ = run_experiment(experiment, SAMPLES, UPath(tmp_path))
     assert cell.n_failed == 0

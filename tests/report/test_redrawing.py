@@ -9,9 +9,10 @@ import pytest
 from sklearn.metrics import auc
 
 from dimred_dask import METHODS, InputError, search
+from dimred_dask.commands.report import run as reporting
 from dimred_dask.engine.ledger import Ledger
-from dimred_dask.jobs import reporting
-from dimred_dask.report import plain, wording
+from dimred_dask.report import method_names as plain
+from dimred_dask.report import wording
 from dimred_flows.cli import main
 from tests.samples import blobs
 

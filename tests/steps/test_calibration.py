@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.special import softmax
 
-from dimred_dask.steps.calibration import Calibration
-from dimred_dask.steps.classifiers.logistic import Softmax
+from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.predictors.logistic import Softmax
 
 # The second class trails the first by each sample's value. Training did not hold the third.
 CLASSIFIER = Softmax(np.zeros(1), np.array([[0.0, -1, 0]]), np.array([0, 0, -np.inf]))

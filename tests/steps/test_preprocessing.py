@@ -6,7 +6,7 @@ from scipy import sparse
 
 from dimred_dask import InputError
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.steps.preprocessing import Preprocess, checked_steps
+from dimred_dask.steps.preprocessing.transforms import Preprocess, checked_steps
 from dimred_dask.steps.samples import Samples
 from tests.samples import small_blocks, stored
 

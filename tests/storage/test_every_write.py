@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 
 from dimred_dask import load_model, read, search
+from dimred_dask.commands.apply.run import apply_model
+from dimred_dask.commands.fit.run import fit
 from dimred_dask.data.store import ingest
-from dimred_dask.jobs.applying import apply_model
-from dimred_dask.jobs.fitting import fit
 from dimred_flows import Application, Fitting, Ingestion
 from tests.samples import blobs, write_table
 

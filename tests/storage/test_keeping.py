@@ -8,13 +8,13 @@ import pytest
 import zarr
 
 from dimred_dask import InputError, load_model, search
+from dimred_dask.commands.compare.run import compare
+from dimred_dask.commands.fit.run import fit
+from dimred_dask.commands.report.run import redraw
 from dimred_dask.data import store
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.engine.engine import Engine
-from dimred_dask.jobs.comparing import compare
-from dimred_dask.jobs.fitting import fit
-from dimred_dask.jobs.reporting import redraw
-from dimred_dask.jobs.study import Fitting
+from dimred_dask.settings.reading import ReadOptions
+from dimred_dask.settings.study import Fitting
 from dimred_dask.storage.paths import data_stem
 from tests.samples import blobs, write_table
 

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from dimred_dask import InputError, load_model, read, search
-from dimred_dask.jobs.applying import apply_model
-from dimred_dask.jobs.fitting import fit
+from dimred_dask.commands.apply.run import apply_model
+from dimred_dask.commands.fit.run import fit
 from dimred_dask.storage.paths import locate
 from dimred_dask.storage.publishing import holding, read_published
 from dimred_flows import Application, Fitting
@@ -87,7 +87,7 @@ def test_a_full_disk_in_a_second_run_spares_the_first(table, tmp_path, no_report
     def full(*args, **tables):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("dimred_dask.jobs.searching.write_report", full)
+    monkeypatch.setattr("dimred_dask.commands.search.run.write_report", full)
     with pytest.raises(OSError, match="No space"):
         search(table, methods={"pca": {"n_components": 2}}, out=out)
     assert load_model(out).method == "lda"

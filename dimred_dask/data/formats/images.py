@@ -10,12 +10,12 @@ from upath import UPath
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.files import open_file, reading
 from dimred_dask.data.formats.image_labels import path_columns
+from dimred_dask.data.images.pictures import Pictures, is_deep, upright
 from dimred_dask.data.names import as_names, as_text
-from dimred_dask.data.options import MAX_IMAGE_PIXELS, parse_image_shape
-from dimred_dask.data.pictures import Pictures, is_deep, upright
 from dimred_dask.data.spill import in_threads, spill_rows
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, listing
+from dimred_dask.settings.reading import MAX_IMAGE_PIXELS, parse_image_shape
 
 EXTENSIONS: tuple[str, ...] = (
     ".pgm",

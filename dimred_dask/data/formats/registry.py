@@ -18,7 +18,7 @@ from dimred_dask.data.formats import (
     tenx,
     variables,
 )
-from dimred_dask.data.geo import is_series
+from dimred_dask.data.samples.geo import is_series
 from dimred_dask.data.tables import workbook
 from dimred_dask.errors import InputError
 from dimred_dask.storage.manifests import MANIFEST

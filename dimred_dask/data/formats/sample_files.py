@@ -14,10 +14,10 @@ from dimred_dask.data.files import reading
 from dimred_dask.data.formats.tabular import read_delimited
 from dimred_dask.data.matching import file_stem
 from dimred_dask.data.names import as_names, as_text
-from dimred_dask.data.options import ReadOptions
 from dimred_dask.data.spill import spill_rows
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, listing
+from dimred_dask.settings.reading import ReadOptions
 
 # A tool leaves logs and other tables beside these. Genes come before transcripts.
 _KNOWN_NAMES = (

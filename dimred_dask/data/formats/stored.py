@@ -14,7 +14,7 @@ from upath import UPath
 from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.formats.hierarchies import CSR_PARTS
-from dimred_dask.data.networks import Network
+from dimred_dask.data.images.networks import Network
 from dimred_dask.data.values import values_of
 from dimred_dask.storage.arrays import open_whole
 from dimred_dask.storage.publishing import Draft, Published, read_published

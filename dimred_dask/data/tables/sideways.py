@@ -8,13 +8,13 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.matching import file_stem
 from dimred_dask.data.missing import values_without
 from dimred_dask.data.names import as_names, find_column, names_ids
-from dimred_dask.data.options import NONE
 from dimred_dask.data.tables.columns import DROPPED, EMPTY, OF_FEATURES, ROW_NUMBERS, Plan
 from dimred_dask.data.tables.layouts import Recognised
 from dimred_dask.data.tables.numerals import is_missing, looks_numeric
 from dimred_dask.data.tables.orientation import Axes
 from dimred_dask.data.tables.parsing import Parsed
 from dimred_dask.errors import listing
+from dimred_dask.settings.reading import NONE
 
 
 def turned_over(

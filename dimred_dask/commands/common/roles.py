@@ -1,0 +1,61 @@
+"""Give samples the batches and covariates that a job names."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.missing import require_no_codes
+from dimred_dask.data.samples.columns import COVARIATE
+from dimred_dask.errors import InputError
+from dimred_dask.settings.base import Job
+from dimred_dask.settings.reading import NONE
+from dimred_dask.steps.covariates import checked_covariate
+from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
+from dimred_dask.steps.samples import Samples
+
+
+def named_columns(data: Dataset, settings: Job) -> dict[str, str]:
+    """By role, the file's own spelling of the columns that a model will look for in new data."""
+    roles = data.origin.roles
+    return {r: roles[r] for r in ("label", *settings._other_roles()) if r in roles and r != "test"}
+
+
+def covariate_names(data: Dataset, settings: Job) -> list[str]:
+    return [n for role, n in named_columns(data, settings).items() if role.startswith(COVARIATE)]
+
+
+def samples_of(data: Dataset, settings: Job) -> Samples:
+    samples, names = Samples.of(data), named_columns(data, settings)
+    columns = dict(samples.columns)
+    if "batch" in names:
+        columns["batch"] = data.columns[names["batch"]]
+    for number, name in enumerate(covariate_names(data, settings)):
+        if name == names.get("label"):
+            raise InputError(f"The covariate {name!r} is the label. Leave it out of --covariates.")
+        values = checked_covariate(name, data.columns[name])
+        if values.dtype != object and NONE not in data.origin.missing_values:
+            require_no_codes(values[:, None], f"The covariate {name!r}")
+        columns[f"{COVARIATE}{number}"] = values
+    return replace(samples, columns=columns)
+
+
+def require_batches(samples: Samples, steps: list[str]) -> None:
+    """Refuse to correct batches that nobody named."""
+    if CORRECT_BATCHES in steps and "batch" not in samples.columns:
+        raise InputError(f"{CORRECT_BATCHES} needs to know the batches. Give --batch-column.")
+
+
+def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
+    """Say where correction will erase the classes, and so lower the score."""
+    if CORRECT_BATCHES not in steps or len(samples.classes) < 2:
+        return []
+    known = samples.y >= 0
+    classes = pd.Series(samples.y[known]).groupby(samples.columns["batch"][known]).nunique()
+    if not (n_pure := np.count_nonzero(classes == 1)):
+        return []
+    return [
+        f"{n_pure:,} of {len(classes):,} batches hold one class. Correction cannot tell such a "
+        "batch's effect from its class's, and removes both."
+    ]

@@ -1,0 +1,67 @@
+"""Figures of a comparison of runs."""
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.report.canvas import (
+    INK,
+    LINE,
+    MUTED,
+    Drawn,
+    add_legend,
+    as_percent,
+    colours,
+    distinct,
+    picture,
+    room,
+    single,
+)
+from dimred_dask.report.method_names import is_control, marked
+from dimred_dask.report.wording import SCORINGS, Summary
+
+
+@picture
+def ranks(summary: Summary) -> Drawn | None:
+    if len(found := summary["mean_ranks"]) < 2:
+        return None
+    names, places = distinct(map(marked, found)), np.arange(len(found))
+    figure, axes = single(0.2 + LINE * len(names), left=room(names))
+    axes.scatter(list(found.values()), places, s=20, color=INK, zorder=3)
+    axes.set_yticks(places, names)
+    axes.set(xlabel="mean rank", xlim=(0.8, len(names) + 0.2), ylim=(len(names) - 0.4, -0.6))
+    axes.locator_params("x", integer=True)
+    axes.grid(axis="x", alpha=0.3)
+    return figure, pd.DataFrame(found.items(), columns=["method", "mean_rank"])
+
+
+@picture
+def curve(summary: Summary, axis: str, points: dict[str, float]) -> Drawn | None:
+    """Each method's score at each point's amount. A method has one colour in all curves."""
+    rows = [
+        {"method": method, axis: points[column["name"]], "score": cell["score"], "sd": cell["sd"]}
+        for column in summary["columns"]
+        if column["name"] in points
+        for method, cell in column["cells"].items()
+        if cell["score"] is not None
+    ]
+    if not rows:
+        return None
+    numbers = pd.DataFrame(rows).astype({"sd": float}).sort_values(axis, kind="stable")
+    palette = dict(zip(summary["methods"], colours(len(summary["methods"])), strict=True))
+    methods = [method for method in palette if method in set(numbers["method"])]
+    names, lines = distinct(map(marked, methods)), []
+    figure, axes = single(2.0, left=0.65, legend=names)
+    for method in methods:
+        own = numbers[numbers["method"] == method]
+        colour, style = (MUTED, "o--") if is_control(method) else (palette[method], "o-")
+        lines += axes.plot(
+            own[axis], own["score"], style, color=colour, markersize=3, linewidth=1.2
+        )
+        low, high = ((own["score"] + sign * own["sd"]).clip(0, 1) for sign in (-1, 1))
+        axes.vlines(own[axis], low, high, colors=[colour], linewidth=0.8, alpha=0.5)
+    axes.set(xlabel=axis, ylabel=SCORINGS[summary["scoring"]], ylim=as_percent(axes.yaxis))
+    if len(points) <= 6:
+        axes.set_xticks(list(points.values()), [f"{value:g}" for value in points.values()])
+    axes.grid(alpha=0.3)
+    add_legend(figure, lines, names)
+    return figure, numbers

@@ -1,0 +1,122 @@
+"""`--dry-run`: what a planned search would cost, less what earlier runs have finished."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+
+from dask.system import CPU_COUNT
+
+from dimred_dask.blocks.cluster import current_client, task_slots
+from dimred_dask.blocks.standby import START_SECONDS, is_worth_a_cluster
+from dimred_dask.commands.search.plan import Plan
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import fits_in_a_task, memory_needed, total_seconds, units_of
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.kernels.cost import pace
+from dimred_dask.validation.permutations import shuffles
+from dimred_dask.validation.selection.strategies import Strategy
+from dimred_dask.validation.splits import Splits
+
+_REPORT_SECONDS, _SECONDS_A_FIT = 2.5, 5e-4  # The second is for keeping and tabling an outcome.
+_REPORT_BYTES, _BYTES_A_FIT, _MOST_REMEMBERED_BYTES = 80 * 2**20, 4000, 256 * 2**20
+_SECONDS_A_CELL = 3e-6  # of predictions.csv
+_STREAMED_SCANS = 16  # for each solve of a streamed fold: its rows are read, reduced and stored
+_BUSY_SHARE = 0.8  # of a worker's time
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """What a search would do and, roughly, cost."""
+
+    n_points: dict[str, int]  # by method
+    seconds: dict[str, float]  # on one core, were each searched alone
+    n_fits: int  # that are still to do
+    n_slots: int  # 0 if there would be no cluster
+    worker_bytes: int
+    notes: list[str]
+    wall_seconds: float  # of the whole command
+    process_bytes: int  # of the command's own process
+
+
+def forecast_of(
+    plan: Plan, engine: Engine, splits: Splits, strategy: Strategy, started: float, notes: list[str]
+) -> Forecast:
+    """Starting and reading are taken to last as long as they just did, since `started`."""
+    spent, slow, work = time.monotonic() - started, pace(), _Work(plan, engine, strategy)
+    nests, validation = [*splits.outer, splits.final], plan.study.validation
+    n_fits, seconds = work.remaining(nests, splits.outer)
+    if n_fits:
+        seconds += work.last_fits(splits.final)
+    ledgers = (
+        replace(engine, samples=s).ledger for s in shuffles(engine.samples, splits, validation)
+    )
+    n_shuffles = sum(not (ledger and ledger.folder.exists()) for ledger in ledgers)
+    each, own = _Work(plan, Engine(engine.samples, engine.trial), strategy).remaining(
+        splits.outer, []
+    )
+    n_fits, seconds = n_fits + n_shuffles * each, seconds + n_shuffles * own
+
+    slots = task_slots() if current_client() else 0
+    if not slots and is_worth_a_cluster(plan.expected_seconds):
+        slots, spent = CPU_COUNT, spent + START_SECONDS
+    seconds = seconds / max(1, _BUSY_SHARE * slots) + _REPORT_SECONDS + _SECONDS_A_FIT * n_fits
+    n_predicted = sum(len(nest.fold.test) for nest in splits.outer)
+    seconds += _SECONDS_A_CELL * n_predicted * (4 + len(engine.samples.classes))
+    wall = min(spent + slow * seconds, plan.study.time_budget or float("inf"))
+    here, worker = memory_needed(engine.samples, plan.candidates, len(splits.inner_folds), slots)
+    here += _REPORT_BYTES + _outcome_bytes(engine, splits, n_fits)
+    n_points = {name: len(candidates) for name, candidates in plan.by_method.items()}
+    alone = {name: slow * seconds for name, seconds in plan.seconds.items()}
+    return Forecast(n_points, alone, n_fits, slots, worker, notes, wall, here)
+
+
+def _outcome_bytes(engine: Engine, splits: Splits, n_fits: int) -> int:
+    n_tested = max((len(fold.test) for fold in splits.inner_folds), default=0)
+    shares = 8 * n_tested * len(engine.samples.classes) * n_fits * engine.trial.remembers
+    return _BYTES_A_FIT * n_fits + min(shares, _MOST_REMEMBERED_BYTES)
+
+
+class _Work:
+    """Estimated seconds on one core."""
+
+    def __init__(self, plan: Plan, engine: Engine, strategy: Strategy) -> None:
+        self.plan, self.engine, self.strategy = plan, engine, strategy
+        self.seconds = cache(self._seconds)
+        # The winners are not known yet, so each method's first setting stands for its own.
+        self.firsts = {name: own[0] for name, own in plan.by_method.items()}
+
+    def remaining(self, nests: Sequence[Nest], judged: Sequence[Nest]) -> tuple[int, float]:
+        """The number of fits and their time: on these nests' inner folds, and those outer ones."""
+        asked: dict[Fold, tuple[Candidate, ...]] = {}
+        for nest in nests:
+            fields = self.strategy.likely_fields(self.plan.by_method, len(nest.inner))
+            for fold, field in zip(nest.inner, fields, strict=True):
+                asked[fold] = tuple(
+                    c for name, own in field.items() for c in self._unknown(fold, name, own)
+                )
+        for fold in (nest.fold for nest in judged):
+            firsts = self.firsts.items()
+            asked[fold] = tuple(c for name, own in firsts for c in self._unknown(fold, name, [own]))
+        seconds = sum(self.seconds(own, len(fold.train)) for fold, own in asked.items())
+        return sum(map(len, asked.values())), seconds
+
+    def last_fits(self, nest: Nest) -> float:
+        """Most methods are fitted on all samples, and the winner on each inner fold again."""
+        everyone = tuple(self.firsts.values())
+        winner = (self.firsts.get(str(self.plan.study.incumbent), everyone[0]),)
+        twins = sum(self.seconds(winner, len(fold.train)) for fold in nest.inner)
+        return self.seconds(everyone, len(nest.fold.train)) + twins
+
+    def _unknown(self, fold: Fold, name: str, field: list[Candidate]) -> list[Candidate]:
+        """A field may stand for any so many of its method's settings, of which some are done."""
+        known = self.engine.known(fold)
+        n_done = sum(candidate.key in known for candidate in self.plan.by_method[name])
+        return [c for c in field if c.key not in known][: max(0, len(field) - n_done)]
+
+    def _seconds(self, candidates: tuple[Candidate, ...], n_rows: int) -> float:
+        size = replace(self.engine.samples.size, n_samples=n_rows)
+        units = units_of(candidates, size)
+        scans = 0 if fits_in_a_task(self.engine.samples) else _STREAMED_SCANS * len(units)
+        return total_seconds(units) + scans * size.scan

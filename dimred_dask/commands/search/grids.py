@@ -1,0 +1,51 @@
+"""The quick and the papers' grids, sized to the data."""
+
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.core.base import defaults, feature_count
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.steps.reducers import Reducer
+from dimred_dask.steps.registry import ParameterTable
+
+_PANELS = (3, 5, 10, 20)
+
+
+def default_grid(
+    parts: list[str], kind: str, size: Size, *, panels: bool = False
+) -> list[ParameterTable]:
+    """The grid of a chain of methods, as a list of tables. A user's estimator adds nothing.
+
+    With `panels`, selectors reach down to a handful of features.
+    """
+    tables: list[tuple[ParameterTable, Size]] = [({}, size)]
+    for part in (part for part in parts if part in METHODS):
+        prefix = f"{part}__" if len(parts) > 1 else ""
+        tables = [
+            (table | {prefix + key: values for key, values in own.items()}, leaving)
+            for table, arriving in tables
+            for own, leaving in _step_tables(part, kind, arriving, part == parts[-1], panels)
+        ]
+    return [table for table, _ in tables]
+
+
+def _step_tables(
+    part: str, kind: str, size: Size, last: bool, panels: bool
+) -> list[tuple[ParameterTable, Size]]:
+    """A step's tables, each with the size of its output. What follows is sized to each width."""
+    method = METHODS[part]
+    grid = method._quick_grid(size) if kind == "quick" else method._paper_grid(size)
+    key = method._width_parameter
+    if panels := panels and key == "n_features_to_select":
+        counts = {feature_count(wanted, size.n_features) for wanted in grid[key]}
+        grid[key] = sorted(counts | {count for count in _PANELS if count < size.n_features})
+    variants = method._quick_variants() if kind == "quick" else [{}]
+    tables = [grid | {key: [value] for key, value in variant.items()} for variant in variants]
+    if last:
+        return [(table, size) for table in tables]
+    if key not in defaults(method):
+        return [(table, size.with_features(Reducer(method, {}).width(size))) for table in tables]
+    widths = [width for width in grid.get(key, []) if width is not None] or [None]
+    return [
+        (table | {key: [width]}, size.with_features(Reducer(method, {key: width}).width(size)))
+        for table in tables
+        for width in (widths if panels else widths[-3:])
+    ]

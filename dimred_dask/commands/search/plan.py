@@ -1,0 +1,285 @@
+"""From a study's tables to the candidates that a search will try."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+from math import prod
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.blocks.cluster import machine_memory
+from dimred_dask.commands.search import defaults
+from dimred_dask.commands.search.grids import default_grid
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.costs import classifier_bytes, largest_solve, total_seconds, units_of
+from dimred_dask.engine.folds import TRAIN
+from dimred_dask.errors import InputError, unknown
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.core.routing import LONGEST_EXACT_SIDE, Routing
+from dimred_dask.methods.core.sizes import Size, lack_of_room
+from dimred_dask.metrics.metric import METRICS
+from dimred_dask.progress import duration
+from dimred_dask.settings.method_tables import axes_of, registry_of, table_list
+from dimred_dask.settings.study import Study
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.predictors.clustering import Clustering
+from dimred_dask.steps.preprocessing.automatic import Reading, expanded, is_automatic
+from dimred_dask.steps.preprocessing.transforms import Preprocess
+from dimred_dask.steps.registry import (
+    AnyClassifier,
+    ParameterTable,
+    classifier_steps,
+    covariate_steps,
+    points,
+)
+from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.class_sizes import class_sizes
+from dimred_dask.validation.splits import Splits
+
+MAX_POINTS = 200_000
+
+# A default method is left out if it would take longer than both of these.
+_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA = 1200, 30
+_AFFORDABLE_BYTES = 4 * 2**30
+
+
+@dataclass(frozen=True, eq=False)
+class Piece:
+    """The smallest part of a method's grid that is worth trying apart, and its own table."""
+
+    name: str
+    table: ParameterTable
+    candidates: list[Candidate]
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    study: Study  # with every default spelled out
+    classifier_options: ClassifierOptions
+    by_method: dict[str, list[Candidate]]
+    seconds: dict[str, float]  # on one core, over all folds
+    notes: list[str]
+    pieces: list[Piece]  # all of the grid, if there is a time budget
+
+    @property
+    def candidates(self) -> list[Candidate]:
+        return [candidate for candidates in self.by_method.values() for candidate in candidates]
+
+    @property
+    def expected_seconds(self) -> float:
+        seconds = sum(self.seconds.values()) * (1 + self.study.validation.permutations)
+        return min(seconds, self.study.time_budget or seconds)
+
+    def cut_to(self, pieces: set[Piece]) -> "Plan":
+        """The plan of a study that asks for just these, with no budget."""
+        tables: dict[str, Any] = {}
+        by_method: dict[str, list[Candidate]] = {}
+        for piece in filter(pieces.__contains__, self.pieces):
+            tables.setdefault(piece.name, []).append(piece.table)
+            by_method.setdefault(piece.name, []).extend(piece.candidates)
+        study = self.study.model_copy(update={"methods": tables, "time_budget": None})
+        return replace(self, study=study, by_method=by_method)
+
+
+def make_plan(
+    asked: Study,
+    samples: Samples,
+    splits: Splits,
+    reading: Reading,
+    covariates: list[str],
+    *,
+    images: bool,
+) -> Plan:
+    """Size the grids to the smallest training set, so that every fold tries the same points."""
+    if not uses_auto(asked):
+        reading = replace(reading, n_features=None)
+    study = defaults.with_defaults(asked, reading, samples.size, images=images)
+    classifier_options = ClassifierOptions(
+        study.max_gallery, study.validation.seed, study.scoring != "accuracy"
+    )
+    folds = [*splits.inner_folds, *(nest.fold for nest in splits.outer)]
+    counts = [np.count_nonzero((fold.roles == TRAIN) & (samples.y >= 0)) for fold in folds]
+    n_classes = int(np.count_nonzero(class_sizes(samples, splits.final.fold.roles == TRAIN)))
+    size = Size(int(min(counts)), reading.n_features or samples.shape[1], n_classes)
+    size = replace(size, density=samples.size.density)
+    routing = Routing(not samples.matrix.in_memory, hurried=True, exact=study.exact)
+    screened = study.exact or samples.size.short <= LONGEST_EXACT_SIDE
+    tables = {
+        name: _spelled_out(name, given, asked, study, reading, size, screened)
+        for name, given in study.methods.items()
+    }
+    _require_few_points(tables, study, classifier_options)
+    candidates = partial(
+        _candidates, study=study, classifier_options=classifier_options, covariates=covariates
+    )
+    grids = {
+        name: [c.routed(routing, samples.size) for c in candidates(name, own)]
+        for name, own in tables.items()
+    }
+    typical = replace(size, n_samples=len(folds[0].train))
+    seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
+    notes, first = list[str](), next(iter(grids.values()))
+    for name in list(grids):
+        if asked.methods:
+            check_room(grids[name], samples)
+        elif reason := _reason_to_leave_out(
+            grids[name], samples, seconds[name], seconds["lda"], study
+        ):
+            notes.append(f"{name} is left out: {reason}")
+            del grids[name]
+    if not grids:
+        check_room(first, samples)
+    if asked.incumbent not in (None, *grids):
+        raise unknown("incumbent", str(asked.incumbent), grids)
+    kept = {name: tables[name][0] if len(tables[name]) == 1 else tables[name] for name in grids}
+    incumbent = study.incumbent if study.incumbent in grids else None
+    study = study.model_copy(update={"methods": kept, "incumbent": incumbent})
+    if study.prefer == "smallest" and all(
+        c.n_used(size) == size.n_features for grid in grids.values() for c in grid
+    ):
+        notes.append("No method here selects features, so none is smaller. Add fisher+lda.")
+    notes += defaults.economy_notes(asked, list(grids), size) if screened else []
+    pieces = []
+    for name in grids if study.time_budget else ():
+        planned = {candidate.key: candidate for candidate in grids[name]}
+        for table in (piece for whole in tables[name] for piece in _cut_up(name, whole)):
+            own = [c.routed(routing, samples.size).key for c in candidates(name, [table])]
+            if new := [planned.pop(key) for key in own if key in planned]:
+                pieces.append(Piece(name, table, new))
+    return Plan(
+        study, classifier_options, grids, {name: seconds[name] for name in grids}, notes, pieces
+    )
+
+
+def check_room(candidates: list[Candidate], samples: Samples) -> None:
+    """Refuse, before any work, candidates that are too big in both directions."""
+    size = largest_solve(candidates, samples.size)
+    if refusal := lack_of_room(size, streamed=not samples.matrix.in_memory):
+        raise InputError(refusal)
+    need = classifier_bytes(candidates, samples.size)
+    if need > _AFFORDABLE_BYTES and need > machine_memory():
+        raise InputError(
+            f"A classifier would hold about {need / 2**30:,.1f} GiB of dense training rows, which "
+            "is more memory than there is. Reduce the features first, or lower --max-gallery."
+        )
+
+
+def uses_auto(asked: Study) -> bool:
+    """Whether some method's preprocessing is left to `auto`."""
+    tables = [table for given in asked.methods.values() for table in table_list(given)] or [{}]
+    return any(is_automatic(table.get("preprocess", asked.preprocess)) for table in tables)
+
+
+def _spelled_out(
+    name: str,
+    given: ParameterTable | list[ParameterTable],
+    asked: Study,
+    study: Study,
+    reading: Reading,
+    size: Size,
+    screened: bool,
+) -> list[ParameterTable]:
+    tables, parts = [], name.split("+")
+    for table in table_list(given):
+        owners = {key.partition("__")[0] if len(parts) > 1 else name for key in axes_of(table)}
+        table = defaults.usual_table(name, asked, reading, size, screened) | table
+        steps = expanded(table.pop("preprocess"), reading)
+        table |= {} if steps == study.preprocess else {"preprocess": steps}
+        if owners.isdisjoint(METHODS):
+            width = min([size.n_features, *(Preprocess(step).width(size) for step in steps)])
+            grid = default_grid(
+                parts, study.grid, size.with_features(width), panels=study.prefer == "smallest"
+            )
+            if study.exact:
+                grid = [
+                    {k: v for k, v in axes.items() if "n_sampled_rows" not in k} for axes in grid
+                ]
+            tables += [axes | table for axes in grid]
+        else:
+            tables.append(table)
+    return [table for number, table in enumerate(tables) if table not in tables[:number]]
+
+
+def _cut_up(name: str, table: ParameterTable) -> list[ParameterTable]:
+    """A table for each combination of the values, but for widths that one solve serves."""
+    widths = {
+        f"{part}__" * ("+" in name) + METHODS[part]._width_parameter
+        for part in name.split("+")
+        if part in METHODS and METHODS[part]._nested
+    }
+    axes = {key: values for key, values in axes_of(table).items() if key not in widths}
+    return [table | {key: [value] for key, value in point.items()} for point in points(axes)]
+
+
+def _require_few_points(
+    tables: dict[str, list[ParameterTable]], study: Study, classifier_options: ClassifierOptions
+) -> None:
+    total = sum(
+        len(_classifiers(table, study, classifier_options))
+        * prod(map(len, axes_of(table).values()))
+        for group in tables.values()
+        for table in group
+    )
+    if total > MAX_POINTS:
+        raise InputError(
+            f"The grid has {total:,} points, and the limit is {MAX_POINTS:,}. Thin its axes."
+        )
+
+
+def _candidates(
+    name: str,
+    tables: list[ParameterTable],
+    study: Study,
+    classifier_options: ClassifierOptions,
+    covariates: list[str],
+) -> list[Candidate]:
+    chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
+    labellers = [_classifiers(table, study, classifier_options) for table in tables]
+    several = len({step.key for own in labellers for step in own}) > 1
+    clustering = Clustering(study.validation.seed) if METRICS[study.scoring].clusters else None
+    candidates, last = {}, covariate_steps(name, covariates)
+    if last and clustering:
+        raise InputError("--covariates go to a classifier, and the k-means scores use none.")
+    for table, preprocess, classifiers in zip(tables, chosen, labellers, strict=True):
+        registry, first = registry_of(name, table), tuple(map(Preprocess, preprocess))
+        for params in points(axes_of(table)):
+            steps = first + registry.steps(name, params) + last
+            params |= {"preprocess": list(preprocess)} if len(set(chosen)) > 1 else {}
+            for classifier in classifiers:
+                shown = params | (_classifier_params(classifier) if several else {})
+                candidate = Candidate(name, shown, steps, classifier, clustering)
+                candidates[candidate.key] = candidate
+    return list(candidates.values())
+
+
+def _classifiers(
+    table: ParameterTable, study: Study, classifier_options: ClassifierOptions
+) -> list[AnyClassifier]:
+    given = table.get("classifiers", study.classifiers or [])
+    return [
+        *{s.key: s for own in given for s in classifier_steps(own, classifier_options)}.values()
+    ]
+
+
+def _classifier_params(classifier: AnyClassifier) -> dict[str, Any]:
+    own = {f"classifier__{key}": value for key, value in classifier.params.items()}
+    return {"classifier": classifier.name} | own
+
+
+def _reason_to_leave_out(
+    grid: list[Candidate], samples: Samples, seconds: float, lda_seconds: float, study: Study
+) -> str:
+    fewer = "Keep fewer features, as top_variance:2000 does."
+    try:
+        check_room(grid, samples)
+    except InputError:
+        return f"it needs more memory than there is. {fewer}"
+    if (need := classifier_bytes(grid, samples.size)) > _AFFORDABLE_BYTES:
+        return f"its classifier would hold {need / 2**30:.0f} GiB. Name it in --methods to run it."
+    affordable = seconds <= max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds)
+    if affordable or study.time_budget:  # A budget decides for itself what there is time for.
+        return ""
+    # A method that is named gets every feature, for which an exact solver may lack the room.
+    refused = study.exact and lack_of_room(samples.size, streamed=not samples.matrix.in_memory)
+    advice = fewer if refused else "Name it in --methods to wait."
+    return f"it would take about {duration(seconds)} on one core. {advice}"

@@ -1,0 +1,1 @@
+"""Pictures, and the pretrained networks that turn them into features."""

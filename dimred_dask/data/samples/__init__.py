@@ -1,0 +1,1 @@
+"""What is known of the samples: sheets, joining them by id, labels and other columns."""

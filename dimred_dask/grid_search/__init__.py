@@ -1,0 +1,1 @@
+"""`GridSearch`: the search engine behind scikit-learn's interface."""

@@ -1,0 +1,37 @@
+"""What `solver="auto"` and `neighbors="auto"` come to.
+
+A job settles that once, by the size of all its samples, so that every fold fits the same model.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+from dimred_dask.methods.core.sizes import Size, lack_of_room
+
+LONGEST_EXACT_SIDE, MOST_EXACT_ROWS = 4000, 50_000  # in a search
+_MOST_HELD_VALUES = 2**26  # by each job of the approximate neighbour search
+_SPAN_WIDTH = 128  # about
+
+
+@dataclass(frozen=True)
+class Routing:
+    """By default a fit is exact wherever there is room for that."""
+
+    streamed: bool
+    hurried: bool = False  # approximate also where exact would be slow
+    exact: bool = False  # refuse to approximate
+
+    def settings(self, method: Any, size: Size) -> dict[str, str]:
+        """The values that take the place of a method's "auto", where they are not exact."""
+        if self.exact:
+            return {}
+        settings = {}
+        if getattr(method, "solver", None) == "auto":
+            slow = self.hurried and size.short > LONGEST_EXACT_SIDE and method._suits_iteration
+            if slow or lack_of_room(size, streamed=self.streamed):
+                settings["solver"] = "iterative"
+        if getattr(method, "neighbors", None) == "auto" and self.hurried:
+            width = _SPAN_WIDTH if settings or method._iterates else size.n_features
+            if MOST_EXACT_ROWS < size.n_samples <= _MOST_HELD_VALUES // width:
+                settings["neighbors"] = "approximate"
+        return settings

@@ -1,0 +1,109 @@
+"""The size of a problem: what grids are fitted to, and what time and memory are estimated from."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Self
+
+from dimred_dask.blocks.cluster import machine_memory, task_memory
+from dimred_dask.kernels.cost import ENTRIES, FLOPS, sweep_seconds
+
+# Square matrices alive at once: in the solver (with LAPACK's workspace), and in one task of a pass.
+_SOLVER_SQUARES, _TASK_SQUARES = 8, 5
+_SPARSE_PRICE = 6  # of a stored entry, in dense ones
+SURELY_EXACT_SIDE = 2048  # whose squares take 256 MiB
+
+
+@dataclass(frozen=True)
+class Cost:
+    """Rough seconds on one core: once for a fold, and for each solve in it."""
+
+    shared: float
+    each: float
+    common: float = 0.0  # once for all methods that are given the same input
+
+
+@dataclass(frozen=True)
+class Size:
+    """The shape of a training set."""
+
+    n_samples: int
+    n_features: int
+    n_classes: int = 1
+    density: float = 1.0  # of large data that stays sparse
+    approximate: bool = False  # whether its neighbours are sought approximately
+
+    def with_features(self, n_features: int) -> Self:
+        """A few features of sparse data are held dense, as are any mixtures."""
+        stays_sparse = n_features > self.density * self.n_features
+        return replace(self, n_features=n_features, density=self.density if stays_sparse else 1.0)
+
+    @property
+    def short(self) -> int:
+        return min(self.n_samples, self.n_features)
+
+    @property
+    def rank(self) -> int:
+        return max(1, min(self.n_samples - 1, self.n_features))
+
+    @property
+    def scan(self) -> float:
+        """Seconds to touch every value once."""
+        share = min(1.0, _SPARSE_PRICE * self.density)
+        return share * self.n_samples * self.n_features / ENTRIES + 1e-4
+
+    def times(self, width: int) -> float:
+        """Seconds for a pass that multiplies by so many columns."""
+        share = min(1.0, _SPARSE_PRICE * self.density)
+        return self.scan + 2 * width * share * self.n_samples * self.n_features / FLOPS
+
+    @property
+    def axes(self) -> float:
+        """Seconds for the leading axes, by Lanczos passes."""
+        return 10 * self.times(64)
+
+    @property
+    def product(self) -> float:
+        """Seconds for the scatter or Gram matrix."""
+        return self.n_samples * self.n_features * self.short / FLOPS + self.scan
+
+    @property
+    def eigen(self) -> float:
+        """Seconds to decompose that matrix."""
+        return 5 * self.short**3 / FLOPS + 8e-8 * self.short**2 + 1e-4
+
+    @property
+    def sweep(self) -> float:
+        """Seconds for the neighbour lists."""
+        if self.n_samples < self.n_features:
+            return self.product + 20 * self.n_samples**2 / ENTRIES
+        if self.approximate:
+            return self.n_samples * (2e-5 + 4e-7 * self.n_features)
+        return sweep_seconds(self.n_samples, self.n_features) + 4e-6 * self.n_samples
+
+    @property
+    def solver_bytes(self) -> int:
+        return _SOLVER_SQUARES * 8 * self.short**2
+
+    def dimensions(self, wanted: Iterable[int], limit: int | None = None) -> list[int]:
+        """The wanted numbers of components, cut to what the data can give."""
+        limit = min(self.rank, limit or self.rank)
+        return sorted({max(1, min(d, limit)) for d in wanted})
+
+
+def lack_of_room(size: Size, *, streamed: bool) -> str:
+    """Why the exact routes, which all need a square matrix, cannot take this data; or nothing."""
+    if size.short <= SURELY_EXACT_SIDE:
+        return ""
+    needs = [(size.solver_bytes, machine_memory(), "this process")]
+    if streamed:
+        needs.append((_TASK_SQUARES * 8 * size.short**2, task_memory(), "each worker"))
+    for needed, available, who in needs:
+        if needed > available:
+            return (
+                f"{size.n_samples:,} samples by {size.n_features:,} features is too big in both "
+                f"directions: solving with {size.short:,} x {size.short:,} matrices needs about "
+                f"{needed / 2**30:,.1f} GiB in {who}, which has {available / 2**30:,.1f} GiB. "
+                "Let the solver be iterative if the method has one, select features first with "
+                "--preprocess top_variance:2000,standardize, or give it more memory."
+            )
+    return ""

@@ -1,0 +1,130 @@
+"""Stages that most methods start from."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from dimred_dask.blocks.derived import materialize, transposed_times
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import InputError
+from dimred_dask.kernels.eigen import Spectrum, significant
+from dimred_dask.kernels.moments import Moments, column_moments, gram_matrix, scatter_moments
+from dimred_dask.kernels.neighbor_cells import search_cells
+from dimred_dask.kernels.neighbor_lists import Neighbors
+from dimred_dask.kernels.neighbors import screen_by_gram, sweep
+from dimred_dask.methods.core.training import TrainingSet, stage
+
+
+@stage
+def labelled(data: TrainingSet) -> TrainingSet:
+    """The labelled rows, with the classes that occur among them numbered from 0."""
+    counts = np.bincount(data.y + 1)
+    present = counts[1:] > 0 if data.memberships is None else data.memberships.any(axis=0)
+    if np.count_nonzero(present) < 2:
+        raise InputError(
+            f"The labelled training rows hold {np.count_nonzero(present)} class(es), and this "
+            "method needs more than one class. Check the labels."
+        )
+    if counts[0] == 0 and present.all():
+        return data
+    rows = np.flatnonzero(data.y >= 0)
+    matrix = data.matrix if counts[0] == 0 else materialize(data.matrix.take(rows))
+    shares = None if data.memberships is None else data.memberships[rows][:, present]
+    labels = (np.cumsum(present) - 1)[data.y[rows]] if shares is None else shares.argmax(axis=1)
+    return TrainingSet(matrix, labels, shares, data.cache, approximate=data.approximate)
+
+
+@stage
+def column_spread(data: TrainingSet) -> Moments:
+    """Each column's mean and centred sum of squares."""
+    return column_moments(data.matrix)
+
+
+@stage
+def class_spread(data: TrainingSet) -> Moments:
+    """The same by class, for a set whose rows are all labelled."""
+    return column_moments(data.matrix, data.y)
+
+
+@stage
+def class_moments(data: TrainingSet) -> Moments:
+    """The (D, D) scatter, by class where all rows have one, so that PCA and LDA share a pass."""
+    by_class = data.labels is not None and data.labels.min() >= 0
+    return scatter_moments(data.matrix, data.labels if by_class else None)
+
+
+def mean(data: TrainingSet) -> np.ndarray:
+    """The mean row, from the pass that a projection makes anyway."""
+    return (class_moments if data.matrix.tall else column_spread)(data).mean
+
+
+@stage
+def centred(data: TrainingSet) -> Matrix:
+    """The rows less their mean. A constant column is exactly 0."""
+    view = data.matrix.minus(mean(data))
+    return materialize(view) if is_small(*view.shape) else view
+
+
+@stage
+def gram(data: TrainingSet) -> np.ndarray:
+    """X X' of the centred rows."""
+    return gram_matrix(centred(data))
+
+
+@stage
+def principal(data: TrainingSet) -> Spectrum:
+    """The non-null eigenpairs of the centred X'X if the data is tall, or of X X' if it is wide."""
+    return significant(class_moments(data).total if data.matrix.tall else gram(data))
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates:
+    """The samples in at most min(n, D) dimensions, with all distances kept.
+
+    Tall data is its own coordinates. Wide data is replaced by its principal scores, so that every
+    scatter matrix is n x n at most.
+    """
+
+    data: TrainingSet
+    centred: Matrix | None = None
+    weights: np.ndarray | None = None  # principal axes are centred' @ weights
+
+    def lift(self, directions: np.ndarray) -> np.ndarray:
+        """Express directions, given as columns, in the original features."""
+        if self.centred is None:
+            return directions
+        return transposed_times(self.centred, self.weights @ directions)
+
+
+@stage
+def coordinates(data: TrainingSet) -> Coordinates:
+    if data.matrix.tall:
+        return Coordinates(data)
+    spectrum = principal(data)
+    lengths = np.sqrt(spectrum.values)
+    scores = data.with_matrix(Matrix.holding(spectrum.vectors * lengths))
+    return Coordinates(scores, centred(data), spectrum.vectors / lengths)
+
+
+def neighbors(data: TrainingSet, n_neighbors: int) -> Neighbors:
+    """Lists of at least this length. Rounding it up lets one sweep serve a grid of k."""
+    return _neighbors(data, max(8, 1 << (min(n_neighbors, data.shape[0]) - 1).bit_length()))
+
+
+@stage
+def _neighbors(data: TrainingSet, length: int) -> Neighbors:
+    if not data.matrix.tall:
+        return screen_by_gram(data.matrix, gram(data), data.labels, length)
+    column_spread(data)  # refuses values that are not finite
+    if not data.approximate:
+        return sweep(data.matrix, data.labels, length)
+    found = search_cells(data.matrix, data.labels, length)
+    data.cache.note("neighbors", found.how, **found.figures)
+    return found.neighbors
+
+
+@stage
+def with_approximate_neighbors(data: TrainingSet) -> TrainingSet:
+    """The same set, whose neighbours and affinities may be approximate."""
+    return replace(data, approximate=True)

@@ -1,0 +1,1 @@
+"""The Fisher family: SFL-FDA, LFDA, LDA and PCA."""

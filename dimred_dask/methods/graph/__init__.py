@@ -1,0 +1,1 @@
+"""Graph methods: DAG-DA, SLDA, DAG-DNE, DNE, LPP, NPE and UDP."""

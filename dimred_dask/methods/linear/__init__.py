@@ -1,0 +1,1 @@
+"""Supervised linear methods: weighted ridge regression and the elastic net."""

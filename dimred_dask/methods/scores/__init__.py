@@ -1,0 +1,1 @@
+"""Filter scores: low-rank, Laplacian, sparse, variance, Fisher and random."""

@@ -1,0 +1,1 @@
+"""Selectors by sparse regression: ISPCA, CSPCA, SPCA, UDFS and MCFS."""

@@ -1,0 +1,384 @@
+"""SPCA, CSPCA and ISPCA: keep the features from which all the others can be rebuilt."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from dimred_dask.blocks.derived import materialize, times
+from dimred_dask.kernels.eigen import significant
+from dimred_dask.kernels.totals import row_norms
+from dimred_dask.methods.core.base import Grid, Selector, feature_count, rank_features
+from dimred_dask.methods.core.leading import N_AXES, centred_view, leading, scatter_trace
+from dimred_dask.methods.core.results import Scores, iteration_details
+from dimred_dask.methods.core.sizes import Cost, Size
+from dimred_dask.methods.core.stages import centred, column_spread, gram, principal
+from dimred_dask.methods.core.training import TrainingSet, stage
+from dimred_dask.methods.sparse_regression import sparse_pca_solver as solver
+from dimred_dask.methods.sparse_regression.sparse_pca_axes import Modelled
+
+Penalty = float | str
+
+_AUTO_SHARE = 0.25
+_QUICK_SECONDS = 1.5
+_PAPER_PENALTIES = [1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4, 1e6]
+
+
+class _SelfRepresentation(Selector):
+    _if_flat = "Raise alpha, or leave it at 'auto'."
+    # At equal variances, the features that no others explain are the noisiest ones.
+    _prefers_own_scale = True
+    _penalties: tuple[str, ...]
+    max_iter: int
+    tol: float
+
+    def _norms(self, data: TrainingSet, name: str, beta: Penalty) -> Scores:
+        """W's row norms, with the parameter `name` as alpha."""
+        penalties = name, getattr(self, name), beta
+        return _row_norms(data, self._iterates, *penalties, self.max_iter, self.tol)
+
+    def _iterative_cost(self, size: Size) -> Cost:
+        step = 8 * Size(size.n_samples + 4 * size.n_features, N_AXES).product
+        stages = len(self._penalties) / 2
+        return Cost(ceil(stages) * size.axes, self.max_iter * step * stages)
+
+    def _cost(self, size: Size) -> Cost:
+        step = 7 * size.product + size.eigen + 2 * size.scan
+        return Cost(size.product + size.eigen, self.max_iter * step * len(self._penalties) / 2)
+
+    @classmethod
+    def _quick_grid(cls, size: Size) -> Grid:
+        # Later steps move the scores by about a thousandth each.
+        brief: Grid = {"max_iter": [30]} if cls()._cost(size).each > _QUICK_SECONDS else {}
+        return super()._quick_grid(size) | brief
+
+    @classmethod
+    def _paper_grid(cls, size: Size) -> Grid:
+        return super()._paper_grid(size) | dict.fromkeys(cls._penalties, _PAPER_PENALTIES)
+
+
+class SPCA(_SelfRepresentation):
+    """Sparse PCA by self-representation: `CSPCA` with `beta=0`.
+
+    Rebuilds each centred sample x_i from few features, by the square W that minimises sum_i |x_i -
+    x_i W| + alpha sum_j |row j of W|.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
+    alpha : float or "auto", default "auto"
+        The penalty on W's rows. "auto" is a quarter of `alpha_max_`; a number is absolute.
+    max_iter : int, default 100
+        The most iterations.
+    tol : float, default 1e-4
+        Stop once the scores change by less than this share.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" models the data by 100 axes and each feature's own variance. "auto" is exact if
+        there is memory for that.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, which never rises, and change.
+    alpha_max_ : float
+        The alpha from which on the exact solution is 0.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Chang et al. (2016). Convex sparse PCA for unsupervised feature learning. ACM Transactions on
+    Knowledge Discovery from Data 11(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import SPCA
+    >>> X = scale(load_wine().data)
+    >>> selector = SPCA(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [1, 4, 7]
+    """
+
+    _citation = "Chang et al., convex sparse PCA, without its trace norm"
+    _penalties = ("alpha",)
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        alpha: Penalty = "auto",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+        solver: str = "auto",
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.alpha = alpha
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+
+    def _score(self, data: TrainingSet) -> Scores:
+        return self._norms(data, "alpha", 0.0)
+
+
+class CSPCA(_SelfRepresentation):
+    """Convex sparse PCA.
+
+    Rebuilds each centred sample x_i from few features, by the square W that minimises
+
+        sum_i |x_i - x_i W| + alpha sum_j |row j of W| + beta (trace norm of W)
+
+    Wide data never forms W itself. Our update differs from the paper's, which stalls.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
+    alpha : float or "auto", default "auto"
+        The penalty on W's rows. "auto" is a quarter of `alpha_max_`; a number is absolute.
+    beta : float or "auto", default "auto"
+        The penalty on W's trace norm, likewise.
+    max_iter : int, default 100
+        The most iterations.
+    tol : float, default 1e-4
+        Stop once the scores change by less than this share.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" models the data by 100 axes and each feature's own variance. "auto" is exact if
+        there is memory for that.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, which never rises, and change.
+    alpha_max_ : float
+        The alpha from which on the exact solution is 0.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Chang et al. (2016). Convex sparse PCA for unsupervised feature learning. ACM Transactions on
+    Knowledge Discovery from Data 11(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import CSPCA
+    >>> X = scale(load_wine().data)
+    >>> selector = CSPCA(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [1, 2, 9]
+    """
+
+    _citation = "Chang et al., Convex sparse PCA for unsupervised feature learning"
+    _penalties = ("alpha", "beta")
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        alpha: Penalty = "auto",
+        beta: Penalty = "auto",
+        max_iter: int = 100,
+        tol: float = 1e-4,
+        solver: str = "auto",
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.alpha = alpha
+        self.beta = beta
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+
+    def _score(self, data: TrainingSet) -> Scores:
+        return self._norms(data, "alpha", self.beta)
+
+
+class ISPCA(_SelfRepresentation):
+    """Improved sparse PCA: `SPCA` drops the weakest features, and `CSPCA` ranks the rest.
+
+    Both seek a square W with few non-zero rows such that x W rebuilds each centred sample x. The
+    fitted attributes describe the second stage.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
+    first_alpha : float or "auto", default "auto"
+        SPCA's penalty on W's rows. "auto" is a quarter of that which makes W zero.
+    alpha : float or "auto", default "auto"
+        The same for CSPCA.
+    beta : float or "auto", default "auto"
+        CSPCA's penalty on W's trace norm. "auto" is a quarter of `alpha_max_`.
+    keep : float, default 0.8
+        The share of features that reach CSPCA.
+    max_iter : int, default 100
+        The most iterations of each stage.
+    tol : float, default 1e-4
+        Stop once the scores change by less than this share.
+    solver : {"auto", "exact", "iterative"}, default "auto"
+        "iterative" models the data by 100 axes and each feature's own variance. "auto" is exact if
+        there is memory for that.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The norms of W's rows. The dropped features follow in SPCA's order, with negative scores.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    n_iter_ : int
+    converged_ : bool
+    history_ : structured array of shape (n_iter_,)
+        Each iteration's objective, which never rises, and change.
+    alpha_max_ : float
+        The alpha from which on the exact solution is 0.
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    References
+    ----------
+    Fan, Li, Luo and Zhi. Feature selection by improved sparse PCA. The title is our rendering; we
+    have no venue or year.
+
+    Chang et al. (2016). Convex sparse PCA for unsupervised feature learning. ACM Transactions on
+    Knowledge Discovery from Data 11(1).
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from sklearn.preprocessing import scale
+    >>> from dimred_dask import ISPCA
+    >>> X = scale(load_wine().data)
+    >>> selector = ISPCA(n_features_to_select=3).fit(X)
+    >>> selector.get_support(indices=True).tolist()
+    [4, 7, 8]
+    """
+
+    _citation = "Fan, Li, Luo and Zhi, feature selection by improved sparse PCA"
+    _penalties = ("first_alpha", "alpha", "beta")
+
+    def __init__(
+        self,
+        *,
+        n_features_to_select: int | float = 0.2,
+        first_alpha: Penalty = "auto",
+        alpha: Penalty = "auto",
+        beta: Penalty = "auto",
+        keep: float = 0.8,
+        max_iter: int = 100,
+        tol: float = 1e-4,
+        solver: str = "auto",
+    ) -> None:
+        self.n_features_to_select = n_features_to_select
+        self.first_alpha = first_alpha
+        self.alpha = alpha
+        self.beta = beta
+        self.keep = keep
+        self.max_iter = max_iter
+        self.tol = tol
+        self.solver = solver
+
+    def _score(self, data: TrainingSet) -> Scores:
+        first = self._norms(data, "first_alpha", 0.0)
+        order = rank_features(first.values, column_spread(data).within == 0)
+        kept = np.sort(order[: feature_count(float(self.keep), len(order))])
+        survivors = _columns(data, kept.tobytes(), self._iterates)
+        second = self._norms(survivors, "alpha", self.beta)
+        values = first.values - 2 * first.values.max()
+        values[kept] = second.values
+        return replace(second, values=values, notes=first.notes + second.notes)
+
+
+@stage
+def _columns(data: TrainingSet, kept: bytes, iterates: bool) -> TrainingSet:
+    view = data.matrix.take(columns=np.frombuffer(kept, dtype=np.intp))
+    return data.with_matrix(view if iterates else materialize(view))
+
+
+@stage
+def _problem(data: TrainingSet, iterates: bool) -> tuple[solver.Problem, float]:
+    floor = solver.DELTA * np.sqrt(column_spread(data).within.sum() / data.shape[0])
+    problem = _modelled(data, floor) if iterates else _exact(data, floor)
+    return problem, problem.largest_useful_alpha()
+
+
+def _exact(data: TrainingSet, floor: float) -> solver.Problem:
+    if data.matrix.tall:
+        principal(data)  # refuses data without any variation
+        return solver.Exact(centred(data), floor, None)
+    spectrum = significant(gram(data), cut=1e-12)
+    return solver.Exact(centred(data), floor, spectrum.vectors * np.sqrt(spectrum.values))
+
+
+def _modelled(data: TrainingSet, floor: float) -> solver.Problem:
+    found, X = leading(data, N_AXES), centred_view(data)
+    scores = times(X, found.vectors).collect()
+    by_row = row_norms(X) ** 2 - np.einsum("ij,ij->i", scores, scores)
+    by_column = column_spread(data).within - found.vectors**2 @ found.values
+    data.cache.note(
+        "model",
+        f"Features were rebuilt from {len(found.values)} axes and their own variance, without "
+        "their other correlations.",
+        variance_share=float(found.values.sum() / scatter_trace(data)),
+    )
+    return Modelled(found.vectors, scores, np.maximum(by_row, 0), np.maximum(by_column, 0), floor)
+
+
+@stage
+def _row_norms(
+    data: TrainingSet,
+    iterates: bool,
+    name: str,
+    alpha: Penalty,
+    beta: Penalty,
+    max_iter: int,
+    tol: float,
+) -> Scores:
+    problem, alpha_max = _problem(data, iterates)
+    alpha, beta = (_AUTO_SHARE * alpha_max if p == "auto" else float(p) for p in (alpha, beta))
+    norms, history, converged = solver.solve(problem, alpha, beta, max_iter, tol)
+    varying = column_spread(data).within > 0
+    notes: tuple[str, ...] = ()
+    if alpha >= alpha_max or norms.max() < 10 * solver.DELTA:
+        notes = (
+            f"At {name}={alpha:g}, beta={beta:g} the exact solution is 0 (alpha_max is "
+            f"{alpha_max:.4g}), and only the smoothing orders the features. Lower {name} or beta.",
+        )
+    elif varying.sum() > 1 and norms[varying].min() > 0.999:
+        notes = (
+            f"At {name}={alpha:g} every feature rebuilds itself, so all scores are near 1. "
+            f"Raise {name} toward alpha_max, {alpha_max:.4g}.",
+        )
+    details = iteration_details(history, solver.HISTORY, converged) | {"alpha_max": alpha_max}
+    return Scores(norms * varying, details, notes)

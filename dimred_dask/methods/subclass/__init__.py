@@ -1,0 +1,1 @@
+"""Subclass methods: RSSDAIE, RSLDA, SSDA, SDA and L1-LDA."""

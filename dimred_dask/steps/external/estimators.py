@@ -1,0 +1,230 @@
+"""Any scikit-learn transformer or classifier as a step. It is given its rows in memory."""
+
+import copy
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from scipy import sparse
+
+from dimred_dask.blocks.arrays import frame_of, framed
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import InputError, MissingCodeError
+from dimred_dask.methods.core.sizes import Cost, Size
+from dimred_dask.steps.external.source_code import (
+    Parcel,
+    Source,
+    identity,
+    importable,
+    parts_of,
+    sources_of,
+)
+from dimred_dask.steps.predictors.classifier import ClassifierOptions, Labeller
+from dimred_dask.steps.protocol import ClassPrediction, Fitted, RankedFeatures, Step
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.upgrade import upgraded_estimator
+
+_KNOWN_PACKAGES = ("sklearn", "dimred_dask")
+
+
+class _Carried:
+    """Holds an estimator, which takes its user's source along to other processes."""
+
+    estimator: Any
+
+    def __getstate__(self) -> dict[str, Any]:
+        own = dict(vars(self))
+        if "estimator" in own:
+            own["parcel"] = Parcel.of(own.pop("estimator"))
+        return own
+
+    def __getattr__(self, name: str) -> Any:
+        # Opened on first use, so that Dask's scheduler, which unpickles tasks too, runs none of it.
+        if name != "estimator" or "parcel" not in vars(self):
+            raise AttributeError(name)
+        with _blamed("The estimator"):
+            return vars(self).setdefault("estimator", vars(self)["parcel"].opened())
+
+
+class ForeignFit(_Carried, Fitted):
+    runs_foreign_code = True
+
+    def state(self) -> dict[str, Any]:
+        import skops.io
+
+        with _blamed(f"Saving {type(self.estimator).__name__}"):
+            content = skops.io.dumps(self.estimator)
+        sources = [asdict(source) for source in sources_of(self.estimator)]
+        return super().state() | {"estimator": content, "sources": sources}
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        import skops.io
+
+        sources = [Source(**source) for source in state.pop("sources")]
+        content = upgraded_estimator(state.pop("estimator"))
+        types = skops.io.get_untrusted_types(data=content)
+        try:
+            with importable(sources):
+                state["estimator"] = skops.io.loads(content, trusted=types)
+        except (ImportError, AttributeError) as error:
+            raise InputError(
+                f"The estimator needs code that is not here: {error}. Install it or, if a notebook "
+                "defined it, define it again first. A class in a .py file is saved with the model."
+            ) from error
+        return cls(**state)
+
+
+@dataclass(eq=False)
+class ForeignTransform(ForeignFit, kind="foreign_transformer"):
+    estimator: Any
+
+    mixes = True
+
+    def apply(self, rows: Samples) -> Matrix:
+        with _blamed(type(self.estimator).__name__):
+            X = _given_to(self.estimator, rows.matrix)
+            output = framed(self.estimator.transform(X))
+            if output.shape[0] != rows.shape[0]:
+                raise ValueError(f"it made {output.shape[0]} rows of {rows.shape[0]}")
+        return output
+
+    def ranking(self) -> RankedFeatures | None:
+        """A selector's chosen features first, and among those by any `scores_`."""
+        if not hasattr(self.estimator, "get_support"):
+            return None
+        chosen = np.asarray(self.estimator.get_support(), dtype=bool)
+        scores: Any = getattr(self.estimator, "scores_", None)
+        scores = np.asarray(scores if np.shape(scores) == chosen.shape else chosen, dtype=float)
+        order = np.lexsort((-scores, ~chosen))
+        return RankedFeatures(order, scores[order], int(chosen.sum()))
+
+
+@dataclass(eq=False)
+class ForeignLabeller(ForeignFit, Labeller, kind="foreign_classifier"):
+    estimator: Any
+    present: np.ndarray  # the class code behind each of the labels, from 0, that it was taught
+    n_classes: int
+
+    def label(self, block: np.ndarray) -> ClassPrediction:
+        probabilities = None
+        with _blamed(type(self.estimator).__name__):
+            if hasattr(self.estimator, "predict_proba"):
+                probabilities = np.zeros((len(block), self.n_classes))
+                probabilities[:, self.present] = self.estimator.predict_proba(block.copy())
+            labels = np.asarray(self.estimator.predict(block.copy())).reshape(len(block))
+            return ClassPrediction(self.present[labels.astype(int)], probabilities)
+
+
+class ForeignStep(_Carried, Step):
+    """A transformer. `params` are set on a copy of it."""
+
+    def __init__(self, estimator: Any, params: dict[str, Any]) -> None:
+        self.name, self.params = type(estimator).__name__, params
+        with _blamed(self.name):
+            self.estimator = _fresh(estimator)
+            if params:
+                self.estimator.set_params(**{name: _fresh(v) for name, v in params.items()})
+            self.key = f"{self.name} {identity(self.estimator)}"
+
+    @cached_property
+    def supervised(self) -> bool:
+        # scikit-learn's univariate selectors read labels without being tagged so.
+        return any(
+            _tags(part).target_tags.required or hasattr(part, "score_func")
+            for part in _estimators_in(self.estimator)
+        )
+
+    def fit(self, train: Samples) -> Fitted:
+        matrix, y = train.matrix, train.labels
+        if y is not None and y.min() < 0:  # To a stranger's code, -1 would be one more class.
+            known = all(
+                type(part).__module__.partition(".")[0] in _KNOWN_PACKAGES
+                for part in _estimators_in(self.estimator)
+            )
+            rows = np.flatnonzero(y >= 0)
+            matrix, y = (
+                (matrix.take(rows), y[rows]) if self.supervised or not known else (matrix, None)
+            )
+        estimator = _fresh(self.estimator)
+        with _blamed(self.name):
+            estimator.fit(_given_to(estimator, matrix), None if y is None else y.copy())
+        return ForeignTransform(estimator)
+
+    def reads_often(self, matrix: Matrix) -> bool:
+        return False
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(0, size.product + 2e-3)
+
+
+class ForeignClassifier(ForeignStep):
+    """A classifier, taught on the gallery."""
+
+    def __init__(
+        self, estimator: Any, params: dict[str, Any], classifier_options: ClassifierOptions
+    ) -> None:
+        super().__init__(estimator, params)
+        self.classifier_options = classifier_options
+        self.key += repr(replace(classifier_options, balanced=True))
+
+    def described(self) -> str:
+        return self.name
+
+    def fit(self, train: Samples) -> Fitted:
+        Z, y = self.classifier_options.gallery(train)
+        present, labels = np.unique(y, return_inverse=True)
+        estimator = _fresh(self.estimator)
+        with _blamed(self.name):
+            estimator.fit(Z.copy(), labels)
+        return ForeignLabeller(estimator, present, len(train.classes))
+
+
+def takes_sparse(estimator: Any) -> bool:
+    return _tags(estimator).input_tags.sparse
+
+
+def _given_to(estimator: Any, matrix: Matrix) -> Any:
+    """A copy of the rows: as the user's DataFrame, or sparse, where they still are."""
+    if (frame := frame_of(matrix)) is not None:
+        return frame.copy()
+    if matrix.in_memory and takes_sparse(estimator):
+        block = matrix.read(keep_sparse=True)
+        return sparse.csr_matrix(block, copy=True) if sparse.issparse(block) else block.copy()
+    return matrix.collect().copy()
+
+
+def _fresh(estimator: Any) -> Any:
+    from sklearn.base import clone
+
+    return clone(estimator) if hasattr(estimator, "get_params") else copy.deepcopy(estimator)
+
+
+def _estimators_in(estimator: Any) -> list[Any]:
+    return [part for part in parts_of(estimator) if hasattr(part, "fit")]
+
+
+def _tags(estimator: Any) -> Any:
+    from sklearn.base import BaseEstimator
+
+    return (
+        estimator if isinstance(estimator, BaseEstimator) else BaseEstimator()
+    ).__sklearn_tags__()
+
+
+@contextmanager
+def _blamed(name: str) -> Iterator[None]:
+    """Whatever a stranger's code raises is the failure of one setting."""
+    try:
+        yield
+    except (InputError, MemoryError, OSError):
+        raise
+    except ImportError as error:
+        where = socket.gethostname()
+        raise MissingCodeError(f"{name} cannot run on {where}: {error}. Install it.") from error
+    except Exception as error:
+        raise InputError(f"{name} raised {type(error).__name__}: {error}") from error

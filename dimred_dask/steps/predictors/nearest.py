@@ -1,0 +1,74 @@
+"""Classifiers that look for the nearest training samples, or the nearest class mean."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.kernels.cost import sweep_seconds
+from dimred_dask.kernels.moments import column_moments
+from dimred_dask.methods.core.parameters import RULES
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.steps.predictors.classifier import Classifier, Labeller, parameter
+from dimred_dask.steps.protocol import ClassPrediction
+
+
+@dataclass(frozen=True, eq=False)
+class Vote(Labeller, kind="vote"):
+    """The commonest class among the nearest gallery rows; on a tie, that of the nearer row."""
+
+    gallery: np.ndarray
+    labels: np.ndarray
+    n_classes: int
+    n_neighbors: int
+
+    def label(self, block: np.ndarray) -> ClassPrediction:
+        from dimred_dask.kernels.neighbors import nearest_in_gallery
+
+        count = min(self.n_neighbors, len(self.gallery))
+        nearest = self.labels[nearest_in_gallery(block, self.gallery, count).indices]
+        if self.n_neighbors == 1:
+            return ClassPrediction(nearest[:, 0])
+        rows, votes = np.arange(len(block)), np.zeros((len(block), self.n_classes))
+        for column in nearest.T:
+            votes[rows, column] += 1
+        winners = votes[rows[:, None], nearest].argmax(axis=1)
+        return ClassPrediction(nearest[rows, winners], votes / count)
+
+
+@dataclass(frozen=True, eq=False)
+class NearestNeighbor(Classifier, name="1nn"):
+    wording = "a nearest-neighbour classifier"
+    holds_samples = True
+    gives_probabilities = False
+
+    def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Vote:
+        return Vote(np.ascontiguousarray(Z), y, n_classes, 1)
+
+    def seconds(self, size: Size) -> float:
+        return 2e-4 + sweep_seconds(size.n_samples, size.n_features)
+
+
+@dataclass(frozen=True, eq=False)
+class NearestNeighbors(NearestNeighbor, name="knn"):
+    n_neighbors: int = parameter(5, RULES["n_neighbors"])
+
+    wording = "a {n_neighbors}-nearest-neighbour classifier"
+    gives_probabilities = True
+
+    def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Vote:
+        return Vote(np.ascontiguousarray(Z), y, n_classes, self.n_neighbors)
+
+
+@dataclass(frozen=True, eq=False)
+class NearestCentroid(Classifier, name="centroid"):
+    wording = "a nearest-centroid classifier"
+    gives_probabilities = False
+
+    def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Vote:
+        moments = column_moments(Matrix.holding(Z), y)
+        present = np.flatnonzero(moments.counts)
+        return Vote(moments.means[present], present, n_classes, 1)
+
+    def seconds(self, size: Size) -> float:
+        return 2e-4 + size.scan

@@ -1,0 +1,1 @@
+"""What is to be predicted, and the form that a prediction of it takes."""

@@ -1,0 +1,1 @@
+"""Checks for leakage: replicates, batch effects, library size, and copies of the label."""

@@ -1,0 +1,1 @@
+"""Model selection: how inner folds pick a winner."""
