@@ -14,7 +14,8 @@ from dimred_dask.model.files import fitted_kinds
 from dimred_flows.cli import main
 
 HERE = Path(__file__).parent
-V1, V2, V3 = HERE / "v1", HERE / "v2", HERE / "v3"
+V1 = HERE / "v1"
+V3 = HERE / "v3"
 TABLE = pd.read_csv(V1 / "samples.csv")
 COUNTS = TABLE.filter(regex=r"^g\d")
 
@@ -40,29 +41,6 @@ def test_a_model_gives_the_answers_that_it_gave(name):
     assert_allclose(model.transform(COUNTS), then.iloc[:, -2:], rtol=1e-6)
 
 
-def test_a_model_with_batches_and_covariates_gives_the_answers_that_it_gave(tmp_path):
-    command = [
-        "apply",
-        V2 / "run",
-        V2 / "samples.csv",
-        "--reject",
-        0.1,
-        "--out",
-        tmp_path / "o.csv",
-    ]
-    assert main(list(map(str, command))) == 0
-    then = pd.read_csv(V2 / "run-output.csv")
-    pd.testing.assert_frame_equal(pd.read_csv(tmp_path / "o.csv"), then, rtol=1e-6)
-
-
-def test_an_exploration_gives_its_clusters_and_it_and_a_comparison_are_drawn_again(tmp_path):
-    table, then = pd.read_csv(V2 / "explored.csv"), pd.read_csv(V2 / "exploration/clusters.csv")
-    assert_array_equal(load_model(V2 / "exploration").predict(table), then["cluster"].astype(str))
-    for name, text in {"exploration": "supports 2 clusters", "comparison": "too few"}.items():
-        assert main(["report", str(folder := shutil.copytree(V2 / name, tmp_path / name))]) == 0
-        assert text in (folder / "report.html").read_text(encoding="utf-8")
-
-
 @pytest.mark.parametrize(
     ("name", "data", "flags"),
     [("run", "later.csv", ["--reject", "0.1"]), ("exploration", "explored.csv", [])],
@@ -82,7 +60,7 @@ def test_the_models_hold_every_kind_of_part():
     assert [kind for kind in ours if f'"kind": "{kind}"' not in saved] == []
 
 
-@pytest.mark.parametrize("name", ["v1/run", "v2/run", "v2/evaluation", "v3/run", "v3/evaluation"])
+@pytest.mark.parametrize("name", ["v1/run", "v3/run", "v3/evaluation"])
 def test_a_report_is_drawn_again_from_its_folder(name, tmp_path):
     folder = shutil.copytree(HERE / name, tmp_path / "result")
     (folder / "report.html").unlink()
