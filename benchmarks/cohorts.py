@@ -12,10 +12,8 @@ from sklearn.model_selection import StratifiedKFold
 from benchmarks.accuracy import arena_file
 from benchmarks.inputs import DATA
 from benchmarks.measure import Row
-from dimred_dask import InputError, load_model, read, search
-from dimred_dask.commands.fit.run import fit
+from dimred_dask import InputError, fit, load_model, read, search
 from dimred_dask.model.model import Model
-from dimred_dask.settings.study import Fitting
 
 _COHORTS = DATA / "cohorts"
 _SHARE = 0.05
@@ -196,7 +194,7 @@ def _fitted(X: np.ndarray, y: np.ndarray, shape: Any, **settings: Any) -> Model:
     with tempfile.TemporaryDirectory() as folder:
         np.savez(file := f"{folder}/data.npz", X=X, y=y)
         out = f"{folder}/model"
-        return fit(Fitting(data=file, out=out, image_shape=shape, **settings))
+        return fit(data=file, out=out, image_shape=shape, **settings)
 
 
 def _is_refused(model: Model, X: Any, **options: Any) -> bool:

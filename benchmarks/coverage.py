@@ -6,7 +6,8 @@ and half of a sample's noise is its subject's. Each search tries nine reductions
 """
 
 import tempfile
-from dataclasses import astuple
+import time
+from dataclasses import astuple, replace
 from functools import partial
 
 import numpy as np
@@ -14,14 +15,13 @@ import numpy as np
 from benchmarks.measure import Row
 from dimred_dask import Study
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.commands.search.run import Search
+from dimred_dask.commands.common.workplace import workplace
+from dimred_dask.commands.search.run import find
+from dimred_dask.commands.search.setup import set_up
 from dimred_dask.data.memory import Given
-from dimred_dask.metrics.metric import METRICS
-from dimred_dask.report.wording import SCORINGS
 from dimred_dask.steps.predictors.clustering import kmeans
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.targets.classes import ClassPrediction
 from dimred_dask.validation.by_class import nested_by_class
-from dimred_dask.validation.intervals import interval
 
 _SENSITIVITY = "sensitivity"  # of the second class, in a search for balanced accuracy
 _ANY = "shift,position"  # The truth is the score on every fresh sample.
@@ -31,6 +31,14 @@ _METHODS = {
     "pca": {"n_components": [2, 5, 20]},
     "fisher+lda": {"n_features_to_select": [5, 20, 50]},
     "none": {},
+}
+_FEW_METHODS = {"ridge": {}, "fisher+lda": {"n_features_to_select": [10, 50]}}
+_JACKKNIFED = ["mcc", "f1", "average_precision", "brier", "log_loss", "jaccard_macro"]
+_UNEVEN = {  # the number of samples, the classes' shares, and the shift
+    "20% of 80, no signal": (80, [0.8, 0.2], 0.0),
+    "20% of 80, weak": (80, [0.8, 0.2], 0.9),
+    "20% of 80, strong": (80, [0.8, 0.2], 2.0),
+    "three classes of 60, weak": (60, [0.5, 0.3, 0.2], 1.2),
 }
 
 
@@ -45,6 +53,39 @@ def grouped(tiny: bool) -> list[Row]:
 def of_clusters(tiny: bool) -> list[Row]:
     """The truth is k-means on the fresh samples."""
     return _rows(["kmeans_accuracy", "kmeans_nmi"], 1, 1 if tiny else 100)
+
+
+def of_the_jackknife(tiny: bool) -> list[Row]:
+    """The scores whose interval is a jackknife, on designs that played no part in shaping it."""
+    rows = []
+    with connect(workers=2) as client:
+        for number, (design, (n_samples, shares, shift)) in enumerate(_UNEVEN.items()):
+            seeds = [(26, number, draw) for draw in range(1 if tiny else 100)]
+            trial = partial(_trial_of_uneven_classes, n_samples, shares, shift)
+            trials = np.transpose(client.gather(client.map(trial, seeds)), (1, 2, 0))
+            for scoring, figures in zip(_JACKKNIFED, trials, strict=True):
+                rows.append(_row(f"Interval of {scoring}, {design}", *figures))
+    return rows
+
+
+def _trial_of_uneven_classes(
+    n_samples: int, shares: list[float], shift: float, seed: tuple[int, ...]
+) -> list[tuple]:
+    """200 features with heavy tails, correlated in tens. Each class but the first shifts ten."""
+
+    def draw(count: int) -> Given:
+        y = np.repeat(np.arange(len(shares)), np.round(count * np.array(shares)).astype(int))
+        X = rng.standard_t(5, (len(y), 200)) + 0.5 * rng.standard_normal((len(y), 20)).repeat(10, 1)
+        for code in range(1, len(shares)):
+            X[y == code, code::20] += shift
+        return Given(X, y)
+
+    rng = np.random.default_rng(seed)
+    data = draw(n_samples)
+    fresh = draw(4000)
+    with tempfile.TemporaryDirectory() as out:
+        studies = [Study(data="-", out=out, methods=_FEW_METHODS, scoring=s) for s in _JACKKNIFED]
+        return [_judged(study, data, fresh)[study.scoring] for study in studies]
 
 
 def within_donors(tiny: bool) -> list[Row]:
@@ -85,7 +126,7 @@ def _rows(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
             seeds = [(number, draw) for draw in range(n_draws)]
             trials = client.gather(client.map(partial(_trial, scorings, group_size, shift), seeds))
             for scoring, figures in zip(scorings, np.transpose(trials, (1, 2, 0)), strict=True):
-                design = SCORINGS.get(scoring, scoring) + ", grouped" * (group_size > 1)
+                design = f"{scoring}, grouped" if group_size > 1 else scoring
                 rows.append(_row(f"Interval of {design}, {signal} signal", *figures))
     return rows
 
@@ -93,7 +134,7 @@ def _rows(scorings: list[str], group_size: int, n_draws: int) -> list[Row]:
 def _row(work: str, score: np.ndarray, low: np.ndarray, high: np.ndarray, truth: np.ndarray) -> Row:
     gaps = 100 * (score - truth)
     detail = (
-        f"true score {truth.mean():.1%}; mean width {np.mean(high - low):.2f}; "
+        f"true score {truth.mean():.3f}; mean width {np.mean(high - low):.2f}; "
         f"optimism {gaps.mean():+.1f} ± {gaps.std() / np.sqrt(len(gaps)):.1f} points"
     )
     return Row(work, "coverage", np.mean((low <= truth) & (truth <= high)), 0.9, None, detail)
@@ -113,7 +154,7 @@ def _trial(scorings: list[str], size: int, shift: float, seed: tuple[int, int]) 
     data, fresh = _draw(60, size, shift, rng), _draw(4000, size, shift, rng)
     with tempfile.TemporaryDirectory() as out:
         figures: dict[str, tuple] = {}
-        for name in (name for name in scorings if name in METRICS):
+        for name in (name for name in scorings if name != _SENSITIVITY):
             figures = (
                 _judged(Study(data="-", out=out, methods=_METHODS, scoring=name), data, fresh)
                 | figures
@@ -123,21 +164,21 @@ def _trial(scorings: list[str], size: int, shift: float, seed: tuple[int, int]) 
 
 def _judged(study: Study, data: Given, fresh: Given) -> dict[str, tuple]:
     """A search's estimate and interval, and its model's true score. No report is drawn."""
-    with Search.holding(study, data) as run:
-        run.read()
-        run.plan_work()
-        run.score_grid()
-        run.judge_choices()
-        run.fit_finalists()
-    metric = METRICS[study.scoring]
-    estimate, model = interval(run.overall), run.models[run.best.name]
+    with workplace(study.out, "run") as place:
+        search = set_up(study, place.read(data, study), data.name, place, place.work, place.scratch)
+        found = find(search, time.monotonic())
+    metric = search.strategy.metric
+    model = found.finalists.model
     if metric.clusters:
-        predictions = ClassPrediction(kmeans(model.transform(fresh.data, allow=_ANY), 2, 0, 10))
+        Z = model.transform(fresh.data, allow=_ANY)
+        prediction = ClassPrediction(kmeans(Z, len(model.classes), 0, 10))
     else:
         shares = model.predict_proba(fresh.data, allow=_ANY) if metric.needs_probabilities else None
-        predictions = ClassPrediction(model.predict(fresh.data, allow=_ANY).astype(int), shares)
-    figures = {study.scoring: (*astuple(estimate), metric(fresh.labels, predictions))}
+        prediction = ClassPrediction(model.predict(fresh.data, allow=_ANY).astype(int), shares)
+    truth = replace(search.engine.samples.classes, codes=fresh.labels)
+    estimate = found.judged.overall.estimate.interval()
+    figures = {study.scoring: (*astuple(estimate), metric(truth, prediction))}
     if not metric.clusters:
-        own = nested_by_class(run.overall)["1"][_SENSITIVITY]
-        figures[_SENSITIVITY] = *own.values(), predictions.labels[fresh.labels == 1].mean()
+        sensitivity = nested_by_class(found.judged.overall)["1"][_SENSITIVITY]
+        figures[_SENSITIVITY] = *sensitivity.values(), prediction.labels[fresh.labels == 1].mean()
     return figures

@@ -19,6 +19,7 @@ from dimred_dask.settings.reading import ReadOptions
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
 from dimred_dask.validation.splits import make_splits
 
 
@@ -27,7 +28,7 @@ def run(tiny: bool) -> list[Row]:
     with tempfile.TemporaryDirectory() as name, connect(workers=2, memory_limit="2GiB") as client:
         cells = inputs.write_counts(Path(name) / "cells.h5ad", X, y)
         stored = as_matrix(ingest(cells, f"{name}/store", ReadOptions()).X)
-        samples = Samples(stored, y, classes=np.unique(y).astype(str))
+        samples = Samples(stored, Classes.numbered(y))
         splits = make_splits(samples, Validation())
         folds = [*splits.inner_folds, *(nest.fold for nest in (*splits.outer, splits.final))]
         assert len(folds) == 24

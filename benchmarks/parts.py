@@ -12,6 +12,7 @@ GENERATED = [
     *("passes", "rssdaie", "neighbors", "ingest", "startup"),
     *("large.longest", "large", "scaling.rows", "scaling.columns"),
     *("coverage", "coverage.grouped", "coverage.of_clusters", "coverage.within_donors"),
+    "coverage.of_the_jackknife",
     "refusals.simulated",
 ]
 PUBLIC = [  # These read the public data sets.

@@ -12,7 +12,7 @@ from benchmarks.accuracy import arena_file
 from benchmarks.inputs import DATA
 from benchmarks.measure import Row
 from dimred_dask import InputError, Study, search
-from dimred_dask.commands.search.run import forecast
+from dimred_dask.commands.search.forecast import run as forecast
 
 Draw = Callable[[np.random.Generator], pd.DataFrame]
 

@@ -1,4 +1,9 @@
-from .commands.search.run import search as search
+from .api import compare as compare
+from .api import evaluate as evaluate
+from .api import explore as explore
+from .api import fit as fit
+from .api import search as search
+from .commands.search.result import SearchResult as SearchResult
 from .data.dataset import Dataset as Dataset
 from .data.reading import read as read
 from .errors import DimredWarning as DimredWarning
@@ -37,6 +42,7 @@ from .methods.catalogue import SparseScore as SparseScore
 from .methods.catalogue import VarianceScore as VarianceScore
 from .methods.catalogue import WeightedRidge as WeightedRidge
 from .model.files import load_model as load_model
+from .model.model import Model as Model
 from .settings.study import Study as Study
 
 __version__: str

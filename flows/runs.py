@@ -1,44 +1,68 @@
-"""What all flows share: their names in the UI, and their hold on a cluster."""
+"""What all flows share: their names in the UI, their hold on a cluster, and how they run."""
 
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
+from prefect import Flow, flow
 from prefect.runtime import deployment, flow_run
 
 from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.standby import cluster_on_demand
-from dimred_dask.data.assembly import is_sample
+from dimred_dask.blocks.workers import check_workers
+from dimred_dask.commands.base import Command, Result
 from dimred_dask.errors import InputError
-from dimred_dask.settings.base import PATH_FIELDS, Cluster, WithPaths
+from dimred_dask.settings.base import PATH_FIELDS, Settings
+from dimred_dask.settings.cluster import Cluster
 from dimred_dask.settings.study import Study
-from dimred_dask.storage.paths import data_stem, last_part, locate
+from dimred_dask.storage.paths import data_stem, is_sample, last_part, locate
 from dimred_flows.access import sign_in
-from dimred_tasks import artifacts, steps
+from dimred_tasks import artifacts
+from dimred_tasks.step import recorded_step
 
-Settings = TypeVar("Settings", bound=WithPaths)
+AnySettings = TypeVar("AnySettings", bound=Settings)
 
 DEFAULT_CLUSTER = Cluster()
 
 sign_in()  # A flow makes its first request before any of its own code runs.
 
 
-def named_after_data(verb: str) -> Callable[[], str]:
-    """Name a run after the input of its first parameter, as in "search expression.tsv"."""
+def as_flow(command: Command) -> Callable[[Callable], Flow]:
+    """Make a function the command's flow. Its runs are named as in "search expression.tsv"."""
 
-    def name() -> str:
+    def run_name() -> str:
         settings = flow_run.parameters.get("study") or flow_run.parameters["settings"]
-        return f"{verb} {last_part(settings.data)}"
+        return f"{command.name} {getattr(settings, 'paper', None) or last_part(settings.data)}"
 
-    return name
+    return flow(name=f"dimred {command.name}", flow_run_name=run_name, persist_result=False)
+
+
+def flow_of(command: Command) -> Flow:
+    """The flow of any command, which returns its `Result`."""
+
+    def run(settings: Any, cluster: Cluster = DEFAULT_CLUSTER) -> Result:
+        return run_recorded(command, settings, cluster)
+
+    run.__doc__ = command.summary
+    run.__annotations__["settings"] = command.settings
+    return as_flow(command)(run)
+
+
+def run_recorded(command: Command, settings: Any, cluster: Cluster) -> Any:
+    """Inside a flow: run a command's steps as tasks, and show its result in the UI."""
+    settings = with_absolute_paths(settings).anchored()
+    with checked_cluster(cluster, settings.data, settings.out):
+        result = command.run(settings, recorded_step)
+    artifacts.show_digest(result.digest())
+    return result
 
 
 def named_after_schedule() -> str:
     return f"{deployment.name or 'scheduled'} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
 
 
-def with_absolute_paths(settings: Settings) -> Settings:
+def with_absolute_paths(settings: AnySettings) -> AnySettings:
     """A deployed run works in a temporary folder, so its relative paths start beside its data."""
     if deployment.id is None:
         return settings
@@ -64,5 +88,5 @@ def checked_cluster(cluster: Cluster, data: str, out: str) -> Iterator[None]:
     """Hold any Dask client, so that ending or cancelling the flow stops the cluster's work."""
     with cluster_on_demand(**dict(cluster), on_start=artifacts.show_dashboard):
         if current_client() is not None:
-            steps.check_workers(data, out)
+            recorded_step("check the workers", check_workers, data, out)
         yield

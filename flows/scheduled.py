@@ -7,9 +7,11 @@ from typing import Annotated, Any
 from prefect import flow, get_run_logger
 from pydantic import Field
 
-from dimred_dask.commands.apply.run import Applied
+from dimred_dask.commands import commands
+from dimred_dask.commands.apply.result import Applied
 from dimred_dask.errors import InputError, listing
-from dimred_dask.settings.base import Application, Cluster
+from dimred_dask.settings.cluster import Cluster
+from dimred_dask.settings.model_use import Application, Inbox
 from dimred_dask.settings.study import Study
 from dimred_dask.storage.paths import last_part
 from dimred_flows.jobs import search
@@ -19,9 +21,10 @@ from dimred_flows.runs import (
     named_after_schedule,
     with_absolute_paths,
 )
-from dimred_tasks import steps
-from dimred_tasks.inbox import Inbox, held_arrivals, remembered
+from dimred_tasks import artifacts
+from dimred_tasks.inbox import held_arrivals, remembered
 from dimred_tasks.series import next_run
+from dimred_tasks.step import recorded_step
 from dimred_tasks.turns import skipped, turn
 
 
@@ -34,9 +37,8 @@ def scheduled_search(
     """Run a study into a new folder, reusing earlier runs' fits, and point `latest` at it."""
     study = Study.from_toml(study_file, out=out)
     with ExitStack() as stack:
-        if (
-            this_run := turn(stack, partial(next_run, with_absolute_paths(study).anchored()))
-        ) is None:
+        this_run = turn(stack, partial(next_run, with_absolute_paths(study).anchored()))
+        if this_run is None:
             return skipped()
         # Not a subflow: the steps and artifacts belong on the page of the run that was scheduled.
         return search.fn(this_run, cluster)
@@ -66,7 +68,9 @@ def _label_all(jobs: list[Application], settings: Inbox, cluster: Cluster) -> li
 def _label_or_log(job: Application) -> Applied | None:
     try:
         with remembered(job):
-            return steps.apply_to_samples(job, run_name=f"label {last_part(job.data)}")
+            applied = recorded_step(f"label {last_part(job.data)}", commands()["apply"].run, job)
+        artifacts.show_digest(applied.digest())
+        return applied
     except InputError as error:
         get_run_logger().error("%s", error)
         return None

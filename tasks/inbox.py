@@ -4,29 +4,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
-from pydantic import Field
 from upath import UPath
 
 from dimred_dask.data.files import existing
 from dimred_dask.errors import InputError
-from dimred_dask.settings.base import Application, ModelUse, PathText
+from dimred_dask.settings.model_use import Application, Inbox
 from dimred_dask.storage.lock import locked
 from dimred_dask.storage.paths import followed, is_local, locate, write_atomically
 
 _UNFINISHED = (".part", ".partial", ".tmp", ".crdownload")
-
-
-class Inbox(ModelUse):
-    """Label each new file in a folder with a saved model."""
-
-    data: PathText = Field(description="The folder into which files arrive.")
-    model: PathText = Field(description="A model's folder, a run folder, or a study's `latest`.")
-    out: PathText = Field(description="The folder of results: NAME.labels.csv for each file NAME.")
-    settle_seconds: float = Field(
-        default=60,
-        ge=0,
-        description="A file changed more recently may still be being copied, and has to wait.",
-    )
 
 
 def checked_folder(inbox: Inbox) -> UPath:

@@ -3,8 +3,7 @@
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from prefect import State, task
 from prefect.cache_policies import NO_CACHE
@@ -19,6 +18,8 @@ from dimred_dask.errors import InputError
 from dimred_dask.storage.outages import outages
 from dimred_tasks.progress import progress_bars
 from dimred_tasks.recording import count_task_run
+
+T = TypeVar("T")
 
 _RETRY_SECONDS = [5.0, 20.0, 60.0]
 
@@ -38,41 +39,45 @@ for _name in ("prefect.flow_runs", "prefect.task_runs"):
     logging.getLogger(_name).addFilter(_without_traceback)
 
 
-def step(name: str) -> Callable[[Callable], Any]:
-    """Make a function a Prefect task. It must be safe to call again after it failed."""
+def recorded_step(name: str, function: Callable[..., T], /, *arguments: Any) -> T:
+    """The `StepRunner` of a flow: call a function as a Prefect task, again if it meets a fault.
+
+    The task runs in the flow's own process and drives its Dask client, since one that waits for
+    Dask from a worker can deadlock it. Prefect is not shown the arguments, which it would search.
+    """
+
+    def watched() -> Any:
+        count_task_run()
+        try:
+            with _logged_to_prefect(), progress_bars(), cluster_faults(), outages():
+                return _Unsearched(_stop_first(function, *arguments))
+        except TerminationSignal as signal:  # Prefect would call that a crash.
+            _signals.append(signal)
+            return Cancelled(message="The run was stopped.")
+
     delays: Any = get_current_settings().tasks.default_retry_delay_seconds or _RETRY_SECONDS
+    recorded = task(
+        name=name,
+        task_run_name=lambda: name,  # a function, since Prefect would read braces as fields
+        # Resuming is the library's business, so Prefect caches and stores nothing.
+        cache_policy=NO_CACHE,
+        persist_result=False,
+        retries=len(_RETRY_SECONDS),
+        retry_delay_seconds=delays,
+        retry_condition_fn=_worth_retrying,
+    )(watched)
+    try:
+        return recorded().value
+    finally:
+        if _signals:
+            raise _signals.pop()
 
-    def decorate(function: Callable) -> Callable:
-        @wraps(function)
-        def watched(*args: Any, **kwargs: Any) -> Any:
-            count_task_run()
-            try:
-                with _logged_to_prefect(), progress_bars(), cluster_faults(), outages():
-                    return _stop_first(function, *args, **kwargs)
-            except TerminationSignal as signal:  # Prefect would call that a crash.
-                _signals.append(signal)
-                return Cancelled(message="The run was stopped.")
 
-        recorded = task(
-            name=name,
-            # Resuming is the library's business, so Prefect caches and stores nothing.
-            cache_policy=NO_CACHE,
-            persist_result=False,
-            retries=len(_RETRY_SECONDS),
-            retry_delay_seconds=delays,
-            retry_condition_fn=_worth_retrying,
-        )(watched)
+class _Unsearched:
+    """Hides a step's result from Prefect, which would look through all of it for futures."""
 
-        def run(*args: Any, run_name: str = name) -> Any:
-            try:  # The name is a function, since Prefect would read braces in a text as fields.
-                return recorded.with_options(task_run_name=lambda: run_name)(*args)
-            finally:
-                if _signals:
-                    raise _signals.pop()
-
-        return run
-
-    return decorate
+    def __init__(self, value: Any) -> None:
+        self.value = value
 
 
 def _stop_first(function: Callable, *args: Any, **kwargs: Any) -> Any:

@@ -10,9 +10,11 @@ from hypothesis import settings
 from playwright.sync_api import sync_playwright
 from threadpoolctl import threadpool_limits
 
+from dimred_dask import Study, search
 from dimred_dask.blocks.cluster import connect
-from dimred_dask.commands.search import run as searching
+from dimred_dask.commands.common.folder_result import FolderResult
 from tests.needs import missing
+from tests.samples import write_table
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -39,7 +41,7 @@ def pytest_collection_modifyitems(items):
     # These mostly wait for other processes, so they start first and the rest fill the gaps.
     items.sort(key=lambda item: item.path.parent.name not in ("operations", "flows"))
     for item in items:
-        if SLOW_FIXTURES & set(item.fixturenames) or "cluster" in item.name:
+        if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
 
 
@@ -54,7 +56,7 @@ def shared_data():
 @pytest.fixture
 def no_report(monkeypatch):
     """Spare a search the seconds that drawing its report takes."""
-    monkeypatch.setattr(searching, "write_report", lambda folder: {})
+    monkeypatch.setattr(FolderResult, "write_page", lambda result, folder: [])
 
 
 @pytest.fixture(scope="module")
@@ -86,3 +88,29 @@ def scheduler_address():
 def client(scheduler_address):
     with connect(scheduler_address) as client:
         yield client
+
+
+@pytest.fixture
+def run(tmp_path, no_report):
+    """Search a table into tmp_path / "run"."""
+
+    def run(X, y, columns=None, **settings):
+        data = write_table(tmp_path / "data.csv", X, y, **(columns or {}))
+        defaults = {
+            "methods": {"lda": {"reg": 0.1}},
+            "classifiers": ["1nn"],
+            "out": tmp_path / "run",
+        }
+        return search(Study(data=data, **(defaults | settings)))
+
+    return run
+
+
+@pytest.fixture
+def study(tmp_path, no_report):
+    """Search a frame with the default method alone, and otherwise with no option."""
+
+    def study(frame, **settings):
+        return search(frame, **({"methods": ["ridge"], "out": tmp_path / "run"} | settings))
+
+    return study

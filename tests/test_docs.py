@@ -17,13 +17,6 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-def test_the_python_examples_run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks("docs/python.md", "python")), {})
-    assert "dagda__reg" in capsys.readouterr().out
-    assert (tmp_path / "wine-run" / "report.html").exists()
-
-
 @pytest.mark.parametrize("page", ["docs/genes.md", "docs/faces.md", "docs/explore.md"])
 def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

@@ -11,7 +11,7 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset, Origin
 from dimred_dask.data.features.settling import settle_features
 from dimred_dask.data.files import existing, reading
-from dimred_dask.data.formats.arrays import SAMPLE_PREFIX, read_sample
+from dimred_dask.data.formats.arrays import read_sample
 from dimred_dask.data.formats.folders import holds_images, read_folder
 from dimred_dask.data.formats.images import read_image
 from dimred_dask.data.formats.registry import reader_for
@@ -27,14 +27,9 @@ from dimred_dask.data.tables.columns import ID_LIKE, NOT_MEASURED, ROW_NUMBERS, 
 from dimred_dask.data.tables.table import no_values
 from dimred_dask.errors import InputError, listing
 from dimred_dask.settings.reading import ReadOptions
-from dimred_dask.storage.paths import Location
+from dimred_dask.storage.paths import Location, is_sample
 
 Names = Sequence[str] | np.ndarray
-
-
-def is_sample(location: Location) -> bool:
-    """Whether this names bundled data, not a file."""
-    return str(location).startswith(SAMPLE_PREFIX)
 
 
 def file_of(source: Location | Given) -> UPath | None:

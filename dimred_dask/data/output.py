@@ -17,17 +17,18 @@ import zarr
 from upath import UPath
 
 from dimred_dask.blocks.layout import block_length
-from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.files import open_file
 from dimred_dask.data.formats.annotated import is_before_version_0_7, read_frame, read_old_anndata
 from dimred_dask.data.formats.hierarchies import open_hierarchy
 from dimred_dask.errors import InputError
 from dimred_dask.storage.claims import require_inputs_spared, require_no_part
-from dimred_dask.storage.paths import Location, is_local, locate, zarr_store
+from dimred_dask.storage.paths import Location, is_local, is_sample, locate, zarr_store
 from dimred_dask.storage.publishing import published_file
 
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?")
+
+EMBEDDING_KEY = "X_dimred"  # in an AnnData's obsm
 
 Batches = Iterable[pd.DataFrame]
 
@@ -42,7 +43,7 @@ def csv_bytes(frame: pd.DataFrame, *, header: bool = True) -> bytes:
     return safe.to_csv(index=False, header=header, lineterminator="\n").encode()
 
 
-def read_table(file: UPath, *, numbers: str) -> pd.DataFrame:
+def read_result_table(file: UPath, *, numbers: str) -> pd.DataFrame:
     """Read what `csv_bytes` wrote. Columns are text, unless `numbers` matches their name."""
     content = io.BytesIO(file.read_bytes())
     names = [_without_apostrophe(name) for name in pd.read_csv(content, nrows=0)]
@@ -188,8 +189,10 @@ def _add_to_h5ad(draft: Path, batches: Batches, n_embedding_columns: int) -> Non
         anndata.settings.override(allow_write_nullable_strings=True),
     ):
         obs, obsm = read_frame(UPath(draft), root["obs"]), root.require_group("obsm")
-        obsm.pop("X_dimred", None)
-        array = obsm.create_dataset("X_dimred", (len(obs), n_embedding_columns), dtype=np.float64)
+        obsm.pop(EMBEDDING_KEY, None)
+        array = obsm.create_dataset(
+            EMBEDDING_KEY, (len(obs), n_embedding_columns), dtype=np.float64
+        )
         array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
         parts, done = [], 0
         for batch in batches:
@@ -197,11 +200,7 @@ def _add_to_h5ad(draft: Path, batches: Batches, n_embedding_columns: int) -> Non
             array[done : done + len(batch)] = embedding.to_numpy()
             parts.append(described.drop(columns="sample"))
             done += len(batch)
-        for name, column in pd.concat(parts).items():
-            is_text = not pd.api.types.is_float_dtype(column)
-            # HDF5 would take the slash in a class such as C57BL/6J for a subgroup.
-            key = f"dimred_{name}".replace("/", "_")
-            obs[key] = pd.Categorical(column) if is_text else column.to_numpy()
+        add_to_obs(obs, pd.concat(parts))
         anndata.io.write_elem(root, "obs", obs)
 
 
@@ -215,3 +214,12 @@ _WRITERS: dict[str, Callable[[Path, Batches, int], None]] = {
     ".parquet": _write_parquet,
     ".zarr": _write_zarr,
 }
+
+
+def add_to_obs(obs: pd.DataFrame, predictions: pd.DataFrame) -> None:
+    """Set an AnnData's columns of predictions."""
+    for name, column in predictions.items():
+        is_text = not pd.api.types.is_float_dtype(column)
+        # HDF5 would take the slash in a class such as C57BL/6J for a subgroup.
+        key = f"dimred_{name}".replace("/", "_")
+        obs[key] = pd.Categorical(column) if is_text else column.to_numpy()

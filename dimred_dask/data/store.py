@@ -39,7 +39,7 @@ from dimred_dask.storage.editions import Edition
 from dimred_dask.storage.paths import Location, is_local, locate, remove, zarr_store
 from dimred_dask.storage.publishing import holding
 
-Job = Callable[[], None]
+ChunkWrite = Callable[[], None]
 
 EMBEDDINGS = "embeddings"  # beside a job's copy of its data
 _LZ4 = BloscCodec(cname="lz4", clevel=1, shuffle="shuffle")
@@ -126,7 +126,7 @@ def _open_store(folder: UPath) -> Dataset:
     return as_dataset(contents, contents.values.stored)
 
 
-def _write_jobs(values: Values, path: UPath) -> list[Job]:
+def _write_jobs(values: Values, path: UPath) -> list[ChunkWrite]:
     """Create the arrays, and one job for each chunk: two writers of a chunk would lose data."""
     if values.indptr is None:
         codec = None if values.dtype.kind == "f" else _LZ4
@@ -138,7 +138,7 @@ def _write_jobs(values: Values, path: UPath) -> list[Job]:
     _create(path / "indptr", indptr.shape, (min(len(indptr), 2**16),), np.int64, _LZ4)[:] = indptr
     data = _create(path / "data", (n_entries,), chunks, values.dtype, _LZ4)
     indices = _create(path / "indices", (n_entries,), chunks, np.int32, _LZ4)
-    jobs: list[Job] = []
+    jobs: list[ChunkWrite] = []
     for start in range(0, n_entries, length):
         entries = slice(start, min(start + length, n_entries))
         first = int(np.searchsorted(indptr, start, side="right")) - 1
@@ -178,7 +178,7 @@ def _write_entries(
     indices[entries] = block.indices[within]
 
 
-def _run(jobs: list[Job], portable: bool) -> None:
+def _run(jobs: list[ChunkWrite], portable: bool) -> None:
     """Run jobs on the cluster if they can travel, or else in threads; in rounds, for progress."""
     on_cluster = portable and current_client() is not None and len(jobs) > 1
     step = _CHUNKS_PER_SLOT * max(task_slots(), 2)

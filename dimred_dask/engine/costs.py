@@ -49,7 +49,7 @@ def total_seconds(units: Sequence[Unit]) -> float:
     return sum(_charges(units))
 
 
-def own_seconds(candidates: Sequence[Candidate], size: Size) -> dict[str, float]:
+def seconds_by_key(candidates: Sequence[Candidate], size: Size) -> dict[str, float]:
     """The time for each candidate's key, if they run in turn and the first pays what is shared."""
     units, seconds = units_of(candidates, size), {candidate.key: 0.0 for candidate in candidates}
     return seconds | dict(zip((u.candidates[0].key for u in units), _charges(units), strict=True))

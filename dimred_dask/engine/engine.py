@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
-import numpy as np
 from upath import UPath
 
 from dimred_dask import __version__
@@ -21,7 +20,7 @@ from dimred_dask.engine.costs import (
     Unit,
     fits_in_a_task,
     folds_at_once,
-    own_seconds,
+    seconds_by_key,
     total_seconds,
     units_of,
 )
@@ -31,6 +30,7 @@ from dimred_dask.engine.trials import FoldResult, Trial
 from dimred_dask.progress import report_progress, unwatched
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
+from dimred_dask.targets.target import Prediction
 
 T = TypeVar("T")
 Request = tuple[Fold, Sequence[Candidate]]
@@ -68,40 +68,44 @@ class Engine:
         return self.fold_results[fold][candidate.key]
 
     def run(self, requests: Sequence[Request], label: str, *, whole: bool = False) -> None:
-        """Make `outcome` known for each fold and candidate; if `whole`, with its probabilities."""
-        missing = [(f, left) for f, all_ in requests if (left := self._missing(f, all_, whole))]
+        """Make `fold_result` known for each fold and candidate; if `whole`, never in brief."""
+        missing = [(fold, self._missing(fold, asked, whole)) for fold, asked in requests]
+        missing = [(fold, candidates) for fold, candidates in missing if candidates]
         total = sum(len(candidates) for _, candidates in requests)
         done = total - sum(len(candidates) for _, candidates in missing)
         # Streamed folds come in step, so the first of a grid pays for all that the rest share.
         streamed = () if fits_in_a_task(self.samples) else missing
-        owed = {fold: own_seconds(left, self.samples.size) for fold, left in streamed}
-        planned, paid = sum(sum(own.values()) for own in owed.values()), 0.0
+        owed = {fold: seconds_by_key(left, self.samples.size) for fold, left in streamed}
+        planned = sum(sum(seconds.values()) for seconds in owed.values())
+        paid = 0.0
         report_progress(label, done, total, paid if owed else None)
-        n_values = sum(len(f.test) * len(c) for f, c in missing) * len(self.samples.classes)
-        brief = 8 * n_values > _PROBABILITY_BYTES and not (
-            whole or self.trial.scoring.needs_probabilities
-        )
-        with closing(self._finished(replace(self.trial, brief=brief), missing)) as results:
-            for fold, fold_results in results:
+        trial = replace(self.trial, brief=not whole and self._lacks_room(missing))
+        with closing(self._finished(trial, missing)) as batches:
+            for fold, fold_results in batches:
                 if self.ledger is not None:
                     self.ledger.record(fold, fold_results)
                 self._keep(fold, fold_results)
                 self.n_computed += len(fold_results)
                 self.after_batch()
                 done += len(fold_results)
-                paid += sum(map(owed[fold].__getitem__, fold_results)) / planned if owed else 0
+                if owed:
+                    paid += sum(owed[fold][key] for key in fold_results) / planned
                 report_progress(label, done, total, min(paid, 1) if owed else None)
         if self.ledger is not None:
             self.ledger.flush()
+
+    def pooled(self, folds: Sequence[Fold], candidate: Candidate) -> Prediction:
+        """A candidate's predictions on these folds, end to end."""
+        parts = [self.fold_result(fold, candidate).prediction for fold in folds]
+        return self.samples.target.prediction_type.joined([part for part in parts if part])
 
     def known(self, fold: Fold) -> dict[str, FoldResult]:
         """The outcomes that this run, or an earlier one, has finished on a fold."""
         if fold not in self.fold_results:
             self.fold_results[fold] = {}
             if self.ledger is not None:
-                labels = self.samples.labels
-                y = np.zeros(0, int) if labels is None else labels[fold.test]
-                self._keep(fold, self.ledger.recall(fold, y, self.trial.scoring))
+                tested = self.samples.target.take(fold.test)
+                self._keep(fold, self.ledger.recall(fold, tested, self.trial.metric))
         return self.fold_results[fold]
 
     def each(self, jobs: Sequence[Callable[[Samples], T]]) -> Iterator[tuple[int, T]]:
@@ -133,6 +137,12 @@ class Engine:
             return nullcontext()
         return workspace(self.scratch / digest(code_fingerprint(), self.samples.key, fold.key)[:12])
 
+    def _lacks_room(self, requests: Sequence[Request]) -> bool:
+        """Whether whole predictions would take too much memory, and the metric can do without."""
+        n_rows = sum(len(fold.test) * len(candidates) for fold, candidates in requests)
+        n_bytes = 8 * n_rows * self.samples.target.prediction_width
+        return n_bytes > _PROBABILITY_BYTES and not self.trial.metric.needs_probabilities
+
     def _missing(
         self, fold: Fold, candidates: Sequence[Candidate], whole: bool
     ) -> tuple[Candidate, ...]:
@@ -141,7 +151,7 @@ class Engine:
         return tuple({c.key: c for c in wanted}.values())
 
     def _keep(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
-        needed = self.trial.remembers or self.trial.scoring.needs_probabilities
+        needed = self.trial.remembers or self.trial.metric.needs_probabilities
         if fold.inner is not None and not needed:
             fold_results = {
                 key: FoldResult(o.score, o.seconds, o.message) for key, o in fold_results.items()

@@ -1,5 +1,6 @@
 """A fold says which rows train and which test. A nest adds the inner folds of its training rows."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -19,6 +20,11 @@ class Fold:
     repeat: int = 0
     outer: int | None = None  # None in the last search, on all rows
     inner: int | None = None  # None for an outer fold itself
+
+    @classmethod
+    def of_all(cls, n_rows: int) -> "Fold":
+        """Every row trains, and none is tested."""
+        return cls(np.full(n_rows, TRAIN, dtype=np.int8))
 
     @property
     def train(self) -> np.ndarray:
@@ -42,3 +48,8 @@ class Fold:
 class Nest:
     fold: Fold
     inner: list[Fold]
+
+
+def rows_tested_in(folds: Sequence[Fold]) -> np.ndarray:
+    """Their test rows, end to end."""
+    return np.concatenate([np.zeros(0, dtype=int), *(fold.test for fold in folds)])

@@ -4,19 +4,25 @@ import io
 import json
 import time
 import uuid
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from upath import UPath
 
 from dimred_dask.engine.folds import Fold
-from dimred_dask.engine.trials import FoldResult, Scoring
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.engine.trials import FoldResult
+from dimred_dask.metrics.metric import Metric
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.arrays import DAMAGE
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
 from dimred_dask.storage.paths import entries, write_atomically
+from dimred_dask.targets.target import Target
 
 _WORK_PER_CHECK = 20  # Confirming a user's Zarr array lists all its chunks.
+_CHOSEN = "chosen_features"
+_PLAIN_FIELDS = ("seconds", "message", "brief", "approximation", "width", "fit_seconds")
 
 
 class Ledger:
@@ -51,50 +57,56 @@ class Ledger:
         return self.folder / "models" / digest(fold.key, candidate_key)[:16]
 
     def record(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
-        rows, labels, probabilities, chosen = [], [], [], []
-        for key, o in fold_results.items():
-            shares = None if o.predictions is None else o.predictions.probabilities
-            n_chosen = None if o.chosen is None else len(o.chosen)
-            kept = o.score is not None, shares is not None, n_chosen, o.brief, o.approximation
-            rows.append([key, o.seconds, o.message, *kept, o.width, o.fit_seconds])
-            labels += [] if o.predictions is None else [o.predictions.labels]
-            probabilities += [] if shares is None else [shares]
-            chosen += [] if o.chosen is None else [o.chosen]
+        """A batch's arrays of one name lie end to end, and each row says how long its own are."""
+        rows = []
+        parts: dict[str, list[np.ndarray]] = {}
+        for key, result in fold_results.items():
+            arrays = {} if result.prediction is None else result.prediction.arrays()
+            if result.chosen is not None:
+                arrays[_CHOSEN] = result.chosen
+            for name, array in arrays.items():
+                parts.setdefault(name, []).append(array)
+            lengths = {name: len(array) for name, array in arrays.items()}
+            rows.append([key, lengths, *(getattr(result, name) for name in _PLAIN_FIELDS)])
+        joined: dict[str, Any] = {name: np.concatenate(arrays) for name, arrays in parts.items()}
         content = io.BytesIO()
-        np.savez(
-            content,
-            rows=np.frombuffer(json.dumps(rows).encode(), np.uint8),
-            labels=labels,
-            probabilities=probabilities,
-            chosen=np.concatenate([np.zeros(0, int), *chosen]),
-        )
+        np.savez(content, rows=np.frombuffer(json.dumps(rows).encode(), np.uint8), **joined)
         file = self._folder_of(fold) / f"{uuid.uuid4().hex[:16]}.npz"
         self._pending.append((file, content.getvalue()))
         if time.monotonic() >= self._due:
             self.flush()
 
-    def recall(self, fold: Fold, y: np.ndarray, scoring: Scoring) -> dict[str, FoldResult]:
-        """What earlier runs finished on this fold, by candidate key, scored afresh against `y`."""
+    def recall(self, fold: Fold, tested: Target, metric: Metric) -> dict[str, FoldResult]:
+        """What earlier runs finished on this fold, by candidate key, scored afresh."""
         known: dict[str, FoldResult] = {}
-        for file in (file for file in entries(self._folder_of(fold)) if file.suffix == ".npz"):
-            try:
-                saved = dict(np.load(io.BytesIO(file.read_bytes())))
-            except DAMAGE:
-                continue  # Its fits are computed again.
-            labels, probabilities = iter(saved["labels"]), iter(saved["probabilities"])
-            chosen = saved["chosen"]
-            for row in json.loads(saved["rows"].tobytes()):
-                key, seconds, message, worked, has_shares, n_chosen, brief, rough, *costs = row
-                if not worked:
-                    known[key] = FoldResult(None, seconds, message)
+        for file in entries(self._folder_of(fold)):
+            for key, arrays, result in _read_batch(file):
+                if result.brief and (metric.needs_probabilities or key in known):
                     continue
-                guesses = ClassPrediction(next(labels), next(probabilities) if has_shares else None)
-                own, chosen = (None, chosen) if n_chosen is None else np.split(chosen, [n_chosen])
-                if not (brief and (scoring.needs_probabilities or key in known)):
-                    known[key] = FoldResult(
-                        scoring(y, guesses), seconds, message, guesses, own, brief, rough, *costs
-                    )
+                chosen = arrays.pop(_CHOSEN, None)
+                if arrays:
+                    prediction = tested.prediction_type(**arrays)
+                    score = metric(tested, prediction)
+                    result = replace(result, score=score, prediction=prediction, chosen=chosen)
+                known[key] = result
         return known
 
     def _folder_of(self, fold: Fold) -> UPath:
         return self.folder / ("outer" if fold.inner is None else "inner") / fold.key[:16]
+
+
+def _read_batch(file: UPath) -> Iterator[tuple[str, dict[str, np.ndarray], FoldResult]]:
+    """Each fit's key, arrays and other fields. A damaged file has none, so they are done again."""
+    if file.suffix != ".npz":
+        return
+    try:
+        saved = dict(np.load(io.BytesIO(file.read_bytes())))
+    except DAMAGE:
+        return
+    starts = dict.fromkeys(saved, 0)
+    for key, lengths, *values in json.loads(saved["rows"].tobytes()):
+        arrays = {}
+        for name, length in lengths.items():
+            arrays[name] = saved[name][starts[name] : starts[name] + length]
+            starts[name] += length
+        yield key, arrays, FoldResult(None, **dict(zip(_PLAIN_FIELDS, values, strict=True)))

@@ -3,24 +3,18 @@
 import time
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.tree import Leaf, Node, grow
+from dimred_dask.metrics.metric import Metric
 from dimred_dask.steps.lineage import ranked_features
-from dimred_dask.steps.protocol import ClassPrediction, Failure, approximations_of, attempt
+from dimred_dask.steps.protocol import Failure, approximations_of, attempt
 from dimred_dask.steps.samples import Samples
-
-
-class Scoring(Protocol):
-    @property
-    def needs_probabilities(self) -> bool: ...
-
-    def __call__(self, y: np.ndarray, predictions: ClassPrediction) -> float:
-        """NaN where the rows leave the score undefined."""
+from dimred_dask.targets.target import Prediction
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -28,11 +22,11 @@ class FoldResult:
     """One candidate on one fold. A failure has no score, and its reason as the message."""
 
     score: float | None
-    seconds: float
+    seconds: float = 0.0
     message: str = ""
-    predictions: ClassPrediction | None = None
+    prediction: Prediction | None = None
     chosen: np.ndarray | None = None  # on an outer fold, the features that were used
-    brief: bool = False  # whether probabilities were dropped, to save room
+    brief: bool = False  # whether a part of the prediction was dropped, to save room
     approximation: dict[str, Any] | None = None  # on an outer fold
     width: int = 0  # of the reduced samples
     fit_seconds: float = 0.0  # as if it were fitted alone, so with all the work that it shared
@@ -42,15 +36,15 @@ class FoldResult:
 class Trial:
     """How every fold of a job is run."""
 
-    scoring: Scoring
+    metric: Metric
     redraw: bool = True  # whether a random selection differs from fold to fold
-    brief: bool = False  # whether inner folds drop their probabilities
+    brief: bool = False  # whether inner folds keep only the brief form of their predictions
     remembers: bool = False  # whether inner predictions stay in memory beside their scores
 
     def run(
         self, samples: Samples, fold: Fold, candidates: Sequence[Candidate]
     ) -> Generator[tuple[str, FoldResult]]:
-        """Yield each candidate's key and outcome. A shared step's time counts for the first."""
+        """Yield each candidate's key and result. A shared step's time counts for the first."""
         draw = int(fold.key, 16) if self.redraw else 0
         tested = samples
         if fold.inner is None and samples.as_tested is not None:
@@ -59,26 +53,31 @@ class Trial:
             root = Node(train, test)
             start = time.perf_counter()
             for key, leaf in grow(root, [(c.key, c.scored_steps) for c in candidates]):
-                fold_result = leaf if isinstance(leaf, Failure) else self._scored(leaf, fold, root)
-                seconds = time.perf_counter() - start
-                if isinstance(fold_result, Failure):
-                    yield key, FoldResult(None, seconds, fold_result.message)
-                else:
-                    assert isinstance(leaf, Leaf)
-                    costs: dict[str, Any] = {"seconds": seconds, "fit_seconds": leaf.seconds}
-                    yield key, replace(fold_result, width=leaf.node.train.shape[1], **costs)
+                result = self._result(leaf, fold, root)
+                yield key, replace(result, seconds=time.perf_counter() - start)
                 start = time.perf_counter()
 
-    def _scored(self, leaf: Leaf, fold: Fold, root: Node) -> FoldResult | Failure:
-        train, test, chosen = root.train, leaf.node.test, None
-        assert test is not None
-        if isinstance(predictions := attempt(leaf.last.predict, test), Failure):
-            return predictions
-        if fold.inner is None and (ranked := ranked_features(leaf.node.fitted, train.shape[1])):
-            chosen = ranked.columns[: ranked.n_chosen]
-        brief = self.brief and fold.inner is not None and predictions.probabilities is not None
-        labels = predictions.labels.astype(np.min_scalar_type(-len(train.classes) - 1))
-        kept = ClassPrediction(labels, None if brief else predictions.probabilities)
-        message = " ".join(warning for step in leaf.fitted for warning in step.warnings())
-        rough = approximations_of(leaf.fitted) if fold.inner is None else None
-        return FoldResult(self.scoring(test.y, predictions), 0, message, kept, chosen, brief, rough)
+    def _predicted(self, leaf: Leaf, fold: Fold, root: Node) -> Prediction:
+        assert leaf.node.test is not None
+        return leaf.last.predict(leaf.node.test)
+
+    def _result(self, leaf: Leaf | Failure, fold: Fold, root: Node) -> FoldResult:
+        if isinstance(leaf, Failure):
+            return FoldResult(None, message=leaf.message)
+        prediction = attempt(self._predicted, leaf, fold, root)
+        if isinstance(prediction, Failure):
+            return FoldResult(None, message=prediction.message)
+        assert root.test is not None
+        is_outer = fold.inner is None
+        ranked = ranked_features(leaf.node.fitted, root.train.shape[1]) if is_outer else None
+        kept = prediction.brief() if self.brief and not is_outer else prediction
+        return FoldResult(
+            score=self.metric(root.test.target, prediction),
+            message=" ".join(warning for step in leaf.fitted for warning in step.warnings()),
+            prediction=kept.compact(),
+            chosen=None if ranked is None else ranked.columns[: ranked.n_chosen],
+            brief=kept is not prediction,
+            approximation=approximations_of(leaf.fitted) if is_outer else None,
+            width=leaf.node.train.shape[1],
+            fit_seconds=leaf.seconds,
+        )

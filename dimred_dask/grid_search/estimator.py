@@ -1,6 +1,7 @@
 """The search engine behind scikit-learn's interface."""
 
 import warnings
+from dataclasses import replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -16,19 +17,19 @@ from dimred_dask.blocks.arrays import as_matrix, framed, is_streamed, unwrapped
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN, Fold, Nest
-from dimred_dask.engine.trials import Trial
-from dimred_dask.errors import DimredWarning, InputError, unknown
+from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.grid_search.pipelines import as_estimator, steps_at, transformed
-from dimred_dask.methods.core.inputs import encode_labels, encode_targets
+from dimred_dask.methods.core.inputs import encode_labels, target_of
 from dimred_dask.methods.core.routing import Routing
-from dimred_dask.metrics.metric import METRICS
+from dimred_dask.metrics.metric import Metric
+from dimred_dask.metrics.scorers import metric_for, require_scorable
 from dimred_dask.model.training import fit_steps
 from dimred_dask.steps.predictors import classifiers
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.clustering import Clustering
-from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.steps.registry import checked_classifier, classifier_steps
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes, ClassPrediction
 from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.nested import all_failed, refit
 from dimred_dask.validation.selection.strategies import Strategy, fold_scores
@@ -55,8 +56,9 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
     param_grid : dict of lists, or a list of such
     cv : int, splitter or iterable of splits, default 5
         A number means stratified folds in row order, which keep any `groups` whole.
-    scoring : str, default "balanced_accuracy"
-        Or "accuracy", "roc_auc", "kmeans_accuracy" or "kmeans_nmi".
+    scoring : str or scorer, default "balanced_accuracy"
+        Any that `search` takes, a scikit-learn scorer among them. Scores keep their own sign, so
+        for "brier" and "log_loss" the best is the least.
     classifier : str or scikit-learn classifier, default "1nn"
         Or "knn", "centroid", "linear", "largest" or "logistic".
 
@@ -91,7 +93,7 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
         param_grid: Any,
         *,
         cv: Any = 5,
-        scoring: str = "balanced_accuracy",
+        scoring: Any = "balanced_accuracy",
         classifier: Any = "1nn",
     ) -> None:
         self.estimator = estimator
@@ -104,15 +106,18 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
         self, X: Any, y: Any, *, groups: Any = None, memberships: Any = None, labelled: Any = None
     ) -> Self:
         """Search, then fit the best setting on all rows. Unlabelled rows are never scored."""
-        if self.scoring not in METRICS:
-            raise unknown("scoring", str(self.scoring), METRICS)
-        X, strategy = self._checked(X, reset=True), Strategy(METRICS[self.scoring])
+        strategy = Strategy(metric_for(self.scoring))
+        X = self._checked(X, reset=True)
         samples = self._samples(X, y, groups, memberships, labelled)
-        nest = Nest(Fold(np.ones(len(samples.y), np.int8)), self._folds(samples))
-        pools(strategy.metric, samples.y, nest.inner)
+        nest = Nest(Fold.of_all(samples.shape[0]), self._folds(samples))
+        require_scorable(strategy.metric, samples.target)
+        pools(strategy.metric, samples.target, nest.inner)
         routing = Routing(streamed=not samples.matrix.in_memory)
-        candidates = [c.routed(routing, samples.size) for c in self._candidates(len(samples.y))]
-        engine = Engine(samples, Trial(strategy.metric, redraw=False))
+        candidates = [
+            c.routed(routing, samples.size)
+            for c in self._candidates(len(samples.y), strategy.metric)
+        ]
+        engine = Engine(samples, replace(strategy.trial(), redraw=False))
         order = strategy.rank(engine, [nest], {_NAME: candidates}, "folds")[_NAME, nest]
         if not order:
             raise all_failed(engine, candidates)
@@ -144,16 +149,23 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
 
     def score(self, X: Any, y: Any) -> float:
         """Score these samples by `scoring`. Unlabelled ones do not count."""
-        predictions, (codes, names) = self._predictions(X), encode_labels(y, len(y))
+        metric = metric_for(self.scoring)
+        prediction = self._predictions(X)
+        codes, names = encode_labels(y, len(y))
         known = {name: code for code, name in enumerate(self.classes_)}
-        lookup = np.array([known.setdefault(name, len(known)) for name in names], dtype=int)
-        rows, shares = np.flatnonzero(codes >= 0), predictions.probabilities
-        if shares is not None:  # A class that training did not hold has no probability.
-            shares = np.pad(shares, [(0, 0), (0, len(known) - len(self.classes_))])
-        metric, truth = METRICS[self.scoring], lookup[codes[rows]]
-        if not metric.defined_on(truth):
-            raise InputError(f"These samples have too few classes for {metric.wording}.")
-        return metric(truth, ClassPrediction(predictions.labels, shares).take(rows))
+        lookup = [known.setdefault(name, len(known)) for name in names]
+        truth = Classes(
+            np.array([*lookup, -1])[codes], tuple(map(str, known)), positive=self._positive
+        )
+        if prediction.probabilities is not None:  # A class that training did not hold has none.
+            padding = [(0, 0), (0, len(known) - len(self.classes_))]
+            prediction = replace(
+                prediction, probabilities=np.pad(prediction.probabilities, padding)
+            )
+        labelled = truth.take(truth.known)
+        if not metric.defined_on(labelled):
+            raise InputError(f"These samples have too few classes for {metric.scale().title}.")
+        return metric(labelled, prediction.take(truth.known))
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -172,34 +184,36 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
     def _predictions(self, X: Any) -> ClassPrediction:
         Z = as_matrix(self.transform(X))
         assert self._classifier is not None
-        return self._classifier.predict(Samples(Z, classes=tuple(map(str, self.classes_))))
+        return self._classifier.predict(Samples(Z))
 
     def _samples(self, X: Any, y: Any, groups: Any, memberships: Any, labelled: Any) -> Samples:
         matrix = framed(X)
-        n_rows, columns = matrix.shape[0], {}
-        labels, shares = encode_targets(n_rows, y, memberships, labelled)
-        if labels is None:
+        n_rows = matrix.shape[0]
+        target = target_of(n_rows, y, memberships, labelled)
+        if not isinstance(target, Classes):
             raise InputError("GridSearch requires y to be passed, but the target y is None.")
         self.classes_ = np.zeros(0) if y is None else encode_labels(y, n_rows)[1]
-        if shares is not None and len(self.classes_) != shares.shape[1]:
-            self.classes_ = np.arange(shares.shape[1])
+        if target.memberships is not None and len(self.classes_) != len(target.names):
+            self.classes_ = np.arange(len(target.names))
+        target = replace(target, names=tuple(map(str, self.classes_)))
+        target = target.with_positive_class(target.shares)
+        self._positive = target.positive
+        columns = {}
         if groups is not None:
             columns["group"] = encode_labels(np.asarray(groups, dtype=object), n_rows)[0]
-        classes = tuple(map(str, self.classes_))
-        return Samples(matrix, labels, shares, classes=classes, columns=columns)
+        return Samples(matrix, target, columns=columns)
 
-    def _candidates(self, n_rows: int) -> list[Candidate]:
-        points, classifier_options = (
-            list(ParameterGrid(self.param_grid)),
-            ClassifierOptions(n_rows, 0, self.scoring != "accuracy"),
-        )
-        classifier = classifier_steps(checked_classifier(self.classifier), classifier_options)[0]
-        clustering = Clustering(0) if METRICS[self.scoring].clusters else None
+    def _candidates(self, n_rows: int, metric: Metric) -> list[Candidate]:
+        points = list(ParameterGrid(self.param_grid))
+        options = ClassifierOptions(n_rows, balanced=not metric.favours_large_classes)
+        classifier = classifier_steps(checked_classifier(self.classifier), options)[0]
+        clustering = Clustering(0) if metric.clusters else None
         chains = zip(points, steps_at(self.estimator, points), strict=True)
         return [Candidate(_NAME, point, steps, classifier, clustering) for point, steps in chains]
 
     def _folds(self, samples: Samples) -> list[Fold]:
-        rows = np.flatnonzero(samples.y >= 0)
+        known = samples.target.known
+        rows = np.flatnonzero(known)
         groups = None if samples.groups is None else samples.groups[rows]
         cv = check_cv(self.cv, samples.y[rows], classifier=True)
         if isinstance(self.cv, Integral) and groups is not None:
@@ -208,9 +222,11 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
             rows = np.arange(len(samples.y))  # Ready-made splits count all rows.
         folds = []
         for number, (train, test) in enumerate(cv.split(rows, samples.y[rows], groups)):
-            in_use, test = samples.y < 0, rows[test]
-            in_use[rows[train]], in_use[test] = True, False
-            roles = roles_for(samples, in_use, test[samples.y[test] >= 0])
+            test = rows[test]
+            in_use = ~known
+            in_use[rows[train]] = True
+            in_use[test] = False
+            roles = roles_for(samples, in_use, test[known[test]])
             roles[rows[train]] |= TRAIN  # A splitter may ignore the groups.
             folds.append(Fold(roles, inner=number))
         return folds
@@ -219,22 +235,21 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
 def _results(
     engine: Engine, strategy: Strategy, folds: list[Fold], candidates: list[Candidate]
 ) -> dict[str, Any]:
-    scores, means = (
-        fold_scores(engine, folds, candidates),
-        strategy.means(engine, folds, candidates),
-    )
+    scores = fold_scores(engine, folds, candidates)
+    merits = strategy.merits(engine, folds, candidates)
     fold_results = [
         [engine.fold_result(fold, candidate) for fold in folds] for candidate in candidates
     ]
     seconds = np.array([[fold_result.seconds for fold_result in row] for row in fold_results])
-    points, ranks = [c.params for c in candidates], -np.nan_to_num(means, nan=-1).round(12)
+    points = [candidate.params for candidate in candidates]
+    losses = np.nan_to_num(-merits.round(12), nan=np.inf)
     return {
         "params": points,
         **{f"param_{key}": _column(points, key) for key in sorted({k for p in points for k in p})},
         **{f"split{number}_test_score": column for number, column in enumerate(scores.T)},
-        "mean_test_score": means,
+        "mean_test_score": strategy.metric.sign * merits,
         "std_test_score": scores.std(axis=1),
-        "rank_test_score": rankdata(ranks, "min").astype(np.int32),
+        "rank_test_score": rankdata(losses, "min").astype(np.int32),
         "mean_fit_time": seconds.mean(axis=1),
         "std_fit_time": seconds.std(axis=1),
         "message": [next((o.message for o in row if o.message), "") for row in fold_results],

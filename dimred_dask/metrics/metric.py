@@ -1,84 +1,101 @@
-"""Scores of predicted class codes. Classes that a test set lacks do not count."""
+"""What a metric declares of itself. Choices, help, wording and intervals derive from that."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
-from dimred_dask.steps.predictors.clustering import matched_classes
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.metrics.intervals import IntervalRule, Jackknife
+from dimred_dask.metrics.scale import Scale
+from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.target import Prediction, Target
+
+REGISTERED: dict[str, "Metric"] = {}
+
+_N_SHUFFLES = 10
+
+
+def has_rows(target: Target) -> bool:
+    return len(target) > 0
+
+
+def has_two_classes(target: Target) -> bool:
+    return len(target) > 0 and bool(target.strata.min() < target.strata.max())
+
+
+def featureless_score(metric: "Metric", target: Target) -> float:
+    return metric(target, target.featureless())
+
+
+def shuffled_score(metric: "Metric", target: Target) -> float:
+    """That of the right answers in a random order."""
+    rng = np.random.default_rng(0)
+    orders = [rng.permutation(len(target)) for _ in range(_N_SHUFFLES)]
+    return float(np.mean([metric(target, target.permuted(order).perfect()) for order in orders]))
+
+
+def best_guess_score(metric: "Metric", target: Target) -> float:
+    """The best of guessing at random, and of always giving one answer, as suits an F1 score."""
+    scores = [featureless_score(metric, target), shuffled_score(metric, target)]
+    for row in np.unique(target.strata, return_index=True)[1]:
+        scores.append(metric(target, target.perfect().take(np.full(len(target), row))))
+    return metric.sign * float(np.nanmax(metric.sign * np.array(scores)))
 
 
 @dataclass(frozen=True)
 class Metric:
-    wording: str
-    formula: Callable[[np.ndarray, ClassPrediction], float]
-    by_class: bool = False  # whether classes weigh equally
+    name: str
+    title: str  # "{positive}" in it stands for the positive class, where there is one
+    formula: Callable[[Any, Any], float]  # of a target and a prediction
+    target: type[Target] = Classes
+    bounds: tuple[float, float] = (-math.inf, math.inf)
+    greater_is_better: bool = True
+    interval: IntervalRule = Jackknife()  # noqa: RUF009  It is frozen.
+    chance_rule: Callable[["Metric", Any], float] = best_guess_score
+    defined_on: Callable[[Any], bool] = has_rows
+    weighs_classes_equally: bool = False
+    favours_large_classes: bool = False  # so that classifiers should follow the classes' sizes
     needs_probabilities: bool = False
+    judges_calibration: bool = False  # so that probabilities are calibrated before it is taken
+    pools_folds: bool = True  # or else it is a mean over the folds
     clusters: bool = False  # whether k-means takes the classifier's place
-    variability: float = 1  # its variance over that of a share of samples with the same value
 
-    def __call__(self, y: np.ndarray, predictions: ClassPrediction) -> float:
-        return self.formula(y, predictions) if self.defined_on(y) else np.nan
+    def __call__(self, target: Target, prediction: Prediction) -> float:
+        """The score; NaN where these rows leave it undefined."""
+        return self.formula(target, prediction) if self.defined_on(target) else np.nan
 
     @property
-    def counts_samples(self) -> bool:
-        """Whether each sample adds to the score by itself, so that folds can always be pooled."""
-        return not (self.needs_probabilities or self.clusters)
+    def sign(self) -> int:
+        """Times this, a better score is a greater one."""
+        return 1 if self.greater_is_better else -1
 
-    def defined_on(self, y: np.ndarray) -> bool:
-        """One class cannot be ranked or parted, and as many clusters as rows always match."""
-        if self.counts_samples or not len(y):
-            return len(y) > 0
-        return y.min() < y.max() and not (self.clusters and len(np.unique(y)) == len(y))
+    @property
+    def is_share(self) -> bool:
+        """Whether it runs from 0 to 1 as accuracy does, and so reads as a percentage."""
+        return self.bounds == (0, 1) and self.greater_is_better
 
-    def chance(self, y: np.ndarray) -> float:
-        """The score to expect of predictions that know nothing but the class sizes."""
-        if not self.clusters:
-            return self(y, ClassPrediction(np.full(len(y), np.bincount(y).argmax())))
-        rng = np.random.default_rng(0)
-        return float(np.mean([self(y, ClassPrediction(rng.permutation(y))) for _ in range(10)]))
+    def chance(self, target: Target) -> float:
+        """The score to expect of predictions that know nothing of the features."""
+        return self.chance_rule(self, target)
 
+    def in_points_of_accuracy(self, gain: np.ndarray, target: Target) -> np.ndarray:
+        """A gain on the scale of two classes' accuracy, where chance is 1/2 from perfect."""
+        if self.is_share:
+            return gain
+        reach = abs(self(target, target.perfect()) - self.chance(target))
+        return gain / (2 * reach) if reach > 0 else gain
 
-def area_under_curve(inside: np.ndarray, scores: np.ndarray) -> float:
-    """How often a sample of the class outscores one of the others; a tie counts half."""
-    others, own = np.sort(scores[~inside]), scores[inside]
-    twice_wins = np.searchsorted(others, own, "left") + np.searchsorted(others, own, "right")
-    return float(twice_wins.sum() / (2 * len(own) * len(others)))
-
-
-def _accuracy(y: np.ndarray, predictions: ClassPrediction) -> float:
-    return float(np.mean(y == predictions.labels))
-
-
-def _balanced_accuracy(y: np.ndarray, predictions: ClassPrediction) -> float:
-    counts = np.bincount(y)
-    return float(np.mean(np.bincount(y, y == predictions.labels)[counts > 0] / counts[counts > 0]))
+    def scale(self, target: Target | None = None) -> Scale:
+        positive = ""
+        if isinstance(target, Classes) and target.positive is not None:
+            positive = f" for {target.names[target.positive]!r}"
+        title = self.title.replace("{positive}", positive)
+        return Scale(title, self.greater_is_better, self.is_share)
 
 
-def _roc_auc(y: np.ndarray, predictions: ClassPrediction) -> float:
-    """The mean area of each class against the rest. A bare vote counts as 0 or 1."""
-    shares = predictions.shares(y.max() + 1)
-    return float(np.mean([area_under_curve(y == code, shares[:, code]) for code in np.unique(y)]))
-
-
-def _kmeans_accuracy(y: np.ndarray, predictions: ClassPrediction) -> float:
-    return float(np.mean(y == matched_classes(y, predictions.labels)))
-
-
-def _kmeans_nmi(y: np.ndarray, predictions: ClassPrediction) -> float:
-    from sklearn.metrics import normalized_mutual_info_score
-
-    return float(normalized_mutual_info_score(y, predictions.labels, average_method="max"))
-
-
-METRICS: dict[str, Metric] = {
-    "balanced_accuracy": Metric("balanced accuracy", _balanced_accuracy, by_class=True),
-    "accuracy": Metric("accuracy", _accuracy),
-    # Near chance an AUC's variance is 1 / (3 n) (Hanley and McNeil, 1982), and a share's 1 / (4 n).
-    "roc_auc": Metric(
-        "ROC AUC", _roc_auc, by_class=True, needs_probabilities=True, variability=4 / 3
-    ),
-    "kmeans_accuracy": Metric("k-means accuracy", _kmeans_accuracy, clusters=True),
-    "kmeans_nmi": Metric("k-means NMI", _kmeans_nmi, clusters=True, variability=2),
-}
+def register(metric: Metric) -> Metric:
+    """Offer a metric to `--scoring`."""
+    REGISTERED[metric.name] = metric
+    return metric

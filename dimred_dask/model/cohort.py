@@ -4,7 +4,6 @@ A cohort that is unlike the training data is refused. A single such sample is on
 """
 
 from dataclasses import dataclass, field, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
@@ -13,10 +12,11 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError, listing
-from dimred_dask.model import outliers, shift
+from dimred_dask.model.chain import FittedChain
 from dimred_dask.model.matching import Match, matched, sample_columns
 from dimred_dask.model.mending import Mending, judged_rows
-from dimred_dask.model.profile import FeatureRanges
+from dimred_dask.model.shift import cohorts, outliers
+from dimred_dask.model.shift.profile import FeatureRanges
 from dimred_dask.refusals import Check, Guard
 from dimred_dask.settings.reading import NONE
 from dimred_dask.steps.lineage import n_unmixed, used_columns
@@ -29,9 +29,6 @@ from dimred_dask.steps.preprocessing.value_checks import (
     require_usable,
 )
 from dimred_dask.steps.samples import Samples
-
-if TYPE_CHECKING:
-    from dimred_dask.model.model import Model
 
 _MUCH_WEIGHT = 0.2
 _MOST_NAMED = 20
@@ -64,8 +61,8 @@ class Cohort:
     alarms: list[str]
 
 
-def prepare_cohort(model: "Model", data: Dataset, name: str, handling: Handling) -> Cohort:
-    if model._profile is None and (handling.rescale or handling.missing):
+def prepare_cohort(model: FittedChain, data: Dataset, name: str, handling: Handling) -> Cohort:
+    if model._shift.profile is None and (handling.rescale or handling.missing):
         raise InputError(
             "This model is from an earlier release, and keeps no summary of its training values. "
             f"Fit it again to use --{'rescale' if handling.rescale else 'missing'}."
@@ -76,14 +73,14 @@ def prepare_cohort(model: "Model", data: Dataset, name: str, handling: Handling)
 class _Passage:
     """One cohort on its way through a model."""
 
-    def __init__(self, model: "Model", data: Dataset, name: str, handling: Handling) -> None:
+    def __init__(self, model: FittedChain, data: Dataset, name: str, handling: Handling) -> None:
         self.model, self.data, self.name, self.handling = model, data, name, handling
         self.guard = Guard(handling.allow, ["shift"] if handling.measures_shift else [])
         self.match = matched(model, data, allow_absent=bool(handling.missing))
         columns, notes = sample_columns(model, data)
         self.notes = [*self.match.notes, *notes]
         matrix = self.match.view(np.arange(model.n_features))
-        self.rows = Samples(matrix, classes=tuple(model.classes), columns=columns)
+        self.rows = Samples(matrix, columns=columns)
         self.usable = np.ones(matrix.shape[0], dtype=bool)
 
     def cohort(self) -> Cohort:
@@ -105,26 +102,26 @@ class _Passage:
         model, match, handling = self.model, self.match, self.handling
         matrix = match.view(match.needed[match.present])
         values, steps = survey(matrix), model.preprocess
-        early = list(model._steps[: model._profile.level if model._profile else 0])
+        early = list(model._steps[: model._shift.profile.level if model._shift.profile else 0])
         logs = [step for step in steps if step in LOGS]
         look_logged = bool(logged_value_notes(values, matrix.shape[1], steps))
         if logs and handling.rescale and (look_logged or values.low < 0):
             early = [step for step in early if step.kind not in (*LOGS, THIN)]
             steps = [step for step in steps if not step.startswith((*LOGS, THIN))]
             self.notes.append(f"The values look logged already, so {logs[0]} was left out.")
-        elif logs and values.low < 0 and model._profile:
+        elif logs and values.low < 0 and model._shift.profile:
             raise InputError(
                 f"The model takes the log of counts, but {self.name} holds negative values, down "
                 f"to {values.low:g}. Give the counts; or for logged values, --rescale cohort."
             )
-        elif look_logged and model._profile is None:
+        elif look_logged and model._shift.profile is None:
             self.guard.refuse(
                 "shift",
                 f"The values look like log values (fractions up to {values.high:.1f}), but the "
                 "training data was counts.",
                 "Give the counts.",
             )
-        if values.n_missing and model._profile:
+        if values.n_missing and model._shift.profile:
             steps = ["impute", *steps]
             self.notes.append(
                 f"{values.n_missing:,} empty cell(s) were given their feature's training mean."
@@ -138,7 +135,7 @@ class _Passage:
 
     def _set_aside_empty_samples(self, mending: Mending) -> None:
         model, match = self.model, self.match
-        if model._profile is not None and (mending.has_gaps or not match.present.all()):
+        if model._shift.profile is not None and (mending.has_gaps or not match.present.all()):
             losses = self._losses(mending)
             are_empty = outliers.are_mostly_missing(model, losses.of_gaps)
             self._set_aside(are_empty, "are mostly empty in the features that the model rests on")
@@ -155,7 +152,7 @@ class _Passage:
             self._set_aside(logged, "hold what look like logs, and not counts", check="shift")
 
     def _losses(self, mending: Mending) -> "_Losses":
-        model, match, profile = self.model, self.match, self.model._profile
+        model, match, profile = self.model, self.match, self.model._shift.profile
         assert profile is not None
         used = used_columns(model._steps, model.n_features)
         is_absent = match.places[used] < 0
@@ -178,7 +175,7 @@ class _Passage:
             )
         lost = losses.of_absence if missing == "mean" else 0.0
         if self.usable.sum() > 2:
-            typical = model._usual.typical_loss if model._usual else 0.0
+            typical = model._shift.usual.typical_loss if model._shift.usual else 0.0
             lost += max(0.0, float(np.median(losses.of_gaps[self.usable])) - typical)
         if lost > _MUCH_WEIGHT:
             self.guard.refuse(
@@ -203,40 +200,42 @@ class _Passage:
         self.guard.alarms.append(f"Warning: {found} {outcome}")
 
     def _spaces(self, prepared: Samples) -> tuple[Samples, Samples]:
-        steps, profile = self.model._steps, self.model._profile
+        steps, profile = self.model._steps, self.model._shift.profile
         unmixed = prepared.through(steps[profile.level if profile else 0 : n_unmixed(steps)])
         return unmixed, unmixed.through(steps[n_unmixed(steps) :])
 
     def _watched(
-        self, watch: FeatureRanges | None, prepared: Samples
+        self, ranges: FeatureRanges | None, prepared: Samples
     ) -> tuple[FeatureRanges, Matrix, np.ndarray] | None:
-        """A watch with the values of its features that are there, if most are."""
-        if watch is None or self.model._profile is None:
+        """The ranges, with the values of those of their features that are there, if most are."""
+        if ranges is None or self.model._shift.profile is None:
             return None
-        present = self.match.places[watch.columns] >= 0
+        present = self.match.places[ranges.columns] >= 0
         if self.handling.rescale:  # Only the features that are needed were rescaled.
-            present &= np.isin(watch.columns, self.match.needed)
+            present &= np.isin(ranges.columns, self.match.needed)
         if present.mean() < 0.5:
             return None
-        alive = used_columns(self.model._steps[: self.model._profile.level], self.model.n_features)
-        columns = alive.searchsorted(watch.columns[present])
-        return watch, prepared.matrix.take(columns=columns), present
+        alive = used_columns(
+            self.model._steps[: self.model._shift.profile.level], self.model.n_features
+        )
+        columns = alive.searchsorted(ranges.columns[present])
+        return ranges, prepared.matrix.take(columns=columns), present
 
     def _judged(
-        self, watch: FeatureRanges | None, prepared: Samples, rows: np.ndarray
+        self, ranges: FeatureRanges | None, prepared: Samples, rows: np.ndarray
     ) -> tuple[FeatureRanges, np.ndarray, np.ndarray] | None:
         """The same in memory, for some of these rows. Unneeded features may hold anything."""
-        if (watched := self._watched(watch, prepared)) is None or not rows.any():
+        if (watched := self._watched(ranges, prepared)) is None or not rows.any():
             return None
-        watch, matrix, present = watched
+        ranges, matrix, present = watched
         with np.errstate(invalid="ignore", divide="ignore"):
             values = matrix.take(judged_rows(rows, len(self.match.needed))).collect()
         is_finite = np.isfinite(values).all(axis=0)
         present[present] = is_finite
-        return (watch, values[:, is_finite], present) if present.mean() >= 0.5 else None
+        return (ranges, values[:, is_finite], present) if present.mean() >= 0.5 else None
 
     def _far_samples(self, prepared: Samples) -> np.ndarray:
-        watched = self._watched(self.model._wide_watch, prepared)
+        watched = self._watched(self.model._shift.all_ranges, prepared)
         reduced = self._spaces(prepared)[1]
         with np.errstate(invalid="ignore", divide="ignore"):
             far = outliers.are_far(self.model, prepared.matrix, reduced.matrix, watched)
@@ -247,11 +246,11 @@ class _Passage:
         model, n_usable = self.model, int(self.usable.sum())
         mostly_far = 2 * far.sum() > n_usable > 2
         rows = self.usable if mostly_far else self.usable & ~far
-        narrow = self._judged(model._watch, prepared, rows)
-        wide = self._judged(model._wide_watch, prepared, rows) or narrow
+        narrow = self._judged(model._shift.used_ranges, prepared, rows)
+        wide = self._judged(model._shift.all_ranges, prepared, rows) or narrow
         cause = ""
         if wide and not self.handling.rescale:
-            cause = shift.misfit_of(*wide) or shift.other_units_of(model, *(narrow or wide))
+            cause = cohorts.misfit_of(*wide) or cohorts.other_units_of(model, *(narrow or wide))
         if mostly_far and not cause:
             cause = f"{far.sum():,} of {n_usable:,} samples lie far outside the training range."
         is_nameless = model.feature_names is None or self.data.feature_names is None
@@ -260,13 +259,13 @@ class _Passage:
                 cause += " Their features were matched by position, and may be in another order."
             else:
                 can_tell = wide and not self.handling.rescale
-                verdict = shift.order_fits(model, *wide) if wide and can_tell else None
+                verdict = cohorts.order_fits(model, *wide) if wide and can_tell else None
                 needs_proof = model.feature_names is not None and not self.handling.trusts_order
-                shift.check_order(
+                cohorts.check_order(
                     verdict, self.name, self.guard, needs_proof=needs_proof and bool(wide)
                 )
         if cause:
-            self.guard.refuse("shift", cause, shift.shift_advice(n_usable))
+            self.guard.refuse("shift", cause, cohorts.shift_advice(n_usable))
         return bool(cause)
 
     def _check_class_mix(self, prepared: Samples) -> None:
@@ -276,7 +275,7 @@ class _Passage:
                 f"Each feature of these {self.usable.sum():,} samples was given the training mean "
                 "and spread, which assumes a mix of classes like that of training."
             )
-        mix = self.model._class_mix
+        mix = self.model._shift.class_mix
         if mix is None:
             return
         for wording, rows in self._centred_sets().items():

@@ -11,12 +11,13 @@ from upath import UPath
 
 from dimred_dask.data.images.networks import Network
 from dimred_dask.errors import InputError
-from dimred_dask.model.class_mix import ClassMix
-from dimred_dask.model.model import Extent, Model
-from dimred_dask.model.novelty import ClassCentroids, Nonconformity
-from dimred_dask.model.outliers import Usual
-from dimred_dask.model.overlap import Seen
-from dimred_dask.model.profile import FeatureRanges, Profile
+from dimred_dask.model.chain import Extent
+from dimred_dask.model.model import Model
+from dimred_dask.model.novelty import ClassCentroids, Nonconformity, Novelty
+from dimred_dask.model.shift.check import ShiftCheck
+from dimred_dask.model.shift.class_mix import ClassMix
+from dimred_dask.model.shift.overlap import Seen
+from dimred_dask.model.shift.profile import FeatureRanges, Profile, Usual
 from dimred_dask.steps.predictors import classifiers
 from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
@@ -27,22 +28,21 @@ from dimred_dask.storage.publishing import Published, read_published
 from dimred_dask.storage.upgrade import upgraded_model
 
 _CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
-_ALL_PARTS = (
-    "classifier",
-    "extent",
-    "ranked",
-    "calibration",
-    "profile",
-    "watch",
-    "wide_watch",
-    "unmixed_landmarks",
-    "reduced_landmarks",
-    "strangeness",
-    "network",
-    "usual",
-    "class_mix",
-    "seen",
-)
+# Each part's name in the file, and the attribute that holds it.
+_PARTS = {name: f"_{name}" for name in ("classifier", "extent", "ranked", "calibration", "network")}
+_SHIFT = {
+    "profile": "profile",
+    "watch": "used_ranges",
+    "wide_watch": "all_ranges",
+    "usual": "usual",
+    "class_mix": "class_mix",
+    "seen": "seen",
+}
+_NOVELTY = {
+    "unmixed_landmarks": "unmixed",
+    "reduced_landmarks": "reduced",
+    "strangeness": "nonconformity",
+}
 _RECORDS = {
     "usual": Usual,
     "class_mix": ClassMix,
@@ -63,8 +63,10 @@ def write_model(model: Model, folder: UPath) -> None:
     group = zarr.create_group(zarr_store(folder / _ARRAYS))
     written = partial(_write_part, folder, group)
     content = {f.name: getattr(model, f.name) for f in fields(model) if not f.name.startswith("_")}
-    content["steps"] = [written(step, f"step{i}") for i, step in enumerate(model._steps)]
-    content |= {name: written(getattr(model, f"_{name}"), name) for name in _ALL_PARTS}
+    content["steps"] = [written(step, f"step{number}") for number, step in enumerate(model._steps)]
+    for owner, parts in (model, _PARTS), (model._shift, _SHIFT), (model._novelty, _NOVELTY):
+        for name, attribute in parts.items():
+            content[name] = None if owner is None else written(getattr(owner, attribute), name)
     content |= {"roles": model._roles, "missing_values": model._missing_values}
     write_atomically(folder / _CONTENT, json.dumps(content, indent=1))
 
@@ -122,10 +124,19 @@ def _read(folder: Published, trust: bool) -> Model:
     try:
         content = json.loads((folder / _CONTENT).read_bytes())
         content = upgraded_model(content, folder.manifest["format"])
-        steps = tuple(map(restored, content.pop("steps")))
-        parts = {f"_{name}": restored(content.pop(name)) for name in _ALL_PARTS}
-        parts |= {f"_{name}": content.pop(name) for name in ("roles", "missing_values")}
-        return Model(_steps=steps, **content, **parts)
+
+        def parts(names: dict[str, str]) -> dict[str, Any]:
+            return {attribute: restored(content.pop(name)) for name, attribute in names.items()}
+
+        novelty = parts(_NOVELTY)
+        private: dict[str, Any] = parts(_PARTS) | {
+            "_steps": tuple(map(restored, content.pop("steps"))),
+            "_shift": ShiftCheck(**parts(_SHIFT)),
+            "_novelty": None if novelty["nonconformity"] is None else Novelty(**novelty),
+            "_roles": content.pop("roles"),
+            "_missing_values": content.pop("missing_values"),
+        }
+        return Model(**content, **private)
     except InputError:
         raise
     except (FileNotFoundError, KeyError, TypeError, ValueError, RuntimeError) as error:

@@ -1,22 +1,20 @@
 """Give a cohort its labels, and call those samples unknown that are too strange."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from dimred_dask.blocks.layout import ROWS
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.errors import InputError
+from dimred_dask.model.chain import FittedChain
+from dimred_dask.model.cohort import Cohort
 from dimred_dask.model.novelty import ClassCentroids, signs_of
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.steps.predictors.prevalence import prevalence_note, prevalence_of
 from dimred_dask.steps.samples import Samples
-from dimred_dask.targets.prevalence import prevalence_note, prevalence_of
-
-if TYPE_CHECKING:
-    from dimred_dask.model.cohort import Cohort
-    from dimred_dask.model.model import Model
+from dimred_dask.targets.classes import ClassPrediction
 
 UNKNOWN = "unknown"
 
@@ -51,7 +49,7 @@ class Labelling:
 
 
 def label_cohort(
-    model: "Model", cohort: "Cohort", reject: float | None = None, prevalence: str | None = None
+    model: FittedChain, cohort: Cohort, reject: float | None = None, prevalence: str | None = None
 ) -> Labelling:
     """A sample that is not usable has no class and no probabilities."""
     if model._classifier is None:
@@ -82,40 +80,40 @@ def label_cohort(
 
 
 def _confidence(
-    model: "Model", cohort: "Cohort", predictions: ClassPrediction, reject: float
+    model: FittedChain, cohort: Cohort, predictions: ClassPrediction, reject: float
 ) -> np.ndarray:
     if not (isinstance(reject, float) and 0 < reject < 1):
         raise InputError(f"reject is a share between 0 and 1, like 0.05, not {reject!r}.")
-    if model._strangeness is None:
+    novelty = model._novelty
+    if novelty is None:
         raise InputError(
-            "This model has no held-out samples by which to judge a stranger. Fit it again, with "
-            "`dimred search` and inner folds, to use --reject."
+            "This model has no held-out samples by which to judge a novel class. Fit it again, "
+            "with `dimred search` and inner folds, to use --reject."
         )
-    if reject < 1 / (1 + (count := len(model._strangeness.held_out))):
+    count = len(novelty.nonconformity.held_out)
+    if reject < 1 / (1 + count):
         raise InputError(
             f"The model's {count:,} held-out samples are too few to reject as little as "
             f"{reject:g}. Give --reject {np.ceil(1000 / (1 + count)) / 1000:g} or more."
         )
-    return model._strangeness.confidence(signs(model, cohort.unmixed, cohort.reduced, predictions))
+    found = signs([novelty.unmixed, novelty.reduced], [cohort.unmixed, cohort.reduced], predictions)
+    return novelty.nonconformity.confidence(found)
 
 
-def calibrated_predictions(model: "Model", reduced: Samples) -> ClassPrediction:
+def calibrated_predictions(model: FittedChain, reduced: Samples) -> ClassPrediction:
     assert model._classifier is not None
     predictions = model._classifier.predict(reduced)
     return predictions if model._calibration is None else model._calibration(predictions)
 
 
 def signs(
-    model: "Model", unmixed: Samples, reduced: Samples, predictions: ClassPrediction
+    centroids: Sequence[ClassCentroids], spaces: Sequence[Samples], prediction: ClassPrediction
 ) -> np.ndarray:
-    """How strange each sample is for the class that it was given."""
-    assert model._unmixed_landmarks is not None
-    assert model._reduced_landmarks is not None
-    spaces = (unmixed, model._unmixed_landmarks), (reduced, model._reduced_landmarks)
+    """How strange each sample is for the class that it was given: unmixed, and then reduced."""
     distances = [
-        rows.matrix.take(columns=own.columns).map(
-            ROWS, partial(ClassCentroids.distances, own), predictions.labels
+        rows.matrix.take(columns=of_space.columns).map(
+            ROWS, partial(ClassCentroids.distances, of_space), prediction.labels
         )
-        for rows, own in spaces
+        for of_space, rows in zip(centroids, spaces, strict=True)
     ]
-    return signs_of(predictions, *distances)
+    return signs_of(prediction, *distances)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -14,13 +13,11 @@ from dimred_dask.data.missing import as_missing, numeric_codes
 from dimred_dask.data.samples.columns import role_columns
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.finite import GAPS_AS_ZERO
+from dimred_dask.model.chain import FittedChain
 from dimred_dask.settings.reading import NONE
 from dimred_dask.steps.covariates import WithCovariates
 from dimred_dask.steps.lineage import needed_columns
 from dimred_dask.steps.preprocessing.batches import CorrectBatches
-
-if TYPE_CHECKING:
-    from dimred_dask.model.model import Model
 
 _ONE_NEW_BATCH = "(new data)"
 
@@ -44,7 +41,7 @@ class Match:
         return self.matrix if whole else self.matrix.take(columns=places)
 
 
-def matched(model: "Model", data: Dataset, *, allow_absent: bool) -> Match:
+def matched(model: FittedChain, data: Dataset, *, allow_absent: bool) -> Match:
     """Find the features that the model needs, and any others that it watches."""
     _require_its_network(model, data)
     needed, places = needed_columns(model._steps, model.n_features), np.full(model.n_features, -1)
@@ -56,7 +53,9 @@ def matched(model: "Model", data: Dataset, *, allow_absent: bool) -> Match:
     found = find_features(*wanted(needed)) if allow_absent else None
     if found is None or found.columns.max() < 0:
         found = align_features(*wanted(needed))
-    if model._wide_watch and len(others := np.setdiff1d(model._wide_watch.columns, needed)):
+    if model._shift.all_ranges and len(
+        others := np.setdiff1d(model._shift.all_ranges.columns, needed)
+    ):
         places[others] = find_features(*wanted(others)).columns
     places[needed] = found.columns
     if names is None or data.feature_names is None:
@@ -66,13 +65,13 @@ def matched(model: "Model", data: Dataset, *, allow_absent: bool) -> Match:
     if codes:
         matrix = matrix.then(Entrywise(partial(as_missing, codes), keeps_zeros=0 not in codes))
     # Such a model was trained with the zeros that a tool's layout now reads as missing.
-    takes_zeros = model._usual is None or NONE in model._missing_values
+    takes_zeros = model._shift.usual is None or NONE in model._missing_values
     if takes_zeros and data.origin.layout and "0" in data.origin.missing_values:
         matrix = matrix.then(GAPS_AS_ZERO)
     return Match(matrix, needed, places, found.notes)
 
 
-def sample_columns(model: "Model", data: Dataset) -> tuple[dict[str, np.ndarray], list[str]]:
+def sample_columns(model: FittedChain, data: Dataset) -> tuple[dict[str, np.ndarray], list[str]]:
     """The batches and covariates that the model's steps read, by role; and notes."""
     names = {role: name for role, name in model._roles.items() if role != "label"}
     names |= {role: name for role, name in data.origin.roles.items() if role == "batch"}
@@ -94,7 +93,7 @@ def sample_columns(model: "Model", data: Dataset) -> tuple[dict[str, np.ndarray]
     return columns, notes
 
 
-def _require_its_network(model: "Model", data: Dataset) -> None:
+def _require_its_network(model: FittedChain, data: Dataset) -> None:
     """Features of unknown origin pass if they look like that network's."""
     own, given = model._network, data.origin.network
     if own and given:
@@ -108,7 +107,7 @@ def _require_its_network(model: "Model", data: Dataset) -> None:
         )
 
 
-def _same_pixels(model: "Model", data: Dataset, columns: np.ndarray) -> np.ndarray:
+def _same_pixels(model: FittedChain, data: Dataset, columns: np.ndarray) -> np.ndarray:
     """MATLAB files hold an image column by column, and all others row by row."""
     if model.image_shape is None or (data.image_shape is None and data.image_order == "C"):
         return columns

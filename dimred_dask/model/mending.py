@@ -1,7 +1,6 @@
 """Take new values up to where a model scales them, filling gaps and rescaling as is allowed."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,24 +10,22 @@ from dimred_dask.kernels.finite import gaps_as
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced
 from dimred_dask.kernels.totals import reciprocal, row_sums
+from dimred_dask.model.chain import FittedChain
 from dimred_dask.model.matching import Match
-from dimred_dask.model.profile import Profile, deviations_of, skewness
-from dimred_dask.model.shift import LEAST_COHORT
+from dimred_dask.model.shift.cohorts import LEAST_COHORT
+from dimred_dask.model.shift.profile import Profile, deviations_of, skewness
 from dimred_dask.steps.lineage import used_columns
 from dimred_dask.steps.preprocessing.batches import CorrectBatches
 from dimred_dask.steps.preprocessing.transforms import Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
-if TYPE_CHECKING:
-    from dimred_dask.model.model import Model
-
 _JUDGED_ROWS, _JUDGED_VALUES = 1000, 2**24
 
 
 @dataclass(frozen=True, eq=False)
 class Mending:
-    model: "Model"
+    model: FittedChain
     match: Match
     early: list[Fitted]  # the steps up to the profile's level that apply to these values
     rescales: bool
@@ -37,7 +34,7 @@ class Mending:
 
     def prepared(self, rows: Samples, usable: np.ndarray) -> Samples:
         """The rows at the profile's level. Only the `usable` ones shape what is done to all."""
-        profile = self.model._profile
+        profile = self.model._shift.profile
         if profile is None:
             return rows
         rows = self._with_stand_ins(self._in_harmless_batches(rows, usable), profile)

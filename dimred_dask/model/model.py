@@ -2,39 +2,26 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
-from dimred_dask.data.images.networks import Network
+from dimred_dask.blocks.arrays import is_anndata
 from dimred_dask.data.memory import as_new_samples
-from dimred_dask.errors import DimredWarning, InputError
-from dimred_dask.model.class_mix import ClassMix
+from dimred_dask.data.names import as_categories, as_text, positions_of
+from dimred_dask.data.output import EMBEDDING_KEY, add_to_obs
+from dimred_dask.errors import DimredWarning, InputError, listing
+from dimred_dask.model.chain import FittedChain
+from dimred_dask.model.coefficients import coefficients
 from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
 from dimred_dask.model.labelling import label_cohort
-from dimred_dask.model.novelty import ClassCentroids, Nonconformity
-from dimred_dask.model.outliers import Usual
-from dimred_dask.model.overlap import Seen
-from dimred_dask.model.profile import FeatureRanges, Profile
 from dimred_dask.refusals import checked_allowances, sound
-from dimred_dask.steps.predictors.calibration import Calibration
-from dimred_dask.steps.protocol import Fitted, RankedFeatures
-from dimred_dask.targets.prevalence import prevalence_text
+from dimred_dask.settings.prevalence import prevalence_text
 
 
-@dataclass(frozen=True, eq=False)
-class Extent:
-    """A ball around the reduced training samples."""
-
-    centre: np.ndarray
-    radius: float
-
-
-@dataclass(frozen=True, eq=False)
-class Model:
-    """What `load_model` returns.
+class Model(FittedChain):
+    """A saved model, as `load_model` returns it. It is a fitted scikit-learn classifier.
 
     `X` may be an array with the training features in their order; or a DataFrame, AnnData or
     `Dataset`, whose features are matched by name and need include only those that the model uses.
@@ -66,32 +53,29 @@ class Model:
         Notes, and what iterative and subclass methods report.
     """
 
-    method: str
-    params: dict[str, Any]
-    preprocess: list[str]
-    classes: list[str]
-    n_features: int
-    feature_names: list[str] | None
-    diagnostics: dict[str, Any]
-    _steps: tuple[Fitted, ...]
-    _classifier: Fitted | None
-    _extent: Extent
-    _ranked: RankedFeatures | None
-    image_shape: list[int] | None = None
-    image_order: Literal["C", "F"] = "C"
-    _calibration: Calibration | None = None
-    _roles: dict[str, str] = field(default_factory=dict)  # the columns of labels, batches and so on
-    _profile: Profile | None = None
-    _watch: FeatureRanges | None = None  # of the features in use, if those are not all
-    _wide_watch: FeatureRanges | None = None
-    _unmixed_landmarks: ClassCentroids | None = None
-    _reduced_landmarks: ClassCentroids | None = None
-    _strangeness: Nonconformity | None = None
-    _network: Network | None = None  # whose features of pictures it takes
-    _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
-    _usual: Usual | None = None
-    _class_mix: ClassMix | None = None
-    _seen: Seen | None = None
+    def __repr__(self) -> str:
+        settings = "".join(f", {name}={value!r}" for name, value in self.params.items())
+        classes = f", classes=[{listing(self.classes, 5)}]" if self.classes else ""
+        return f"Model(method={self.method!r}{settings}, n_features={self.n_features}{classes})"
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The classes as text, in the order of the columns of `predict_proba`."""
+        return np.array(self.classes, dtype=object)
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.n_features
+
+    @property
+    def coef_(self) -> np.ndarray:
+        """A linear model's signed coefficients, with a column for each training feature.
+
+        They apply to the values after any log or other step that is not linear, but before
+        `standardize`. With two classes the one row gives the log odds of the second. With more,
+        each has a row. Any covariates are left out. A model that is not linear has no `coef_`.
+        """
+        return coefficients(self)
 
     def transform(
         self,
@@ -136,6 +120,70 @@ class Model:
             )
         return labelling.predictions.probabilities
 
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the labelled samples, as scikit-learn's classifiers do."""
+        truth = as_categories(as_text(y))
+        predicted = self.predict(X)
+        if len(truth) != len(predicted):
+            raise InputError(f"X has {len(predicted):,} samples, but y has {len(truth):,} labels.")
+        labelled = pd.notna(truth)
+        codes = positions_of(truth[labelled], self.classes)
+        if not (codes >= 0).any():
+            raise InputError(f"None of the labels is among the classes {listing(self.classes)}.")
+        is_right = (codes >= 0) & (self.classes_[codes] == predicted[labelled])
+        weights = None if sample_weight is None else np.asarray(sample_weight)[labelled]
+        return float(np.average(is_right, weights=weights))
+
+    def annotate(
+        self,
+        adata: Any,
+        *,
+        rescale: str | None = None,
+        missing: str | None = None,
+        reject: float | None = None,
+        prevalence: float | Mapping[str, float] | str | None = None,
+        allow: str | Sequence[str] = (),
+    ) -> Any:
+        """Add to an AnnData what `dimred apply` adds to its file, and return that same object.
+
+        That is `obsm["X_dimred"]`, and in `obs`, `dimred_predicted` and `dimred_probability_CLASS`.
+        """
+        if not is_anndata(adata):
+            raise InputError(f"annotate takes an AnnData, not a {type(adata).__name__}.")
+        cohort = self._cohort(adata, rescale, missing, allow)
+        columns = {}
+        if self._classifier is not None:
+            labelling = label_cohort(self, cohort, reject, prevalence_text(prevalence))
+            columns = labelling.columns(np.arange(adata.n_obs))
+        adata.obsm[EMBEDDING_KEY] = cohort.reduced.matrix.collect()
+        add_to_obs(adata.obs, pd.DataFrame(columns))
+        return adata
+
+    def fit(self, X: Any, y: Any = None) -> NoReturn:
+        """Refuse: doing nothing would let cross-validation score it on its own training samples."""
+        raise InputError(
+            "A saved model cannot be fitted again. Use dimred_dask.fit or search; or where a "
+            "fitted estimator will do, wrap it in sklearn.frozen.FrozenEstimator."
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_clone__(self) -> Self:
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        # Inheriting these would load scikit-learn, which takes longer than a small `apply` runs.
+        from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
+
+        return Tags(
+            estimator_type="classifier" if self.classes else None,
+            target_tags=TargetTags(required=bool(self.classes)),
+            transformer_tags=TransformerTags(),
+            classifier_tags=ClassifierTags() if self.classes else None,
+            input_tags=InputTags(sparse=True, allow_nan=True),
+        )
+
     def _cohort(
         self, X: Any, rescale: str | None, missing: str | None, allow: str | Sequence[str]
     ) -> Cohort:
@@ -145,14 +193,3 @@ class Model:
             warnings.warn(note, DimredWarning, stacklevel=3)
         sound(cohort.alarms)
         return cohort
-
-
-def feature_table(model: Model) -> pd.DataFrame:
-    """The features of a model that ranks them, best first, by name or else by position from 0."""
-    assert model._ranked is not None
-    columns, names = model._ranked.columns, model.feature_names
-    features = columns if names is None else np.array(names, dtype=object)[columns]
-    ranks, scores = np.arange(1, len(columns) + 1), model._ranked.scores
-    return pd.DataFrame(
-        {"method": model.method, "feature": features, "rank": ranks, "score": scores}
-    )

@@ -1,8 +1,9 @@
-"""How unlike its class a sample is, as a conformal p-value (Vovk, Gammerman and Shafer, 2005).
+"""Open-set rejection: how unlike its class a sample is, as a conformal p-value.
 
 The strongest of three signs counts, in standard deviations of known samples: a low probability, the
 distance from the class after reduction, and that distance before it. Reduction discards just what
-sets a new class apart, so the third matters.
+sets a new class apart, so the third matters. The p-value is that of Vovk, Gammerman and Shafer
+(2005).
 """
 
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.targets.classes import ClassPrediction
 
 _PRIOR_SAMPLES = 10
 _TINY = 1e-12
@@ -46,12 +47,21 @@ class Nonconformity:
 
     def confidence(self, signs: np.ndarray) -> np.ndarray:
         """For each sample, the share of known ones that were at least as strange."""
-        centre, unit = self.held_out.mean(axis=0), self.held_out.std(axis=0)
-        known, new = (
-            ((own - centre) / np.where(unit > _TINY, unit, np.inf)).max(axis=1)
-            for own in (self.held_out, signs)
-        )
+        centre = self.held_out.mean(axis=0)
+        deviations = self.held_out.std(axis=0)
+        unit = np.where(deviations > _TINY, deviations, np.inf)
+        known = ((self.held_out - centre) / unit).max(axis=1)
+        new = ((signs - centre) / unit).max(axis=1)
         return (1 + len(known) - np.sort(known).searchsorted(new)) / (1 + len(known))
+
+
+@dataclass(frozen=True, eq=False)
+class Novelty:
+    """What a model needs to reject a sample of a novel class."""
+
+    unmixed: ClassCentroids  # before the first step that mixes features
+    reduced: ClassCentroids
+    nonconformity: Nonconformity
 
 
 def signs_of(predictions: ClassPrediction, *distances: np.ndarray) -> np.ndarray:

@@ -12,13 +12,14 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
-from dimred_dask.model.class_mix import ClassMix
 from dimred_dask.model.labelling import calibrated_predictions, signs
 from dimred_dask.model.model import Model
-from dimred_dask.model.novelty import ClassCentroids, Nonconformity
-from dimred_dask.model.outliers import Usual
-from dimred_dask.model.overlap import Seen
-from dimred_dask.model.profile import FeatureRanges, Profile, deviations_of, skewness
+from dimred_dask.model.novelty import ClassCentroids, Nonconformity, Novelty
+from dimred_dask.model.shift.check import ShiftCheck
+from dimred_dask.model.shift.class_mix import ClassMix
+from dimred_dask.model.shift.outliers import usual_samples
+from dimred_dask.model.shift.overlap import Seen
+from dimred_dask.model.shift.profile import FeatureRanges, Profile, deviations_of, skewness
 from dimred_dask.model.training import fit_models
 from dimred_dask.steps.lineage import n_unmixed, needed_columns, used_columns
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
@@ -28,7 +29,7 @@ from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
 _MAX_ROWS, _MAX_VALUES = 5000, 2**24
-_WATCHED, _LANDMARK_COLUMNS = 500, 2000
+_WATCHED, _CENTROID_COLUMNS = 500, 2000
 _MIX_VALUES = 2**22
 
 
@@ -40,7 +41,7 @@ def with_training_profile(
     classifier_options: ClassifierOptions,
     data: Dataset,
 ) -> Model:
-    """Add the profile and, if the nest has inner folds, what tells a stranger."""
+    """Add the profile and, if the nest has inner folds, what tells a novel class."""
     train = engine.samples.take(nest.fold.train_view)
     some = _some(engine.samples, nest.fold.train)
     model = _with_profile(model, train, some)
@@ -52,16 +53,17 @@ def with_training_profile(
             held_out.append(_held_out_signs(twin, engine.samples, fold))
     if not held_out:
         return model
-    return replace(_with_landmarks(model, some), _strangeness=Nonconformity(np.vstack(held_out)))
+    unmixed, reduced = _centroids(model, some)
+    novelty = Novelty(unmixed, reduced, Nonconformity(np.vstack(held_out)))
+    return replace(model, _novelty=novelty)
 
 
 def _some(samples: Samples, rows: np.ndarray) -> Samples:
     """A stratified sample of these rows: of the labelled ones, if there are labels."""
-    labels = np.full(samples.shape[0], -1)
-    labels[rows] = 0 if samples.labels is None else samples.y[rows]
+    strata = np.full(samples.shape[0], -1)
+    strata[rows] = samples.target.strata[rows]
     count = min(_MAX_ROWS, max(50, _MAX_VALUES // samples.shape[1]))
-    chosen = stratified_sample(labels, count, 0)
-    return replace(samples.in_memory(chosen), labels=labels[chosen])
+    return samples.in_memory(stratified_sample(strata, count, 0))
 
 
 def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
@@ -80,26 +82,36 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
         unlogged_skew=_unlogged_skew(steps[:level], some.with_matrix(raw)),
         weights=_weights(model, some),
     )
-    model = replace(model, _profile=profile)
-    alive, used = (used_columns(own, model.n_features) for own in (steps[:level], steps))
+    model = replace(model, _shift=ShiftCheck(profile))
+    alive = used_columns(steps[:level], model.n_features)
+    used = used_columns(steps, model.n_features)
     prepared = some.through(steps[:level]).matrix
 
-    def watch(columns: np.ndarray) -> FeatureRanges | None:
-        values = prepared.take(columns=alive.searchsorted(columns)).collect()
-        return FeatureRanges.learn(columns, values, some.y)
+    def ranges_of(columns: np.ndarray) -> FeatureRanges | None:
+        watched = evenly_spaced(columns, _WATCHED)
+        values = prepared.take(columns=alive.searchsorted(watched)).collect()
+        return FeatureRanges.learn(watched, values, some.target.strata)
 
-    # A few chosen features vary much by class, so others show a change of scale sooner.
-    wide = watch(evenly_spaced(alive, _WATCHED))
-    own = watch(evenly_spaced(np.sort(used), _WATCHED)) if len(used) < len(alive) else None
-    usual = Usual.learn(model, some.matrix, raw, prepared, train.shape[0])
-    model = replace(model, _watch=own, _wide_watch=wide, _usual=usual)
-    if not model.classes:
-        return model
-    few = evenly_spaced(np.argsort(some.y, kind="stable"), _MIX_VALUES // len(used) + 50)
-    places = np.sort(alive.searchsorted(used))
-    mix = ClassMix.learn(prepared.take(np.sort(few), places).collect(), some.y[np.sort(few)])
-    seen = Seen.learn(_only(train.matrix, needed), train.groups, profile)
-    return replace(model, _class_mix=mix and replace(mix, columns=places[mix.columns]), _seen=seen)
+    check = ShiftCheck(
+        profile,
+        used_ranges=ranges_of(np.sort(used)) if len(used) < len(alive) else None,
+        # A few chosen features vary much by class, so others show a change of scale sooner.
+        all_ranges=ranges_of(alive),
+        usual=usual_samples(model, some.matrix, raw, prepared, train.shape[0]),
+    )
+    if model.classes:
+        check = replace(
+            check,
+            class_mix=_class_mix(prepared, np.sort(alive.searchsorted(used)), some.y),
+            seen=Seen.learn(_only(train.matrix, needed), train.groups, profile),
+        )
+    return replace(model, _shift=check)
+
+
+def _class_mix(prepared: Matrix, places: np.ndarray, y: np.ndarray) -> ClassMix | None:
+    rows = np.sort(evenly_spaced(np.argsort(y, kind="stable"), _MIX_VALUES // len(places) + 50))
+    mix = ClassMix.learn(prepared.take(rows, places).collect(), y[rows])
+    return None if mix is None else replace(mix, columns=places[mix.columns])
 
 
 def _only(matrix: Matrix, columns: np.ndarray) -> Matrix:
@@ -125,7 +137,7 @@ def _weights(model: Model, some: Samples) -> np.ndarray:
     weights = model._classifier.pulled_back(None, rows.shape[1]) if model._classifier else None
     for step, width in reversed(parts):
         weights = step.pulled_back(weights, width)
-    moments = column_moments(unmixed.matrix, np.unique(some.y, return_inverse=True)[1])
+    moments = column_moments(unmixed.matrix, np.unique(some.target.strata, return_inverse=True)[1])
     if weights is not None:
         sizes = np.sqrt(moments.total) * np.linalg.norm(weights, axis=1)
     else:
@@ -134,19 +146,18 @@ def _weights(model: Model, some: Samples) -> np.ndarray:
 
 
 def _held_out_signs(twin: Model, samples: Samples, fold: Fold) -> np.ndarray:
-    twin = _with_landmarks(twin, _some(samples, fold.train))
+    centroids = _centroids(twin, _some(samples, fold.train))
     unmixed, reduced = _spaces(twin, _some(samples, fold.test))
-    return signs(twin, unmixed, reduced, calibrated_predictions(twin, reduced))
+    return signs(centroids, [unmixed, reduced], calibrated_predictions(twin, reduced))
 
 
-def _with_landmarks(model: Model, some: Samples) -> Model:
-    def landmarks(rows: Samples) -> ClassCentroids:
-        columns = evenly_spaced(np.arange(rows.shape[1]), _LANDMARK_COLUMNS)
+def _centroids(model: Model, some: Samples) -> list[ClassCentroids]:
+    centroids = []
+    for rows in _spaces(model, some):
+        columns = evenly_spaced(np.arange(rows.shape[1]), _CENTROID_COLUMNS)
         values = rows.matrix.take(columns=columns).collect()
-        return ClassCentroids.learn(columns, values, some.y, len(model.classes))
-
-    unmixed, reduced = map(landmarks, _spaces(model, some))
-    return replace(model, _unmixed_landmarks=unmixed, _reduced_landmarks=reduced)
+        centroids.append(ClassCentroids.learn(columns, values, some.y, len(model.classes)))
+    return centroids
 
 
 def _spaces(model: Model, rows: Samples) -> tuple[Samples, Samples]:

@@ -18,23 +18,24 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.tree import Leaf, Node, grow
 from dimred_dask.errors import InputError
+from dimred_dask.model.chain import Extent
 from dimred_dask.model.files import load_model, save_model
-from dimred_dask.model.model import Extent, Model
+from dimred_dask.model.model import Model
 from dimred_dask.steps.lineage import ranked_features
-from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.predictors.classifier import ClassifierOptions, Labeller
 from dimred_dask.steps.protocol import Failure, Fitted, approximations_of, attempt
 from dimred_dask.steps.registry import portable
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import entries
 
-Steps = tuple[Node, Fitted | None]
+FittedSteps = tuple[Node, Labeller | None]
 Timed = tuple[Candidate, Model | Failure, float]
 
 _DIAGNOSTICS = ("n_iter", "converged", "subclass_sizes", "subclass_scores", "rank", "error_weight")
 _WORTH_KEEPING_SECONDS = 1
 
 
-def fit_steps(train: Samples, candidate: Candidate) -> Steps | Failure:
+def fit_steps(train: Samples, candidate: Candidate) -> FittedSteps | Failure:
     """The reduced rows with their steps, and the classifier if any."""
     ((_, fitted),) = _fit_together(train, [candidate])
     return fitted
@@ -42,7 +43,7 @@ def fit_steps(train: Samples, candidate: Candidate) -> Steps | Failure:
 
 def _fit_together(
     train: Samples, candidates: list[Candidate]
-) -> Iterator[tuple[Candidate, Steps | Failure]]:
+) -> Iterator[tuple[Candidate, FittedSteps | Failure]]:
     """The one way to a last fit. Candidates that begin alike share that work."""
     root = Node(train, None)
     yield from ((c, (root, None)) for c in candidates if not c.saved_steps)
@@ -50,6 +51,7 @@ def _fit_together(
         if not isinstance(leaf, Leaf):
             yield candidate, leaf
         elif candidate.classifier is not None:
+            assert isinstance(leaf.last, Labeller)
             yield candidate, (leaf.node, leaf.last)
         else:
             node = attempt(leaf.node.through, leaf.last)
@@ -161,14 +163,14 @@ def _model(
     classifier_options: ClassifierOptions,
     train: Samples,
     node: Node,
-    classifier: Fitted | None,
+    classifier: Labeller | None,
 ) -> Model:
     gallery = classifier_options.gallery(node.train)[0]
     centre = gallery.mean(axis=0)
     radius = float(np.sqrt(max((row - centre) @ (row - centre) for row in gallery)))
     diagnostics = _diagnostics(node, train)
     diagnostics["classifier"] = classifier and candidate.classifier.name
-    if classifier and len(gallery) < (n_labelled := np.count_nonzero(train.y >= 0)):
+    if classifier and len(gallery) < (n_labelled := np.count_nonzero(train.target.known)):
         diagnostics["notes"].append(
             f"The classifier learnt from a stratified sample of {len(gallery):,} of the "
             f"{n_labelled:,} labelled rows. Raise max_gallery to use more."
@@ -182,12 +184,18 @@ def _model(
         diagnostics["notes"].append(
             "The model holds your own estimator, which may keep training samples, as an SVM does."
         )
-    n_features = train.shape[1]
     return Model(
-        *(candidate.name, {}, candidate.preprocess, list(train.classes), n_features, None),
-        diagnostics,
-        tuple(s if s.runs_foreign_code else s.restored(s.state()) for s in node.fitted),
-        *(classifier, Extent(centre, radius), ranked_features(node.fitted, n_features)),
+        method=candidate.name,
+        params={},
+        preprocess=candidate.preprocess,
+        classes=list(train.classes.names) if train.has_classes else [],
+        n_features=train.shape[1],
+        feature_names=None,
+        diagnostics=diagnostics,
+        _steps=tuple(s if s.runs_foreign_code else s.restored(s.state()) for s in node.fitted),
+        _classifier=classifier,
+        _extent=Extent(centre, radius),
+        _ranked=ranked_features(node.fitted, train.shape[1]),
     )
 
 
@@ -200,6 +208,6 @@ def _diagnostics(node: Node, train: Samples) -> dict[str, Any]:
     if approximation := approximations_of(node.fitted):
         diagnostics["approximation"] = approximation
     if "subclass_sizes" in diagnostics:
-        present = np.flatnonzero(np.bincount(train.y + 1)[1:])
-        diagnostics["subclass_classes"] = [train.classes[code] for code in present]
+        present = train.classes.present_strata
+        diagnostics["subclass_classes"] = [train.classes.names[code] for code in present]
     return diagnostics

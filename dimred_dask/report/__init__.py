@@ -1,1 +1,1 @@
-"""The report: one HTML file that opens offline."""
+"""The toolkit of reports: digests, figures, tables, and a page that opens offline."""

@@ -8,6 +8,7 @@ small search.
 import base64
 import io
 import logging
+import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -29,6 +30,8 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import FontProperties
 from matplotlib.textpath import text_to_path
 from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from dimred_dask.metrics.scale import Scale
 
 P = ParamSpec("P")
 Drawn = tuple[Figure, pd.DataFrame]  # with the numbers that it shows
@@ -56,6 +59,13 @@ _STYLE: dict[Any, Any] = {
 logging.getLogger("matplotlib.font_manager").addFilter(lambda r: "Helvetica" not in r.getMessage())
 ElementTree.register_namespace("", _SVG)
 ElementTree.register_namespace("xlink", _LINK)
+
+
+class NotebookFigure(Figure):
+    """Shows itself in a notebook, which a plain figure does only once pyplot is loaded."""
+
+    def _repr_svg_(self) -> str:
+        return Picture(self, pd.DataFrame()).svg_file
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +129,10 @@ def single(
     height: float, *, left: float = 0.55, below: float = 0.45, legend: Sequence[str] = ()
 ) -> tuple[Figure, Axes]:
     """A figure whose axes have this height and these margins, in inches, and room for a legend."""
-    below += LINE * -(-len(legend) // _n_columns(legend)) + 0.05 * bool(legend)
+    if legend:
+        below += LINE * math.ceil(len(legend) / _n_columns(legend)) + 0.05
     whole = height + below + 0.1
-    figure = Figure((WIDTH, whole))
+    figure = NotebookFigure((WIDTH, whole))
     box = left / WIDTH, below / whole, 1 - (left + 0.2) / WIDTH, height / whole
     return figure, figure.add_axes(box)
 
@@ -134,11 +145,14 @@ def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> 
     figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **spacing)
 
 
-def as_percent(axis: Axis) -> tuple[float, float]:
-    """Label an axis of scores in whole percent, and return limits that are wide enough for that."""
+def score_axis(axis: Axis, scale: Scale) -> tuple[float, float]:
+    """Label an axis of scores, and return limits that are wide enough for round labels."""
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
-    axis.set_major_formatter(PercentFormatter(1, decimals=0))
     low, high = axis.get_data_interval()
+    if not scale.is_percentage:
+        margin = max(0.06 * (high - low), 0.01)
+        return low - margin, high + margin
+    axis.set_major_formatter(PercentFormatter(1, decimals=0))
     margin = max(0.06 * (high - low), (0.05 - high + low) / 2)
     top = min(high + margin, 1 + 0.06 * max(high - low, 0.05))
     return min(low - margin, top - 0.05), top

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-CONTROL = "random"
+from dimred_dask.methods.controls import CONTROL, is_control
+from dimred_dask.report.wording import counted
 
 # Any other of our methods is known by its initials.
 _TITLES = {
@@ -40,17 +41,13 @@ def recipe(method: str, params: dict[str, Any], noun: str = "features") -> str:
         elif count:
             steps.append(f"the best {amount} {noun} by {title}")
         else:
-            steps.append(f"{title} to {width} dimension{'s' * (width != 1)}" if width else title)
+            steps.append(f"{title} to {counted(width, 'dimension')}" if width else title)
     return ", then ".join(steps)
 
 
-def parameter(key: str) -> str:
+def parameter_title(key: str) -> str:
     """A parameter's name; with its method's, if it is one of a chain and has no plain name."""
     return _PARAMETERS.get(key.rpartition("__")[2], key.replace("__", " "))
-
-
-def is_control(method: str) -> bool:
-    return CONTROL in method.split("+")
 
 
 def marked(method: str) -> str:

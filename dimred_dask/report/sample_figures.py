@@ -11,9 +11,9 @@ from dimred_dask.data.names import in_natural_order
 from dimred_dask.report.canvas import (
     INK,
     LINE,
-    MUTED,
     WIDTH,
     Drawn,
+    NotebookFigure,
     add_legend,
     colours,
     distinct,
@@ -23,8 +23,7 @@ from dimred_dask.report.canvas import (
     short,
     single,
 )
-from dimred_dask.report.evidence import Views
-from dimred_dask.report.wording import Summary
+from dimred_dask.report.views import Views
 
 _MOST_IN_LEGEND, _MAPS_IN_A_ROW, _DEVIATIONS = 12, 3, 2.5
 _PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
@@ -56,7 +55,7 @@ def embedding(views: Views) -> Drawn | None:
 
 @picture
 def panel_heat(views: Views, features: list[str], unit: str = "class") -> Drawn | None:
-    """The weightiest features, in deviations from their mean, over samples in order of class."""
+    """The main features, in deviations from their mean, over samples in order of class."""
     if views.heat is None:
         return None
     values = np.array(views.heat["values"], dtype=float)
@@ -88,7 +87,7 @@ def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
     (tall, wide), cell = views.image_shape, WIDTH / min(len(ranks), _MAPS_IN_A_ROW)
     cell, n_rows = min(cell, 1.8), -(-len(ranks) // _MAPS_IN_A_ROW)
     height = (cell - 0.1) * min(tall / wide, 1.5) + 0.3
-    figure, numbers = Figure((WIDTH, n_rows * height)), {}
+    figure, numbers = NotebookFigure((WIDTH, n_rows * height)), {}
     for number, (name, columns) in enumerate(ranks.items()):
         rank = np.full(tall * wide, np.nan)
         rank[columns] = np.arange(1, len(columns) + 1)
@@ -101,19 +100,6 @@ def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
         axes.set_axis_off()
     places = dict(zip(("row", "column"), np.indices((tall, wide)) + 1, strict=True))
     return figure, pd.DataFrame({name: own.ravel() for name, own in (places | numbers).items()})
-
-
-@picture
-def cluster_evidence(summary: Summary) -> Drawn:
-    numbers = pd.DataFrame(summary["tried"])
-    names = ["the data", "the most of 99 clouds"]
-    figure, axes = single(2.0, legend=names)
-    axes.plot(numbers["parts"], numbers["excess"], "o-", color=INK, markersize=3, linewidth=1.2)
-    axes.axhline(summary["threshold"], color=MUTED, linestyle="--")
-    axes.set(xlabel="number of parts", ylabel="excess, in standard deviations")
-    axes.locator_params("x", integer=True, min_n_ticks=1)
-    add_legend(figure, axes.lines, names)
-    return figure, numbers
 
 
 def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:

@@ -10,6 +10,7 @@ from matplotlib.collections import PolyCollection
 from sklearn.metrics import roc_curve
 
 from dimred_dask.data.names import in_natural_order
+from dimred_dask.metrics.scale import Scale
 from dimred_dask.report.canvas import (
     INK,
     LINE,
@@ -17,35 +18,47 @@ from dimred_dask.report.canvas import (
     WIDTH,
     Drawn,
     add_legend,
-    as_percent,
     colours,
     distinct,
     on_hover,
     picture,
     room,
+    score_axis,
+    short,
     single,
 )
-from dimred_dask.report.wording import SCORINGS, Summary
+from dimred_dask.report.wording import Summary, scale_of
 
 MOST_ROWS, MOST_CURVES = 20, 6
 _MOST_COUNTED, _CURVE_POINTS = 10, 400
 
 
 def dot_plot(
-    numbers: pd.DataFrame, axis: str, line: tuple[str, float] | None, tints: Sequence[str] = (INK,)
+    numbers: pd.DataFrame,
+    scale: Scale,
+    line: tuple[str, float] | None,
+    tints: Sequence[str] = (INK,),
 ) -> Drawn:
-    """A row for each `score`, with any `low` and `high`; of many rows, the lowest."""
-    rows = numbers if len(numbers) <= MOST_ROWS or len(tints) > 1 else _lowest(numbers)
-    names, places = distinct(rows.index), np.arange(len(rows))
+    """A row for each `score`, with any `low` and `high`; of many rows, the worst."""
+    rows = numbers
+    if len(numbers) > MOST_ROWS and len(tints) == 1:
+        rows = numbers.sort_values("score", ascending=scale.greater_is_better, kind="stable")
+        rows = rows[:MOST_ROWS]
+    names = distinct(rows.index)
+    places = np.arange(len(rows))
     figure, axes = single(0.2 + LINE * len(rows), left=room(names), legend=line[:1] if line else ())
     if "low" in rows:
         axes.hlines(places, rows["low"], rows["high"], colors=tints, linewidth=1.2)
     dots = axes.scatter(rows["score"], places, s=20, c=list(tints), zorder=3)
-    on_hover(dots, (f"{name}: {score:.1%}" for name, score in rows["score"].items()))
+    on_hover(dots, (f"{name}: {scale.text(score)}" for name, score in rows["score"].items()))
     if line:
         add_legend(figure, [axes.axvline(line[1], color=MUTED, linestyle="--")], line[:1])
     axes.set_yticks(places, names)
-    axes.set(xlabel=axis, xlim=as_percent(axes.xaxis), ylim=(len(rows) - 0.4, -0.6))
+    axes.set(
+        xlabel=short(scale.title, 45),
+        xlim=score_axis(axes.xaxis, scale),
+        ylim=(len(rows) - 0.4, -0.6),
+    )
     axes.grid(axis="x", alpha=0.3)
     return figure, numbers.reset_index()
 
@@ -56,7 +69,7 @@ def sensitivities(summary: Summary) -> Drawn | None:
     if not (names := in_natural_order(name for name in found if found[name])):
         return None
     numbers = pd.DataFrame([found[name] for name in names], pd.Index(names, name="class"))
-    return dot_plot(numbers, "sensitivity", None)
+    return dot_plot(numbers, Scale("sensitivity"), None)
 
 
 @picture
@@ -65,7 +78,7 @@ def by_part(summary: Summary, unit: str, scores: dict[str, float | None] | None)
     if len(numbers) < 2:
         return None
     pooled = "all together", summary["estimate"]["score"]
-    return dot_plot(numbers, SCORINGS[summary["scoring"]], pooled)
+    return dot_plot(numbers, scale_of(summary), pooled)
 
 
 @picture
@@ -77,7 +90,8 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
         return None
     known = predictions[predictions["label"].isin(figures)]
     shown = in_natural_order(sorted(areas, key=areas.__getitem__)[:MOST_CURVES])
-    shown = shown[len(areas) == 2 :]
+    if len(areas) == 2:
+        shown = shown[1:]
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
     (figure, axes), curves = single(2.6, left=0.65, legend=names), []
     for name, colour in zip(shown, colours(len(shown)), strict=True):
@@ -116,7 +130,7 @@ def confusion(predictions: pd.DataFrame) -> Drawn:
     squares: Any = np.column_stack([columns, rows])[:, None] + corners
     marks = axes.add_collection(PolyCollection(squares, facecolors=fills, linewidths=0))
     on_hover(marks, ("{} taken for {}: {:,}".format(*cell) for cell in cells.to_numpy()))
-    axes.set_xticks(ticks, names, rotation=90 * upright)
+    axes.set_xticks(ticks, names, rotation=90 if upright else 0)
     axes.set_yticks(ticks, names)
     ends = -0.5, len(classes) - 0.5
     axes.set(xlabel="predicted class", ylabel="true class", xlim=ends, ylim=ends[::-1])
@@ -132,10 +146,8 @@ def _ranked_together(summary: Summary, predictions: pd.DataFrame) -> list[pd.Dat
     """The parts over which the summary's AUC is a mean: folds if it can be, and else repeats."""
     if "fold" not in predictions:
         return [predictions]
-    folds = [part for _, part in predictions.groupby(["repeat", "fold"])]
-    if summary["format"] > 2 and all(part["label"].nunique() > 1 for part in folds):
-        return folds
-    return [part for _, part in predictions.groupby("repeat")]
+    keys = ["repeat", "fold"] if summary["design"]["auc_within_folds"] else ["repeat"]
+    return [part for _, part in predictions.groupby(keys)]
 
 
 def _mean_curve(parts: list[pd.DataFrame], name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -151,7 +163,3 @@ def _mean_curve(parts: list[pd.DataFrame], name: str) -> tuple[np.ndarray, np.nd
     # A curve may rise straight up at a corner, so it is read on either side.
     sides = np.add.outer(corners, [-1e-12, 1e-12]).ravel()
     return corners.repeat(2), np.mean([np.interp(sides, *curve) for curve in curves], axis=0)
-
-
-def _lowest(numbers: pd.DataFrame) -> pd.DataFrame:
-    return numbers.sort_values("score", kind="stable")[:MOST_ROWS]

@@ -4,12 +4,15 @@ import os
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, field_validator
+from pydantic import Field, field_validator
 
 from dimred_dask.errors import InputError
+from dimred_dask.settings.base import Settings
+from dimred_dask.settings.fields import Flag
 
 MAX_IMAGE_PIXELS = 2048 * 2048
 NONE = "none"  # for an option that would otherwise be settled by the data
+COVARIATE = "covariate "  # A covariate's role is this and its number.
 
 Column = str | int
 
@@ -25,10 +28,10 @@ def parse_image_shape(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
-class ReadOptions(BaseModel):
+class ReadOptions(Settings):
     """How to read an input. A column is a name, in any letter case, or a position from 0."""
 
-    model_config = ConfigDict(extra="forbid")
+    _flag_group = "reading the input"
 
     labels: str | None = Field(
         default=None, description="A sample sheet, a CLS file, or a file with one label a line."
@@ -55,12 +58,12 @@ class ReadOptions(BaseModel):
     samples_in: Literal["rows", "columns"] | None = Field(
         default=None, description="Whether the samples are the file's rows or its columns."
     )
-    header: bool = Field(
+    header: Annotated[bool, Flag(help="The table has no row of names.")] = Field(
         default=True, description="Whether a table starts with a row of column names."
     )
     memberships: str | None = Field(
         default=None,
-        description="A table of each sample's class shares, with a column for each class.",
+        description="Soft labels: a table of each sample's membership of each class.",
     )
     matrix: str | None = Field(
         default=None,
@@ -87,7 +90,7 @@ class ReadOptions(BaseModel):
     encoding: str | None = Field(
         default=None, description="Of text files, such as cp1252 or utf-16; by default UTF-8."
     )
-    embed: str | None = Field(
+    embed: Annotated[str | None, Flag("MODEL")] = Field(
         default=None,
         description="A network, on Hugging Face or in a folder, whose features replace pictures.",
     )

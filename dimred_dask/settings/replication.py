@@ -2,22 +2,24 @@
 
 from typing import Annotated, Literal
 
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
-from dimred_dask.settings.base import PathText, WithPaths, Word
+from dimred_dask.settings.base import Settings
+from dimred_dask.settings.fields import Flag, OutFolder, Word
 
 
-class Replication(WithPaths):
+class Replication(Settings):
     """Run one paper's experiments."""
 
-    model_config = ConfigDict(extra="forbid")
-
-    paper: Annotated[Literal["rssdaie", "dagda", "sflfda", "ispca", "lowrank"], Word] = Field(
-        description="The method whose paper is replicated."
-    )
-    data_dir: PathText = Field(description="The folder of data files. A missing one is skipped.")
-    out: PathText = Field(description="The folder for the report and the tables.")
+    paper: Annotated[
+        Literal["rssdaie", "dagda", "sflfda", "ispca", "lowrank"], Word, Flag(positional=True)
+    ] = Field(description="The method whose paper is replicated.")
+    data_dir: OutFolder = Field(description="The folder of data files. A missing one is skipped.")
+    out: OutFolder = Field(description="The folder for the report and the tables.")
     full: bool = Field(default=False, description="Run the whole grids, which can take days.")
+
+    def _inputs(self) -> list[str]:
+        return [self.data_dir]
 
     @property
     def data(self) -> str:

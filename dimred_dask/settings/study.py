@@ -1,8 +1,10 @@
 """The validated settings of a search, and of a fit."""
 
-import re
+from importlib import import_module
+from types import ModuleType
 from typing import Annotated, Any, Literal, Self
 
+import pytimeparse2
 from pydantic import (
     AfterValidator,
     BeforeValidator,
@@ -12,79 +14,98 @@ from pydantic import (
     model_validator,
 )
 
-from dimred_dask.data.corruption import Corruption
-from dimred_dask.data.samples.columns import COVARIATE
 from dimred_dask.errors import InputError
-from dimred_dask.settings import method_tables as tables
-from dimred_dask.settings.base import (
-    PATH_FIELDS,
+from dimred_dask.metrics.metric import Metric
+from dimred_dask.metrics.scorers import metric_for
+from dimred_dask.settings.base import PATH_FIELDS, anchored_paths, as_input_error
+from dimred_dask.settings.fields import (
     Allowances,
-    Job,
+    Flag,
+    OutFolder,
+    ParameterTable,
     PathText,
     Prevalence,
+    Scoring,
     Word,
-    anchored_paths,
-    as_input_error,
     as_list,
+    as_one_or_more,
     as_word,
+    scoring_description,
 )
-from dimred_dask.settings.reading import Column
+from dimred_dask.settings.job import Job
+from dimred_dask.settings.reading import COVARIATE, Column
 from dimred_dask.settings.study_file import read_toml, toml_text
 from dimred_dask.settings.validation import Validation
-from dimred_dask.steps.preprocessing.transforms import checked_steps
-from dimred_dask.steps.registry import ParameterTable, Registry, checked_classifier, portable
 from dimred_dask.storage.paths import Location, locate
-
-_UNITS = {
-    unit: seconds
-    for seconds, units in {
-        1: ("", "s", "sec", "secs", "second", "seconds"),
-        60: ("m", "min", "mins", "minute", "minutes"),
-        3600: ("h", "hr", "hrs", "hour", "hours"),
-        86400: ("d", "day", "days"),
-    }.items()
-    for unit in units
-}
 
 
 def _method_name(name: str) -> str:
+    from dimred_dask.steps.registry import Registry
+
     Registry().chain(as_word(name))
     return as_word(name)
 
 
+def _steps(names: list[str]) -> list[str]:
+    from dimred_dask.steps.preprocessing.transforms import checked_steps
+
+    return checked_steps(names)
+
+
+def _method_tables() -> ModuleType:
+    """It loads every method, and so scikit-learn."""
+    return import_module("dimred_dask.steps.method_tables")
+
+
+def _parameters(given: Any) -> Any:
+    """A table, from the texts of `--set`."""
+    if not isinstance(given, list):
+        return given
+    parameters = {}
+    for text in given:
+        key, equals, value = str(text).partition("=")
+        if not equals:
+            raise InputError(f"--set {key} needs a value, as in --set n_components=5.")
+        parameters[key] = value
+    return parameters
+
+
+def _default_method(given: Any) -> Any:
+    return False if as_word(given) == "false" else as_word(given)
+
+
 def _classifier(given: Any) -> Any:
-    return checked_classifier(tables.with_files_from(".", given))
+    from dimred_dask.steps.registry import checked_classifier
 
-
-def _one_or_more(given: Any) -> Any:
-    return as_list(given) if isinstance(given, str | list | tuple) else [given]
+    return checked_classifier(_method_tables().with_files_from(".", given))
 
 
 def _corruption(text: str | None) -> str | None:
-    return str(Corruption.parse(text)) if text and as_word(text) != "none" else None
+    if not text or as_word(text) == "none":
+        return None
+    from dimred_dask.data.corruption import Corruption
+
+    return str(Corruption.parse(text))
 
 
 def _seconds(given: Any) -> Any:
     """A number of seconds, from text such as 10m, 1.5 hours or 1h30m."""
     if not isinstance(given, str):
         return given
-    text = "".join(given.lower().split())
-    parts = re.findall(r"(\d+(?:\.\d+)?)([a-z]*)", text)
-    if "".join(map("".join, parts)) != text or not {unit for _, unit in parts} <= _UNITS.keys():
+    if not given.strip():
+        return None
+    # With a colon, 1:30 could be either of minutes or of hours.
+    seconds = None if ":" in given else pytimeparse2.parse(given.strip())
+    if seconds is None:
         raise InputError(f"The time budget {given!r} must read like 90s, 10m or 1h30m.")
-    if len(parts) > 1 and not parts[-1][1]:
-        raise InputError(f"The time budget {given!r} needs a unit after its last number.")
-    return sum(float(number) * _UNITS[unit] for number, unit in parts) if parts else None
+    return seconds
 
 
-Steps = Annotated[list[str], BeforeValidator(as_list), AfterValidator(checked_steps)]
+Steps = Annotated[list[str], BeforeValidator(as_list), AfterValidator(_steps)]
 Classifiers = Annotated[
     list[Annotated[Any, AfterValidator(_classifier)]],
-    BeforeValidator(_one_or_more),
+    BeforeValidator(as_one_or_more),
     Field(min_length=1),
-]
-Scoring = Annotated[
-    Literal["balanced_accuracy", "accuracy", "roc_auc", "kmeans_accuracy", "kmeans_nmi"], Word
 ]
 
 
@@ -93,8 +114,9 @@ class Training(Job):
 
     preprocess: Steps | None = Field(
         default=None,
-        description="Steps in order, such as log_cpm and standardize; or none; or auto, which is "
-        "the default.",
+        description="auto, which is the default; none; or steps in order, among impute, thin:N, "
+        "drop_rare, log1p, log_cpm, asinh, correct_batches, top_variance:N, top_fisher:N, "
+        "standardize and unit_rows.",
     )
     max_gallery: int = Field(
         default=20_000,
@@ -104,7 +126,7 @@ class Training(Job):
     batch_column: Column | None = Field(
         default=None, description="The column of batches, for scores by batch and correct_batches."
     )
-    covariates: Annotated[list[Column], BeforeValidator(_one_or_more)] = Field(
+    covariates: Annotated[list[Column], BeforeValidator(as_one_or_more)] = Field(
         default=[], description="Columns, such as age and sex, that every classifier is given too."
     )
     exact: bool = Field(default=False, description="Refuse rather than approximate.")
@@ -123,20 +145,28 @@ class Fitting(Training):
     method: Annotated[str, AfterValidator(_method_name)] = Field(
         description="A method, or a chain such as fisher+lda."
     )
-    params: dict[str, Any] = Field(default={}, description="The method's parameters.")
+    params: Annotated[
+        ParameterTable,
+        BeforeValidator(_parameters),
+        Flag("KEY=VALUE", "set", repeated=True, help="A parameter of the method; may be repeated."),
+    ] = Field(default={}, description="The method's parameters.")
     classifier: Annotated[str, AfterValidator(_classifier)] | None = Field(
         default=None,
         description="What labels the reduced samples; by default the best of a search's own.",
     )
-    out: PathText = Field(description="The model's folder.")
+    out: Annotated[PathText, Flag("MODEL")] = Field(description="The model's folder.")
 
     @model_validator(mode="after")
     def _known_parameters(self) -> Self:
+        from dimred_dask.steps.registry import Registry
+
         self.params = dict(Registry().checked_setting(self.method, *p) for p in self.params.items())
         return self
 
     @field_serializer("params")
     def _portable(self, params: ParameterTable) -> ParameterTable:
+        from dimred_dask.steps.registry import portable
+
         return portable(params)
 
 
@@ -148,30 +178,37 @@ class Study(Training):
     an `estimator` adds your own transformer under its name.
     """
 
-    out: PathText = Field(
+    out: OutFolder = Field(
         default="dimred-run",
         description="The run folder. From a form, the default is DATA-run, beside the data.",
     )
-    work: PathText | None = Field(
+    work: Annotated[PathText | None, Flag("DIR")] = Field(
         default=None,
         description="Where finished fits are kept; by default work/ in the run folder.",
     )
-    methods: dict[str, ParameterTable | list[ParameterTable]] = Field(
+    methods: Annotated[dict[str, ParameterTable | list[ParameterTable]], Flag("A,B")] = Field(
         default_factory=dict,
-        description="Names, as in lda,pca; or a table of grids. By default twelve methods.",
+        description="Methods or chains, as in lda,fisher+pca; or a table of grids. By default "
+        "twelve.",
     )
     grid: Annotated[Literal["quick", "paper"], Word] = Field(
         default="quick", description="The grid of a method that names no parameters."
     )
-    scoring: Scoring = Field(default="balanced_accuracy", description="What is to be maximised.")
+    scoring: Scoring = Field(
+        default="balanced_accuracy", description=scoring_description(clusters=True)
+    )
     classifiers: Classifiers | None = Field(
         default=None,
-        description="Names such as linear and knn, or tables; each is tried at each point.",
+        description="Names such as linear and knn, FILE.py:CLASS, or tables; each is tried at each "
+        "point.",
     )
-    validation: Validation = Field(default=Validation(), description="How samples are split.")
-    incumbent: Annotated[str | None, Word] = Field(
+    validation: Validation = Field(default=Validation(), description="The cross-validation.")
+    incumbent: Annotated[
+        str | Literal[False] | None, BeforeValidator(_default_method), Flag("METHOD")
+    ] = Field(
         default=None,
-        description="A method that others replace only on evidence; the default methods have one.",
+        description="The default method, which others replace only on evidence; or false for none. "
+        "It is ridge, or for images lda, if that is among the methods.",
     )
     calibrate: bool | None = Field(
         default=None,
@@ -185,33 +222,44 @@ class Study(Training):
         default="full",
         description="full scores every point on every inner fold; halving drops the weak early.",
     )
-    time_budget: Annotated[float | None, BeforeValidator(_seconds)] = Field(
+    time_budget: Annotated[float | None, BeforeValidator(_seconds), Flag("10m")] = Field(
         default=None,
         gt=0,
         allow_inf_nan=False,
         json_schema_extra={"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]},
         description="Try as much of the grid as ends in about this time, such as 90s, 10m or 2h.",
     )
-    corrupt: Annotated[str | None, AfterValidator(_corruption)] = Field(
+    corrupt: Annotated[str | None, AfterValidator(_corruption), Flag("KIND:SHARE:AMOUNT")] = Field(
         default=None,
-        description="noise:SHARE:SD or occlusion:SHARE:AREA spoils that share of the samples.",
+        description="noise:SHARE:SD or occlusion:SHARE:AREA corrupts that share of the samples.",
     )
     corrupt_in: Annotated[Literal["test", "all"], Word] = Field(
-        default="test", description="Whether samples are spoiled only when they judge, or always."
+        default="test", description="Whether samples are corrupted only as test samples, or always."
     )
 
-    _as_tables = field_validator(
+    @field_validator(
         "methods", mode="before", json_schema_input_type=str | list[str] | dict[str, Any]
-    )(tables.as_tables)
-    _checked_tables = field_validator("methods")(tables.checked_methods)
+    )
+    @classmethod
+    def _as_tables(cls, methods: Any) -> Any:
+        return _method_tables().as_tables(methods)
+
+    @field_validator("methods")
+    @classmethod
+    def _checked_tables(cls, methods: Any) -> Any:
+        return _method_tables().checked_methods(methods)
 
     @field_serializer("methods")
     def _written_methods(self, methods: ParameterTable) -> ParameterTable:
-        return {name: tables.written_down(table) for name, table in methods.items()}
+        return {name: _method_tables().written_down(table) for name, table in methods.items()}
 
     @field_serializer("classifiers")
     def _written_classifiers(self, classifiers: list[Any] | None) -> list[Any] | None:
-        return classifiers and tables.written_down(classifiers)
+        return classifiers and _method_tables().written_down(classifiers)
+
+    @property
+    def _metric(self) -> Metric:
+        return metric_for(self.scoring)
 
     def _other_roles(self) -> dict[str, Column]:
         column = self.validation.test_condition[0]
@@ -223,6 +271,7 @@ class Study(Training):
 
         `methods` as a list of names picks from the file's methods, or adds others.
         """
+        tables = _method_tables()
         file = locate(path)
         settings = read_toml(file)
         settings |= anchored_paths({name: settings.get(name) for name in PATH_FIELDS}, file.parent)

@@ -8,8 +8,7 @@ import tomli_w
 from upath import UPath
 
 from dimred_dask.errors import InputError
-
-ParameterTable = dict[str, Any]
+from dimred_dask.settings.fields import ParameterTable
 
 _MAX_STUDY_BYTES = 2**20
 # Text copied from a web page has no-break spaces at the ends of lines and around "=".

@@ -1,31 +1,40 @@
 """The settings that say how samples are split."""
 
-from typing import Self
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, model_validator
+from pydantic import Field, model_validator
 
 from dimred_dask.errors import InputError
+from dimred_dask.settings.base import Settings
+from dimred_dask.settings.fields import Flag
 
 
-class Validation(BaseModel):
-    """How samples are split. Inner folds choose the settings; outer folds judge the choice."""
+class Validation(Settings):
+    """Nested cross-validation: inner folds tune the settings, and outer ones give the score."""
 
-    model_config = ConfigDict(extra="forbid")
+    _flag_group = "cross-validation"
 
-    outer: int = Field(default=5, ge=2, le=100, description="Outer folds.")
-    inner: int = Field(default=3, ge=1, le=100, description="Inner folds; 1 means one split.")
+    outer: int = Field(
+        default=5, ge=2, le=100, description="Outer folds, which estimate the score."
+    )
+    inner: int = Field(
+        default=3, ge=1, le=100, description="Inner folds, which tune; 1 is one split."
+    )
     repeats: int = Field(default=1, ge=1, le=100, description="Reshuffles of the outer folds.")
     seed: int = Field(default=0, ge=0, lt=2**31, description="Seeds the folds and any sample.")
-    holdout: float | None = Field(
+    holdout: Annotated[float | None, Flag("SHARE")] = Field(
         default=None, gt=0, lt=1, description="Judge on this share alone, in place of outer folds."
     )
     permutations: int = Field(
-        default=0, ge=0, le=10_000, description="Repeat the search on shuffled labels this often."
+        default=0,
+        ge=0,
+        le=10_000,
+        description="A permutation test on so many shuffles of the labels.",
     )
     drop_small_classes: bool = Field(
         default=False, description="Leave out classes that are too small to validate."
     )
-    test_where: str | None = Field(
+    test_where: Annotated[str | None, Flag("COLUMN=VALUE")] = Field(
         default=None,
         description="COLUMN=VALUE: those samples are the only test set, and no model sees them.",
     )

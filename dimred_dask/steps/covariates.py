@@ -7,12 +7,13 @@ import pandas as pd
 
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.data.names import folded
-from dimred_dask.data.samples.columns import COVARIATE, as_numbers
+from dimred_dask.data.samples.columns import as_numbers
 from dimred_dask.data.tables.numerals import NotANumberError
 from dimred_dask.errors import InputError, listing
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.sizes import Cost, Size
+from dimred_dask.settings.reading import COVARIATE
 from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
 

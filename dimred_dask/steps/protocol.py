@@ -12,6 +12,7 @@ from dimred_dask.errors import InputError, MissingCodeError
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.target import Prediction
 
 T = TypeVar("T")
 
@@ -33,30 +34,6 @@ def attempt(func: Callable[..., T], *args: Any) -> T | Failure:
         raise
     except (InputError, np.linalg.LinAlgError) as error:
         return Failure(str(error) or repr(error))
-
-
-@dataclass(frozen=True, eq=False)
-class ClassPrediction:
-    labels: np.ndarray  # class codes
-    probabilities: np.ndarray | None = None  # (n, n_classes)
-
-    def take(self, rows: np.ndarray) -> "ClassPrediction":
-        probabilities = None if self.probabilities is None else self.probabilities[rows]
-        return ClassPrediction(self.labels[rows], probabilities)
-
-    @classmethod
-    def joined(cls, parts: Sequence["ClassPrediction"], n_classes: int) -> "ClassPrediction":
-        """End to end. Beside probabilities, a bare label counts as certain."""
-        labels = np.concatenate([part.labels for part in parts])
-        if all(part.probabilities is None for part in parts):
-            return cls(labels)
-        return cls(labels, np.concatenate([part.shares(n_classes) for part in parts]))
-
-    def shares(self, n_classes: int) -> np.ndarray:
-        """The probabilities, or else 1 for the predicted class."""
-        if self.probabilities is not None:
-            return self.probabilities
-        return (self.labels[:, None] == np.arange(n_classes)).astype(np.float64)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,7 +64,7 @@ class Fitted:
         """Transform any samples, as every step but the last does."""
         raise NotImplementedError
 
-    def predict(self, rows: Samples) -> ClassPrediction:
+    def predict(self, rows: Samples) -> Prediction:
         """Label any samples, as the last step does."""
         raise NotImplementedError
 
@@ -146,6 +123,11 @@ class Step:
     def may_mix(self) -> bool:
         """Whether its columns may no longer be the features."""
         return True
+
+    @property
+    def has_more_to_show(self) -> bool:
+        """Whether its fit leaves a ranking, a history or subclasses for the report."""
+        return False
 
     def fit(self, train: Samples) -> Fitted:
         """Learn, or raise `InputError` if these settings cannot."""

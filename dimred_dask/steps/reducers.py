@@ -41,6 +41,10 @@ class Reducer(Step):
         return not issubclass(self.method, Selector)
 
     @property
+    def has_more_to_show(self) -> bool:
+        return self.method._has_more_to_show()
+
+    @property
     def holds_square(self) -> bool:
         return self.method._needs_square and self.params.get("solver") != "iterative"
 

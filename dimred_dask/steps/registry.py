@@ -11,6 +11,7 @@ from dimred_dask.errors import InputError, unknown
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.core.base import defaults
 from dimred_dask.methods.core.parameters import RULES, check_parameter
+from dimred_dask.settings.fields import ParameterTable
 from dimred_dask.steps.covariates import Covariates
 from dimred_dask.steps.external.estimators import ForeignClassifier, ForeignStep
 from dimred_dask.steps.external.source_code import find_class, is_reference
@@ -23,7 +24,6 @@ COVARIATES = "covariates"
 BASELINES = ("none", COVARIATES)
 MAX_CHAIN = 4
 
-ParameterTable = dict[str, Any]
 AnyClassifier = Classifier | ForeignClassifier
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -18,33 +18,32 @@ from dimred_dask.methods.core.sizes import Size
 from dimred_dask.methods.core.training import StageCache, TrainingSet
 from dimred_dask.storage.editions import Edition
 from dimred_dask.storage.fingerprints import digest
+from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.no_target import NoTarget
+from dimred_dask.targets.target import Target
 
-if TYPE_CHECKING:
-    from dimred_dask.steps.protocol import Fitted
+
+class Transform(Protocol):
+    def apply(self, rows: "Samples") -> Matrix: ...
+
 
 _SPLIT_ROLES = ("group", "fold", "test")  # These decide the folds, and no step reads them.
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Samples(TrainingSet):
-    """A matrix view with each row's class, and what else the sheet says of it."""
+    """A matrix view with each row's target, and what else the sheet says of it."""
 
-    classes: tuple[str, ...] = ()
     columns: Mapping[str, np.ndarray] = field(default_factory=dict)  # by role, such as "group"
-    fingerprint: str = ""  # of the matrix, before any damage
-    damage: str = ""  # names what was done to spoil it
-    as_tested: Matrix | None = None  # what outer folds test, if that alone is spoiled
+    fingerprint: str = ""  # of the matrix, before any corruption
+    corruption: str = ""  # names what was done to it on purpose
+    as_tested: Matrix | None = None  # what outer folds test, if that alone is corrupted
     edition: Edition | None = None  # of the matrix, if another process could replace it
 
     @classmethod
     def of(cls, data: Dataset) -> Self:
-        labels = None
-        classes: tuple[str, ...] = ()
-        if data.labels is not None:
-            classes = data.membership_classes or tuple(in_natural_order(set(data.labels) - {None}))
-            labels = pd.Index(classes, dtype=object).get_indexer(data.labels).astype(np.int32)
         columns = {} if data.groups is None else {"group": pd.factorize(data.groups)[0]}
-        return cls(as_matrix(data.X), labels, data.memberships, classes=classes, columns=columns)
+        return cls(as_matrix(data.X), _target_of(data), columns=columns)
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -54,33 +53,34 @@ class Samples(TrainingSet):
     @cached_property
     def key(self) -> str:
         """Names everything that a fit can depend on."""
-        target = self.labels, self.classes, self.memberships
         seen = {role: digest(v) for role, v in self.columns.items() if role not in _SPLIT_ROLES}
-        return digest(self.fingerprint, self.shape, *target, seen, self.damage)
+        return digest(self.fingerprint, self.shape, *self.target.content, seen, self.corruption)
 
     @property
     def size(self) -> Size:
         density = None if is_small(*self.shape) else self.matrix.source.density
-        return Size(*self.shape, max(1, len(self.classes)), density or 1.0)
+        return Size(*self.shape, max(1, len(self.target.stratum_names)), density or 1.0)
 
     def take(self, rows: np.ndarray | slice = slice(None)) -> Self:
         """Some of the samples, with stages of their own. Use them as a context manager."""
         return replace(
             self,
             matrix=self.matrix.take(rows),
-            labels=None if self.labels is None else self.labels[rows],
-            memberships=None if self.memberships is None else self.memberships[rows],
+            target=self.target.take(rows),
             columns={role: values[rows] for role, values in self.columns.items()},
             as_tested=None if self.as_tested is None else self.as_tested.take(rows),
             cache=StageCache(),
         )
+
+    def without_target(self) -> Self:
+        return replace(self, target=NoTarget(self.shape[0]))
 
     def in_memory(self, rows: np.ndarray) -> Self:
         """A copy of a few of the samples, in this process."""
         some = self.take(rows)
         return replace(some, matrix=Matrix.holding(some.matrix.collect()), as_tested=None)
 
-    def through(self, steps: Iterable["Fitted"]) -> Self:
+    def through(self, steps: Iterable[Transform]) -> Self:
         """The same samples after these steps."""
         rows = self
         for step in steps:
@@ -90,3 +90,11 @@ class Samples(TrainingSet):
     def materialized(self) -> Self:
         """The same samples, with the view's selections and steps applied once."""
         return self.with_matrix(materialize(self.matrix))
+
+
+def _target_of(data: Dataset) -> Target:
+    if data.labels is None:
+        return NoTarget(data.X.shape[0])
+    names = data.membership_classes or tuple(in_natural_order(set(data.labels) - {None}))
+    codes = pd.Index(names, dtype=object).get_indexer(data.labels).astype(np.int32)
+    return Classes(codes, names, data.memberships)

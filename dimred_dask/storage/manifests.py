@@ -28,18 +28,17 @@ class Kind:
     parts: tuple[str, ...]
 
 
-_REPORT = ("summary.json", "report.html")
-_DRAWN = (*_REPORT, "views.json", "figures")
+_DRAWN = ("summary.json", "report.html", "views.json", "figures")
 _TABLES = ("sample_ids", "samples", "features", "memberships")
 _RUN_TABLES = ("results", "predictions", "features", "panel", "choices")
 KINDS = {
     "dataset": Kind(1, ("X", *(f"{name}.parquet" for name in _TABLES))),
     "model": Kind(3, ("model.json", "arrays.zarr", "estimators", "features.csv")),
     "run": Kind(3, (*_DRAWN, "model", "study.toml", *(f"{name}.csv" for name in _RUN_TABLES))),
-    "evaluation": Kind(1, (*_DRAWN, "predictions.csv")),
+    "evaluation": Kind(2, (*_DRAWN, "predictions.csv")),
     "exploration": Kind(2, (*_DRAWN, "model", "clusters.csv", "features.csv", "markers.csv")),
-    "comparison": Kind(1, (*_DRAWN, "table.csv", "table.tex", "tests.csv")),
-    "replication": Kind(1, (*_REPORT, "results.csv")),
+    "comparison": Kind(2, (*_DRAWN, "table.csv", "table.tex", "tests.csv")),
+    "replication": Kind(2, (*_DRAWN, "results.csv")),
 }
 
 

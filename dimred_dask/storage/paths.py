@@ -15,6 +15,7 @@ from dimred_dask.errors import InputError
 Location = str | os.PathLike[str] | UPath
 
 OBJECT_STORES = ("s3://", "gs://", "gcs://", "az://", "abfs://")
+SAMPLE_PREFIX = "sample:"
 LATEST = "latest"  # in a schedule's folder, it names the last run that succeeded
 
 _REQUESTS_AT_ONCE = 16
@@ -143,3 +144,8 @@ def zarr_store(path: UPath) -> Any:
 def _each(request: Any, *arguments: list[str]) -> None:
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
         list(pool.map(request, *arguments))
+
+
+def is_sample(location: Location) -> bool:
+    """Whether this names bundled data, not a file."""
+    return str(location).startswith(SAMPLE_PREFIX)

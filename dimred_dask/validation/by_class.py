@@ -2,76 +2,85 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 
-from dimred_dask.metrics.metric import METRICS, area_under_curve
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.metrics.intervals import WIDE_INFLATION, wilson
+from dimred_dask.metrics.ranking import AUC_VARIABILITY, ROC_AUC, area_under_curve
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes, ClassPrediction
+from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.held_out import HeldOut
-from dimred_dask.validation.intervals import (
-    WIDE_INFLATION,
-    effective_count,
-    wilson,
-    worth_of_a_group,
-)
 
 ByClass = dict[str, dict[str, dict[str, float] | None]]
-Parts = Sequence[tuple[np.ndarray, ClassPrediction]]  # rows that are scored together
+ClassParts = Sequence[tuple[np.ndarray, Any]]  # rows, with their `ClassPrediction`
 
 
 def nested_by_class(held: HeldOut) -> ByClass:
     """An AUC is taken over the parts that `--scoring roc_auc` takes it over."""
-    repeats = held.repeats()
-    folds = replace(held, metric=METRICS["roc_auc"])
-    has_two_classes = [np.ptp(held.samples.y[choice.fold.test]) > 0 for choice in held.choices]
-    ranked = folds.parts if all(has_two_classes) else repeats
-    if all(predictions.probabilities is None for _, predictions in repeats):
+    repeats: ClassParts = held.by_repeat()
+    ranked = held.by_fold() if ranks_within_folds(held) else repeats
+    if all(prediction.probabilities is None for _, prediction in repeats):
         ranked = []
-    return _by_class(held.samples, repeats, ranked, WIDE_INFLATION, worth_of_a_group(held))
+    worth = held.estimate.worth_of_a_group()
+    return _by_class(held.samples, repeats, ranked, WIDE_INFLATION, worth)
 
 
-def fixed_by_class(samples: Samples, rows: np.ndarray, predictions: ClassPrediction) -> ByClass:
+def ranks_within_folds(held: HeldOut) -> bool:
+    """Whether every fold has an AUC of its own."""
+    target = held.samples.target
+    return all(ROC_AUC.defined_on(target.take(choice.fold.test)) for choice in held.choices)
+
+
+def fixed_by_class(samples: Samples, rows: np.ndarray, prediction: ClassPrediction) -> ByClass:
     """For a model that learnt from none of these rows."""
-    parts = [(rows, predictions)]
-    return _by_class(samples, parts, [] if predictions.probabilities is None else parts, 1, 1)
+    parts = [(rows, prediction)]
+    ranked = [] if prediction.probabilities is None else parts
+    return _by_class(samples, parts, ranked, inflation=1, worth=1)
 
 
 def _by_class(
-    samples: Samples, repeats: Parts, ranked: Parts, inflation: float, worth: float
+    samples: Samples, repeats: ClassParts, ranked: ClassParts, inflation: float, worth: float
 ) -> ByClass:
     """Means over the parts, with Wilson's intervals on the effective count over `inflation`.
 
     A figure is None where it has no samples to rest on, or an AUC no probabilities.
     """
-    y, tested, result = samples.y, repeats[0][0], {}
-    for code in np.unique(y[tested]):
-        two = replace(samples, labels=(y == code).astype(np.int8))
-        inside, outside = tested[y[tested] == code], tested[y[tested] != code]
-        figures = {
-            "sensitivity": ([_share(p.labels == code, y[r] == code) for r, p in repeats], inside),
-            "specificity": ([_share(p.labels != code, y[r] != code) for r, p in repeats], outside),
-            "auc": ([_area(y[r] == code, p, code) for r, p in ranked], tested),
+    tested = repeats[0][0]
+    by_class: ByClass = {}
+    for code in np.unique(samples.y[tested]):
+        inside = samples.y == code
+        against_the_rest = replace(samples, target=Classes.numbered(inside.astype(np.int8)))
+        scores = {
+            "sensitivity": [_share(p.labels == code, inside[rows]) for rows, p in repeats],
+            "specificity": [_share(p.labels != code, ~inside[rows]) for rows, p in repeats],
+            "auc": [_area(inside[rows], p, code) for rows, p in ranked],
         }
-        entry: dict[str, dict[str, float] | None] = dict.fromkeys(figures)
-        for name, (scores, rows) in figures.items():
-            if np.isnan(scores).all():
+        counted = {
+            "sensitivity": tested[inside[tested]],
+            "specificity": tested[~inside[tested]],
+            "auc": tested,
+        }
+        entry: dict[str, dict[str, float] | None] = dict.fromkeys(scores)
+        for name, rows in counted.items():
+            if np.isnan(scores[name]).all():
                 continue
-            count = effective_count(two, rows, by_class=True, worth=worth) / inflation
+            count = effective_count(against_the_rest, rows, by_class=True, worth=worth) / inflation
             if name == "auc":
-                count /= METRICS["roc_auc"].variability
-            entry[name] = asdict(wilson(float(np.nanmean(scores)), count))
-        result[samples.classes[code]] = entry
-    return result
+                count /= AUC_VARIABILITY
+            entry[name] = asdict(wilson(float(np.nanmean(scores[name])), count))
+        by_class[samples.classes.names[code]] = entry
+    return by_class
 
 
 def _share(right: np.ndarray, among: np.ndarray) -> float:
     return float(right[among].mean()) if among.any() else np.nan
 
 
-def _area(inside: np.ndarray, predictions: ClassPrediction, code: int) -> float:
+def _area(inside: np.ndarray, prediction: ClassPrediction, code: int) -> float:
     if inside.all() or not inside.any():
         return np.nan
-    if predictions.probabilities is None:
-        return area_under_curve(inside, predictions.labels == code)
-    return area_under_curve(inside, predictions.probabilities[:, code])
+    if prediction.probabilities is None:
+        return area_under_curve(inside, prediction.labels == code)
+    return area_under_curve(inside, prediction.probabilities[:, code])

@@ -12,12 +12,12 @@ _MANY_VALUES = 10
 
 def require_classes(samples: Samples, name: str, who: str) -> None:
     """Refuse data without two classes."""
-    if samples.labels is None:
+    if not samples.has_classes:
         raise InputError(
             f"{name} has no labels, and {who} needs them. Give --label-column or --labels; "
             "`dimred info` lists the columns."
         )
-    present = [samples.classes[code] for code in np.flatnonzero(np.bincount(samples.y + 1)[1:])]
+    present = [samples.classes.names[code] for code in samples.classes.present_strata]
     if len(present) < 2:
         held = f"one class, {listing(present)}" if present else "no labelled sample"
         raise InputError(
@@ -27,11 +27,11 @@ def require_classes(samples: Samples, name: str, who: str) -> None:
 
 def class_sizes(samples: Samples, rows: np.ndarray) -> np.ndarray:
     """How many independent units, samples or else groups, each class has among these rows."""
-    rows = rows & (samples.y >= 0)
-    labels = samples.y[rows]
+    rows = rows & samples.target.known
+    labels = samples.target.strata[rows]
     if samples.groups is not None:
         labels = np.unique(np.column_stack([labels, samples.groups[rows]]), axis=0)[:, 0]
-    return np.bincount(labels, minlength=len(samples.classes))
+    return np.bincount(labels, minlength=len(samples.target.stratum_names))
 
 
 def unit_name(samples: Samples) -> str:
@@ -44,24 +44,28 @@ def rows_of_large_classes(
     """Mask the classes with too few units among `rows`, or refuse them; and say what was done."""
     sizes, unit = class_sizes(samples, rows), unit_name(samples)
     small = np.flatnonzero((sizes > 0) & (sizes < least))
-    named = ", ".join(f"{samples.classes[c]!r} ({sizes[c]})" for c in small[:_NAMED_CLASSES])
-    named += f" and {len(small) - _NAMED_CLASSES:,} more" * (len(small) > _NAMED_CLASSES)
+    names = samples.target.stratum_names
+    named = ", ".join(f"{names[code]!r} ({sizes[code]})" for code in small[:_NAMED_CLASSES])
+    if len(small) > _NAMED_CLASSES:
+        named += f" and {len(small) - _NAMED_CLASSES:,} more"
     enough = np.count_nonzero(sizes >= least) >= 2
     if len(small) and not (drop_small and enough):
         among = "" if rows.all() else " outside the test set"
         fix = "Merge them, or pass --drop-small-classes." if enough else "It needs more of them."
         raise InputError(
-            _deeper_cause(samples, rows & (samples.y >= 0), least)
+            _deeper_cause(samples, rows & samples.target.known, least)
             or f"This validation needs {least} {unit} in each class{among}, and these have fewer: "
             f"{named}. {fix}"
         )
     notes = [f"Classes with too few {unit} are left out: {named}."] if len(small) else []
-    return ~np.isin(samples.y, small), notes
+    return ~np.isin(samples.target.strata, small), notes
 
 
 def _deeper_cause(samples: Samples, rows: np.ndarray, least: int) -> str | None:
-    counts = np.bincount(samples.y[rows], minlength=len(samples.classes))
-    numbers = pd.to_numeric(pd.Series(samples.classes).str.replace(",", "."), errors="coerce")
+    counts = np.bincount(samples.target.strata[rows], minlength=len(samples.target.stratum_names))
+    numbers = pd.to_numeric(
+        pd.Series(samples.target.stratum_names).str.replace(",", "."), errors="coerce"
+    )
     many_and_rare = len(counts) >= _MANY_VALUES and np.mean(counts < 3) > 1 / 3
     if many_and_rare and numbers.notna().all() and (counts.min() == 1 or (numbers % 1).any()):
         return (
@@ -71,7 +75,8 @@ def _deeper_cause(samples: Samples, rows: np.ndarray, least: int) -> str | None:
         )
     if counts.max() == 1:
         return (
-            f"Every sample has a label of its own ({listing(samples.classes, 3)}), as ids do. Name "
+            f"Every sample has a label of its own ({listing(samples.target.stratum_names, 3)}), as "
+            "ids do. Name "
             "the column of classes with --label-column."
         )
     if samples.groups is None:

@@ -9,6 +9,7 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.errors import InputError
 from dimred_dask.steps.protocol import Failure
+from dimred_dask.targets.classes import ClassPrediction
 from dimred_dask.validation.held_out import Choice, HeldOut
 from dimred_dask.validation.selection.strategies import Contests, Strategy
 
@@ -45,11 +46,12 @@ def nested(
         fold_result = engine.fold_result(nest.fold, winner)
         # Calibration can move an AUC, and a method's must be the one that the search has with it.
         is_shown = name == OVERALL or strategy.metric.needs_probabilities
-        if is_shown and (calibrated := strategy.calibration(engine, nest, winner)):
-            assert fold_result.predictions is not None
-            predictions = calibrated(fold_result.predictions)
-            score = strategy.metric(engine.samples.y[nest.fold.test], predictions)
-            fold_result = replace(fold_result, score=score, predictions=predictions)
+        calibration = strategy.calibration(engine, nest, winner) if is_shown else None
+        if calibration is not None:
+            assert isinstance(fold_result.prediction, ClassPrediction)
+            prediction = calibration(fold_result.prediction)
+            score = strategy.metric(engine.samples.target.take(nest.fold.test), prediction)
+            fold_result = replace(fold_result, score=score, prediction=prediction)
         return Choice(nest.fold, winner, fold_result)
 
     def held_out(name: str) -> HeldOut:

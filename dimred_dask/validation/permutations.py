@@ -8,6 +8,7 @@ import pandas as pd
 
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
+from dimred_dask.metrics.metric import Metric
 from dimred_dask.progress import report_progress
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
@@ -26,16 +27,18 @@ def null_scores(
     strategy: Strategy,
 ) -> tuple[list[float], list[str]]:
     """The nested score of each shuffle on which some fit works, and notes on the test's power."""
-    samples, scores, changed = engine.samples, [], []
-    rows = np.flatnonzero(splits.in_use & (samples.y >= 0))
-    for number, shuffled in enumerate(shuffles(samples, splits, validation)):
-        changed.append(np.mean(shuffled.y[rows] != samples.y[rows]))
-        own = Engine(shuffled, engine.trial, engine.work, engine.scratch)
+    rows = np.flatnonzero(splits.in_use & engine.samples.target.known)
+    strata = engine.samples.target.strata[rows]
+    scores = []
+    changed = []
+    for number, shuffled in enumerate(shuffles(engine.samples, splits, validation)):
+        changed.append(np.mean(shuffled.target.strata[rows] != strata))
+        on_shuffle = Engine(shuffled, engine.trial, engine.work, engine.scratch)
         nests = make_splits(shuffled, validation).outer
-        judged = nested(own, nests, {OVERALL: candidates}, strategy, "shuffled labels")
-        scores += [held.score() for held in judged.values()]
+        judged = nested(on_shuffle, nests, {OVERALL: candidates}, strategy, "shuffled labels")
+        scores += [held.estimate.score() for held in judged.values()]
         report_progress("permutations", number + 1, validation.permutations)
-    freely = 1 - ((np.bincount(samples.y[rows]) / len(rows)) ** 2).sum()
+    freely = 1 - ((np.bincount(strata) / len(rows)) ** 2).sum()
     if changed and np.mean(changed) < _BARELY_SHUFFLED * freely:
         return scores, [
             f"Shuffles that respect the groups change only {np.mean(changed):.0%} of the labels, "
@@ -45,20 +48,24 @@ def null_scores(
     return scores, []
 
 
+def p_value(score: float, scores_of_shuffles: list[float], metric: Metric) -> float:
+    n_as_good = sum(metric.sign * (null - score) >= -1e-12 for null in scores_of_shuffles)
+    return (1 + n_as_good) / (1 + len(scores_of_shuffles))
+
+
 def shuffles(samples: Samples, splits: Splits, validation: Validation) -> Iterator[Samples]:
-    rows = np.flatnonzero(splits.in_use & (samples.y >= 0))
+    rows = np.flatnonzero(splits.in_use & samples.target.known)
     for number in range(validation.permutations):
         yield shuffle_labels(samples, rows, np.random.default_rng([validation.seed, number]))
 
 
 def shuffle_labels(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> Samples:
     """Exchange labels among these rows; a fixed test set keeps its own."""
-    source = np.arange(len(samples.y))
+    source = np.arange(samples.shape[0])
     sides = samples.columns["test"][rows] if "test" in samples.columns else np.zeros(len(rows))
     for side in np.unique(sides):
         source[rows[sides == side]] = _donors(samples, rows[sides == side], rng)
-    memberships = None if samples.memberships is None else samples.memberships[source]
-    return replace(samples, labels=samples.y[source], memberships=memberships)
+    return replace(samples, target=samples.target.permuted(source))
 
 
 def _donors(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -66,7 +73,10 @@ def _donors(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> np.
     donors = rng.permutation(rows)
     if samples.groups is None:
         return donors
-    mixed = pd.Series(samples.y[rows]).groupby(samples.groups[rows]).transform("nunique") > 1
+    mixed = (
+        pd.Series(samples.target.strata[rows]).groupby(samples.groups[rows]).transform("nunique")
+        > 1
+    )
     whole, inside = np.flatnonzero(~mixed), np.flatnonzero(mixed)
     groups = pd.factorize(samples.groups[rows[whole]])[0]
     donors[whole] = rng.permutation(rows[whole][np.unique(groups, return_index=True)[1]])[groups]

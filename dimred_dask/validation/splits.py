@@ -76,7 +76,7 @@ def require_whole_groups(samples: Samples) -> None:
     """Refuse a user's own outer splits if they cut through the groups that the user named."""
     if samples.groups is None:
         return
-    rows = np.flatnonzero(samples.y >= 0)
+    rows = np.flatnonzero(samples.target.known)
     for role, flag in (("test", "--test-where"), ("fold", "--fold-column")):
         if role not in samples.columns:
             continue
@@ -116,11 +116,11 @@ def drawn_by_class(
     samples: Samples, in_use: np.ndarray, count: Callable[[int], int], rng: np.random.Generator
 ) -> np.ndarray:
     """The rows of `count(n)` of each class's n units. A group counts for its first row's class."""
-    rows = np.flatnonzero(in_use & (samples.y >= 0))
+    rows = np.flatnonzero(in_use & samples.target.known)
     units = (
         np.arange(len(rows)) if samples.groups is None else pd.factorize(samples.groups[rows])[0]
     )
-    labels = samples.y[rows][np.unique(units, return_index=True)[1]]
+    labels = samples.target.strata[rows][np.unique(units, return_index=True)[1]]
     chosen = np.zeros(len(labels), dtype=bool)
     for members in rows_by_class(labels):
         chosen[rng.choice(members, max(0, count(len(members))), replace=False)] = True
@@ -140,7 +140,7 @@ def _outer_parts(
     samples: Samples, in_use: np.ndarray, validation: Validation, seed: int
 ) -> list[np.ndarray]:
     """The test rows of each outer fold of one repeat."""
-    rows = np.flatnonzero(in_use & (samples.y >= 0))
+    rows = np.flatnonzero(in_use & samples.target.known)
     if "test" in samples.columns:
         if not samples.columns["test"][rows].any():
             raise InputError(f"No sample with {validation.test_where} has a label to be scored by.")
@@ -158,8 +158,8 @@ def k_parts(samples: Samples, in_use: np.ndarray, n_folds: int, seed: int) -> li
     """The test rows of so many stratified folds; or of fewer, if a class is small."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-    rows, sizes = np.flatnonzero(in_use & (samples.y >= 0)), class_sizes(samples, in_use)
-    y = samples.y[rows]
+    rows, sizes = np.flatnonzero(in_use & samples.target.known), class_sizes(samples, in_use)
+    y = samples.target.strata[rows]
     n_folds = int(np.clip(sizes[sizes > 0].min(), 2, n_folds))
 
     def numbers_by(splitter: Any, *groups: np.ndarray) -> np.ndarray:
@@ -202,9 +202,11 @@ def _given_parts(samples: Samples, rows: np.ndarray) -> list[np.ndarray]:
 
 
 def _require_a_trained_class(samples: Samples, outer: list[Nest]) -> None:
-    y = samples.y
+    y = samples.target.strata
     if not any(np.isin(y[nest.fold.test], y[nest.fold.train]).any() for nest in outer):
-        tested = listing(samples.classes[code] for code in np.unique(y[outer[0].fold.test]))
+        tested = listing(
+            samples.target.stratum_names[code] for code in np.unique(y[outer[0].fold.test])
+        )
         raise InputError(
             f"The test samples are of the classes {tested}, and their training samples hold none "
             "of those, so every prediction would be wrong. Put each class on both sides."
@@ -232,7 +234,7 @@ def _notes(samples: Samples, validation: Validation, design: str, outer: list[Ne
             "That is a weak guide, so the whole search can score well below its best method."
         )
     if validation.holdout is not None:
-        share = len(first.test) / np.count_nonzero(first.roles[samples.y >= 0])
+        share = len(first.test) / np.count_nonzero(first.roles[samples.target.known])
         if abs(share - validation.holdout) > 0.03:
             notes.append(
                 f"Holding out {share:.0%} of the samples, not {validation.holdout:.0%}: each class "
@@ -248,10 +250,14 @@ def _notes(samples: Samples, validation: Validation, design: str, outer: list[Ne
                 f"and all are pooled. For a fixed split, give --test-where COLUMN={tests[0]}."
             )
     unseen = {
-        c for n in outer for c in np.setdiff1d(samples.y[n.fold.test], samples.y[n.fold.train])
+        c
+        for n in outer
+        for c in np.setdiff1d(
+            samples.target.strata[n.fold.test], samples.target.strata[n.fold.train]
+        )
     }
     if unseen:
-        names_of_unseen = listing(samples.classes[code] for code in sorted(unseen))
+        names_of_unseen = listing(samples.target.stratum_names[code] for code in sorted(unseen))
         notes.append(
             f"A test set holds {names_of_unseen}, which its training samples lack. Those samples "
             "count as wrong."

@@ -22,16 +22,26 @@ _SETTINGS_FILES = (".env", "prefect.toml", "pyproject.toml")
 
 
 def server_is_configured() -> bool:
-    """Whether Prefect has a server's address. It is asked only if one of its files might say so."""
-    if "prefect" not in sys.modules and "PREFECT_API_URL" not in os.environ:
-        home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
-        files = [os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"), *_SETTINGS_FILES]
-        texts = (file.read_bytes().lower() for file in map(Path, files) if file.is_file())
-        if not any(b"api" in text and b"url" in text for text in texts):
-            return False
+    """Whether Prefect has a server's address.
+
+    Prefect takes a second to load, which is as long as a small job runs. So it is not asked where
+    it has neither that variable nor any file of settings.
+    """
+    home = Path(os.environ.get("PREFECT_HOME", "~/.prefect")).expanduser()
+    files = [os.environ.get("PREFECT_PROFILES_PATH", home / "profiles.toml"), *_SETTINGS_FILES]
+    may_be = "PREFECT_API_URL" in os.environ or any(map(os.path.isfile, files))
+    if not (may_be or "prefect" in sys.modules):
+        return False
+    keep_prefect_quiet()
     from prefect.settings import get_current_settings
 
     return bool(get_current_settings().api.url)
+
+
+def keep_prefect_quiet() -> None:
+    """Call this before Prefect is imported, which is when it sets up its log."""
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
+    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL", "CRITICAL")
 
 
 class EmbeddedServer:

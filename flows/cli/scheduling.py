@@ -7,16 +7,17 @@ from typing import TYPE_CHECKING, Any
 from upath import UPath
 
 from dimred_dask.errors import InputError
-from dimred_dask.settings.base import Cluster, as_input_error
+from dimred_dask.report.console import say
+from dimred_dask.settings.base import as_input_error
+from dimred_dask.settings.cluster import Cluster
+from dimred_dask.settings.model_use import Inbox
 from dimred_dask.settings.study import Study
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import LATEST, locate
 from dimred_flows.cli.arguments import PREFECT_PORT
-from dimred_flows.cli.console import say
-from dimred_flows.cli.jobs import require_inputs
-from dimred_flows.cli.runner import Options, cluster_from
+from dimred_flows.cli.runner import Options, cluster_from, require_inputs
 from dimred_flows.cli.server import prefect_in_terminal
-from dimred_tasks.inbox import Inbox, checked_folder
+from dimred_tasks.inbox import checked_folder
 
 if TYPE_CHECKING:
     from prefect.client.schemas.schedules import CronSchedule

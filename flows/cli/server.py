@@ -1,12 +1,13 @@
 """Talk to a Prefect server from a terminal."""
 
 import logging
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http import HTTPStatus
 
 import httpx
+
+from dimred_flows.cli.embedded import keep_prefect_quiet
 
 
 @contextmanager
@@ -15,8 +16,7 @@ def prefect_in_terminal(advice: str) -> Iterator[None]:
 
     Enter this before Prefect is imported, which is when it reads its settings.
     """
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL", "CRITICAL")
-    os.environ.setdefault("PREFECT_LOGGING_HANDLERS_DEBUG_LEVEL", "CRITICAL")
+    keep_prefect_quiet()
     logging.raiseExceptions = False  # or Prefect prints a line for each log that it cannot send
     try:
         yield

@@ -20,9 +20,9 @@ import psutil
 from dimred_dask.blocks.access import DASHBOARD_PASSWORD
 from dimred_dask.blocks.cluster import connect
 from dimred_dask.errors import InputError
+from dimred_dask.report.console import ERR, say
 from dimred_dask.storage.secrets import PASSWORD, secrets_folder
 from dimred_flows.cli.arguments import PREFECT_PORT
-from dimred_flows.cli.console import ERR, say
 from dimred_flows.cli.runner import Options, cluster_from
 from dimred_flows.cli.server import prefect_in_terminal
 from dimred_tasks.links import REPORT_URL

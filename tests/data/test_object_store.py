@@ -16,13 +16,11 @@ from s3fs import S3FileSystem
 from scipy import sparse
 from upath import UPath
 
-from dimred_dask import RSLDA, InputError, load_model, read
+from dimred_dask import RSLDA, InputError, fit, load_model, read
 from dimred_dask.blocks.scratch import workspace
-from dimred_dask.commands.fit.run import fit
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.data.store import ingest, open_for_job
 from dimred_dask.settings.reading import ReadOptions
-from dimred_dask.settings.study import Fitting
 from tests.samples import blobs, small_blocks, stored
 
 X = np.arange(12.0).reshape(4, 3)
@@ -102,10 +100,10 @@ def test_a_solver_keeps_its_state_there(bucket, tmp_path):
 
 def test_a_name_is_no_pattern_and_no_chain(bucket):
     for name in ("model1", "model[1]", "model[1]"):
-        fit(Fitting(data="sample:iris", method="lda", out=f"{bucket}{name}"))
+        fit(data="sample:iris", method="lda", out=f"{bucket}{name}")
     assert load_model(bucket / "model1").method == load_model(bucket / "model[1]").method
     with pytest.raises(InputError, match="would split"):
-        fit(Fitting(data="sample:iris", method="pca", out=f"{bucket}model1::new"))
+        fit(data="sample:iris", method="pca", out=f"{bucket}model1::new")
 
 
 def test_missing_object(bucket):

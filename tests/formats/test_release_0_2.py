@@ -37,7 +37,14 @@ def test_a_store_opens_whole(name):
 
 
 @pytest.mark.parametrize(
-    ("name", "flags"), [("model", []), ("run", ["--reject", 0.1]), ("exploration", [])]
+    ("name", "flags"),
+    [
+        ("model", []),
+        ("asinh-model", []),
+        ("own-estimator-run", ["--trust"]),
+        ("run", ["--reject", 0.1]),
+        ("exploration", []),
+    ],
 )
 def test_a_model_gives_the_answers_that_it_gave(name, flags, tmp_path):
     out = tmp_path / "now.csv"
@@ -66,4 +73,19 @@ def test_a_run_is_repeated_from_its_study_file(tmp_path):
     then = json.loads((run / "summary.json").read_text())
     now = search(Study.from_toml(run / "study.toml", data=RELEASE / "samples.csv", out=run))
     assert now["best"] == then["best"]
+    assert now["estimate"] == pytest.approx(then["estimate"])
+
+
+def test_a_replication_is_drawn_again(tmp_path):
+    folder = shutil.copytree(RELEASE / "replication", tmp_path / "replication")
+    assert dimred("report", folder) == 0
+    assert "GLIOMA is skipped" in (folder / "report.html").read_text(encoding="utf-8")
+
+
+def test_a_study_that_names_a_module_of_ours_is_repeated(tmp_path):
+    """Its run was given one of our estimators as an instance."""
+    run = shutil.copytree(RELEASE / "own-estimator-run", tmp_path / "run")
+    assert "dimred_dask.methods.pca:PCA" in (run / "study.toml").read_text()
+    then = json.loads((run / "summary.json").read_text())
+    now = search(Study.from_toml(run / "study.toml", data=RELEASE / "samples.csv", out=run))
     assert now["estimate"] == pytest.approx(then["estimate"])

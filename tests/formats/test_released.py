@@ -69,6 +69,14 @@ def test_a_report_is_drawn_again_from_its_folder(name, tmp_path):
     assert f"{score:.1%}" in (folder / "report.html").read_text(encoding="utf-8")
 
 
+@pytest.mark.parametrize("name", ["exploration", "comparison", "replication"])
+def test_the_other_reports_of_this_release_are_drawn_again(name, tmp_path):
+    folder = shutil.copytree(V3 / name, tmp_path / name)
+    (folder / "report.html").unlink()
+    assert main(["report", str(folder)]) == 0
+    assert 'id="verdict"><p>' in (folder / "report.html").read_text(encoding="utf-8")
+
+
 def test_a_run_is_repeated_in_its_folder_from_its_study_file(tmp_path):
     run = shutil.copytree(V1 / "run", tmp_path / "run")
     then = json.loads((run / "summary.json").read_text())

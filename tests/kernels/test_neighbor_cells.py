@@ -14,6 +14,7 @@ from dimred_dask.methods.core.base import defaults
 from dimred_dask.methods.core.stages import neighbors
 from dimred_dask.methods.core.training import TrainingSet
 from dimred_dask.methods.fisher import local_fisher
+from dimred_dask.targets.classes import Classes
 from tests.samples import blobs, small_blocks, stored
 
 X, Y = blobs(900, 12, spread=0.5)
@@ -82,7 +83,7 @@ def test_every_graph_method_says_so(name):
 
 
 def test_a_remembered_stage_still_says_that_it_approximated():
-    data = TrainingSet(as_matrix(X), Y, approximate=True)
+    data = TrainingSet(as_matrix(X), Classes.numbered(Y), approximate=True)
     for _ in range(2):
         assert list(data.cache.noting(lambda: neighbors(data, 3))[1]) == ["neighbors"]
     assert data.cache.noting(lambda: None)[1] == {}
@@ -92,11 +93,13 @@ def test_a_remembered_stage_still_says_that_it_approximated():
 def test_sampled_affinities_estimate_the_exact_sums_and_their_own_error(fuzzy, monkeypatch):
     monkeypatch.setattr(local_fisher, "_HAND", 60)
     shares, scales = (0.7 * np.eye(3)[Y] + 0.1 if fuzzy else None), np.full(len(X), 4.0)
-    rough = TrainingSet(as_matrix(X), Y, shares, approximate=True)
+    rough = TrainingSet(as_matrix(X), Classes.numbered(Y, shares), approximate=True)
     (within, _), noted = rough.cache.noting(
         lambda: local_fisher.local_fisher_scatters(rough, scales)
     )
-    exact = local_fisher.local_fisher_scatters(TrainingSet(as_matrix(X), Y, shares), scales)[0]
+    exact = local_fisher.local_fisher_scatters(
+        TrainingSet(as_matrix(X), Classes.numbered(Y, shares)), scales
+    )[0]
     error = np.linalg.norm(within - exact) / np.linalg.norm(exact)
     assert 0 < error < 0.03
     assert 0.5 < noted["affinities"]["error"] / error < 2

@@ -7,7 +7,8 @@ import pytest
 from upath import UPath
 
 from dimred_dask import InputError, Study, load_model, search
-from dimred_tasks.inbox import Inbox, arrivals, held_arrivals, remembered
+from dimred_dask.settings.model_use import Inbox
+from dimred_tasks.inbox import arrivals, held_arrivals, remembered
 from dimred_tasks.series import next_run
 
 

@@ -105,7 +105,7 @@ def test_the_wrong_samples_are_named(opened, genes):
 def test_the_panel_can_be_searched_and_sorted(opened, genes):
     page = opened(genes)
     everything = column(page, "#panel")
-    page.locator("#panel").get_by_role("button", name="weight").click()
+    page.locator("#panel").get_by_role("button", name="importance").click()
     weights = [float(text[:-1]) for text in column(page, "#panel", 3)]
     assert weights == sorted(weights)
     page.locator("#panel input").fill("ensmus")

@@ -9,10 +9,11 @@ import pytest
 from sklearn.metrics import auc
 
 from dimred_dask import METHODS, InputError, search
-from dimred_dask.commands.report import run as reporting
+from dimred_dask.commands import commands
+from dimred_dask.commands.search.verdict import search_alarms, search_verdict
 from dimred_dask.engine.ledger import Ledger
-from dimred_dask.report import method_names as plain
-from dimred_dask.report import wording
+from dimred_dask.report.method_names import recipe
+from dimred_dask.settings.lookups import Redrawing
 from dimred_flows.cli import main
 from tests.samples import blobs
 
@@ -25,6 +26,11 @@ SELECTING = {"fisher+lda": {"n_features_to_select": [2, 9, 30], "reg": 1}}
 def run(tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     return out, search(X, methods=SELECTING, out=out, **SETTINGS)
+
+
+def redraw(folder):
+    commands()["report"].run(Redrawing(run=folder))
+    return folder / "report.html"
 
 
 def drawn(folder):
@@ -40,7 +46,7 @@ def test_a_copy_without_the_data_or_the_model_is_drawn_the_same(run, tmp_path):
     assert drawn(copy) == drawn(run[0])
     (copy / "predictions.csv").write_text("edited\n")
     with pytest.raises(InputError, match="missing or was changed"):
-        reporting.redraw(copy)
+        redraw(copy)
 
 
 def test_the_numbers_behind_the_figures_are_those_of_the_run(run):
@@ -55,7 +61,7 @@ def test_the_numbers_behind_the_figures_are_those_of_the_run(run):
 
 def test_a_run_of_format_1_is_drawn(tmp_path):
     folder = shutil.copytree(Path(__file__).parents[1] / "formats/v1/run", tmp_path / "run")
-    page = reporting.redraw(folder).read_text()
+    page = redraw(folder).read_text()
     assert "Use pca: PCA to 2 dimensions, with a nearest-neighbour classifier." in page
     assert "training on 9 samples; the saved model has all 18" in page
 
@@ -73,30 +79,30 @@ def test_a_stopped_run_tells_how_far_it_got_and_then_goes_on(tmp_path, monkeypat
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
         patch.setattr(Ledger, "record", interrupted)
         search(X, methods=SELECTING, out=tmp_path, **SETTINGS)
-    page = reporting.redraw(tmp_path).read_text()
+    page = redraw(tmp_path).read_text()
     assert "no verdict" in page
     assert f">{sum(batches)} of 18<" in page
     assert search(X, methods=SELECTING, out=tmp_path, **SETTINGS)["fits"]["reused"] == sum(batches)
-    assert "no verdict" not in reporting.redraw(tmp_path).read_text()
+    assert "no verdict" not in redraw(tmp_path).read_text()
 
 
 def test_only_our_folders_are_drawn(tmp_path):
-    with pytest.raises(InputError, match="was not written by search, evaluate"):
-        reporting.redraw(tmp_path)
+    with pytest.raises(InputError, match="holds no result that has a report"):
+        redraw(tmp_path)
 
 
 def test_the_verdict_says_when_order_broke_a_tie_or_the_control_won(tmp_path, no_report):
     clear = X + 9 * Y[:, None]
     summary = search(clear, methods=["random", "lda"], out=tmp_path, **SETTINGS)
-    assert "lda scored the same, and the order" in wording.verdict_sentences(summary)[-1]
-    assert "the control won" in wording.alarms(summary)[0]
+    assert "lda scored the same, and the order" in search_verdict(summary)[-1]
+    assert "the control won" in search_alarms(summary)[0]
     clear[:, 1:] = np.random.default_rng(0).normal(size=(40, 29))
     methods = {"random": {"n_features_to_select": 1}, "lda": {}}
     summary = search(clear, methods=methods, out=tmp_path, **SETTINGS)
-    assert (summary["tied_by_order"], wording.alarms(summary)) == ([], [])
+    assert (summary["tied_by_order"], search_alarms(summary)) == ([], [])
 
 
 def test_every_method_has_a_name_in_plain_words():
-    assert [name for name in METHODS if plain.recipe(name, {}) == name] == ["variance"]
-    said = plain.recipe("fisher+lda", {"fisher__n_features_to_select": 50})
+    assert [name for name in METHODS if recipe(name, {}) == name] == ["variance"]
+    said = recipe("fisher+lda", {"fisher__n_features_to_select": 50})
     assert said == "the best 50 features by Fisher's score, then LDA"

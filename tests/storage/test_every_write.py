@@ -11,11 +11,10 @@ from itertools import count
 import numpy as np
 import pytest
 
-from dimred_dask import load_model, read, search
-from dimred_dask.commands.apply.run import apply_model
-from dimred_dask.commands.fit.run import fit
+from dimred_dask import fit, load_model, read, search
+from dimred_dask.commands.apply.run import run as apply_model
 from dimred_dask.data.store import ingest
-from dimred_flows import Application, Fitting, Ingestion
+from dimred_flows import Application, Ingestion
 from tests.samples import blobs, write_table
 
 pytestmark = pytest.mark.slow
@@ -42,7 +41,7 @@ JOBS = {
         lambda data, out, _: search(data, methods={"lda": {"reg": 1}}, out=out, **SMALL),
         lambda out: (model_of(out), (out / "predictions.csv").read_text()),
     ),
-    "fit": (lambda data, out, _: fit(Fitting(data=data, method="pca", out=out)), model_of),
+    "fit": (lambda data, out, _: fit(data=data, method="pca", out=out), model_of),
     "ingest": (ingested, lambda out: np.asarray(read(out).X[:]).tobytes()),
     "apply": (applied, lambda out: (out / "labels.csv").read_text()),
 }
@@ -75,7 +74,7 @@ def saboteur():
 def test_a_failure_at_each_write(name, saboteur, tmp_path, no_report, monkeypatch):
     monkeypatch.setattr("dimred_dask.storage.publishing.flush", lambda path: None)
     old, new = (write_table(tmp_path / f"{n}.csv", X[n::2], Y[n::2]) for n in (0, 1))
-    fit(Fitting(data=old, method="lda", out=(model := tmp_path / "model")))
+    fit(data=old, method="lda", out=(model := tmp_path / "model"))
     (job, result), errors = JOBS[name], random.Random(0)
     job(old, tmp_path / "before", model)
     job(new, tmp_path / "calm", model)

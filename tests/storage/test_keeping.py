@@ -7,15 +7,12 @@ import numpy as np
 import pytest
 import zarr
 
-from dimred_dask import InputError, load_model, search
-from dimred_dask.commands.compare.run import compare
-from dimred_dask.commands.fit.run import fit
-from dimred_dask.commands.report.run import redraw
+from dimred_dask import InputError, compare, fit, load_model, search
 from dimred_dask.data import store
 from dimred_dask.engine.engine import Engine
 from dimred_dask.settings.reading import ReadOptions
-from dimred_dask.settings.study import Fitting
 from dimred_dask.storage.paths import data_stem
+from dimred_flows.cli import main
 from tests.samples import blobs, write_table
 
 RELEASE = Path(__file__).parents[1] / "formats" / "release-0.2"
@@ -55,7 +52,7 @@ def test_a_run_of_other_data_labels_or_settings_keeps_the_earlier_one_whole(
 def test_models_made_within_one_second_are_all_kept(tmp_path):
     data = write_table(tmp_path / "x.csv", X, Y)
     for width in (1, 2, 3):
-        fit(Fitting(data=data, method="pca", params={"n_components": width}, out=tmp_path / "m"))
+        fit(data=data, method="pca", params={"n_components": width}, out=tmp_path / "m")
     assert sorted(
         load_model(kept).params["n_components"] for kept in tmp_path.glob("m/earlier/*")
     ) == [1, 2]
@@ -69,7 +66,7 @@ def test_a_users_files_stay_and_our_stale_figures_go(from_a_release, tmp_path):
         shutil.copytree(RELEASE / "run", out)
     else:
         search(X, labels=Y, methods=["fisher+lda"], out=out)
-        redraw(out)
+        assert main(["report", str(out)]) == 0
     own = ["figures/figure-2.svg", "figures/drafts/a.txt", "model/notes.txt", "notes.txt"]
     for name in own:
         (out / name).parent.mkdir(exist_ok=True)
@@ -80,16 +77,16 @@ def test_a_users_files_stay_and_our_stale_figures_go(from_a_release, tmp_path):
         assert [(out / name).read_text() for name in own] == own
     assert not (out / "figures/features.svg").exists()
     (kept,) = (out / "earlier").iterdir()
-    redraw(kept)
+    assert main(["report", str(kept)]) == 0
 
 
 def test_a_users_file_with_one_of_our_names_is_kept_with_the_earlier_result(tmp_path):
     data, out = write_table(tmp_path / "x.csv", X, Y), tmp_path / "model"
-    fit(Fitting(data=data, method="pca", out=out))
+    fit(data=data, method="pca", out=out)
     (out / "features.csv").write_text("mine")
-    fit(Fitting(data=data, method="pca", out=out))
+    fit(data=data, method="pca", out=out)
     assert (out / "features.csv").read_text() == "mine"
-    fit(Fitting(data=data, method="fisher", out=out))
+    fit(data=data, method="fisher", out=out)
     assert [file.read_text() for file in out.glob("earlier/*/features.csv")] == ["mine"]
 
 
@@ -102,7 +99,7 @@ def test_a_forms_folder_is_named_for_all_of_the_files_name():
 def test_runs_on_other_labels_share_no_column_and_no_rank(tmp_path, no_report):
     for name, labels in (("lda", Y), ("pca", np.arange(36) % 3), ("none", Y)):
         search(write_table(tmp_path / "x.csv", X, labels), methods=[name], out=tmp_path / name)
-    summary = compare([tmp_path / name for name in ("lda", "pca", "none")], tmp_path / "all")
+    summary = compare([tmp_path / name for name in ("lda", "pca", "none")], out=tmp_path / "all")
     assert [list(column["cells"]) for column in summary["columns"]] == [["lda", "none"], ["pca"]]
     assert (summary["n_sets"], summary["mean_ranks"]) == (2, {})
 

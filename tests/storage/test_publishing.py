@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from dimred_dask import InputError, load_model, read, search
-from dimred_dask.commands.apply.run import apply_model
-from dimred_dask.commands.fit.run import fit
+from dimred_dask import InputError, fit, load_model, read, search
+from dimred_dask.commands.apply.run import run as apply_model
+from dimred_dask.commands.common.folder_result import FolderResult
 from dimred_dask.storage.paths import locate
 from dimred_dask.storage.publishing import holding, read_published
-from dimred_flows import Application, Fitting
+from dimred_flows import Application
 from tests.samples import blobs, write_table
 
 X, Y = blobs(30, 5, spread=3)
@@ -87,7 +87,7 @@ def test_a_full_disk_in_a_second_run_spares_the_first(table, tmp_path, no_report
     def full(*args, **tables):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    monkeypatch.setattr("dimred_dask.commands.search.run.write_report", full)
+    monkeypatch.setattr(FolderResult, "write_page", full)
     with pytest.raises(OSError, match="No space"):
         search(table, methods={"pca": {"n_components": 2}}, out=out)
     assert load_model(out).method == "lda"
@@ -98,11 +98,11 @@ def test_a_full_disk_in_a_second_run_spares_the_first(table, tmp_path, no_report
 def test_no_command_replaces_its_input_or_a_part_of_a_result(table, tmp_path, no_report):
     run, model = tmp_path / "run", tmp_path / "model"
     search(table, methods={"lda": {"reg": 1}}, out=run)
-    fit(Fitting(data=table, method="fisher", out=model))
+    fit(data=table, method="fisher", out=model)
     with pytest.raises(InputError, match="would replace the input"):
-        fit(Fitting(data=model / "features.csv", method="pca", out=model))
+        fit(data=model / "features.csv", method="pca", out=model)
     with pytest.raises(InputError, match="is part of the dimred run folder"):
-        fit(Fitting(data=table, method="pca", out=run / "model"))
+        fit(data=table, method="pca", out=run / "model")
     with pytest.raises(InputError, match="is part of the dimred run folder"):
         apply_model(Application(model=run, data=table, out=run / "predictions.csv", overwrite=True))
     sheet = tmp_path / "sheet.csv"
@@ -120,7 +120,7 @@ def test_what_a_system_drops_in_a_folder_does_not_make_it_anothers(name, table, 
     (out / name).touch()
     (out / "notes.txt").touch()
     with pytest.raises(InputError, match="--out"):
-        fit(Fitting(data=table, method="pca", out=out))
+        fit(data=table, method="pca", out=out)
     (out / "notes.txt").unlink()
-    fit(Fitting(data=table, method="pca", out=out))
+    fit(data=table, method="pca", out=out)
     assert load_model(out).method == "pca"

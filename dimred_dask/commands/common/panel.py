@@ -11,12 +11,13 @@ from dimred_dask.engine.trials import FoldResult
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.stages import labelled
-from dimred_dask.model.model import Model, feature_table
+from dimred_dask.model.chain import feature_table
+from dimred_dask.model.model import Model
 from dimred_dask.steps.lineage import used_columns
 from dimred_dask.steps.samples import Samples
 
 _FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
-_WEIGHTIEST = 100  # are listed of a model that selects none
+_MOST_IMPORTANT = 100  # are listed of a model that selects none
 
 
 def chosen_shares(fold_results: Sequence[FoldResult], n_features: int) -> np.ndarray:
@@ -40,27 +41,28 @@ def rankings_table(fits: Iterable[tuple[Model, Sequence[FoldResult]]]) -> pd.Dat
 
 
 def panel_columns(model: Model) -> tuple[np.ndarray, np.ndarray]:
-    """The features to list and their weights, the weightiest first."""
-    assert model._profile is not None
-    used, weights = used_columns(model._steps, model.n_features), model._profile.weights
+    """The features to list and their weights, the most important first."""
+    assert model._shift.profile is not None
+    used, weights = used_columns(model._steps, model.n_features), model._shift.profile.weights
     order = np.argsort(-weights, kind="stable")
     selects = model._ranked is not None and model._ranked.n_chosen == len(used)
-    order = order if selects else order[weights[order] > 0][:_WEIGHTIEST]
+    order = order if selects else order[weights[order] > 0][:_MOST_IMPORTANT]
     return used[order], weights[order]
 
 
 def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) -> pd.DataFrame:
-    (columns, weights), present = panel_columns(model), np.unique(train.y[train.y >= 0])
-    classes = np.array(train.classes, dtype=object)[present]
+    columns, weights = panel_columns(model)
+    present = train.classes.present_strata
+    classes = np.array(train.classes.names, dtype=object)[present]
     means = np.zeros((len(present), 0))
     if len(columns):
         ascending = np.sort(columns)
         means = _class_means(model, train, ascending)[:, ascending.searchsorted(columns)]
-    own = {"higher_in": classes[np.nan_to_num(means, nan=-np.inf).argmax(axis=0)]}
-    own |= {f"mean_{name}": row for name, row in zip(classes, means, strict=True)}
-    own |= {"weight": weights, "frequency": frequency[columns]}
+    figures = {"higher_in": classes[np.nan_to_num(means, nan=-np.inf).argmax(axis=0)]}
+    figures |= {f"mean_{name}": row for name, row in zip(classes, means, strict=True)}
+    figures |= {"weight": weights, "frequency": frequency[columns]}
     names = {"feature": feature_names(data, columns)}
-    return pd.DataFrame(names | annotation_beside(names | own, data, columns) | own)
+    return pd.DataFrame(names | annotation_beside(names | figures, data, columns) | figures)
 
 
 def annotation_beside(

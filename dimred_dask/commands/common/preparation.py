@@ -1,20 +1,23 @@
-"""What a search and a fit check before they learn, so that what they learn is the label."""
+"""What every job checks before it learns, so that what it learns is the label and no leak."""
 
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
+from dimred_dask.commands.common.roles import require_batches
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.survey import Survey
 from dimred_dask.engine.folds import Fold
 from dimred_dask.errors import listing
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import Guard
+from dimred_dask.settings.exploration import Exploration
 from dimred_dask.settings.study import Fitting, Training
 from dimred_dask.settings.validation import Validation
+from dimred_dask.steps.predictors.prevalence import prevalence_note, prevalence_of
 from dimred_dask.steps.preprocessing.automatic import COUNTS, Reading, reading_of
 from dimred_dask.steps.preprocessing.value_checks import require_usable, scale_notes, surveyed
 from dimred_dask.steps.samples import Samples
@@ -38,7 +41,7 @@ _MOST_PROBED = 3  # confounders; the others mostly repeat these
 class Preparation:
     """A job's samples and what `auto` stands for. Each check refuses, or mends one of the two."""
 
-    settings: Training
+    settings: Training | Exploration
     data: Dataset
     name: str
     samples: Samples
@@ -51,15 +54,37 @@ class Preparation:
 
     @classmethod
     def of(
-        cls, samples: Samples, data: Dataset, settings: Training, name: str, notes: list[str]
+        cls,
+        samples: Samples,
+        data: Dataset,
+        settings: Training | Exploration,
+        name: str,
+        notes: list[str],
     ) -> "Preparation":
         """Check every value, and judge their kind by the rows that may train."""
         samples, values = surveyed(samples, data, name)
-        reading = reading_of(samples, np.flatnonzero(training_side(samples)), data, values)
-        return cls(settings, data, name, samples, values, reading, Guard(settings.allow), notes)
+        trained = training_side(samples)
+        reading = reading_of(samples, np.flatnonzero(trained), data, values)
+        if samples.has_classes:
+            shares = samples.classes.take(trained).shares
+            samples = replace(samples, target=samples.classes.with_positive_class(shares))
+        guard = Guard(settings.allow if isinstance(settings, Training) else [])
+        return cls(settings, data, name, samples, values, reading, guard, notes)
+
+    def thin_to(self, depth: int, rows: np.ndarray) -> None:
+        """Have `auto` begin by thinning the counts, as judged by these rows."""
+        self.reading = reading_of(self.samples, rows, self.data, self.values, depth)
+
+    def note_prevalence(self, prevalence: str) -> None:
+        classes = self.samples.classes
+        training_shares = classes.take(training_side(self.samples)).shares
+        shares = prevalence_of(prevalence, classes.names, training_shares)
+        warn_user(self.notes, prevalence_note(classes.names, shares))
 
     def require_usable(self, chains: Sequence[Sequence[str]]) -> None:
+        """Refuse values, or a lack of batches, for which these chains of steps cannot run."""
         for steps in dict.fromkeys(map(tuple, chains)):
+            require_batches(self.samples, list(steps))
             require_usable(self.values, self.samples.matrix, self.data, steps, self.name)
 
     def note_the_steps(self, steps: list[str], *, automatic: bool) -> None:
@@ -103,8 +128,8 @@ class Preparation:
                 self._check_normalised_counts(quick_model, steps)
             return False
         if automatic and are_counts and "depth" not in self.guard.allowed:
-            rows = np.flatnonzero(training_side(self.samples))
-            self.reading = reading_of(self.samples, rows, self.data, self.values, effect.depth)
+            assert effect.depth is not None
+            self.thin_to(effect.depth, np.flatnonzero(training_side(self.samples)))
             warn_user(
                 self.notes,
                 f"{effect.wording} So each sample is thinned to {effect.depth:,} reads, in "
@@ -161,5 +186,5 @@ class Preparation:
                 entry["allowed"] = True
 
     def _scaled(self, steps: list[str]) -> list[str]:
-        """The probe's ridge regression needs features of one scale."""
+        """The quick model's ridge regression needs features of one scale."""
         return steps if {"standardize", "unit_rows"} & set(steps) else [*steps, "standardize"]

@@ -7,10 +7,9 @@ import pandas as pd
 
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.missing import require_no_codes
-from dimred_dask.data.samples.columns import COVARIATE
 from dimred_dask.errors import InputError
-from dimred_dask.settings.base import Job
-from dimred_dask.settings.reading import NONE
+from dimred_dask.settings.job import Job
+from dimred_dask.settings.reading import COVARIATE, NONE
 from dimred_dask.steps.covariates import checked_covariate
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
 from dimred_dask.steps.samples import Samples
@@ -49,9 +48,9 @@ def require_batches(samples: Samples, steps: list[str]) -> None:
 
 def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
     """Say where correction will erase the classes, and so lower the score."""
-    if CORRECT_BATCHES not in steps or len(samples.classes) < 2:
+    if CORRECT_BATCHES not in steps or len(samples.target.stratum_names) < 2:
         return []
-    known = samples.y >= 0
+    known = samples.target.known
     classes = pd.Series(samples.y[known]).groupby(samples.columns["batch"][known]).nunique()
     if not (n_pure := np.count_nonzero(classes == 1)):
         return []

@@ -1,6 +1,5 @@
 """Finished runs as the columns of a table: each is one data set under one design."""
 
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,29 +9,34 @@ import pandas as pd
 from scipy.sparse.csgraph import connected_components
 from upath import UPath
 
+from dimred_dask.commands.common.folder_result import expecting_our_files
+from dimred_dask.commands.search.result import SearchResult, read_study
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.errors import InputError
-from dimred_dask.report.evidence import Evidence, expecting_our_files, read_evidence
+from dimred_dask.metrics.scale import Scale
+from dimred_dask.report.wording import scale_of
 from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.paths import data_stem, last_part
 from dimred_dask.storage.publishing import Published, read_published
+from dimred_dask.storage.upgrade import upgraded_choices
 
-Cell = dict[str, float | None]  # score, sd, n_dimensions and fit_seconds
+RunCell = dict[str, float | None]  # score, sd, n_dimensions and fit_seconds
 
 
 @dataclass(frozen=True)
-class Column:
+class RunColumn:
     runs: list[str]
     data: str  # its path, and once all are read, a name that it shares only with the same samples
     fingerprint: str
     scoring: str
+    scale: Scale
     splits: str  # equal for the same labels in the same folds
     n_train: int
     train_per_class: int | None
     corrupt: str | None
     corrupt_in: str | None
     network: str | None
-    cells: dict[str, Cell]  # by method
+    cells: dict[str, RunCell]  # by method
     labels: dict[str, str] = field(default_factory=dict, repr=False)  # by sample, of those tested
     name: str = ""
 
@@ -41,60 +45,65 @@ class Column:
         return self.fingerprint, self.splits, self.corrupt, self.corrupt_in
 
 
-def columns_of(folders: Sequence[UPath]) -> list[Column]:
+def columns_of(folders: Sequence[UPath]) -> list[RunColumn]:
     """Runs that tried other methods on the very same folds share a column."""
-    columns: list[Column] = []
-    for new in (read_published(folder, "run", _column) for folder in folders):
+    columns: list[RunColumn] = []
+    for folder in folders:
+        new = read_published(folder, "run", _column)
         if columns and new.scoring != columns[0].scoring:
             raise InputError(
                 f"{columns[0].runs[0]} is scored by {columns[0].scoring}, and {new.runs[0]} by "
                 f"{new.scoring}. Run one again with the other's --scoring, which costs few fits."
             )
-        fits = (c.design == new.design and c.cells.keys().isdisjoint(new.cells) for c in columns)
-        if (at := next((at for at, does in enumerate(fits) if does), None)) is None:
-            columns.append(new)
+        for at, old in enumerate(columns):
+            if old.design == new.design and old.cells.keys().isdisjoint(new.cells):
+                columns[at] = replace(old, runs=old.runs + new.runs, cells=old.cells | new.cells)
+                break
         else:
-            old = columns[at]
-            columns[at] = replace(old, runs=old.runs + new.runs, cells=old.cells | new.cells)
+            columns.append(new)
     return _with_names(_by_data_set(columns))
 
 
-def _column(run: Published) -> Column:
+def _column(run: Published) -> RunColumn:
     with expecting_our_files(run.path):
-        evidence = read_evidence(run)
-        summary, study = evidence.summary, tomllib.loads((run / "study.toml").read_text("utf-8"))
-        damage, design = summary.get("corruption") or {}, summary["design"]
-        tested = evidence.tables["predictions"]
+        summary = SearchResult.read(run, run.path)
+        study = read_study(run)
+        corruption = summary["corruption"] or {}
+        tested = summary._tables["predictions"]
+        choices = upgraded_choices(summary._tables)
         labels = digest(tested["label"].tolist(), tested["fold"].tolist(), summary["classes"])
-        return Column(
-            *([str(run.path)], study["data"], summary["fingerprint"], summary["scoring"]),
-            digest(study["validation"], summary["n_groups"], labels),
-            *(design["n_train"], design["train_per_class"]),
-            *(damage.get("corrupt"), damage.get("corrupt_in")),
-            (summary.get("network") or {}).get("name"),
-            {name: _cell(evidence, name) for name in summary["methods"]},
-            dict(zip(tested["sample"], tested["label"], strict=True)),
+        return RunColumn(
+            runs=[str(run.path)],
+            data=study["data"],
+            fingerprint=summary["fingerprint"],
+            scoring=summary["scoring"],
+            scale=scale_of(summary),
+            splits=digest(study["validation"], summary["n_groups"], labels),
+            n_train=summary["design"]["n_train"],
+            train_per_class=summary["design"]["train_per_class"],
+            corrupt=corruption.get("corrupt"),
+            corrupt_in=corruption.get("corrupt_in"),
+            network=(summary["network"] or {}).get("name"),
+            cells={
+                name: _cell(entry["score"], choices[choices["method"] == name])
+                for name, entry in summary["methods"].items()
+            },
+            labels=dict(zip(tested["sample"], tested["label"], strict=True)),
         )
 
 
-def _cell(evidence: Evidence, method: str) -> Cell:
-    """Format 1 kept neither widths nor times that could be told from other methods'."""
-    if (folds := evidence.tables.get("choices")) is None:
-        results = evidence.tables["results"]
-        folds = results[results["inner_fold"].isna() & (results["status"] == "ok")]
-        folds = folds.drop_duplicates(["method", "repeat", "outer_fold"])
-    own, score = folds[folds["method"] == method], evidence.summary["methods"][method]["score"]
-    own = own.reindex(columns=["score", "n_dimensions", "fit_seconds"]).astype(float)
+def _cell(score: float | None, folds: pd.DataFrame) -> RunCell:
+    folds = folds[["score", "n_dimensions", "fit_seconds"]].astype(float)
     figures = {
         "score": score,
-        "sd": own["score"].std(),
-        "n_dimensions": own["n_dimensions"].quantile(0.5, "lower"),
-        "fit_seconds": own["fit_seconds"].quantile(0.5),
+        "sd": folds["score"].std(),
+        "n_dimensions": folds["n_dimensions"].quantile(0.5, "lower"),
+        "fit_seconds": folds["fit_seconds"].quantile(0.5),
     }
     return {key: None if score is None or pd.isna(x) else float(x) for key, x in figures.items()}
 
 
-def _by_data_set(columns: list[Column]) -> list[Column]:
+def _by_data_set(columns: list[RunColumn]) -> list[RunColumn]:
     """The same values are one set, and so are a file's pixels and a network's features of them.
 
     Other labels of those values are another question, and so another set.
@@ -102,19 +111,19 @@ def _by_data_set(columns: list[Column]) -> list[Column]:
     _, numbers = connected_components(
         np.array([[_same_samples(a, b) for a in columns] for b in columns])
     )
-    sets = [
-        [c for c, n in zip(columns, numbers, strict=True) if n == own]
-        for own in range(numbers.max() + 1)
-    ]
-    names = _distinct([_stem(own[0].data) for own in sets], [own[0].runs[0] for own in sets])
+    sets: list[list[RunColumn]] = [[] for _ in range(numbers.max() + 1)]
+    for column, number in zip(columns, numbers, strict=True):
+        sets[number].append(column)
+    firsts = [members[0] for members in sets]
+    names = _distinct([_stem(first.data) for first in firsts], [first.runs[0] for first in firsts])
     return [
         replace(column, data=name)
-        for name, own in zip(names, sets, strict=True)
-        for column in sorted(own, key=_place)
+        for name, members in zip(names, sets, strict=True)
+        for column in sorted(members, key=_place)
     ]
 
 
-def _same_samples(one: Column, other: Column) -> bool:
+def _same_samples(one: RunColumn, other: RunColumn) -> bool:
     if one.fingerprint != other.fingerprint and one.data != other.data:
         return False
     if one.splits == other.splits:
@@ -125,17 +134,17 @@ def _same_samples(one: Column, other: Column) -> bool:
     return len(pairs) == len(dict(pairs)) == len({name for _, name in pairs})
 
 
-def _place(column: Column) -> tuple:
+def _place(column: RunColumn) -> tuple:
     how = Corruption.parse(column.corrupt or "noise:0:0")
-    damage = bool(column.corrupt), how.kind, column.corrupt_in or "", how.share, how.amount
-    return column.network or "", *damage, column.n_train
+    corruption = bool(column.corrupt), how.kind, column.corrupt_in or "", how.share, how.amount
+    return column.network or "", *corruption, column.n_train
 
 
-def _with_names(columns: list[Column]) -> list[Column]:
+def _with_names(columns: list[RunColumn]) -> list[RunColumn]:
     names = []
     for column in columns:
         sizes = {other.n_train for other in columns if other.data == column.data}
-        size = f"{column.n_train:,} to train" * (len(sizes) > 1)
+        size = f"{column.n_train:,} to train" if len(sizes) > 1 else ""
         size = f"{column.train_per_class} a class" if column.train_per_class else size
         names.append(", ".join(filter(None, [column.data, size, *conditions(vars(column))])))
     names = _distinct(names, [column.runs[0] for column in columns])
@@ -143,9 +152,13 @@ def _with_names(columns: list[Column]) -> list[Column]:
 
 
 def conditions(column: dict[str, Any]) -> list[str]:
-    """Any network and damage, in a few words each."""
-    damage = column["corrupt"] and column["corrupt"] + " in all" * (column["corrupt_in"] == "all")
-    return list(filter(None, [column["network"] and last_part(column["network"]), damage]))
+    """Any network and corruption, in a few words each."""
+    found = []
+    if column["network"]:
+        found.append(last_part(column["network"]))
+    if column["corrupt"]:
+        found.append(column["corrupt"] + (" in all" if column["corrupt_in"] == "all" else ""))
+    return found
 
 
 def _stem(path: str) -> str:

@@ -3,21 +3,23 @@
 import numpy as np
 import pandas as pd
 
+from dimred_dask.methods.controls import is_control
 from dimred_dask.report.canvas import (
     INK,
     LINE,
     MUTED,
     Drawn,
     add_legend,
-    as_percent,
     colours,
     distinct,
     picture,
     room,
+    score_axis,
+    short,
     single,
 )
-from dimred_dask.report.method_names import is_control, marked
-from dimred_dask.report.wording import SCORINGS, Summary
+from dimred_dask.report.method_names import marked
+from dimred_dask.report.wording import Summary, scale_of
 
 
 @picture
@@ -47,6 +49,7 @@ def curve(summary: Summary, axis: str, points: dict[str, float]) -> Drawn | None
     if not rows:
         return None
     numbers = pd.DataFrame(rows).astype({"sd": float}).sort_values(axis, kind="stable")
+    scale = scale_of(summary)
     palette = dict(zip(summary["methods"], colours(len(summary["methods"])), strict=True))
     methods = [method for method in palette if method in set(numbers["method"])]
     names, lines = distinct(map(marked, methods)), []
@@ -57,9 +60,13 @@ def curve(summary: Summary, axis: str, points: dict[str, float]) -> Drawn | None
         lines += axes.plot(
             own[axis], own["score"], style, color=colour, markersize=3, linewidth=1.2
         )
-        low, high = ((own["score"] + sign * own["sd"]).clip(0, 1) for sign in (-1, 1))
+        low = own["score"] - own["sd"]
+        high = own["score"] + own["sd"]
+        if scale.is_percentage:
+            low = low.clip(lower=0)
+            high = high.clip(upper=1)
         axes.vlines(own[axis], low, high, colors=[colour], linewidth=0.8, alpha=0.5)
-    axes.set(xlabel=axis, ylabel=SCORINGS[summary["scoring"]], ylim=as_percent(axes.yaxis))
+    axes.set(xlabel=axis, ylabel=short(scale.title, 35), ylim=score_axis(axes.yaxis, scale))
     if len(points) <= 6:
         axes.set_xticks(list(points.values()), [f"{value:g}" for value in points.values()])
     axes.grid(alpha=0.3)

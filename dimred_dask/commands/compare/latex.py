@@ -1,9 +1,11 @@
 """A comparison's tables as LaTeX that needs no package."""
 
 from collections.abc import Callable
+from functools import partial
 
-from dimred_dask.commands.compare import wording as comparison
-from dimred_dask.report.wording import Summary
+from dimred_dask.commands.compare import wording
+from dimred_dask.metrics.scale import Scale
+from dimred_dask.report.wording import Summary, scale_of
 
 _MOST_COLUMNS = 3  # of a mean, a spread and a dimension each, across an article's page
 _ESCAPES = str.maketrans(
@@ -16,14 +18,19 @@ _ESCAPES = str.maketrans(
 
 def latex_tables(summary: Summary) -> str:
     """The scores, with the best of each column in bold; then the ranks, and the times."""
-    parts = comparison.in_parts(summary["columns"], _MOST_COLUMNS)
+    parts = wording.in_parts(summary["columns"], _MOST_COLUMNS)
     ranks = [[_escaped(name), f"{rank:.2f}"] for name, rank in summary["mean_ranks"].items()]
     seconds = "Seconds to fit the chosen setting, as a median over the outer folds."
     return "\n".join(
         [
-            *(_by_column(summary, own, _score, comparison.legend(summary)) for own in parts),
-            _table(["method", "mean rank"], ranks, " ".join(comparison.verdict_sentences(summary))),
-            *(_by_column(summary, own, comparison.seconds_text, seconds) for own in parts),
+            *(
+                _by_column(
+                    summary, own, partial(_score, scale_of(summary)), wording.legend(summary)
+                )
+                for own in parts
+            ),
+            _table(["method", "mean rank"], ranks, " ".join(wording.verdict_sentences(summary))),
+            *(_by_column(summary, own, wording.seconds_text, seconds) for own in parts),
         ]
     )
 
@@ -38,11 +45,12 @@ def _by_column(
     )
 
 
-def _score(column: Summary, method: str) -> str:
-    mean, spread, width = comparison.cell_parts(column, method)
-    best = max(float(comparison.cell_parts(column, name)[0] or 0) for name in column["cells"])
-    mean = rf"\textbf{{{mean}}}" if mean and float(mean) == best else mean
-    return mean + rf" $\pm$ {spread}" * bool(spread) + f" ({width})" * bool(width)
+def _score(scale: Scale, column: Summary, method: str) -> str:
+    mean, spread, width = wording.cell_parts(column, method, scale)
+    means = [wording.cell_parts(column, name, scale)[0] for name in column["cells"]]
+    if mean and mean == max(filter(None, means), key=lambda text: scale.sign * float(text)):
+        mean = rf"\textbf{{{mean}}}"
+    return wording.cell_text(mean, spread, width, r"$\pm$")
 
 
 def _table(headings: list[str], rows: list[list[str]], caption: str) -> str:

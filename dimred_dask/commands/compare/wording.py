@@ -1,15 +1,16 @@
-"""A comparison of runs in words and rows, for its page, its files and the terminal alike."""
+"""A comparison of runs in words and rows."""
 
+import math
 from typing import Any
 
 import pandas as pd
 
 from dimred_dask.commands.compare.rank_tests import LEVEL
 from dimred_dask.errors import listing
+from dimred_dask.metrics.scale import Scale
+from dimred_dask.report.digest import Rows
 from dimred_dask.report.method_names import marked
-from dimred_dask.report.wording import SCORINGS, Summary
-
-Rows = list[dict[str, str]]
+from dimred_dask.report.wording import Summary, counted, scale_of
 
 _BESIDE = {"sd": "sd", "n_dimensions": "dimensions", "fit_seconds": "seconds"}
 
@@ -34,18 +35,29 @@ def table(summary: Summary) -> pd.DataFrame:
 
 
 def legend(summary: Summary) -> str:
+    scale = scale_of(summary)
+    unit = " in percent" if scale.is_percentage else ""
+    direction = "" if scale.greater_is_better else " Lower is better."
     return (
-        f"Nested {SCORINGS[summary['scoring']]} in percent, with its standard deviation over all "
-        "outer folds and repeats; in brackets, the median dimension that was chosen."
+        f"{scale.title[0].upper()}{scale.title[1:]}{unit} by nested cross-validation, with its "
+        "standard deviation over all outer folds and repeats; in brackets, the median dimension "
+        f"that was chosen.{direction}"
     )
 
 
-def cell_parts(column: Summary, method: str) -> tuple[str, str, str]:
+def cell_parts(column: Summary, method: str, scale: Scale) -> tuple[str, str, str]:
     """The mean, the spread and the dimension, each empty if unknown."""
     cell = column["cells"].get(method, {})
-    score, sd, width = (cell.get(key) for key in ("score", "sd", "n_dimensions"))
-    mean, spread = ("" if x is None else f"{100 * x:.1f}" for x in (score, sd))
-    return mean, spread, "" if width is None else f"{width:.0f}"
+    mean = "" if cell.get("score") is None else scale.number(cell["score"])
+    spread = "" if cell.get("sd") is None else scale.number(cell["sd"])
+    width = "" if cell.get("n_dimensions") is None else f"{cell['n_dimensions']:.0f}"
+    return mean, spread, width
+
+
+def cell_text(mean: str, spread: str, width: str, plus_minus: str) -> str:
+    if spread:
+        mean += f" {plus_minus} {spread}"
+    return f"{mean} ({width})" if width else mean
 
 
 def seconds_text(column: Summary, method: str) -> str:
@@ -55,13 +67,9 @@ def seconds_text(column: Summary, method: str) -> str:
 
 def score_rows(summary: Summary, columns: list[Summary]) -> Rows:
     def text(column: Summary, method: str) -> str:
-        mean, spread, width = cell_parts(column, method)
+        mean, spread, width = cell_parts(column, method, scale_of(summary))
         absent = "failed" if method in column["cells"] else "not run"
-        return (
-            (mean or absent)
-            + f" \N{PLUS-MINUS SIGN} {spread}" * bool(spread)
-            + f" ({width})" * bool(width)
-        )
+        return cell_text(mean or absent, spread, width, "\N{PLUS-MINUS SIGN}")
 
     return [
         {" ": marked(method)} | {column["name"]: text(column, method) for column in columns}
@@ -81,7 +89,7 @@ def in_parts(columns: list[Summary], most: int) -> list[list[Summary]]:
     parts: list[list[Summary]] = [[]]
     for name in dict.fromkeys(column["data"] for column in columns):
         own = [column for column in columns if column["data"] == name]
-        length = -(-len(own) // -(-len(own) // most))
+        length = math.ceil(len(own) / math.ceil(len(own) / most))
         for piece in (own[start : start + length] for start in range(0, len(own), length)):
             if len(parts[-1]) + len(piece) > most:
                 parts.append([])
@@ -90,10 +98,12 @@ def in_parts(columns: list[Summary], most: int) -> list[list[Summary]]:
 
 
 def pair_rows(summary: Summary) -> Rows:
+    scale = scale_of(summary)
+    heading = "mean gain in points" if scale.is_percentage else "mean gain"
     return [
         {"method": marked(test["method"]), "against": marked(test["other"])}
         | {"wins": str(test["wins"]), "losses": str(test["losses"])}
-        | {"mean gain in points": f"{100 * test['mean_difference']:+.1f}"}
+        | {heading: scale.number(test["mean_difference"])}
         | {"p": f"{test['p_value']:.2g}", "p after Holm": f"{test['p_holm']:.2g}"}
         for test in _tests(summary, "wilcoxon")
     ]
@@ -104,7 +114,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
     if len(ranks) < 2:
         return ["Fewer than two methods have a score in every run, so none can be ranked."]
     top = [name for name, rank in ranks.items() if rank == min(ranks.values())]
-    sets = f"{n_sets:,} data set{'s' * (n_sets > 1)}"
+    sets = counted(n_sets, "data set")
     first = (
         f"Over {sets}, {' and '.join(top)} {'share' if top[1:] else 'has'} the best mean rank: "
         f"{ranks[top[0]]:.2f} among {len(ranks)} methods."
@@ -119,8 +129,11 @@ def verdict_sentences(summary: Summary) -> list[str]:
     pairs = [test for test in _tests(summary, "wilcoxon") if test["method"] == top[0]]
     beaten = [t["other"] for t in pairs if t["p_holm"] < LEVEL and t["wins"] > t["losses"]]
     others = [test["other"] for test in pairs if test["other"] not in beaten]
-    findings = [f"beats {listing(beaten, 30)}"] * bool(beaten)
-    findings += [f"is not shown to beat {listing(others, 30)}"] * bool(others)
+    findings = []
+    if beaten:
+        findings.append(f"beats {listing(beaten, 30)}")
+    if others:
+        findings.append(f"is not shown to beat {listing(others, 30)}")
     return [
         first,
         f"By Wilcoxon's test at {LEVEL:.0%}, after Holm's correction, {top[0]} "

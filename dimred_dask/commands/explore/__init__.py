@@ -1,1 +1,14 @@
-"""x"""
+"""`dimred explore`: clusters, and the methods that need no labels."""
+
+from dimred_dask.commands.base import Command, Deferred
+from dimred_dask.settings.exploration import Exploration
+
+COMMAND = Command(
+    "explore",
+    "without labels: find clusters, and compare selectors",
+    Exploration,
+    Deferred("explore.run", "run"),
+    position=2,
+    kind="exploration",
+    redraw=Deferred("explore.result", "ExplorationResult.redraw"),
+)

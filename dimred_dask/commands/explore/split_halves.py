@@ -1,5 +1,6 @@
 """Judge reductions without labels: each is fitted on a half of the samples, and meets the other."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -17,11 +18,14 @@ from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import at_most
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.steps.lineage import n_unmixed, ranked_features, used_columns
+from dimred_dask.metrics.metric import Metric
+from dimred_dask.steps.lineage import n_unmixed, used_columns
 from dimred_dask.steps.predictors.clustering import Centres, Clustering, kmeans
 from dimred_dask.steps.preprocessing.transforms import Preprocess
-from dimred_dask.steps.protocol import ClassPrediction, Failure, Fitted, Step
+from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import ClassPrediction
+from dimred_dask.targets.no_target import NoTarget, Reconstruction
 
 N_SPLITS = 3
 _MOST_TARGETS, _HIDDEN_PARTS = 500, 5
@@ -50,7 +54,7 @@ class HalfClustering(Step):
     seed: int
 
     def __post_init__(self) -> None:
-        self.name, self.key = "probe", repr(self)
+        self.name, self.key = "kmeans", repr(self)
 
     def fit(self, train: Samples) -> Fitted:
         Z = train.matrix.collect()
@@ -61,49 +65,55 @@ class HalfClustering(Step):
         return Clustering(self.seed).cost(size)
 
 
-class ShareExplained:
-    """R squared. Beside its cluster, each sample has two sums of squares: missed, and in all."""
+def _r_squared(target: NoTarget, prediction: Reconstruction) -> float:
+    squares = np.column_stack([prediction.residual_squares, prediction.total_squares])
+    residual, total = squares.sum(axis=0)
+    return float(1 - residual / total) if total else np.nan
 
-    needs_probabilities = True
 
-    def __call__(self, y: object, predictions: ClassPrediction) -> float:
-        assert predictions.probabilities is not None
-        missed, total = predictions.probabilities.sum(axis=0)
-        return float(1 - missed / total) if total else np.nan
+HELD_OUT_R2 = Metric(
+    "held_out_r2",
+    "held-out R squared",
+    _r_squared,
+    target=NoTarget,
+    bounds=(-math.inf, 1),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class UnlabelledTrial(Trial):
     """Predicts held-out samples' features by ridge regression on a reduction that lacks them."""
 
-    probe: HalfClustering
+    clustering: HalfClustering
 
-    def _scored(self, leaf: Leaf, fold: Fold, root: Node) -> FoldResult | Failure:
+    def _predicted(self, leaf: Leaf, fold: Fold, root: Node) -> Reconstruction:
         from sklearn.linear_model import RidgeCV
 
-        assert leaf.node.test is not None
-        columns, targets = root.train.cache.get(self.probe.key, partial(self._targets, root, fold))
-        taught, squares = (fold.roles & TRAIN) > 0, np.zeros((len(targets), 2))
-        for wanted, Z in _without_targets(leaf.node, root, columns):
-            Z, T = Z * reciprocal(Z.std(axis=0)), targets[:, wanted]
+        clusters = super()._predicted(leaf, fold, root)
+        assert isinstance(clusters, ClassPrediction)
+        compute = partial(self._targets, root, fold)
+        columns, targets = root.train.cache.get(self.clustering.key, compute)
+        taught = (fold.roles & TRAIN) > 0
+        residual_squares = np.zeros(len(targets))
+        total_squares = np.zeros(len(targets))
+        for wanted, reduced in _without_targets(leaf.node, root, columns):
+            Z = reduced * reciprocal(reduced.std(axis=0))
+            T = targets[:, wanted]
             guesses = RidgeCV(_RIDGES).fit(Z[taught], T[taught]).predict(Z).reshape(T.shape)
-            squares += np.column_stack([((T - guesses) ** 2).sum(axis=1), (T**2).sum(axis=1)])
-        predictions = ClassPrediction(
-            leaf.last.predict(leaf.node.test).labels, squares * ~taught[:, None]
-        )
-        ranked = ranked_features(leaf.node.fitted, root.train.shape[1])
-        chosen = None if ranked is None else ranked.columns[: ranked.n_chosen]
-        message = " ".join(warning for step in leaf.fitted for warning in step.warnings())
-        return FoldResult(ShareExplained()(None, predictions), 0, message, predictions, chosen)
+            residual_squares += ((T - guesses) ** 2).sum(axis=1)
+            total_squares += (T**2).sum(axis=1)
+        return Reconstruction(clusters.labels, residual_squares * ~taught, total_squares * ~taught)
 
     def _targets(self, root: Node, fold: Fold) -> tuple[np.ndarray, np.ndarray]:
         """Some features, and their prepared values about the training mean. Each weighs alike."""
         node = root
-        for name in self.probe.preprocess:
+        for name in self.clustering.preprocess:
             node = node.through(Preprocess(name).fit(node.train))
         assert node.test is not None
         alive = used_columns(node.fitted, root.train.shape[1])
-        some = at_most(np.arange(len(alive)), _MOST_TARGETS, np.random.default_rng(self.probe.seed))
+        some = at_most(
+            np.arange(len(alive)), _MOST_TARGETS, np.random.default_rng(self.clustering.seed)
+        )
         values = node.test.matrix.take(columns=some).collect()
         centred = values - values[fold.train].mean(axis=0)
         return alive[some], centred * reciprocal(values.std(axis=0))
@@ -138,22 +148,29 @@ def measures(engine: Engine, splits: Sequence[Halves], candidate: Candidate) -> 
     from sklearn.metrics import adjusted_rand_score
 
     pairs = [[engine.fold_result(fold, candidate) for fold in pair] for pair in splits]
+    results = [result for pair in pairs for result in pair]
     figures: dict[str, Any] = dict.fromkeys(
         ["prediction", "by_half", "feature_stability", "cluster_stability", "width", "failure"]
     )
-    if failed := [
-        own for pair in pairs for own in pair if own.score is None or np.isnan(own.score)
-    ]:
-        return figures | {"failure": failed[0].message or "The other features do not vary."}
-    scores = [own.score for pair in pairs for own in pair]
-    figures |= {"prediction": float(np.mean(scores)), "by_half": scores, "width": pairs[0][0].width}  # type: ignore[arg-type]
-    if pairs[0][0].chosen is not None:
+    scores = np.array([result.score for result in results], dtype=float)
+    if np.isnan(scores).any():
+        failed = results[int(np.isnan(scores).argmax())]
+        return figures | {"failure": failed.message or "The other features do not vary."}
+    figures["prediction"] = float(scores.mean())
+    figures["by_half"] = scores.tolist()
+    figures["width"] = results[0].width
+    if results[0].chosen is not None:
         shared = [_overlap(a.chosen, b.chosen, engine.samples.shape[1]) for a, b in pairs]
         figures["feature_stability"] = float(np.mean(shared))
     if getattr(candidate.clustering, "n_clusters", 1) > 1:
-        labels = [[own.predictions.labels for own in pair if own.predictions] for pair in pairs]
-        figures["cluster_stability"] = float(np.mean([adjusted_rand_score(*two) for two in labels]))
+        agreements = [adjusted_rand_score(_clusters(a), _clusters(b)) for a, b in pairs]
+        figures["cluster_stability"] = float(np.mean(agreements))
     return figures
+
+
+def _clusters(result: FoldResult) -> np.ndarray:
+    assert isinstance(result.prediction, Reconstruction)
+    return result.prediction.clusters
 
 
 def _overlap(first: Any, second: Any, n_features: int) -> float:

@@ -1,38 +1,91 @@
-"""An exploration in words and rows, for its page, the terminal and the Prefect UI alike."""
+"""An exploration in words and rows."""
+
+from collections.abc import Iterator
 
 import pandas as pd
 
 from dimred_dask.commands.explore.associations import CLOSE
-from dimred_dask.report import method_names as plain
+from dimred_dask.commands.explore.candidates import CONTROLS
+from dimred_dask.methods.controls import CONTROL
+from dimred_dask.report.digest import Rows
 from dimred_dask.report.wording import Summary
 
-Rows = list[dict[str, str]]
-
-_SHAKY, _DISTINCT = 0.5, 0.25  # a stability and a silhouette
+_SHAKY = 0.5  # a stability
+_DISTINCT = 0.25  # a silhouette
 _RIVAL = 0.8  # of the best silhouette
-_MOST_COLUMNS, _MOST_MARKERS = 4, 8
+_MOST_COLUMNS = 4
+_MOST_MARKERS = 8
 
 
 def alarms(summary: Summary) -> list[str]:
+    found = []
     depth = summary["depth_association"] or 0
-    by_depth = (
-        f"Warning: the clusters follow the samples' total counts ({depth:.2f}, where 1 is a "
-        "match). Sequencing depth alone can make such clusters."
-    )
-    return [by_depth] * (depth > CLOSE) + [
-        f"Warning: the clusters follow the batches, {own['column']!r}. Try --preprocess "
-        "auto,correct_batches."
-        for own in summary["associations"]
-        if own["column"] == summary["batch_column"] and own["score"] > CLOSE
-    ]
+    if depth > CLOSE:
+        found.append(
+            f"Warning: the clusters follow the samples' total counts ({depth:.2f}, where 1 is a "
+            "match). Library size alone can make such clusters."
+        )
+    for association in summary["associations"]:
+        if association["column"] == summary["batch_column"] and association["score"] > CLOSE:
+            found.append(
+                f"Warning: the clusters follow the batches, {association['column']!r}, and may be "
+                "a batch effect. Try --preprocess auto,correct_batches."
+            )
+    return found
 
 
 def verdict_sentences(summary: Summary) -> list[str]:
     return [*_on_clusters(summary), *_on_selectors(summary["methods"])]
 
 
+def method_rows(summary: Summary) -> Rows:
+    def text(value: float | None, form: str) -> str:
+        return "" if value is None else format(value, form)
+
+    def place(name: str) -> tuple:
+        found = summary["methods"][name]
+        return found["feature_stability"] is None, -(found["prediction"] or -1)
+
+    rows = []
+    for name in sorted(summary["methods"], key=place):
+        found = summary["methods"][name]
+        unit = "axes" if found["feature_stability"] is None else "features"
+        rows.append(
+            {
+                "method": f"{name} (control)" if name in CONTROLS else name,
+                "keeps": f"{found['width']:,} {unit}" if found["width"] else "",
+                "held-out R\N{SUPERSCRIPT TWO}": text(found["prediction"], "z.1%") or "failed",
+                "selection stability": text(found["feature_stability"], "z.0%"),
+                "cluster stability": text(found["cluster_stability"], "z.2f"),
+            }
+        )
+    return rows
+
+
+def cluster_rows(summary: Summary, markers: pd.DataFrame, names: list[str]) -> Rows:
+    """Each cluster's size, its first markers by these names, and the closest columns' values."""
+    listed = pd.Series(names, markers.index).groupby(markers["cluster"]).agg(list)
+    rows = []
+    for number, size in enumerate(summary["sizes"], 1):
+        cluster = str(number)
+        highest = ", ".join(listed.get(cluster, [])[:_MOST_MARKERS])
+        row = {"cluster": cluster, "samples": f"{size:,}", "highest in": highest}
+        for association in summary["associations"][:_MOST_COLUMNS]:
+            row[f"its {association['column']}"] = association["by_cluster"].get(cluster, "")
+        rows.append(row)
+    return rows
+
+
+def association_rows(summary: Summary) -> Rows:
+    return [
+        {"column": found["column"], "read as": found["kind"], "agreement": f"{found['score']:z.2f}"}
+        for found in summary["associations"]
+    ]
+
+
 def _on_clusters(summary: Summary) -> list[str]:
-    count, p = summary["n_clusters"], summary["p_value"]
+    count = summary["n_clusters"]
+    p = summary["p_value"]
     if count == 1 and p > 0.01:
         return [
             "No distinct clusters were found: the samples divide no better than one Gaussian cloud "
@@ -43,38 +96,45 @@ def _on_clusters(summary: Summary) -> list[str]:
             "No distinct clusters were found. The samples are no single Gaussian cloud, but no gap "
             "divides them: they may form a gradient, or groups that overlap."
         ]
-    width, sizes = summary["silhouette"], dict.fromkeys(sorted(summary["sizes"])[:: count - 1])
+    sizes = dict.fromkeys([min(summary["sizes"]), max(summary["sizes"])])
     sentences = [
         f"The data supports {count} clusters, of {' to '.join(f'{n:,}' for n in sizes)} samples: "
         "they divide it better than one Gaussian cloud of the same covariance can be divided "
         f"(p \N{LESS-THAN OR EQUAL TO} {p:.2f}).",
-        f"Their silhouette is {width:.2f}."
-        + " That is low, so their number is unsure." * (width < _DISTINCT),
+        " ".join(_on_their_quality(summary)),
     ]
-    if touching := summary.get("n_touching"):  # Format 1 did not merge such clusters.
-        sentences[-1] += (
-            f" {'All' if touching == count else touching} of them run into a neighbour with no "
-            "gap, and so may be cuts through a gradient."
-        )
-    stability = summary["methods"].get("pca", {}).get("cluster_stability")
-    if stability is not None and stability < _SHAKY:
-        sentences[-1] += f" Two halves of the samples agree poorly on them ({stability:.2f} of 1)."
-    tried = [own | {"parts": own.get("clusters", own["parts"])} for own in summary["tried"]]
-    finer = [own for own in tried if own["silhouette"] and own["parts"] > count]
-    if rival := max(finer, key=lambda own: own["silhouette"], default=None):
-        sentences[-1] += (
-            f" The best finer partition has {rival['parts']} parts ({rival['silhouette']:.2f}); "
-            f"--min-clusters {rival['parts']} takes it."
-        ) * (rival["silhouette"] > _RIVAL * width)
-    if close := [own for own in summary["associations"] if own["score"] > CLOSE][:_MOST_COLUMNS]:
-        listed = ", ".join(f"{own['column']!r} ({own['score']:.2f})" for own in close)
+    close = [found for found in summary["associations"] if found["score"] > CLOSE][:_MOST_COLUMNS]
+    if close:
+        listed = ", ".join(f"{found['column']!r} ({found['score']:.2f})" for found in close)
         sentences.append(f"They line up with {listed}, where 1 is a match and 0 is chance.")
     return sentences
 
 
+def _on_their_quality(summary: Summary) -> Iterator[str]:
+    silhouette = summary["silhouette"]
+    yield f"Their silhouette is {silhouette:.2f}."
+    if silhouette < _DISTINCT:
+        yield "That is low, so their number is unsure."
+    stability = summary["methods"].get("pca", {}).get("cluster_stability")
+    if stability is not None and stability < _SHAKY:
+        yield f"Two halves of the samples agree poorly on them ({stability:.2f} of 1)."
+    finer = [
+        t for t in summary["tried"] if t["silhouette"] and t["clusters"] > summary["n_clusters"]
+    ]
+    rival = max(finer, key=lambda tried: tried["silhouette"], default=None)
+    if rival and rival["silhouette"] > _RIVAL * silhouette:
+        yield (
+            f"The best finer partition has {rival['clusters']} parts ({rival['silhouette']:.2f}); "
+            f"--min-clusters {rival['clusters']} takes it."
+        )
+
+
 def _on_selectors(methods: Summary) -> list[str]:
-    worked = {name: own for name, own in methods.items() if own["feature_stability"] is not None}
-    if (control := worked.pop(plain.CONTROL, None)) is None or not worked:
+    worked = {
+        name: found for name, found in methods.items() if found["feature_stability"] is not None
+    }
+    control = worked.pop(CONTROL, None)
+    if control is None or not worked:
         return []
     name, best = max(worked.items(), key=lambda pair: pair[1]["prediction"])
     figures = (
@@ -82,47 +142,6 @@ def _on_selectors(methods: Summary) -> list[str]:
         f"in held-out samples, and as many random ones {control['prediction']:.1%}"
     )
     pairs = zip(best["by_half"], control["by_half"], strict=True)
-    if best["prediction"] < 0.01 or not all(own > random for own, random in pairs):
+    if best["prediction"] < 0.01 or not all(selected > random for selected, random in pairs):
         return [f"No selector clearly beats random features. The best is {name}: {figures}."]
     return [f"The best selector is {name}, which beats random features on every half: {figures}."]
-
-
-def method_rows(summary: Summary) -> Rows:
-    def text(value: float | None, form: str) -> str:
-        return "" if value is None else format(value, form)
-
-    def place(pair: tuple[str, Summary]) -> tuple:
-        return pair[1]["feature_stability"] is None, -(pair[1]["prediction"] or -1)
-
-    return [
-        {
-            "method": f"{name} (control)" if name in ("variance", plain.CONTROL) else name,
-            "keeps": text(own["width"], ",")
-            + (" axes" if own["feature_stability"] is None else " features") * bool(own["width"]),
-            "predicts": text(own["prediction"], "z.1%") or "failed",
-            "same features": text(own["feature_stability"], "z.0%"),
-            "same clusters": text(own["cluster_stability"], "z.2f"),
-        }
-        for name, own in sorted(summary["methods"].items(), key=place)
-    ]
-
-
-def cluster_rows(summary: Summary, markers: pd.DataFrame, names: list[str]) -> Rows:
-    """Each cluster's size, its first markers by these names, and the closest columns' values."""
-    listed = pd.Series(names, markers.index).groupby(markers["cluster"]).agg(list)
-    return [
-        {"cluster": code, "samples": f"{size:,}"}
-        | {"highest in": ", ".join(listed.get(code, [])[:_MOST_MARKERS])}
-        | {
-            f"its {own['column']}": own["by_cluster"].get(code, "")
-            for own in summary["associations"][:_MOST_COLUMNS]
-        }
-        for code, size in ((str(n), size) for n, size in enumerate(summary["sizes"], 1))
-    ]
-
-
-def association_rows(summary: Summary) -> Rows:
-    return [
-        {"column": own["column"], "read as": own["kind"], "agreement": f"{own['score']:z.2f}"}
-        for own in summary["associations"]
-    ]

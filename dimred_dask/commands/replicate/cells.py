@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Protocol = Literal["paper_protocol", "honest"]
+PaperProtocol = Literal["paper_protocol", "honest"]
 
 
 @dataclass(frozen=True)

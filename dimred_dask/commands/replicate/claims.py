@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from dimred_dask.commands.replicate.cells import Cell, Protocol
+from dimred_dask.commands.replicate.cells import Cell, PaperProtocol
 
-Column = Mapping[str, Cell]  # by method
+CellsByMethod = Mapping[str, Cell]  # by method
 
 _ROUNDING = 1e-9
 
@@ -18,7 +18,7 @@ class Beats:
     winners: Sequence[str]
     rivals: Sequence[str]
 
-    def holds(self, column: Column, protocol: Protocol) -> bool | None:
+    def holds(self, column: CellsByMethod, protocol: PaperProtocol) -> bool | None:
         winners, rivals = (
             _scores(column, names, protocol) for names in (self.winners, self.rivals)
         )
@@ -36,7 +36,7 @@ class NearPublished:
     def text(self) -> str:
         return f"{self.method} is within {self.points:g} points of its published figure"
 
-    def holds(self, column: Column, protocol: Protocol) -> bool | None:
+    def holds(self, column: CellsByMethod, protocol: PaperProtocol) -> bool | None:
         scores = _scores(column, [self.method], protocol)
         if not scores or (published := column[self.method].published) is None:
             return None
@@ -46,7 +46,7 @@ class NearPublished:
 Claim = Beats | NearPublished
 
 
-def verdict(claim: Claim, cells: Sequence[Cell], protocol: Protocol) -> str:
+def verdict(claim: Claim, cells: Sequence[Cell], protocol: PaperProtocol) -> str:
     """Say on which of a table's data sets the claim holds."""
     columns: dict[str, dict[str, Cell]] = {}
     for cell in cells:
@@ -61,6 +61,6 @@ def verdict(claim: Claim, cells: Sequence[Cell], protocol: Protocol) -> str:
     return f"only on {', '.join(held)} ({len(held)} of {len(tested)})"
 
 
-def _scores(column: Column, methods: Sequence[str], protocol: Protocol) -> list[float]:
+def _scores(column: CellsByMethod, methods: Sequence[str], protocol: PaperProtocol) -> list[float]:
     scores = [getattr(column[method], protocol) for method in methods if method in column]
     return [score for score in scores if score is not None]

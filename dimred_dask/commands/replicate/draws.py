@@ -1,4 +1,4 @@
-"""What only the papers' protocols do to a draw: keep some classes, or damage its labels."""
+"""What only the papers' protocols do to a draw: keep some classes, or corrupt its labels."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -9,6 +9,7 @@ from numpy.random import Generator
 from dimred_dask.engine.folds import TRAIN, UNUSED
 from dimred_dask.kernels.neighbors import nearest_neighbors
 from dimred_dask.kernels.sampling import rows_by_class
+from dimred_dask.targets.classes import Classes
 
 _KELLER_NEIGHBORS, _KELLER_OWN_SHARE = 3, 0.51
 
@@ -23,9 +24,13 @@ class Draw:
     memberships: np.ndarray | None = None  # where given, methods learn from these and not from y
 
     @property
+    def target(self) -> Classes:
+        return Classes.numbered(self.y)
+
+    @property
     def taught(self) -> np.ndarray:
         """The labelled training rows."""
-        return np.flatnonzero((self.roles == TRAIN) & (self.y >= 0))
+        return np.flatnonzero((self.roles == TRAIN) & self.target.known)
 
     @property
     def shares(self) -> np.ndarray:

@@ -5,12 +5,19 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Any
 
+import numpy as np
+
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.commands.replicate.claims import Claim
-from dimred_dask.commands.replicate.draws import Change
-from dimred_dask.commands.replicate.sources import Source
+from dimred_dask.commands.replicate.draws import Change, Draw
+from dimred_dask.commands.replicate.sources import PublicSet
 from dimred_dask.data.corruption import Corruption
+from dimred_dask.engine.folds import TEST, TRAIN, Fold, Nest
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.fingerprints import digest
+from dimred_dask.targets.classes import Classes
+from dimred_dask.validation.splits import make_splits, nest_of
 
 Setting = dict[str, Any]
 
@@ -43,7 +50,7 @@ class Experiment:
     """
 
     column: str
-    source: Source
+    source: PublicSet
     split: Validation | None
     n_draws: int
     entries: Mapping[PaperTable, Sequence[Entry]]
@@ -64,7 +71,7 @@ class Measurement:
     title: str
     about: str
     measure: Callable[[Samples], list[dict[str, Any]]]
-    sources: Sequence[Source] = ()
+    sources: Sequence[PublicSet] = ()
     generate: Callable[[], Samples] | None = None  # stands in for sources
 
 
@@ -73,7 +80,7 @@ class Paper:
     title: str
     citation: str
     experiments: Sequence[Experiment]
-    probes: Sequence[Measurement] = ()
+    measurements: Sequence[Measurement] = ()
 
 
 def grid(*variants: Setting, **axes: Sequence[Any]) -> list[Setting]:
@@ -90,3 +97,58 @@ def baselines(dimensions: Sequence[int], n_features: Sequence[int]) -> list[Entr
         Entry("random features", "random", grid(n_features_to_select=n_features)),
         Entry("no reduction", "none"),
     ]
+
+
+def drawn(experiment: Experiment, samples: Samples) -> tuple[Samples, list[Nest]]:
+    """The samples and folds of all draws, each of which is split by a search's own design.
+
+    Draw number i is seeded by i, so experiments that begin alike share their splits. Draws that
+    alter the data lie end to end, so that one engine runs them all at once.
+    """
+    draws = [_draw(experiment, samples, seed) for seed in range(experiment.n_draws)]
+    keep_labels = all(draw.y is samples.y and draw.memberships is None for draw in draws)
+    copies = draws[:1] if keep_labels and not experiment.corruption else draws
+    X = np.concatenate([draw.X for draw in copies])
+    memberships = None
+    if copies[0].memberships is not None:
+        memberships = np.concatenate([draw.shares for draw in copies])
+    target = Classes(
+        np.concatenate([draw.y for draw in copies]), samples.classes.names, memberships
+    )
+    nests = []
+    for number, draw in enumerate(draws):
+        before = (number % len(copies)) * len(draw.y)
+        padding = before, len(X) - before - len(draw.y)
+        # With an inner number the engine holds only scores in memory.
+        outer, *inner = [
+            Fold(np.pad(roles, padding), number, 0, 0) for roles in _roles(draw, number)
+        ]
+        nests.append(Nest(outer, inner))
+    return Samples(Matrix.holding(X), target, fingerprint=digest(X)), nests
+
+
+def _draw(experiment: Experiment, samples: Samples, seed: int) -> Draw:
+    fold = Fold.of_all(samples.shape[0])
+    if experiment.split:
+        fold = (
+            make_splits(samples, experiment.split.model_copy(update={"seed": seed})).outer[0].fold
+        )
+    matrix = samples.matrix
+    if experiment.corruption:
+        matrix = experiment.corruption.on_matrix(
+            matrix, experiment.corruption.salts(samples.y, seed)
+        )
+    draw = Draw(matrix.read(), samples.y, fold.roles)
+    rng = np.random.default_rng([seed, 2])
+    for change in experiment.changes:
+        draw = change(draw, rng)
+    return draw
+
+
+def _roles(draw: Draw, number: int) -> list[np.ndarray]:
+    """Those of the outer fold, and of any inner one."""
+    if TEST not in draw.roles:  # Papers that cluster score the very rows that they train on.
+        return [draw.roles * (TRAIN | TEST)]
+    samples = Samples(Matrix.holding(draw.X), draw.target)
+    nest = nest_of(samples, Fold(draw.roles, number), Validation(inner=1, holdout=1 / 3))
+    return [draw.roles, nest.inner[0].roles]

@@ -4,13 +4,12 @@ import numpy as np
 from upath import UPath
 
 from dimred_dask.commands.replicate.cells import Cell
-from dimred_dask.commands.replicate.experiments import Entry, Experiment, PaperTable, Setting
-from dimred_dask.commands.replicate.splits import drawn
+from dimred_dask.commands.replicate.experiments import Entry, Experiment, PaperTable, Setting, drawn
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Nest
 from dimred_dask.engine.trials import Trial
-from dimred_dask.metrics.metric import METRICS
+from dimred_dask.metrics.scorers import metric_for
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.clustering import Clustering
 from dimred_dask.steps.predictors.nearest import NearestNeighbor
@@ -24,7 +23,8 @@ Scores = dict[Candidate, float]  # on one draw's test rows, of those that worked
 
 def run_experiment(experiment: Experiment, samples: Samples, work: UPath) -> tuple[list[Cell], int]:
     """Return a cell for each entry, and the number of fits that `work` did not hold yet."""
-    (samples, nests), metric = drawn(experiment, samples), METRICS[experiment.scoring]
+    samples, nests = drawn(experiment, samples)
+    metric = metric_for(experiment.scoring)
     engine = Engine(samples, Trial(metric), work)
     rows = [(table, entry) for table, entries in experiment.entries.items() for entry in entries]
     contests = {str(n): _candidates(entry, experiment) for n, (_, entry) in enumerate(rows)}
@@ -55,7 +55,7 @@ def _candidates(entry: Entry, experiment: Experiment) -> list[Candidate]:
     runs: list[Clustering | None] = [
         Clustering(seed, n_runs=1) for seed in range(experiment.n_runs or 0)
     ]
-    usual = Clustering(0) if METRICS[experiment.scoring].clusters else None
+    usual = Clustering(0) if metric_for(experiment.scoring).clusters else None
     chains = [(setting, Registry().steps(entry.method, setting)) for setting in entry.settings]
     return [
         Candidate(entry.method, setting, first + steps, nearest, clustering)
@@ -71,9 +71,18 @@ def _cell(
     honest, error = _mean_and_error([_honest_score(scores) for scores in draws])
     percent = table.published.get((entry.name, column))
     return Cell(
-        *(table.title, column, entry.name, None if percent is None else round(percent / 100, 6)),
-        *(paper, honest, paper_error, error),
-        *(len(draws), len(entry.settings), len(failures), failures[0] if failures else ""),
+        table=table.title,
+        data=column,
+        method=entry.name,
+        published=None if percent is None else round(percent / 100, 6),
+        paper_protocol=paper,
+        honest=honest,
+        paper_protocol_error=paper_error,
+        honest_error=error,
+        n_draws=len(draws),
+        n_settings=len(entry.settings),
+        n_failed=len(failures),
+        first_failure=failures[0] if failures else "",
     )
 
 

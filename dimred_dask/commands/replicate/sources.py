@@ -6,15 +6,15 @@ import numpy as np
 from upath import UPath
 
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.data.assembly import is_sample
 from dimred_dask.data.reading import read
 from dimred_dask.errors import InputError
 from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.paths import is_sample
 from dimred_dask.validation.class_sizes import require_classes
 
 
 @dataclass(frozen=True)
-class Source:
+class PublicSet:
     name: str
     file: str  # in the data folder, or sample:NAME
     shape: tuple[int, int]
@@ -31,7 +31,7 @@ class Source:
         samples = Samples.of(read(path))
         require_classes(samples, path, "a replication")
         X = samples.matrix.read()
-        if not np.isfinite(X).all() or (samples.y < 0).any():
+        if not np.isfinite(X).all() or not samples.target.known.all():
             raise InputError(f"{path} lacks some values or labels. Get it from {self.origin}.")
         return replace(samples, matrix=Matrix.holding(X))
 
@@ -45,37 +45,37 @@ def _uci(title: str) -> str:
 
 _SKFEATURE = "github.com/jundongl/scikit-feature, in skfeature/data"
 
-IRIS = Source("Iris", "sample:iris", (150, 4))
-DIGITS = Source("Digits", "sample:digits", (1797, 64))
-WINE = Source("Wine", "sample:wine", (178, 13))
+IRIS = PublicSet("Iris", "sample:iris", (150, 4))
+DIGITS = PublicSet("Digits", "sample:digits", (1797, 64))
+WINE = PublicSet("Wine", "sample:wine", (178, 13))
 
-WAVEFORM = Source(
+WAVEFORM = PublicSet(
     "Waveform", "waveform.csv", (5000, 21), _uci("Waveform Database Generator (Version 1)")
 )
-IONOSPHERE = Source("Ionosphere", "ionosphere.csv", (351, 34), _uci("Ionosphere"))
-RICE = Source("Rice", "rice.csv", (3810, 7), _uci("Rice (Cammeo and Osmancik)"))
-WBC = Source(
+IONOSPHERE = PublicSet("Ionosphere", "ionosphere.csv", (351, 34), _uci("Ionosphere"))
+RICE = PublicSet("Rice", "rice.csv", (3810, 7), _uci("Rice (Cammeo and Osmancik)"))
+WBC = PublicSet(
     "WBC",
     "wbc.csv",
     (683, 9),
     _uci("Breast Cancer Wisconsin (Original)") + ", less the id column and the incomplete rows",
 )
 
-GLIOMA = Source("GLIOMA", "GLIOMA.mat", (50, 4434), _SKFEATURE)
-ALLAML = Source("ALLAML", "ALLAML.mat", (72, 7129), _SKFEATURE)
-COLON = Source("colon", "colon.mat", (62, 2000), _SKFEATURE)
-PROSTATE = Source("Prostate-GE", "Prostate-GE.mat", (102, 5966), _SKFEATURE)
-LUNG = Source("LUNG", "lung.mat", (203, 3312), _SKFEATURE)
+GLIOMA = PublicSet("GLIOMA", "GLIOMA.mat", (50, 4434), _SKFEATURE)
+ALLAML = PublicSet("ALLAML", "ALLAML.mat", (72, 7129), _SKFEATURE)
+COLON = PublicSet("colon", "colon.mat", (62, 2000), _SKFEATURE)
+PROSTATE = PublicSet("Prostate-GE", "Prostate-GE.mat", (102, 5966), _SKFEATURE)
+LUNG = PublicSet("LUNG", "lung.mat", (203, 3312), _SKFEATURE)
 
-YALE = Source("Yale", "Yale.mat", (165, 1024), _SKFEATURE)
-ORL = Source("ORL", "ORL.mat", (400, 1024), _SKFEATURE)
-PIE = Source(
+YALE = PublicSet("Yale", "Yale.mat", (165, 1024), _SKFEATURE)
+ORL = PublicSet("ORL", "ORL.mat", (400, 1024), _SKFEATURE)
+PIE = PublicSet(
     "PIE",
     "PIE.mat",
     (2856, 1024),
     "github.com/louloupiano/PCPSNMF (CMU PIE, pose 27), and transpose fea to have samples in rows",
 )
-COIL100 = Source(
+COIL100 = PublicSet(
     "COIL-100",
     "COIL100_32x32_derived.mat",
     (7200, 1024),

@@ -28,7 +28,7 @@ _WAVE_SHARE, _LAST_WAVE = 0.6, 0.15  # of the time that is left; of the whole bu
 @dataclass(frozen=True, eq=False)
 class _Item:
     piece: Piece
-    own: float  # estimated seconds on one inner fold
+    seconds: float  # estimated seconds on one inner fold
     shared: float  # and those that its method pays once in each wave
 
 
@@ -50,7 +50,7 @@ def within_budget(
 
 
 def _by_turns(plan: Plan, engine: Engine, splits: Splits) -> Iterator[_Item]:
-    """Methods take turns, for equal time, the incumbent first. Each grid is shuffled."""
+    """Methods take turns, for equal time, the default method first. Each grid is shuffled."""
     fold = (splits.inner_folds or [splits.outer[0].fold])[0]
     size, turns = replace(engine.samples.size, n_samples=len(fold.train)), list[tuple]()
     for name in plan.by_method:
@@ -60,8 +60,9 @@ def _by_turns(plan: Plan, engine: Engine, splits: Splits) -> Iterator[_Item]:
             units = units_of(piece.candidates, size)
             own = sum(unit.seconds for unit in units)
             items.append(_Item(piece, own, total_seconds(units) - own))
-        ends = [items[0].shared + end for end in accumulate(item.own for item in items)]
-        ends[0] *= name != plan.study.incumbent
+        ends = [items[0].shared + end for end in accumulate(item.seconds for item in items)]
+        if name == plan.study.incumbent:
+            ends[0] = 0
         turns += zip(ends, items, strict=True)
     return (item for _, item in sorted(turns, key=lambda turn: turn[0]))
 
@@ -83,7 +84,7 @@ class _Clock:
     def record(self, wave: list[_Item], seconds: float) -> None:
         self.admitted, self.wall = self.admitted + wave, self.wall + seconds
         for name, own in _by_method(wave).items():
-            estimate = self.n_folds * (own[0].shared + sum(item.own for item in own))
+            estimate = self.n_folds * (own[0].shared + sum(item.seconds for item in own))
             self.estimated[name] = self.estimated.get(name, 0) + estimate
         for name, own in _by_method(self.admitted).items():
             keys = {candidate.key for item in own for candidate in item.piece.candidates}
@@ -99,13 +100,16 @@ class _Clock:
         wave, started = list[_Item](), set[str]()
         for item in waiting:
             name = item.piece.name
-            each = self._once(item) if name not in started else self._rate(name) * item.own
+            each = self._once(item) if name not in started else self._rate(name) * item.seconds
             cost = self.n_folds * each * (1 + self.n_shuffles)
-            cost += self.n_refits * self._once(item) * (name not in started | refits.keys())
+            if name not in started and name not in refits:
+                cost += self.n_refits * self._once(item)
             # A method's first piece comes alone, to be timed before more is staked on it.
             untimed = name in started and name not in refits
             # An untried method's margin for error may reach a little past the deadline.
-            alone = spare + min(small, cost * (1 - 1 / _UNTRIED)) * (name not in refits)
+            alone = spare
+            if name not in refits:
+                alone += min(small, cost * (1 - 1 / _UNTRIED))
             if not untimed and spent + cost <= (room if wave else alone):
                 wave.append(item)
                 started.add(name)
@@ -113,7 +117,7 @@ class _Clock:
         return wave
 
     def _once(self, item: _Item) -> float:
-        return self._rate(item.piece.name) * (item.shared + item.own)
+        return self._rate(item.piece.name) * (item.shared + item.seconds)
 
     def _rate(self, name: str) -> float:
         """Seconds on the clock for one estimated second."""
@@ -136,7 +140,7 @@ def _notes(plan: Plan, tried: Plan) -> list[str]:
     if (count := len(tried.candidates)) == (total := len(plan.candidates)):
         return []
     absent = [name for name in plan.by_method if name not in tried.by_method]
-    return [
-        f"The time budget allowed {count:,} of {total:,} settings, which study.toml lists."
-        + f" There was no time for {listing(absent, 12)}." * bool(absent)
-    ]
+    note = f"The time budget allowed {count:,} of {total:,} settings, which study.toml lists."
+    if absent:
+        note += f" There was no time for {listing(absent, 12)}."
+    return [note]

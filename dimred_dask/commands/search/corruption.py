@@ -1,6 +1,6 @@
-"""`--corrupt`: give a search's samples their spoiled form."""
+"""`--corrupt`: give a search's samples their corrupted form."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -12,31 +12,24 @@ from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.images.embedding import embeddings_of
-from dimred_dask.data.images.pictures import Pictures
+from dimred_dask.data.images.pictures import Corrupted
 from dimred_dask.errors import InputError
 from dimred_dask.settings.study import Study
 from dimred_dask.steps.preprocessing.transforms import LOGS
 from dimred_dask.steps.samples import Samples
 
 
-@dataclass(frozen=True, eq=False)
-class Corrupted:
-    """The data with its damage."""
-
-    rows: np.ndarray  # a mask
-    matrix: Matrix
-    pictures: Pictures | None  # if the matrix holds a network's features of these
-
-
-def spoiled(
+def with_corruption(
     samples: Samples, data: Dataset, study: Study, steps: list[str], kept: UPath
 ) -> tuple[Samples, Corrupted | None]:
-    """Spoil the same samples in the same way for every method, evenly by class and side."""
+    """Corrupt the same samples in the same way for every method, evenly by class and side."""
     if study.corrupt is None:
         return samples, None
     corruption, seed = Corruption.parse(study.corrupt), study.validation.seed
     salts = corruption.salts(2 * samples.y + samples.columns.get("test", 0), seed)
-    network, pictures, floored = data.origin.network, data.origin.pictures, False
+    network = data.origin.network
+    pictures = data.origin.pictures
+    floored = False
     if network is None:
         matrix = corruption.on_matrix(samples.matrix, salts, data.image_shape, data.image_order)
         if floored := not {*LOGS, "drop_rare"}.isdisjoint(steps):
@@ -44,13 +37,13 @@ def spoiled(
         matrix = materialize(matrix) if is_small(*matrix.shape) else matrix
     elif pictures is None:
         raise InputError(
-            "--corrupt spoils pictures before the network sees them, and this store holds only "
+            "--corrupt changes pictures before the network sees them, and this store holds only "
             "their features. Search the pictures themselves, with --embed."
         )
     else:
         pictures = replace(pictures, damage=(corruption, salts))
         matrix = Matrix.holding(embeddings_of(pictures, network, kept, download=True))
-    samples = replace(samples, damage=f"{corruption} {study.corrupt_in} {seed} {floored}")
+    samples = replace(samples, corruption=f"{corruption} {study.corrupt_in} {seed} {floored}")
     samples = replace(samples, columns={**samples.columns, "salt": salts})
     if study.corrupt_in == "all":
         return samples.with_matrix(matrix), Corrupted(salts > 0, matrix, pictures)

@@ -3,8 +3,8 @@
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.core.base import defaults, feature_count
 from dimred_dask.methods.core.sizes import Size
+from dimred_dask.settings.fields import ParameterTable
 from dimred_dask.steps.reducers import Reducer
-from dimred_dask.steps.registry import ParameterTable
 
 _PANELS = (3, 5, 10, 20)
 

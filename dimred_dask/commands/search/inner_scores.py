@@ -17,10 +17,3 @@ def mean_scores(rows: pd.DataFrame) -> pd.DataFrame:
     scores = rows.groupby(["method", "params"], sort=False)["score"]
     grid = scores.mean()[scores.count() == scores.size()].reset_index()
     return grid.assign(params=[json.loads(text) for text in grid["params"]])
-
-
-def fold_choices(results: pd.DataFrame) -> dict[str, list[dict]]:
-    """By method, the settings that its outer folds were given."""
-    outer = results[results["inner_fold"].isna() & (results["status"] == "ok")]
-    by_method = outer.groupby("method")["params"]
-    return {str(name): list(map(json.loads, texts)) for name, texts in by_method}

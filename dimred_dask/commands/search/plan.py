@@ -7,31 +7,25 @@ from typing import Any
 
 import numpy as np
 
-from dimred_dask.blocks.cluster import machine_memory
+from dimred_dask.commands.common.room import AFFORDABLE_BYTES, check_room
 from dimred_dask.commands.search import defaults
 from dimred_dask.commands.search.grids import default_grid
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import classifier_bytes, largest_solve, total_seconds, units_of
+from dimred_dask.engine.costs import classifier_bytes, total_seconds, units_of
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.core.routing import LONGEST_EXACT_SIDE, Routing
 from dimred_dask.methods.core.sizes import Size, lack_of_room
-from dimred_dask.metrics.metric import METRICS
 from dimred_dask.progress import duration
-from dimred_dask.settings.method_tables import axes_of, registry_of, table_list
+from dimred_dask.settings.fields import ParameterTable
 from dimred_dask.settings.study import Study
+from dimred_dask.steps.method_tables import axes_of, registry_of, table_list
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.clustering import Clustering
 from dimred_dask.steps.preprocessing.automatic import Reading, expanded, is_automatic
 from dimred_dask.steps.preprocessing.transforms import Preprocess
-from dimred_dask.steps.registry import (
-    AnyClassifier,
-    ParameterTable,
-    classifier_steps,
-    covariate_steps,
-    points,
-)
+from dimred_dask.steps.registry import AnyClassifier, classifier_steps, covariate_steps, points
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.class_sizes import class_sizes
 from dimred_dask.validation.splits import Splits
@@ -40,7 +34,6 @@ MAX_POINTS = 200_000
 
 # A default method is left out if it would take longer than both of these.
 _AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA = 1200, 30
-_AFFORDABLE_BYTES = 4 * 2**30
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +88,17 @@ def make_plan(
         reading = replace(reading, n_features=None)
     study = defaults.with_defaults(asked, reading, samples.size, images=images)
     classifier_options = ClassifierOptions(
-        study.max_gallery, study.validation.seed, study.scoring != "accuracy"
+        study.max_gallery, study.validation.seed, not study._metric.favours_large_classes
     )
     folds = [*splits.inner_folds, *(nest.fold for nest in splits.outer)]
-    counts = [np.count_nonzero((fold.roles == TRAIN) & (samples.y >= 0)) for fold in folds]
+    counts = [np.count_nonzero((fold.roles == TRAIN) & samples.target.known) for fold in folds]
     n_classes = int(np.count_nonzero(class_sizes(samples, splits.final.fold.roles == TRAIN)))
     size = Size(int(min(counts)), reading.n_features or samples.shape[1], n_classes)
     size = replace(size, density=samples.size.density)
     routing = Routing(not samples.matrix.in_memory, hurried=True, exact=study.exact)
-    screened = study.exact or samples.size.short <= LONGEST_EXACT_SIDE
+    prefilters = study.exact or samples.size.short <= LONGEST_EXACT_SIDE
     tables = {
-        name: _spelled_out(name, given, asked, study, reading, size, screened)
+        name: _spelled_out(name, given, asked, study, reading, size, prefilters)
         for name, given in study.methods.items()
     }
     _require_few_points(tables, study, classifier_options)
@@ -129,16 +122,16 @@ def make_plan(
             del grids[name]
     if not grids:
         check_room(first, samples)
-    if asked.incumbent not in (None, *grids):
+    if asked.incumbent not in (None, False, *grids):
         raise unknown("incumbent", str(asked.incumbent), grids)
     kept = {name: tables[name][0] if len(tables[name]) == 1 else tables[name] for name in grids}
-    incumbent = study.incumbent if study.incumbent in grids else None
+    incumbent = study.incumbent if study.incumbent in grids else False
     study = study.model_copy(update={"methods": kept, "incumbent": incumbent})
     if study.prefer == "smallest" and all(
         c.n_used(size) == size.n_features for grid in grids.values() for c in grid
     ):
         notes.append("No method here selects features, so none is smaller. Add fisher+lda.")
-    notes += defaults.economy_notes(asked, list(grids), size) if screened else []
+    notes += defaults.prefilter_notes(asked, list(grids), size) if prefilters else []
     pieces = []
     for name in grids if study.time_budget else ():
         planned = {candidate.key: candidate for candidate in grids[name]}
@@ -149,19 +142,6 @@ def make_plan(
     return Plan(
         study, classifier_options, grids, {name: seconds[name] for name in grids}, notes, pieces
     )
-
-
-def check_room(candidates: list[Candidate], samples: Samples) -> None:
-    """Refuse, before any work, candidates that are too big in both directions."""
-    size = largest_solve(candidates, samples.size)
-    if refusal := lack_of_room(size, streamed=not samples.matrix.in_memory):
-        raise InputError(refusal)
-    need = classifier_bytes(candidates, samples.size)
-    if need > _AFFORDABLE_BYTES and need > machine_memory():
-        raise InputError(
-            f"A classifier would hold about {need / 2**30:,.1f} GiB of dense training rows, which "
-            "is more memory than there is. Reduce the features first, or lower --max-gallery."
-        )
 
 
 def uses_auto(asked: Study) -> bool:
@@ -177,12 +157,12 @@ def _spelled_out(
     study: Study,
     reading: Reading,
     size: Size,
-    screened: bool,
+    prefilters: bool,
 ) -> list[ParameterTable]:
     tables, parts = [], name.split("+")
     for table in table_list(given):
         owners = {key.partition("__")[0] if len(parts) > 1 else name for key in axes_of(table)}
-        table = defaults.usual_table(name, asked, reading, size, screened) | table
+        table = defaults.usual_table(name, asked, reading, size, prefilters) | table
         steps = expanded(table.pop("preprocess"), reading)
         table |= {} if steps == study.preprocess else {"preprocess": steps}
         if owners.isdisjoint(METHODS):
@@ -203,7 +183,7 @@ def _spelled_out(
 def _cut_up(name: str, table: ParameterTable) -> list[ParameterTable]:
     """A table for each combination of the values, but for widths that one solve serves."""
     widths = {
-        f"{part}__" * ("+" in name) + METHODS[part]._width_parameter
+        (f"{part}__" if "+" in name else "") + METHODS[part]._width_parameter
         for part in name.split("+")
         if part in METHODS and METHODS[part]._nested
     }
@@ -236,7 +216,7 @@ def _candidates(
     chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
     labellers = [_classifiers(table, study, classifier_options) for table in tables]
     several = len({step.key for own in labellers for step in own}) > 1
-    clustering = Clustering(study.validation.seed) if METRICS[study.scoring].clusters else None
+    clustering = Clustering(study.validation.seed) if study._metric.clusters else None
     candidates, last = {}, covariate_steps(name, covariates)
     if last and clustering:
         raise InputError("--covariates go to a classifier, and the k-means scores use none.")
@@ -274,7 +254,7 @@ def _reason_to_leave_out(
         check_room(grid, samples)
     except InputError:
         return f"it needs more memory than there is. {fewer}"
-    if (need := classifier_bytes(grid, samples.size)) > _AFFORDABLE_BYTES:
+    if (need := classifier_bytes(grid, samples.size)) > AFFORDABLE_BYTES:
         return f"its classifier would hold {need / 2**30:.0f} GiB. Name it in --methods to run it."
     affordable = seconds <= max(_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA * lda_seconds)
     if affordable or study.time_budget:  # A budget decides for itself what there is time for.

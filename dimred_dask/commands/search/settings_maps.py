@@ -1,4 +1,4 @@
-"""Tables of a method's score against its two weightiest parameters."""
+"""Tables of a method's score against its two most influential parameters."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,14 +6,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimred_dask.report import method_names as plain
+from dimred_dask.methods.controls import is_control
+from dimred_dask.metrics.scale import Scale
+from dimred_dask.report.method_names import parameter_title
 
 _MIN_SWAY = 0.02  # A map whose scores differ by less says nothing.
 _MOST_COLUMNS, _MOST_ROWS = 6, 14  # so that a map fits a phone
 
 
 @dataclass(frozen=True)
-class Cell:
+class MapCell:
     text: str
     shade: float  # from 0 to 1
     chosen: bool
@@ -24,36 +26,43 @@ class SettingsMap:
     row_parameter: str
     column_parameter: str
     columns: list[str]
-    rows: dict[str, list[Cell]]
+    rows: dict[str, list[MapCell]]
 
 
-def settings_maps(grid: pd.DataFrame, best: dict[str, Any]) -> dict[str, SettingsMap]:
+def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dict[str, SettingsMap]:
     """For each method, the best score at each pair of values. The saved model's comes first."""
+    merits = grid.assign(score=scale.sign * grid["score"])
     maps = {}
     for name in dict.fromkeys([best["method"], *grid["method"]]):
-        table = _parameter_table(grid[grid["method"] == name])
-        if table is None or plain.is_control(name):
+        table = _parameter_table(merits[merits["method"] == name])
+        if table is None or is_control(name):
             continue
         if (reach := np.nanmax(table) - (low := np.nanmin(table))) < _MIN_SWAY:
             continue
-        own = best["params"] if name == best["method"] else {}
-        chosen = tuple(str(own.get(axis.name, "")) for axis in table.axes)
+        params = best["params"] if name == best["method"] else {}
+        chosen = tuple(str(params.get(axis.name, "")) for axis in table.axes)
         if table.shape[1] > max(len(table), _MOST_COLUMNS):
             table, chosen = table.T, chosen[::-1]
         table = table.loc[_around_best(table, chosen[0], _MOST_ROWS)]
         table = table[_around_best(table.T, chosen[1], _MOST_COLUMNS)]
         rows = {
             str(row): [
-                Cell("", 0, False)
+                MapCell("", 0, False)
                 if np.isnan(score)
-                else Cell(f"{100 * score:.0f}", (score - low) / reach, (row, column) == chosen)
+                else MapCell(
+                    _text(scale.sign * score, scale), (score - low) / reach, (row, column) == chosen
+                )
                 for column, score in scores.items()
             ]
             for row, scores in table.iterrows()
         }
-        down, across = (plain.parameter(str(axis.name or "")) for axis in table.axes)
+        down, across = (parameter_title(str(axis.name or "")) for axis in table.axes)
         maps[str(name)] = SettingsMap(down, across, list(table.columns), rows)
     return maps
+
+
+def _text(score: float, scale: Scale) -> str:
+    return f"{100 * score:.0f}" if scale.is_percentage else f"{score:z.2f}"
 
 
 def _around_best(table: pd.DataFrame, chosen: str, most: int) -> pd.Index:

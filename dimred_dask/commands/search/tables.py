@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from dimred_dask.commands.common.panel import chosen_shares, panel, rankings_table
-from dimred_dask.commands.search.summary import Findings
+from dimred_dask.commands.search.findings import Findings
 from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
@@ -15,17 +15,21 @@ from dimred_dask.steps.registry import portable
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.splits import Splits
 
+_FIT_COLUMNS = ["repeat", "outer_fold", "inner_fold", "score", "seconds", "status", "message"]
 
-def tables(findings: Findings) -> dict[str, pd.DataFrame]:
-    contests = findings.overall, *findings.by_method.values()
+
+def run_tables(findings: Findings) -> dict[str, pd.DataFrame]:
+    """By the name of their file."""
+    search = findings.search
+    contests = [findings.judged.overall, *findings.judged.by_method.values()]
     return {
-        "results": results_table(
-            findings.engine, findings.splits, findings.plan.candidates, contests
+        "results.csv": results_table(
+            search.engine, search.splits, search.plan.candidates, contests
         ),
-        "predictions": _predictions(findings),
-        "features": _features(findings),
-        "panel": _panel(findings),
-        "choices": _choices(findings),
+        "predictions.csv": _predictions(findings),
+        "features.csv": _features(findings),
+        "panel.csv": _panel(findings),
+        "choices.csv": _choices(findings),
     }
 
 
@@ -33,37 +37,46 @@ def results_table(
     engine: Engine, splits: Splits, candidates: list[Candidate], contests: Sequence[HeldOut] = ()
 ) -> pd.DataFrame:
     """A row for each grid point on each inner fold, and for each choice on its outer fold."""
-    nests, rows = (*splits.outer, splits.final), []
     chosen = {(choice.fold, choice.candidate) for held in contests for choice in held.choices}
+    nests = [*splits.outer, splits.final]
+    numbers = []
+    rows = []
     for fold in dict.fromkeys(fold for nest in nests for fold in (*nest.inner, nest.fold)):
-        known, place = engine.fold_results.get(fold, {}), (fold.repeat, fold.outer, fold.inner)
+        known = engine.fold_results.get(fold, {})
         for number, candidate in enumerate(candidates):
-            fold_result = known.get(candidate.key)
+            result = known.get(candidate.key)
+            if result is None:
+                continue
             # An earlier run with another grid may have judged points that this one did not.
-            if fold_result and (
-                fold.inner is not None or (fold, candidate) in chosen or fold_result.score is None
-            ):
-                status = "failed" if fold_result.score is None else "ok"
-                figures = (
-                    fold_result.score,
-                    round(fold_result.seconds, 6),
-                    status,
-                    fold_result.message,
+            if fold.inner is not None or (fold, candidate) in chosen or result.score is None:
+                status = "failed" if result.score is None else "ok"
+                seconds = round(result.seconds, 6)
+                numbers.append(number)
+                rows.append(
+                    (
+                        fold.repeat,
+                        fold.outer,
+                        fold.inner,
+                        result.score,
+                        seconds,
+                        status,
+                        result.message,
+                    )
                 )
-                rows.append((number, *place, *figures))
-    columns = "number repeat outer_fold inner_fold score seconds status message"
-    table = pd.DataFrame(rows, columns=columns.split())
-    params, numbers = [portable(c.params) for c in candidates], table.pop("number")
-    texts = [json.dumps(own, sort_keys=True) for own in params]
-    points = pd.DataFrame({"method": [c.name for c in candidates], "params": texts})
-    spread = pd.DataFrame([{f"param_{k}": _cell(v) for k, v in own.items()} for own in params])
-    parts = [frame.take(numbers).reset_index(drop=True) for frame in (points, spread)]
-    table = pd.concat([parts[0], table, parts[1]], axis=1)
-    return table.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
+    fits = pd.DataFrame(rows, columns=_FIT_COLUMNS)
+    fits = fits.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
+    points = [portable(candidate.params) for candidate in candidates]
+    texts = [json.dumps(point, sort_keys=True) for point in points]
+    names = pd.DataFrame({"method": [c.name for c in candidates], "params": texts})
+    spread = pd.DataFrame([{f"param_{k}": _cell(v) for k, v in point.items()} for point in points])
+    before = names.take(numbers).reset_index(drop=True)
+    after = spread.take(numbers).reset_index(drop=True)
+    return pd.concat([before, fits, after], axis=1)
 
 
 def _choices(findings: Findings) -> pd.DataFrame:
     """What each method's inner folds chose, on each outer fold."""
+    by_method = findings.judged.by_method or {findings.finalists.best.name: findings.judged.overall}
     return pd.DataFrame(
         {
             "method": name,
@@ -74,7 +87,7 @@ def _choices(findings: Findings) -> pd.DataFrame:
             "n_dimensions": choice.fold_result.width,
             "fit_seconds": round(choice.fold_result.fit_seconds, 6),
         }
-        for name, held in (findings.by_method or {findings.best.name: findings.overall}).items()
+        for name, held in by_method.items()
         for choice in held.choices
     )
 
@@ -85,42 +98,39 @@ def _cell(value: Any) -> str:
 
 def _predictions(findings: Findings) -> pd.DataFrame:
     """The whole procedure's prediction for each sample, from the fold that had not seen it."""
-    samples, parts = findings.engine.samples, []
-    for choice in findings.overall.choices:
-        rows, fold, predictions = choice.fold.test, choice.fold, choice.fold_result.predictions
-        assert predictions is not None
+    search = findings.search
+    target = search.engine.samples.target
+    parts = []
+    for choice in findings.judged.overall.choices:
+        fold = choice.fold
         part = {
-            "sample": sample_names(findings.data, rows),
+            "sample": sample_names(search.prepared.data, fold.test),
             "repeat": fold.repeat,
             "fold": fold.outer,
-            "label": pd.Categorical.from_codes(samples.y[rows], samples.classes),
-            "predicted": pd.Categorical.from_codes(predictions.labels, samples.classes),
+            **target.take(fold.test).columns(choice.fold_result.prediction),
         }
-        if predictions.probabilities is not None:
-            shares = zip(samples.classes, predictions.probabilities.T, strict=True)
-            part |= {f"probability_{name}": column for name, column in shares}
-        parts.append(pd.DataFrame(part, index=rows + fold.repeat * len(samples.y)))
+        parts.append(pd.DataFrame(part, index=fold.test + fold.repeat * len(target)))
     table = pd.concat(parts).sort_index()
-    if findings.spoiled is not None:
-        table["spoiled"] = findings.spoiled.rows[table.index % len(samples.y)]
+    if search.corrupted is not None:
+        table["spoiled"] = search.corrupted.rows[table.index % len(target)]
     return table.reset_index(drop=True)
 
 
 def _features(findings: Findings) -> pd.DataFrame:
     """Each ranking method's features, with the share of outer folds that chose them."""
-    judged = (name for name in findings.models if name in findings.by_method)
+    by_method = findings.judged.by_method
     return rankings_table(
-        (findings.models[name], findings.by_method[name].fold_results) for name in judged
+        (model, by_method[name].fold_results)
+        for name, model in findings.finalists.models.items()
+        if name in by_method
     )
 
 
 def _panel(findings: Findings) -> pd.DataFrame:
     """Folds are those of the winning method: the others' features would say nothing of its own."""
-    model, train = findings.models[findings.best.name], findings.splits.final.fold.train
-    held = findings.by_method.get(findings.best.name, findings.overall)
-    return panel(
-        model,
-        findings.engine.samples.take(train),
-        findings.data,
-        chosen_shares(held.fold_results, model.n_features),
-    )
+    search = findings.search
+    model = findings.finalists.model
+    held = findings.judged.by_method.get(model.method, findings.judged.overall)
+    train = search.engine.samples.take(search.splits.final.fold.train)
+    frequencies = chosen_shares(held.fold_results, model.n_features)
+    return panel(model, train, search.prepared.data, frequencies)

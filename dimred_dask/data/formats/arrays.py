@@ -20,9 +20,8 @@ from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.spill import read_mapped
 from dimred_dask.data.values import Values, values_of
 from dimred_dask.errors import InputError, unknown
-from dimred_dask.storage.paths import is_local, locate, zarr_store
+from dimred_dask.storage.paths import SAMPLE_PREFIX, is_local, locate, zarr_store
 
-SAMPLE_PREFIX = "sample:"
 SAMPLES = ("breast_cancer", "digits", "iris", "wine")
 
 

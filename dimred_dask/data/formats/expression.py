@@ -10,7 +10,7 @@ from dimred_dask.data.names import as_text
 from dimred_dask.data.samples.geo import TABLE_BEGIN, TABLE_END, sample_fields
 from dimred_dask.data.tables.delimited import split_blocks
 from dimred_dask.data.tables.grid import Grid, as_table
-from dimred_dask.data.tables.layouts import Layout
+from dimred_dask.data.tables.table import Layout
 from dimred_dask.data.text import Text, text_blocks
 from dimred_dask.errors import InputError
 from dimred_dask.settings.reading import ReadOptions

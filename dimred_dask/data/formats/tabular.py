@@ -12,7 +12,7 @@ from dimred_dask.data.names import LABEL_NAMES, as_names, find_column, names_ids
 from dimred_dask.data.tables.columnar import arff_table, parquet_table
 from dimred_dask.data.tables.columns import (
     EMPTY,
-    Plan,
+    ColumnPlan,
     described_columns,
     plan_columns,
 )
@@ -151,7 +151,7 @@ def _short_row_notes(table: Table, parsed: Parsed, shifts_labels: bool) -> list[
     return [f"{note}, the first on line {lines[0]}. The rest is taken as missing."] if lines else []
 
 
-def _text_row_names(table: Table, plan: Plan, request: Request) -> list[str]:
+def _text_row_names(table: Table, plan: ColumnPlan, request: Request) -> list[str]:
     """With samples in columns, labels and groups are rows: the names that those may have."""
     options, named = request.options, list(request.roles.values())
     if options.samples_in == "columns":
@@ -168,7 +168,7 @@ def _require_roles(table: Table, request: Request) -> None:
             require_column(wanted, table.headings, table.path)
 
 
-def _refuse_repeated_headings(table: Table, plan: Plan) -> None:
+def _refuse_repeated_headings(table: Table, plan: ColumnPlan) -> None:
     headings = table.headings
     for position in plan.described:
         if headings.count(headings[position]) > 1:

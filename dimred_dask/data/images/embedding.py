@@ -13,7 +13,7 @@ from dimred_dask.blocks.execution import run_jobs
 from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.images.networks import Network
-from dimred_dask.data.images.pictures import Picture, Pictures
+from dimred_dask.data.images.pictures import Pictures, RawImage
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError
 from dimred_dask.progress import report_progress
@@ -72,7 +72,7 @@ def embeddings_of(
     return np.array([known[key] for key in keys])
 
 
-def _batch(network: Network, download: bool, pictures: list[Picture]) -> np.ndarray:
+def _batch(network: Network, download: bool, pictures: list[RawImage]) -> np.ndarray:
     return network.features([picture.in_colour() for picture in pictures], download=download)
 
 

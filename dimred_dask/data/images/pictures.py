@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 from upath import UPath
 
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.data.files import open_file, reading
 from dimred_dask.data.values import Values
@@ -17,7 +18,7 @@ from dimred_dask.storage.fingerprints import digest
 
 
 @dataclass(frozen=True, eq=False)
-class Picture:
+class RawImage:
     """It holds its content, so that a worker need not see the file."""
 
     name: str
@@ -58,7 +59,7 @@ class Pictures:
     """One for each sample, read on request."""
 
     count: int
-    fetch: Callable[[range], list[Picture]]
+    fetch: Callable[[range], list[RawImage]]
     damage: tuple[Corruption, np.ndarray] | None = None  # with each sample's salt
 
     @classmethod
@@ -67,15 +68,15 @@ class Pictures:
 
     @classmethod
     def in_rows(cls, values: Values, shape: tuple[int, int], order: Literal["C", "F"]) -> Self:
-        def fetch(rows: range) -> list[Picture]:
+        def fetch(rows: range) -> list[RawImage]:
             block = values.read(slice(rows.start, rows.stop))
             block = block.toarray() if sparse.issparse(block) else block
             grids = (pixels.reshape(shape, order=order) for pixels in block)
-            return [Picture(f"Sample {n} (from 0)", g) for n, g in zip(rows, grids, strict=True)]
+            return [RawImage(f"Sample {n} (from 0)", g) for n, g in zip(rows, grids, strict=True)]
 
         return cls(values.shape[0], fetch)
 
-    def read(self, rows: range) -> list[Picture]:
+    def read(self, rows: range) -> list[RawImage]:
         pictures = self.fetch(rows)
         if self.damage is None:
             return pictures
@@ -103,6 +104,15 @@ def upright(opened: Any) -> tuple[Any, bool]:
     return Image.alpha_composite(Image.new("RGBA", image.size, "white"), image), True
 
 
-def _of_file(file: UPath) -> Picture:
+def _of_file(file: UPath) -> RawImage:
     with reading(file), open_file(file) as stream:
-        return Picture(str(file), np.frombuffer(stream.read(), np.uint8))
+        return RawImage(str(file), np.frombuffer(stream.read(), np.uint8))
+
+
+@dataclass(frozen=True, eq=False)
+class Corrupted:
+    """A data set once some of its samples are corrupted."""
+
+    rows: np.ndarray  # a mask
+    matrix: Matrix
+    pictures: Pictures | None  # if the matrix holds a network's features of these

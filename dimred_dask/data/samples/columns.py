@@ -10,8 +10,6 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import as_categories, as_text, find_column
 from dimred_dask.data.tables import numerals
 
-COVARIATE = "covariate "  # A covariate's role is this and its number.
-
 
 def role_columns(data: Dataset, names: Mapping[str, str]) -> dict[str, np.ndarray]:
     """The text of each role's column that the data has, with None where it says nothing.

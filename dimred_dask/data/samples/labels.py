@@ -17,12 +17,12 @@ from dimred_dask.data.names import (
     settle_spellings,
     some_samples,
 )
-from dimred_dask.data.samples.columns import COVARIATE
 from dimred_dask.data.samples.joining import join
 from dimred_dask.data.samples.memberships import with_memberships
 from dimred_dask.data.samples.sheets import Sheet
 from dimred_dask.data.samples.unlisted import without_odd_columns
 from dimred_dask.errors import InputError, listing
+from dimred_dask.settings.reading import COVARIATE
 
 
 def annotate(contents: Contents, request: Request) -> Contents:

@@ -45,7 +45,7 @@ _ID_ENDINGS = ("id", "name", "symbol", "idref", "ensembl", "entrez")
 
 
 @dataclass(frozen=True, eq=False)
-class Plan:
+class ColumnPlan:
     """What to do with each column, by position."""
 
     numeric: np.ndarray
@@ -56,7 +56,7 @@ class Plan:
     sideways: bool  # whether its rows are plainly features
 
 
-def plan_columns(table: Table, request: Request, known: Recognised | None) -> Plan:
+def plan_columns(table: Table, request: Request, known: Recognised | None) -> ColumnPlan:
     """Give every column a part, or a reason why it has none."""
     headings = table.headings
     found = (find_column(wanted, headings) for wanted in request.options.drop_columns)
@@ -87,7 +87,7 @@ def plan_columns(table: Table, request: Request, known: Recognised | None) -> Pl
     if table.names and known is None:
         check_header(table, request, numeric)
     mark = request.options.decimal or table.decimal or _decimal(table, numeric)
-    return Plan(numeric, ids, described, left_out, mark, sideways)
+    return ColumnPlan(numeric, ids, described, left_out, mark, sideways)
 
 
 def described_columns(table: Table, request: Request) -> list[int]:

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from upath import UPath
 
 from dimred_dask.data.spill import in_threads
-from dimred_dask.data.tables.grid import Grid, Rows
+from dimred_dask.data.tables.grid import Grid, TextRows
 from dimred_dask.data.text import Text, text_blocks
 from dimred_dask.errors import InputError
 
@@ -39,7 +39,7 @@ def text_grid(path: UPath, encoding: str | None, *, spaces_separate: bool = True
     return Grid(path, "delimited text", rows, separator=separator)
 
 
-def split_blocks(path: UPath, blocks: Iterator[Text], separator: str | None) -> Iterator[Rows]:
+def split_blocks(path: UPath, blocks: Iterator[Text], separator: str | None) -> Iterator[TextRows]:
     """Split blocks into cells. Without a separator, each line is one cell."""
     return in_threads(partial(_split, path, separator or "\0"), blocks)
 
@@ -62,7 +62,7 @@ def _separator(text: str, spaces_separate: bool) -> str | None:
     return _SPACES if spaces_separate and 2 * spaced > len(lines) else None
 
 
-def _split(path: UPath, separator: str, block: Text) -> Rows:
+def _split(path: UPath, separator: str, block: Text) -> TextRows:
     """Arrow splits a block at once. Its own CSV reader needs rows of one length, and few cells."""
     first, text = block
     text = _unquoted(path, separator, first, text) if '"' in text else text
@@ -77,7 +77,7 @@ def _split(path: UPath, separator: str, block: Text) -> Rows:
         shown = pc.replace_substring(shown, _HIDDEN_LINE_END, "\n")
         cells = pa.ListArray.from_arrays(cells.offsets, shown)
         numbers[1:] += np.cumsum(pc.count_substring(lines, _HIDDEN_LINE_END))[:-1]
-    return Rows(cells, numbers)
+    return TextRows(cells, numbers)
 
 
 def _unquoted(path: UPath, separator: str, first: int, text: str) -> str:

@@ -20,7 +20,7 @@ _MIN_HEAD_ROWS = 6
 
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class TextRows:
     """Rows of any length, each with its line number."""
 
     cells: pa.ListArray
@@ -29,8 +29,8 @@ class Rows:
     def __len__(self) -> int:
         return len(self.lines)
 
-    def __getitem__(self, part: slice) -> "Rows":
-        return Rows(self.cells[part], self.lines[part])
+    def __getitem__(self, part: slice) -> "TextRows":
+        return TextRows(self.cells[part], self.lines[part])
 
     @property
     def lengths(self) -> np.ndarray:
@@ -40,12 +40,12 @@ class Rows:
         """One row's cells, trimmed."""
         return pc.utf8_trim_whitespace(self.cells[position].values)
 
-    def filled(self) -> "Rows":
+    def filled(self) -> "TextRows":
         """Leave out the rows in which every cell is empty."""
         if _is_filled(pc.list_element(self.cells, 0)).all():
             return self
         keep = _is_filled(pc.binary_join(self.cells, ""))
-        return Rows(self.cells.filter(keep), self.lines[keep])
+        return TextRows(self.cells.filter(keep), self.lines[keep])
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,16 +54,16 @@ class Grid:
 
     path: UPath
     format: str
-    blocks: Iterator[Rows]
+    blocks: Iterator[TextRows]
     unit: str = "line"
     decimal: str | None = None
     separator: str | None = None
     notes: tuple[str, ...] = ()
 
 
-def rows_of(cells: list[list[str]], lines: np.ndarray) -> Rows:
+def rows_of(cells: list[list[str]], lines: np.ndarray) -> TextRows:
     """Gather rows from a parser that gives lists."""
-    return Rows(pa.array([row or [""] for row in cells], pa.list_(pa.string())), lines)
+    return TextRows(pa.array([row or [""] for row in cells], pa.list_(pa.string())), lines)
 
 
 def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
@@ -103,8 +103,8 @@ def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
     )
 
 
-def _first_rows(path: UPath, blocks: Iterator[Rows]) -> Rows:
-    taken: list[Rows] = []
+def _first_rows(path: UPath, blocks: Iterator[TextRows]) -> TextRows:
+    taken: list[TextRows] = []
     for block in blocks:
         check_width(path, int(block.lengths.max(initial=0)))
         taken.append(block)
@@ -114,7 +114,7 @@ def _first_rows(path: UPath, blocks: Iterator[Rows]) -> Rows:
     if not sum(map(len, taken)):
         raise no_values(path)
     cells = pa.concat_arrays([rows.cells for rows in taken])
-    return Rows(cells, np.concatenate([rows.lines for rows in taken]))
+    return TextRows(cells, np.concatenate([rows.lines for rows in taken]))
 
 
 def _head_length(lengths: np.ndarray) -> int:
@@ -122,7 +122,7 @@ def _head_length(lengths: np.ndarray) -> int:
     return min(_HEAD_ROWS, max(affordable, _MIN_HEAD_ROWS))
 
 
-def _first_of_table(top: Rows, header: bool) -> int:
+def _first_of_table(top: TextRows, header: bool) -> int:
     """Skip titles, comments and export details: they are narrower than the rows below them."""
     lower = top[len(top) // 2 :]
     filled, starts = _is_filled(lower.cells.flatten()), np.cumsum(lower.lengths) - lower.lengths
@@ -146,7 +146,7 @@ def _is_header(row: pa.Array, following: pa.Array, extent: int) -> bool:
     return _extent(row) >= extent and not (groups or _is_comment(row))
 
 
-def _names(row: pa.Array, below: Rows) -> list[str]:
+def _names(row: pa.Array, below: TextRows) -> list[str]:
     names = as_names(row).tolist()
     longer = below.lengths == len(names) + 1
     if longer.all() and any(_extent(below.row(at)) > len(names) for at in range(len(below))):
@@ -154,7 +154,7 @@ def _names(row: pa.Array, below: Rows) -> list[str]:
     return names
 
 
-def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
+def _rectangle(grid: Grid, width: int, needed: int, rows: TextRows) -> Cells:
     """Give every row `width` cells, if that only adds or removes empty ones."""
     lengths = rows.lengths
     if (lengths == width).all():
@@ -172,12 +172,12 @@ def _rectangle(grid: Grid, width: int, needed: int, rows: Rows) -> Cells:
     return Cells(fixed.flatten().fill_null(""), width, rows.lines)
 
 
-def _ends_empty(rows: Rows) -> bool:
+def _ends_empty(rows: TextRows) -> bool:
     last = rows.cells.values.take(rows.cells.offsets.to_numpy()[1:] - 1)
     return not _is_filled(last).all()
 
 
-def _skipped_note(grid: Grid, skipped: Rows) -> str:
+def _skipped_note(grid: Grid, skipped: TextRows) -> str:
     text = " ".join(skipped.row(0)[:5].to_pylist()).strip()[:60]
     return (
         f"{grid.path.name}: skipped what stands above the table, up to {grid.unit} "

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass, replace
 
 from dimred_dask.data.names import letters
-from dimred_dask.data.tables.table import Table
+from dimred_dask.data.tables.table import Layout, Table
 from dimred_dask.errors import InputError, unknown
 
 # Tallies of reads that belong to no gene: HTSeq's, STAR's, and the lines of featureCounts' summary.
@@ -17,20 +17,6 @@ SUMMARY_ROWS = re.compile(
     r"|no_feature|too_low_aQual|not_aligned|alignment_not_unique"
     r"|N_(unmapped|multimapping|noFeature|ambiguous)|Unassigned_[A-Z]\w+"
 )
-
-
-@dataclass(frozen=True)
-class Layout:
-    """Its samples are the columns of one measure, or else all that it does not name."""
-
-    name: str
-    signature: tuple[str, ...]  # The first names the features.
-    annotation: tuple[str, ...] = ()  # further columns about features, which may hold numbers
-    own_measures: tuple[str, ...] = ()  # of a file that is one sample; the first is the default
-    measures: tuple[str, ...] = ()  # headings in which {} stands for a sample; likewise
-    flags: tuple[str, ...] = ()  # columns in which + marks a row that is no true feature
-    counts: tuple[str, ...] = ()  # the measures that count reads; "" if it has only one, unnamed
-    zero_is_missing: bool = False  # in the other measures
 
 
 _LOCUS = ("strand", "length", "width", "copies")

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from dimred_dask.data.names import folded
 from dimred_dask.data.spill import in_threads, spill_rows
-from dimred_dask.data.tables.columns import EMPTY, TEXT, Plan
+from dimred_dask.data.tables.columns import EMPTY, TEXT, ColumnPlan
 from dimred_dask.data.tables.numerals import NotANumberError, looks_numeric
 from dimred_dask.data.tables.table import Batch, Table, no_values
 from dimred_dask.data.values import Values, values_of
@@ -37,7 +37,7 @@ class _Part:
     last_line: int
 
 
-def parse(table: Table, plan: Plan, row_names: list[str]) -> Parsed:
+def parse(table: Table, plan: ColumnPlan, row_names: list[str]) -> Parsed:
     """Read every row. Those whose id is one of `row_names`, in any case, are kept as text."""
     sought = pa.array([name.lower() for name in row_names], pa.string())
     columns: dict[int, list[pa.Array]] = {}
@@ -60,7 +60,7 @@ def parse(table: Table, plan: Plan, row_names: list[str]) -> Parsed:
     return Parsed(values, text, rows, last_lines[-1])
 
 
-def _parse_batch(table: Table, plan: Plan, sought: pa.Array, batch: Batch) -> _Part:
+def _parse_batch(table: Table, plan: ColumnPlan, sought: pa.Array, batch: Batch) -> _Part:
     last_line, text_rows = int(batch.lines[-1]), {}
     if plan.ids is not None and len(sought):
         ids = batch.text(np.array([plan.ids]))
@@ -79,7 +79,7 @@ def _parse_batch(table: Table, plan: Plan, sought: pa.Array, batch: Batch) -> _P
     return _Part(_numbers(table, plan, batch), text, text_rows, last_line)
 
 
-def _numbers(table: Table, plan: Plan, batch: Batch) -> np.ndarray:
+def _numbers(table: Table, plan: ColumnPlan, batch: Batch) -> np.ndarray:
     try:
         return batch.numbers(plan.numeric, plan.decimal).reshape(-1, len(plan.numeric))
     except NotANumberError as error:

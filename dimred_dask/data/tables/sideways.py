@@ -8,7 +8,7 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.matching import file_stem
 from dimred_dask.data.missing import values_without
 from dimred_dask.data.names import as_names, find_column, names_ids
-from dimred_dask.data.tables.columns import DROPPED, EMPTY, OF_FEATURES, ROW_NUMBERS, Plan
+from dimred_dask.data.tables.columns import DROPPED, EMPTY, OF_FEATURES, ROW_NUMBERS, ColumnPlan
 from dimred_dask.data.tables.layouts import Recognised
 from dimred_dask.data.tables.numerals import is_missing, looks_numeric
 from dimred_dask.data.tables.orientation import Axes
@@ -18,7 +18,7 @@ from dimred_dask.settings.reading import NONE
 
 
 def turned_over(
-    contents: Contents, plan: Plan, parsed: Parsed, axes: Axes, request: Request
+    contents: Contents, plan: ColumnPlan, parsed: Parsed, axes: Axes, request: Request
 ) -> Contents:
     of_features = dict.fromkeys((contents.header[at] for at in plan.described), OF_FEATURES)
     asked = find_column(request.options.features_from or "", contents.header)
@@ -47,7 +47,7 @@ def has_words(cells: pa.Array) -> bool:
 
 
 def as_laid_out(
-    contents: Contents, known: Recognised, plan: Plan, parsed: Parsed, request: Request
+    contents: Contents, known: Recognised, plan: ColumnPlan, parsed: Parsed, request: Request
 ) -> Contents:
     """Name the samples as the layout does, and mark the rows that it flags."""
     ids, name, notes = contents.sample_ids, known.layout.name, known.notes

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Protocol, Self
+from typing import Protocol, Self
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,6 @@ from upath import UPath
 
 from dimred_dask.data.tables.numerals import to_numbers
 from dimred_dask.errors import InputError
-
-if TYPE_CHECKING:
-    from dimred_dask.data.tables.layouts import Layout
 
 MAX_COLUMNS = 2_000_000
 
@@ -57,6 +54,20 @@ class Cells:
         return to_numbers(cells, mark)
 
 
+@dataclass(frozen=True)
+class Layout:
+    """Its samples are the columns of one measure, or else all that it does not name."""
+
+    name: str
+    signature: tuple[str, ...]  # The first names the features.
+    annotation: tuple[str, ...] = ()  # further columns about features, which may hold numbers
+    own_measures: tuple[str, ...] = ()  # of a file that is one sample; the first is the default
+    measures: tuple[str, ...] = ()  # headings in which {} stands for a sample; likewise
+    flags: tuple[str, ...] = ()  # columns in which + marks a row that is no true feature
+    counts: tuple[str, ...] = ()  # the measures that count reads; "" if it has only one, unnamed
+    zero_is_missing: bool = False  # in the other measures
+
+
 @dataclass(frozen=True, eq=False)
 class Table:
     """An open table. `batches` can be read once, and begins with the rows of `head`."""
@@ -73,7 +84,7 @@ class Table:
     sure_header: bool = False  # whether the format rules out that the names are a row of data
     notes: tuple[str, ...] = ()
     not_measured: tuple[int, ...] = ()  # columns that the format marks as an index, text or dates
-    layout: "Layout | None" = None  # if it is known without a header
+    layout: Layout | None = None  # if it is known without a header
     short_rows: list[int] = field(default_factory=list)  # lines that were padded, once read
 
     def __post_init__(self) -> None:

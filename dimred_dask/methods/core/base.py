@@ -15,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 from dimred_dask.blocks.arrays import as_dask_array, as_matrix, is_streamed, unwrapped
 from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.kernels.eigen import Spectrum, fix_signs
-from dimred_dask.methods.core.inputs import checked_array, encode_targets
+from dimred_dask.methods.core.inputs import checked_array, target_of
 from dimred_dask.methods.core.leading import N_AXES, Span, leading_span
 from dimred_dask.methods.core.parameters import RULES, Rule, check_parameter
 from dimred_dask.methods.core.results import Projection, Ranking, Scores
@@ -29,8 +29,11 @@ from dimred_dask.methods.core.stages import (
     with_approximate_neighbors,
 )
 from dimred_dask.methods.core.training import TrainingSet
+from dimred_dask.metrics.metric import Metric
 
 Grid = dict[str, list[Any]]
+
+PREFILTERED = 500  # features, where a costly solver is given only some
 
 
 class Method(BaseEstimator):
@@ -43,6 +46,7 @@ class Method(BaseEstimator):
     _measures_scale: ClassVar[bool] = False  # so `standardize` would erase what it measures
     # Whether it does better without `standardize`, where the features share a unit.
     _prefers_own_scale: ClassVar[bool] = False
+    _shows_fit: ClassVar[bool] = False  # as a ranking or subclasses do
     _classifier: ClassVar[str | None] = None  # the one that its outputs are made for
     _rules: ClassVar[dict[str, Rule]] = {}  # where they differ from the usual ones
     _width_parameter: ClassVar[str]
@@ -72,12 +76,12 @@ class Method(BaseEstimator):
         if is_streamed(X) and np.isnan(X.shape).any():
             X = as_dask_array(X)
         y = y if self._supervised or self._reads_labels else None
-        targets = encode_targets(X.shape[0], y, memberships, labelled)
+        target = target_of(X.shape[0], y, memberships, labelled)
         size, streamed = Size(*X.shape), is_streamed(X)
         settled = copy(self).set_params(**Routing(streamed).settings(self, size))
         if settled._holds_square and (refusal := lack_of_room(size, streamed=streamed)):
             raise InputError(refusal)
-        with TrainingSet(as_matrix(X), *targets) as data:
+        with TrainingSet(as_matrix(X), target) as data:
             result = settled._result(data)
         return self._fitted_as(result, data.matrix.tall)
 
@@ -90,6 +94,26 @@ class Method(BaseEstimator):
         for note in result.warnings:
             warnings.warn(note, DimredWarning, stacklevel=4)
         return self
+
+    @classmethod
+    def _has_more_to_show(cls) -> bool:
+        """Whether a fit leaves a ranking, a history or subclasses for the report."""
+        return cls._shows_fit or "max_iter" in defaults(cls)
+
+    @classmethod
+    def _prefilter(cls, size: Size) -> str | None:
+        """For the default comparison: the step that keeps a costly solver's input small."""
+        return None
+
+    @classmethod
+    def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:
+        """For the default comparison: settings that stop once more work would not move a score."""
+        return {}
+
+    @classmethod
+    def _settings_for(cls, metric: Metric) -> Grid:
+        """What a search by this metric sets, unless its study says otherwise."""
+        return {}
 
     def _check_parameters(self) -> None:
         for name in defaults(type(self)):
@@ -277,6 +301,8 @@ class Selector(SelectorMixin, Method):
     @classmethod
     def _paper_grid(cls, size: Size) -> Grid:
         return {"n_features_to_select": [0.2, 0.4]}
+
+    _shows_fit = True
 
 
 def defaults(method: type[Method]) -> dict[str, Any]:

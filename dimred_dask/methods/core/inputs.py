@@ -9,6 +9,9 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from dimred_dask.blocks.arrays import is_streamed, unwrapped
 from dimred_dask.errors import InputError
+from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.no_target import NoTarget
+from dimred_dask.targets.target import Target
 
 
 def checked_array(estimator: BaseEstimator, X: Any, *, reset: bool) -> Any:
@@ -38,10 +41,8 @@ def encode_labels(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     return codes.astype(np.int32), classes
 
 
-def encode_targets(
-    n_samples: int, y: Any, memberships: Any = None, labelled: Any = None
-) -> tuple[np.ndarray | None, np.ndarray | None]:
-    """Return class codes and class shares. With shares, a row's code is its largest share."""
+def target_of(n_samples: int, y: Any, memberships: Any = None, labelled: Any = None) -> Target:
+    """With soft labels, a row's class is that of its largest membership."""
     mask = np.ones(n_samples, dtype=bool) if labelled is None else np.asarray(labelled)
     if mask.dtype != bool or mask.shape != (n_samples,):
         raise InputError(
@@ -49,12 +50,13 @@ def encode_targets(
         )
     if memberships is not None:
         shares = _checked_shares(memberships, mask)
-        return np.where(shares.any(axis=1), shares.argmax(axis=1), -1).astype(np.int32), shares
+        codes = np.where(shares.any(axis=1), shares.argmax(axis=1), -1)
+        return Classes.numbered(codes.astype(np.int32), shares)
     if y is None:
-        return None, None
-    codes = encode_labels(y, n_samples)[0]
+        return NoTarget(n_samples)
+    codes, names = encode_labels(y, n_samples)
     codes[~mask] = -1
-    return codes, None
+    return Classes(codes, tuple(map(str, names)))
 
 
 def _checked_shares(memberships: Any, mask: np.ndarray) -> np.ndarray:

@@ -37,6 +37,10 @@ def _one_of(*choices: Any) -> Rule:
     return Rule(" or ".join(map(repr, choices)), accepts)
 
 
+def _are_weights(value: Any) -> bool:
+    return isinstance(value, dict) and all(POSITIVE.accepts(weight) for weight in value.values())
+
+
 _NONE, _AUTO = _one_of(None), _one_of("auto")
 _INFINITY = _number("inf", lambda v: v == inf)
 POSITIVE: Rule = _number("a number above 0", lambda v: 0 < v < inf)
@@ -51,7 +55,7 @@ RULES = {
         "from 0 to 0.05, half the solver's first penalty of 0.1; beyond that a step has no minimum",
         lambda v: 0 <= v <= 0.05,
     ),
-    "class_weight": _one_of("balanced", None),
+    "class_weight": _one_of("balanced", None) | Rule("positive weights by class", _are_weights),
     "delta": _NOT_NEGATIVE,
     "error_weight": POSITIVE | _AUTO,
     "first_alpha": POSITIVE | _AUTO,

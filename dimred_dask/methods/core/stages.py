@@ -14,6 +14,7 @@ from dimred_dask.kernels.neighbor_cells import search_cells
 from dimred_dask.kernels.neighbor_lists import Neighbors
 from dimred_dask.kernels.neighbors import screen_by_gram, sweep
 from dimred_dask.methods.core.training import TrainingSet, stage
+from dimred_dask.targets.classes import Classes
 
 
 @stage
@@ -32,7 +33,10 @@ def labelled(data: TrainingSet) -> TrainingSet:
     matrix = data.matrix if counts[0] == 0 else materialize(data.matrix.take(rows))
     shares = None if data.memberships is None else data.memberships[rows][:, present]
     labels = (np.cumsum(present) - 1)[data.y[rows]] if shares is None else shares.argmax(axis=1)
-    return TrainingSet(matrix, labels, shares, data.cache, approximate=data.approximate)
+    names = tuple(data.classes.names[code] for code in np.flatnonzero(present))
+    return TrainingSet(
+        matrix, Classes(labels, names, shares), data.cache, approximate=data.approximate
+    )
 
 
 @stage

@@ -15,6 +15,9 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.no_target import NoTarget
+from dimred_dask.targets.target import Target
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -24,6 +27,7 @@ Spent = dict[object, float]  # seconds, by piece of work, so that a shared one c
 _LONGEST_SQUARE = 4000  # Larger squares are rare, and would lift the budget past any memory.
 _BUDGET_BYTES = 192 * 2**20
 _ALWAYS_KEPT = 4
+_UNSET = NoTarget(0)  # stands for no target of as many rows as the matrix has
 
 
 class StageCache:
@@ -71,8 +75,9 @@ class StageCache:
         outer, self._spent, start = self._spent, {}, time.perf_counter() - self._timed
         try:
             value = compute()
-            self._timed += (own := time.perf_counter() - self._timed - start)
-            return value, self._spent | {object(): own}
+            seconds = time.perf_counter() - self._timed - start
+            self._timed += seconds
+            return value, self._spent | {object(): seconds}
         finally:
             self._spent = outer
 
@@ -87,14 +92,15 @@ class TrainingSet:
     """Rows to learn from. As a context manager, it frees its stages on leaving."""
 
     matrix: Matrix
-    labels: np.ndarray | None = None  # class codes from 0, and -1 for an unlabelled row
-    memberships: np.ndarray | None = None  # (n, c) class shares, all 0 for an unlabelled row
+    target: Target = _UNSET
     cache: StageCache = field(default_factory=StageCache, repr=False)
     draw: int = 0  # differs between the folds of a study, so that a random choice does too
     approximate: bool = False  # whether neighbours and affinities may be approximate
     identity: object = field(default_factory=object, init=False, repr=False)
 
     def __post_init__(self) -> None:
+        if self.target is _UNSET:
+            object.__setattr__(self, "target", NoTarget(self.shape[0]))
         if not self.cache.budget:
             copies = 2 * self.matrix.nbytes if self.matrix.in_memory else 0
             squares = 8 * 8 * min(*self.shape, _LONGEST_SQUARE) ** 2
@@ -111,10 +117,28 @@ class TrainingSet:
         return self.matrix.shape
 
     @property
+    def classes(self) -> Classes:
+        """The target, for what serves class labels only."""
+        assert isinstance(self.target, Classes)
+        return self.target
+
+    @property
+    def has_classes(self) -> bool:
+        return isinstance(self.target, Classes)
+
+    @property
+    def labels(self) -> np.ndarray | None:
+        """The class codes if there are any, for a method that can do without."""
+        return self.target.codes if isinstance(self.target, Classes) else None
+
+    @property
+    def memberships(self) -> np.ndarray | None:
+        return self.target.memberships if isinstance(self.target, Classes) else None
+
+    @property
     def y(self) -> np.ndarray:
         """The class codes, for a method that is only given labelled data."""
-        assert self.labels is not None
-        return self.labels
+        return self.classes.codes
 
     @property
     def n_classes(self) -> int:

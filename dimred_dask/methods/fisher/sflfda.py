@@ -234,10 +234,10 @@ class LFDA(Projector):
 def _lfda_pencil(data: TrainingSet, n_neighbors: int) -> Pencil:
     space = coordinates(data).data
     scales = local_scales(neighbors(data, n_neighbors).same, n_neighbors)
-    crisp = replace(space, memberships=None)
-    within, between = local_fisher_scatters(
-        space if space.memberships is None else labelled(crisp), scales
-    )
+    crisp = space
+    if space.memberships is not None:
+        crisp = labelled(replace(space, target=replace(space.classes, memberships=None)))
+    within, between = local_fisher_scatters(crisp, scales)
     return Pencil.of(between, within, principal(space))
 
 

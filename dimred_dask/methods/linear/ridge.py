@@ -6,46 +6,52 @@ nothing is chosen: one ridge suits each case. `tests/dense/ridge.py` has the pla
 
 from dataclasses import dataclass
 from functools import partial
+from typing import Any, Self
 
 import numpy as np
+from sklearn.base import ClassifierMixin
 
 from dimred_dask.blocks.derived import transposed_times
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.errors import unknown
 from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.moments import Moments, weighted_gram, weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.base import Grid, Projector
+from dimred_dask.methods.core.inputs import encode_labels
 from dimred_dask.methods.core.results import Projection
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import class_spread, labelled
 from dimred_dask.methods.core.training import TrainingSet
+from dimred_dask.metrics.metric import Metric
 
 PENALTIES = np.logspace(-3, 1, 9)  # times the rows' mean squared length
 _MODERATION = 0.05  # of a feature's variance, added to its variance within classes
 _LEAST_WEIGHT = 1e-4
 
 
-class WeightedRidge(Projector):
+class WeightedRidge(ClassifierMixin, Projector):
     """Map samples to one score a class, by the mean of three ridge regressions.
 
     Each regresses the class indicators on the features, each feature times a weight: 1 in the
     first; its F ratio to the power `sharpness` / 4 in the second; and in the third, to the power
     `sharpness`, its best F ratio for one class against the rest. Each takes the penalty of least
     leave-one-out error, in closed form, and has its mean leave-one-out output subtracted. The
-    largest output names the class. Standardise the features first.
+    largest output names the class, so it is a classifier too. Standardise the features first.
 
     Parameters
     ----------
     sharpness : float, default 4
         0 gives a plain ridge regression.
-    class_weight : "balanced" or None, default "balanced"
-        Whether classes weigh equally, or samples do.
+    class_weight : "balanced", dict or None, default "balanced"
+        Whether classes weigh equally, or samples do; or each class's weight for one sample.
     solver : {"auto", "exact", "iterative"}, default "auto"
         "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
         that.
 
     Attributes
     ----------
+    classes_ : array of shape (n_classes,)
     components_ : array of shape (n_components_, n_features)
         The coefficients, with a row for each class.
     mean_ : array of shape (n_features,)
@@ -78,29 +84,46 @@ class WeightedRidge(Projector):
     >>> X, y = load_wine(return_X_y=True)
     >>> X = scale(X)
     >>> model = WeightedRidge().fit(X, y)
-    >>> model.transform(X[[0, 100, 177]]).argmax(axis=1).tolist()
+    >>> model.predict(X[[0, 100, 177]]).tolist()
     [0, 1, 2]
     """
 
     _citation = "Hoerl and Kennard (1970), Technometrics 12; leave-one-out as in Allen (1974)"
     _supervised = True
     _classifier = "largest"
+    _shows_fit = True
 
     def __init__(
         self,
         *,
         sharpness: float = 4,
-        class_weight: str | None = "balanced",
+        class_weight: str | dict | None = "balanced",
         solver: str = "auto",
     ) -> None:
         self.sharpness = sharpness
         self.class_weight = class_weight
         self.solver = solver
 
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn from samples in rows and their classes. None or NaN marks an unlabelled one."""
+        super().fit(X, y)
+        self.classes_ = encode_labels(y, len(np.asarray(y)))[1]
+        return self
+
+    def decision_function(self, X: Any) -> np.ndarray:
+        """Return each class's score; or with two classes, the second's less the first's."""
+        scores = np.asarray(self.transform(X))
+        return scores[:, 1] - scores[:, 0] if scores.shape[1] == 2 else scores
+
+    def predict(self, X: Any) -> np.ndarray:
+        """Return the class of largest score."""
+        largest = np.asarray(self.transform(X)).argmax(axis=1)
+        return self.classes_[largest]
+
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
         moments = class_spread(data)
-        priors = moments.counts if self.class_weight is None else np.ones(len(moments.counts))
+        priors = self._priors(data.classes.names, moments.counts)
         classes = _Classes(moments.counts, priors / priors.sum())
         centre = moments.means[0] + classes.priors @ (moments.means - moments.means[0])
         solve = _tall if data.matrix.tall else _wide
@@ -117,6 +140,17 @@ class WeightedRidge(Projector):
         }
         return Projection(centre + shift, W.T, details)
 
+    def _priors(self, names: tuple[str, ...], counts: np.ndarray) -> np.ndarray:
+        """In proportion to each class's total weight."""
+        if self.class_weight is None:
+            return counts
+        if isinstance(self.class_weight, str):
+            return np.ones(len(counts))
+        weights = {str(label): weight for label, weight in self.class_weight.items()}
+        for label in weights.keys() - set(names):
+            raise unknown("class in class_weight:", label, names)
+        return counts * np.array([weights.get(name, 1.0) for name in names[: len(counts)]])
+
     def _width(self, size: Size) -> int:
         return size.n_classes
 
@@ -130,6 +164,10 @@ class WeightedRidge(Projector):
     @classmethod
     def _paper_grid(cls, size: Size) -> Grid:
         return {"sharpness": [0, 2, 4, 8]}
+
+    @classmethod
+    def _settings_for(cls, metric: Metric) -> Grid:
+        return {"class_weight": [None]} if metric.favours_large_classes else {}
 
 
 @dataclass(frozen=True, eq=False)

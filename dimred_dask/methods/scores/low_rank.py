@@ -189,6 +189,17 @@ class LowRankScore(Selector):
     def _paper_grid(cls, size: Size) -> Grid:
         return cls._quick_grid(size) | {"error_weight": [0.1, 0.2, 0.4, 0.8, 1.6, 3.2]}
 
+    @classmethod
+    def _prefilter(cls, size: Size) -> str | None:
+        """Each round of the solver is cubic in the shorter side."""
+        return "top_variance:250" if size.short > 250 else None
+
+    @classmethod
+    def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:
+        if size.n_samples > 1000 and not exact:
+            return {"tol": [1e-2], "n_sampled_rows": [500]}
+        return {"tol": [1e-2]}
+
 
 @stage
 def _leading_rows(data: TrainingSet, rank: int) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 from dimred_dask.blocks.derived import materialize, times
 from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.totals import row_norms
-from dimred_dask.methods.core.base import Grid, Selector, feature_count, rank_features
+from dimred_dask.methods.core.base import PREFILTERED, Grid, Selector, feature_count, rank_features
 from dimred_dask.methods.core.leading import N_AXES, centred_view, leading, scatter_trace
 from dimred_dask.methods.core.results import Scores, iteration_details
 from dimred_dask.methods.core.sizes import Cost, Size
@@ -318,6 +318,14 @@ class ISPCA(_SelfRepresentation):
         values = first.values - 2 * first.values.max()
         values[kept] = second.values
         return replace(second, values=values, notes=first.notes + second.notes)
+
+    @classmethod
+    def _prefilter(cls, size: Size) -> str | None:
+        return f"top_variance:{PREFILTERED}" if size.n_features > PREFILTERED else None
+
+    @classmethod
+    def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:
+        return {"tol": [1e-2], "max_iter": [5]}
 
 
 @stage

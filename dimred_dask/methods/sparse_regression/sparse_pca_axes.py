@@ -16,7 +16,11 @@ import numpy as np
 
 from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
-from dimred_dask.methods.sparse_regression.sparse_pca_solver import DELTA, Step, singular_weights
+from dimred_dask.methods.sparse_regression.sparse_pca_solver import (
+    DELTA,
+    SolverStep,
+    singular_weights,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +42,7 @@ class Modelled:
         S, psi = self._scatter(reciprocal(lengths))
         return float(np.hypot(np.linalg.norm(self.axes @ S, axis=1), psi).max())
 
-    def steps(self, alpha: float, beta: float) -> Iterator[Step]:
+    def steps(self, alpha: float, beta: float) -> Iterator[SolverStep]:
         V, identity = self.axes, np.eye(self.axes.shape[1])
         B, Q, d, b = np.zeros_like(V), identity, np.zeros(len(V)), np.ones(len(V))
         sigma = f = np.ones(len(Q))
@@ -58,7 +62,7 @@ class Modelled:
             b, sizes, a = np.hypot(row_norms, DELTA), np.hypot(d, DELTA), self._residual_norms(B, d)
             if beta > 0:
                 singular, Q, sigma, f = singular_weights(B.T @ B)
-            yield Step(row_norms, np.concatenate([singular, d]), a.sum())
+            yield SolverStep(row_norms, np.concatenate([singular, d]), a.sum())
 
     def _scatter(self, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """S_k and psi."""

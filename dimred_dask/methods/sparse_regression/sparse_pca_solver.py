@@ -34,7 +34,7 @@ HISTORY = "objective,change"
 
 
 @dataclass(frozen=True, eq=False)
-class Step:
+class SolverStep:
     row_norms: np.ndarray  # of W
     singular_values: np.ndarray
     loss: float  # the sum of the smoothed residual norms
@@ -51,7 +51,7 @@ class Problem(Protocol):
     def largest_useful_alpha(self) -> float:
         """The alpha from which on SPCA's W is 0."""
 
-    def steps(self, alpha: float, beta: float) -> Iterator[Step]: ...
+    def steps(self, alpha: float, beta: float) -> Iterator[SolverStep]: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +70,7 @@ class Exact:
         directions = T * reciprocal(np.linalg.norm(T, axis=1))[:, None]
         return float(self.X.map(COLUMNS, partial(_lifted_norms, directions)).max())
 
-    def steps(self, alpha: float, beta: float) -> Iterator[Step]:
+    def steps(self, alpha: float, beta: float) -> Iterator[SolverStep]:
         return (_tall_steps if self.scores is None else _wide_steps)(self, alpha, beta)
 
 
@@ -92,7 +92,7 @@ def solve(
     return previous, np.array(history), bool(change < tol)
 
 
-def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[Step]:
+def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverStep]:
     """One pass over row blocks a step."""
     n_columns = problem.X.shape[1]
     W, Q = np.zeros((n_columns, n_columns)), np.eye(n_columns)
@@ -108,7 +108,7 @@ def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[Step]:
         if beta > 0:
             singular, Q, sigma, f = singular_weights(W.T @ W)
         S, loss = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
-        yield Step(row_norms, singular, loss)
+        yield SolverStep(row_norms, singular, loss)
 
 
 def _reweighted_scatter(W: np.ndarray, floor: float, X: np.ndarray) -> tuple[np.ndarray, float]:
@@ -116,7 +116,7 @@ def _reweighted_scatter(W: np.ndarray, floor: float, X: np.ndarray) -> tuple[np.
     return weighted_scatter(X, 1 / a), a.sum()
 
 
-def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[Step]:
+def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverStep]:
     """Two passes over column blocks a step. W = B V' with V orthonormal, and only B' is kept."""
     assert problem.scores is not None
     X, T = problem.X, problem.scores
@@ -145,7 +145,7 @@ def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[Step]:
         else:
             row_norms = X.map(COLUMNS, partial(_lifted_norms, C)) * b / alpha
         a, b = _smooth_norms(a[:, None] * C, problem.floor), np.hypot(row_norms, DELTA)
-        yield Step(row_norms, singular, a.sum())
+        yield SolverStep(row_norms, singular, a.sum())
 
 
 def _gather(

@@ -7,7 +7,7 @@ import numpy as np
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.cost import FLOPS
 from dimred_dask.kernels.eigen import descending, fix_signs
-from dimred_dask.methods.core.base import Grid, Projector, paper_dimensions
+from dimred_dask.methods.core.base import PREFILTERED, Grid, Projector, paper_dimensions
 from dimred_dask.methods.core.results import Projection, dimension_within_rank, iteration_details
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import (
@@ -202,6 +202,21 @@ class RSSDAIE(_RowSparse):
     @classmethod
     def _paper_grid(cls, size: Size) -> Grid:
         return super()._paper_grid(size) | {"max_subclasses": [2, 3, 4, 5]}
+
+    @classmethod
+    def _prefilter(cls, size: Size) -> str | None:
+        return f"top_fisher:{PREFILTERED}" if size.n_features > PREFILTERED else None
+
+    @classmethod
+    def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:
+        # Standardised features want a heavy penalty on W, and images at unit length light ones.
+        return {
+            "n_components": size.dimensions([max(5, size.n_classes - 1)], PREFILTERED),
+            "lambda1": [30.0 if standardized else 1e-4],
+            "lambda2": [1.0 if standardized else 1e-4],
+            "tol": [1e-2],
+            "max_iter": [20],
+        }
 
 
 class RSLDA(_RowSparse):

@@ -17,16 +17,17 @@ from dimred_dask.errors import InputError, MissingCodeError
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.external.source_code import (
     Parcel,
-    Source,
+    SourceFile,
     identity,
     importable,
     parts_of,
     sources_of,
 )
 from dimred_dask.steps.predictors.classifier import ClassifierOptions, Labeller
-from dimred_dask.steps.protocol import ClassPrediction, Fitted, RankedFeatures, Step
+from dimred_dask.steps.protocol import Fitted, RankedFeatures, Step
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.upgrade import upgraded_estimator
+from dimred_dask.targets.classes import ClassPrediction
 
 _KNOWN_PACKAGES = ("sklearn", "dimred_dask")
 
@@ -65,7 +66,7 @@ class ForeignFit(_Carried, Fitted):
     def restored(cls, state: dict[str, Any]) -> Self:
         import skops.io
 
-        sources = [Source(**source) for source in state.pop("sources")]
+        sources = [SourceFile(**source) for source in state.pop("sources")]
         content = upgraded_estimator(state.pop("estimator"))
         types = skops.io.get_untrusted_types(data=content)
         try:
@@ -139,17 +140,25 @@ class ForeignStep(_Carried, Step):
             for part in _estimators_in(self.estimator)
         )
 
+    @property
+    def has_more_to_show(self) -> bool:
+        return hasattr(self.estimator, "get_support")
+
     def fit(self, train: Samples) -> Fitted:
-        matrix, y = train.matrix, train.labels
-        if y is not None and y.min() < 0:  # To a stranger's code, -1 would be one more class.
-            known = all(
+        matrix = train.matrix
+        y = train.labels
+        if y is not None and not train.target.known.all():
+            # To a user's code, the -1 of an unlabelled row would be one more class.
+            is_familiar = all(
                 type(part).__module__.partition(".")[0] in _KNOWN_PACKAGES
                 for part in _estimators_in(self.estimator)
             )
-            rows = np.flatnonzero(y >= 0)
-            matrix, y = (
-                (matrix.take(rows), y[rows]) if self.supervised or not known else (matrix, None)
-            )
+            if self.supervised or not is_familiar:
+                rows = np.flatnonzero(train.target.known)
+                matrix = matrix.take(rows)
+                y = y[rows]
+            else:
+                y = None
         estimator = _fresh(self.estimator)
         with _blamed(self.name):
             estimator.fit(_given_to(estimator, matrix), None if y is None else y.copy())
@@ -181,7 +190,7 @@ class ForeignClassifier(ForeignStep):
         estimator = _fresh(self.estimator)
         with _blamed(self.name):
             estimator.fit(Z.copy(), labels)
-        return ForeignLabeller(estimator, present, len(train.classes))
+        return ForeignLabeller(estimator, present, len(train.classes.names))
 
 
 def takes_sparse(estimator: Any) -> bool:
@@ -218,7 +227,7 @@ def _tags(estimator: Any) -> Any:
 
 @contextmanager
 def _blamed(name: str) -> Iterator[None]:
-    """Whatever a stranger's code raises is the failure of one setting."""
+    """Whatever a user's code raises is the failure of one setting."""
     try:
         yield
     except (InputError, MemoryError, OSError):

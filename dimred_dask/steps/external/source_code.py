@@ -27,7 +27,7 @@ _TEXT = "__dimred_source__"
 
 
 @dataclass(frozen=True)
-class Source:
+class SourceFile:
     """A user's one-file module. No other process can be expected to have it."""
 
     module: str
@@ -54,7 +54,7 @@ class Source:
 class Parcel:
     """An object on its way to or from a worker, with the sources that it needs there."""
 
-    sources: tuple[Source, ...]
+    sources: tuple[SourceFile, ...]
     content: bytes
 
     @classmethod
@@ -67,7 +67,7 @@ class Parcel:
 
 
 @contextmanager
-def importable(sources: Sequence[Source]) -> Iterator[None]:
+def importable(sources: Sequence[SourceFile]) -> Iterator[None]:
     """Load sources under their names, and then put back any module that had such a name."""
     displaced = {s.module: sys.modules[s.module] for s in sources if s.module in sys.modules}
     try:
@@ -104,18 +104,18 @@ def reference_to(kind: type) -> str:
     return f"{own_file or kind.__module__}:{kind.__qualname__}"
 
 
-def source_of(module: ModuleType) -> Source | None:
+def source_of(module: ModuleType) -> SourceFile | None:
     """The module's source, unless it is installed or is the running program."""
     if hasattr(module, _TEXT):
-        return Source(module.__name__, getattr(module, _TEXT))
+        return SourceFile(module.__name__, getattr(module, _TEXT))
     file = Path(getattr(module, "__file__", None) or "")
     alone = file.suffix == ".py" and file.is_file() and not (file.parent / "__init__.py").exists()
     if not alone or module.__name__ == "__main__" or _installed(file):
         return None
-    return Source(module.__name__, decode_source(file.read_bytes()))
+    return SourceFile(module.__name__, decode_source(file.read_bytes()))
 
 
-def sources_of(value: Any) -> tuple[Source, ...]:
+def sources_of(value: Any) -> tuple[SourceFile, ...]:
     """The users' files that define an estimator or any of its parts."""
     modules = (sys.modules.get(code.__module__) for code in _definitions(value))
     return tuple(dict.fromkeys(s for module in modules if module and (s := source_of(module))))
@@ -177,7 +177,7 @@ def _from_file(place: str) -> ModuleType:
         text = decode_source(file.read_bytes())
     except (SyntaxError, UnicodeDecodeError) as error:
         raise InputError(f"{file} is not Python source in UTF-8: {error}.") from error
-    return Source(f"dimred_user_{digest(text)}", text).load(str(file))
+    return SourceFile(f"dimred_user_{digest(text)}", text).load(str(file))
 
 
 def _imported(name: str) -> ModuleType:

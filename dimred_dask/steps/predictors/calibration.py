@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.targets.classes import ClassPrediction
 
 NEAR_UNDERFLOW = 680.0
 _POWERS = np.geomspace(1e-3, 64, 17)
@@ -55,11 +55,6 @@ def softmax(scores: np.ndarray, far: float) -> np.ndarray:
     gaps = scores.max(axis=1, keepdims=True) - scores
     odds = np.exp(-np.minimum(gaps, far)) / np.maximum(1, 1 + gaps - far)
     return odds / odds.sum(axis=1, keepdims=True)
-
-
-def class_shares(y: np.ndarray, n_classes: int) -> np.ndarray:
-    counts = np.bincount(y[y >= 0], minlength=n_classes)
-    return counts / counts.sum()
 
 
 def calibration_for(y: np.ndarray, shares: np.ndarray, training_shares: np.ndarray) -> Calibration:

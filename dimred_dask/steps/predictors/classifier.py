@@ -10,8 +10,9 @@ from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.methods.core.parameters import Rule
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.training import TrainingSet, stage
-from dimred_dask.steps.protocol import ClassPrediction, Fitted, Step
+from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import ClassPrediction
 
 NAMED: dict[str, type["Classifier"]] = {}
 _MOST_SENT_BYTES = 32 * 2**20
@@ -46,7 +47,7 @@ class Labeller(Fitted):
                 rows.matrix.take(slice(at, at + step)) for at in range(0, rows.shape[0], step)
             )
             parts = [self.label(piece.collect()) for piece in pieces]
-        return parts[0] if len(parts) == 1 else ClassPrediction.joined(parts, len(rows.classes))
+        return parts[0] if len(parts) == 1 else ClassPrediction.joined(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,7 +91,7 @@ class Classifier(Step):
         return 2e-4 + size.product
 
     def fit(self, train: Samples) -> Fitted:
-        return self.learn(*self.classifier_options.gallery(train), len(train.classes))
+        return self.learn(*self.classifier_options.gallery(train), len(train.classes.names))
 
     def peak_bytes(self, size: Size) -> int:
         """The gallery with two working copies, and a few squares of its shorter side."""
@@ -114,7 +115,7 @@ def _labelled_block(labeller: Labeller, block: np.ndarray) -> list[ClassPredicti
 
 @stage
 def _gallery(train: TrainingSet, size: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-    labels = np.zeros(train.shape[0], dtype=np.int32) if train.labels is None else train.labels
+    labels = train.target.strata
     rows = stratified_sample(labels, size, seed)
     matrix = train.matrix if len(rows) == train.shape[0] else train.matrix.take(rows)
     return matrix.collect(), labels[rows]

@@ -7,9 +7,11 @@ import numpy as np
 
 from dimred_dask.kernels.cost import FLOPS
 from dimred_dask.methods.core.sizes import Cost, Size
+from dimred_dask.metrics.clustering import matched_classes
 from dimred_dask.steps.predictors.classifier import Labeller
-from dimred_dask.steps.protocol import ClassPrediction, Fitted, Step
+from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import ClassPrediction
 
 
 @dataclass(eq=False)
@@ -30,7 +32,9 @@ class Clustering(Step, Fitted):
 
     def predict(self, rows: Samples) -> ClassPrediction:
         """As many clusters as the rows have classes, each named after the class it matches."""
-        clusters = kmeans(rows.matrix.collect(), len(np.unique(rows.y)), self.seed, self.n_runs)
+        clusters = kmeans(
+            rows.matrix.collect(), len(rows.target.present_strata), self.seed, self.n_runs
+        )
         return ClassPrediction(matched_classes(rows.y, clusters))
 
     def cost(self, size: Size) -> Cost:
@@ -62,15 +66,3 @@ def kmeans(Z: np.ndarray, n_clusters: int, seed: int, n_runs: int) -> np.ndarray
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than clusters
         return KMeans(n_clusters, n_init=n_runs, random_state=seed).fit_predict(Z)
-
-
-def matched_classes(y: np.ndarray, clusters: np.ndarray) -> np.ndarray:
-    """Give each cluster its own class, so that most rows agree; -1 if none is left."""
-    from scipy.optimize import linear_sum_assignment
-    from sklearn.metrics.cluster import contingency_matrix
-
-    names, codes = np.unique(clusters, return_inverse=True)
-    classes, chosen = linear_sum_assignment(contingency_matrix(y, codes), maximize=True)
-    renamed = np.full(len(names), -1, dtype=np.int32)
-    renamed[chosen] = np.unique(y)[classes]
-    return renamed[codes]

@@ -11,7 +11,7 @@ from dimred_dask.methods.core.parameters import POSITIVE
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.steps.predictors.calibration import NEAR_UNDERFLOW, softmax
 from dimred_dask.steps.predictors.classifier import Classifier, Labeller, parameter
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.targets.classes import ClassPrediction
 
 
 @dataclass(frozen=True, eq=False)

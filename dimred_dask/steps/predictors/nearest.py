@@ -10,7 +10,7 @@ from dimred_dask.kernels.moments import column_moments
 from dimred_dask.methods.core.parameters import RULES
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.steps.predictors.classifier import Classifier, Labeller, parameter
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.targets.classes import ClassPrediction
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,7 +14,7 @@ from dimred_dask.kernels.sampling import evenly_spaced
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.steps.predictors.calibration import NEAR_UNDERFLOW, softmax
 from dimred_dask.steps.predictors.classifier import Classifier, Labeller
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.targets.classes import ClassPrediction
 
 LEAST_IN_A_CELL = 3
 _POWER_STEPS = 2

@@ -100,6 +100,9 @@ class Standardize(Preprocessor, kind="standardize"):
     def apply(self, rows: Samples) -> Matrix:
         return rows.matrix.minus(self.means, self.factors)
 
+    def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray | None:
+        return None if weights is None else self.factors[:, None] * weights
+
 
 @dataclass(frozen=True, eq=False)
 class UnitRows(Preprocessor, kind="unit_rows"):
@@ -122,6 +125,13 @@ class KeepColumns(Preprocessor, kind="keep_columns"):
 
     def kept_columns(self) -> np.ndarray:
         return self.kept
+
+    def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray | None:
+        if weights is None:
+            return None
+        wider = np.zeros((width, weights.shape[1]))
+        wider[self.kept] = weights
+        return wider
 
 
 def _top_variance(train: Samples, count: int) -> KeepColumns:

@@ -10,16 +10,17 @@ from scipy.special import chdtrc
 
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import folded
-from dimred_dask.data.samples.columns import COVARIATE, as_numbers
+from dimred_dask.data.samples.columns import as_numbers
 from dimred_dask.data.samples.headings import are_dates, describe_the_samples, is_technical
 from dimred_dask.data.tables.numerals import NotANumberError
 from dimred_dask.engine.folds import Fold
 from dimred_dask.kernels.sampling import rows_by_class
-from dimred_dask.metrics.metric import METRICS
-from dimred_dask.steps.protocol import ClassPrediction
+from dimred_dask.metrics.accuracy import BALANCED_ACCURACY
+from dimred_dask.settings.reading import COVARIATE
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes, ClassPrediction
 from dimred_dask.validation.class_sizes import class_sizes
-from dimred_dask.validation.intervals import effective_count
+from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.leakage.grouping import with_groups
 from dimred_dask.validation.leakage.quick_model import N_FOLDS, QuickModel
 from dimred_dask.validation.leakage.subjects import Subjects
@@ -65,7 +66,7 @@ def confounders(
         columns[shared.column] = shared.names
     if not columns:
         return []
-    rows = np.flatnonzero((samples.y >= 0) & np.any([fold.roles for fold in folds], axis=0))
+    rows = np.flatnonzero(samples.target.known & np.any([fold.roles for fold in folds], axis=0))
     rows = rows[:: -(-len(rows) // _MAX_ROWS)]
     classes, y = np.unique(samples.y[rows], return_inverse=True)
     independent = effective_count(samples, rows, False) / len(rows)
@@ -105,7 +106,7 @@ def across_batches(
 
 def working_design(samples: Samples, confounder: Confounder) -> str:
     """Advice that holds the batches out, and that these samples are enough for."""
-    name, labelled = confounder.column, samples.y >= 0
+    name, labelled = confounder.column, samples.target.known
     codes, levels = pd.factorize(confounder.text)
     present = class_sizes(samples, labelled) > 0
     is_coarse = codes.min() >= 0 and 2 * len(levels) <= len(codes)
@@ -182,16 +183,16 @@ def _counts(codes: np.ndarray, y: np.ndarray, n_levels: int, n_classes: int) -> 
 
 def _looked_up(codes: np.ndarray, y: np.ndarray, folds: list[np.ndarray]) -> tuple[float, float]:
     """The balanced accuracy of looking each test row's level up, and that of guessing."""
-    truths, guesses = [], []
+    tested = []
+    guesses = []
     for roles in folds:
         train, test = Fold(roles).train, Fold(roles).test
         counts = _counts(codes[train], y[train], codes.max() + 1, y.max() + 1)
         guesses.append((counts / np.maximum(counts.sum(axis=0), 1)).argmax(axis=1)[codes[test]])
-        truths.append(y[test])
-    truth, metric = np.concatenate(truths), METRICS["balanced_accuracy"]
-    return metric(truth, ClassPrediction(np.concatenate(guesses))), 1 / max(
-        len(np.unique(truth)), 1
-    )
+        tested.append(test)
+    truth = Classes.numbered(y).take(np.concatenate(tested))
+    score = BALANCED_ACCURACY(truth, ClassPrediction(np.concatenate(guesses)))
+    return score, 1 / max(len(truth.present_strata), 1)
 
 
 def _association(counts: np.ndarray, independent: float) -> float:

@@ -9,6 +9,7 @@ from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.errors import InputError, listing
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.target import Target
 from dimred_dask.validation.class_sizes import class_sizes
 from dimred_dask.validation.leakage.copies import Copies, joined
 from dimred_dask.validation.leakage.subjects import Subjects, find_subjects, tell_the_label
@@ -31,10 +32,10 @@ def grouped(
 ) -> Grouping:
     """Group by the column that the user or the sheet names, and join any copies to that."""
     grouping = Grouping(samples, data.origin.roles.get("group"))
-    subjects = find_subjects(data, samples.y)
+    subjects = find_subjects(data, uses_labels=True)
     if subjects and samples.groups is None:
         grouping = _by_subject(samples, subjects, validation)
-    elif subjects and not subjects.is_guessed and tell_the_label(subjects.codes, samples.y):
+    elif subjects and not subjects.is_guessed and tell_the_label(subjects.codes, samples.target):
         grouping = _with_whole_subjects(grouping, subjects, validation)
     if copies is None:
         return grouping
@@ -49,7 +50,7 @@ def replicate_sets(data: Dataset, copies: Copies) -> np.ndarray:
     candidates = [copies.tight]
     if data.image_shape is None and data.origin.network is None:
         candidates.append(copies.loose)
-    if (subjects := find_subjects(data, None)) is not None:
+    if (subjects := find_subjects(data, uses_labels=False)) is not None:
         candidates.append(subjects.codes)
     sets = copies.exact
     for codes in candidates:
@@ -76,7 +77,7 @@ def _by_subject(samples: Samples, subjects: Subjects, validation: Validation) ->
         return Grouping(with_subjects, subjects.column, notes=[note])
     if subjects.is_guessed:
         return Grouping(samples)
-    if tell_the_label(subjects.codes, samples.y):
+    if tell_the_label(subjects.codes, samples.target):
         raise InputError(
             f"Going by {subjects.wording}, the samples come from {count:,} patients, donors or "
             f"specimens, and a model could tell the class by recognising them. "
@@ -123,7 +124,7 @@ def _too_few(samples: Samples, with_subjects: Samples, validation: Validation) -
     can_drop = np.count_nonzero(sizes >= least) >= 2
     if can_drop and validation.drop_small_classes:
         return ""
-    named = listing(samples.classes[code] for code in small)
+    named = listing(samples.target.stratum_names[code] for code in small)
     fix = "Merge them, or pass --drop-small-classes." if can_drop else "No design can mend that."
     return f"Holding some out takes {least} in each class, and {named} have fewer. {fix}"
 
@@ -139,7 +140,7 @@ def _with_copies(
 ) -> Grouping:
     samples = grouping.samples
     before = np.arange(samples.shape[0]) if samples.groups is None else samples.groups
-    codes = joined(before, copies.exact, _unless_whole_classes(copies.tight, samples.y))
+    codes = joined(before, copies.exact, _unless_whole_classes(copies.tight, samples.target))
     wider = joined(codes, copies.loose)
     # People's faces, and their expressions, are loose sets too.
     are_pictures = data.image_shape is not None or data.origin.network is not None
@@ -162,9 +163,9 @@ def _with_copies(
     return replace(grouping, samples=with_copies, notes=[*grouping.notes, note])
 
 
-def _unless_whole_classes(codes: np.ndarray, y: np.ndarray) -> np.ndarray:
+def _unless_whole_classes(codes: np.ndarray, target: Target) -> np.ndarray:
     """A small class that lies far from the others is no set of copies."""
-    table = pd.DataFrame({"set": codes, "label": y})[y >= 0]
+    table = pd.DataFrame({"set": codes, "label": target.strata})[target.known]
     by_class = table.groupby("label")["set"]
     whole = by_class.first()[by_class.nunique() == 1]
     return np.where(np.isin(codes, whole), -1 - np.arange(len(codes)), codes)

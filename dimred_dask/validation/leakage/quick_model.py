@@ -14,20 +14,19 @@ from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.trials import Trial
 from dimred_dask.kernels.sampling import at_most, rows_by_class
 from dimred_dask.methods.linear.ridge import WeightedRidge
-from dimred_dask.metrics.metric import METRICS
+from dimred_dask.metrics.accuracy import BALANCED_ACCURACY
 from dimred_dask.progress import unwatched
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.linear import Largest
 from dimred_dask.steps.preprocessing.transforms import Preprocess
-from dimred_dask.steps.protocol import ClassPrediction
 from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
-from dimred_dask.validation.intervals import effective_count
+from dimred_dask.targets.classes import ClassPrediction
+from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.splits import k_parts, roles_for
 
 N_FOLDS = 5
 _MOST_ROWS, _MOST_VALUES, _LEAST_OF_A_CLASS = 600, 2**23, 6
-_METRIC = METRICS["balanced_accuracy"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,11 +42,12 @@ class QuickModel:
         each = max(_LEAST_OF_A_CLASS, count // len(classes))
         rng = np.random.default_rng(0)
         rows = np.sort(np.concatenate([at_most(members, each, rng) for members in classes]))
-        return cls(replace(samples.in_memory(rows), memberships=None), rows)
+        some = samples.in_memory(rows)
+        return cls(replace(some, target=replace(some.classes, memberships=None)), rows)
 
     @property
     def chance(self) -> float:
-        return _METRIC.chance(self.samples.y)
+        return BALANCED_ACCURACY.chance(self.samples.target)
 
     @property
     def error(self) -> float:
@@ -70,7 +70,9 @@ class QuickModel:
             fold = Fold(roles_for(self.samples, everyone, test))
             if len(np.unique(self.samples.y[fold.train])) < 2:
                 continue
-            _, fold_result = unwatched(next, Trial(_METRIC).run(self.samples, fold, [candidate]))
-            if fold_result.predictions is not None:
-                labels[fold.test] = fold_result.predictions.labels
-        return _METRIC(self.samples.y, ClassPrediction(labels))
+            _, fold_result = unwatched(
+                next, Trial(BALANCED_ACCURACY).run(self.samples, fold, [candidate])
+            )
+            if isinstance(fold_result.prediction, ClassPrediction):
+                labels[fold.test] = fold_result.prediction.labels
+        return BALANCED_ACCURACY(self.samples.target, ClassPrediction(labels))

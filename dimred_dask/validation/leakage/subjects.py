@@ -13,6 +13,7 @@ from dimred_dask.data.samples.headings import (
     names_subjects,
     words_of,
 )
+from dimred_dask.targets.target import Target
 from dimred_dask.validation.leakage.copies import joined
 
 SAMPLE_IDS = "the sample ids"
@@ -36,7 +37,7 @@ class Subjects:
         return self.column if self.column == SAMPLE_IDS else f"the column {self.column!r}"
 
 
-def find_subjects(data: Dataset, y: np.ndarray | None) -> Subjects | None:
+def find_subjects(data: Dataset, *, uses_labels: bool) -> Subjects | None:
     """None if no subject has two samples, or if the subjects are the classes, as in faces."""
     names = [name for name in data.columns if names_subjects(name)]
     if all(pd.Series(data.columns[name]).nunique() < 2 for name in names):
@@ -47,7 +48,7 @@ def find_subjects(data: Dataset, y: np.ndarray | None) -> Subjects | None:
         texts[SAMPLE_IDS] = ids.where(ids != "")
     found = {}
     for name, text in texts.items():
-        if _repeats(text) and not _is_the_label(name, text, data, y):
+        if _repeats(text) and not _is_the_label(name, text, data, uses_labels):
             found[name] = _codes(text)
     if found:
         first = next(iter(found))
@@ -63,9 +64,9 @@ def find_subjects(data: Dataset, y: np.ndarray | None) -> Subjects | None:
     return None
 
 
-def tell_the_label(codes: np.ndarray, y: np.ndarray) -> bool:
+def tell_the_label(codes: np.ndarray, target: Target) -> bool:
     """Whether a sample's subject all but gives its class, with classes weighed equally."""
-    known = pd.DataFrame({"subject": codes, "label": y})[y >= 0]
+    known = pd.DataFrame({"subject": codes, "label": target.strata})[target.known]
     n_classes = known["label"].nunique()
     shares = known.value_counts() / known["label"].value_counts()
     score = shares.groupby("subject").max().sum() / n_classes
@@ -97,10 +98,10 @@ def _codes(text: pd.Series) -> np.ndarray:
     return np.where(codes < 0, len(codes) + np.arange(len(codes)), codes)
 
 
-def _is_the_label(name: str, text: pd.Series, data: Dataset, y: np.ndarray | None) -> bool:
+def _is_the_label(name: str, text: pd.Series, data: Dataset, uses_labels: bool) -> bool:
     if describe_the_samples(text.dropna().unique()):
         return True
-    if y is None or data.labels is None:
+    if not uses_labels or data.labels is None:
         return False
     if name == data.origin.roles.get("label"):
         return True

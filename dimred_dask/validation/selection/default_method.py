@@ -18,12 +18,12 @@ _UNSEEN = 2  # disagreements added to those seen, so that none is never certaint
 def expected_leads(
     samples: Samples, rows: np.ndarray, swings: np.ndarray, leads: np.ndarray, *, by_class: bool
 ) -> np.ndarray:
-    """Each rival's expected lead over the incumbent.
+    """Each rival's expected lead over the default method.
 
-    `swings` is (rivals, rows): 1 where only the rival is right, and -1 where only the incumbent is.
+    `swings` is (rivals, rows): 1 where only the rival is right, and -1 where only the default is.
     """
-    y = samples.y[rows]
-    weights = 1 / np.bincount(y)[y] if by_class else np.ones(len(y))
+    strata = samples.target.strata[rows]
+    weights = 1 / np.bincount(strata)[strata] if by_class else np.ones(len(strata))
     units = rows if samples.groups is None else samples.groups[rows]
     units, weights = np.unique(units, return_inverse=True)[1], weights / weights.sum()
     unseen = _UNSEEN * np.mean(np.bincount(units, weights) ** 2)

@@ -66,10 +66,11 @@ class Halving(Strategy):
 
     def _rounds(self, samples: Samples, nest: Nest) -> list[list[Fold]]:
         """The folds that judge each round. One that leaves the score undefined cannot."""
-        usable = [fold for fold in nest.inner if self.metric.defined_on(samples.y[fold.test])]
+        target = samples.target
+        usable = [fold for fold in nest.inner if self.metric.defined_on(target.take(fold.test))]
         if not usable:
             return []
-        least = max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * len(samples.classes), samples.shape[1])
+        least = max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * len(target.stratum_names), samples.shape[1])
         shares = [share for share in _ROW_SHARES if share * len(usable[0].train) >= least]
         fewer_rows = [[_thinned(samples, usable[0], share)] for share in shares]
         return fewer_rows + [usable[:count] for count in range(1, len(usable))]
@@ -87,8 +88,8 @@ class Halving(Strategy):
         ranked = {}
         for key, solves in field.items():
             points = [candidate for solve in solves for candidate in solve]
-            means = np.nan_to_num(self.means(engine, folds[key[0]], points), nan=-1).round(12)
-            losses = dict(zip(points, -means, strict=True))
+            merits = self.merits(engine, folds[key[0]], points).round(12)
+            losses = dict(zip(points, np.nan_to_num(-merits, nan=np.inf), strict=True))
             solves = [sorted(solve, key=losses.__getitem__) for solve in solves]
             ranked[key] = sorted(solves, key=lambda solve: losses[solve[0]])
         return ranked
@@ -131,7 +132,8 @@ def _adjoin(a: Candidate, b: Candidate) -> bool:
 
 def _thinned(samples: Samples, fold: Fold, share: float) -> Fold:
     """The fold with a stratified share of its labelled training rows."""
-    labels = np.where(fold.roles == TRAIN, samples.y, -1)
-    roles = np.where(labels >= 0, UNUSED, fold.roles).astype(np.int8)
-    roles[stratified_sample(labels, round(share * np.count_nonzero(labels >= 0)), 0)] = TRAIN
+    taught = (fold.roles == TRAIN) & samples.target.known
+    strata = np.where(taught, samples.target.strata, -1)
+    roles = np.where(taught, UNUSED, fold.roles).astype(np.int8)
+    roles[stratified_sample(strata, round(share * np.count_nonzero(taught)), 0)] = TRAIN
     return replace(fold, roles=roles)

@@ -22,6 +22,7 @@ from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.graph.dagda import DAGDA
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
 
 _WIDTHS = [1.0, 0.25, 4.0]
 _TOY_DRAWS, _TOY_CLASS_SIZE = 20, 100
@@ -79,7 +80,7 @@ def _toy() -> Samples:
     """All the draws, end to end."""
     y = np.tile(np.repeat([0, 1], _TOY_CLASS_SIZE), _TOY_DRAWS)
     X = np.random.default_rng(0).random((len(y), 2)) + 0.7 * y[:, None]
-    return Samples(Matrix.holding(X), y, classes=("0", "1"))
+    return Samples(Matrix.holding(X), Classes.numbered(y))
 
 
 def _separations(samples: Samples) -> list[dict[str, Any]]:

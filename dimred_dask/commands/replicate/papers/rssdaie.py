@@ -21,7 +21,7 @@ from dimred_dask.commands.replicate.sources import (
     WAVEFORM,
     WBC,
     YALE,
-    Source,
+    PublicSet,
 )
 from dimred_dask.data.corruption import NOISE, Corruption
 from dimred_dask.methods.subclass.rssdaie import RSSDAIE
@@ -107,13 +107,13 @@ def _uci_table(title: str, noise: str, figures: Mapping[tuple[str, str], float])
     return PaperTable(title, about, _CLAIMS, figures)
 
 
-def _grids(source: Source, noisy: bool, full: bool) -> _Grids:
+def _grids(source: PublicSet, noisy: bool, full: bool) -> _Grids:
     if full:
         return _WHOLE
     return _THIN if noisy or source.shape[0] > 1000 else _HALVED
 
 
-def _dimensions(source: Source, full: bool) -> list[int]:
+def _dimensions(source: PublicSet, full: bool) -> list[int]:
     n_features = source.shape[1]
     return [d for d in range(1, n_features + 1) if full or d in (1, 2, 3, 5, 8, 13)]
 

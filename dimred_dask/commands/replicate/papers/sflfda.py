@@ -20,7 +20,7 @@ from dimred_dask.commands.replicate.sources import (
     WBC,
     WINE,
     YALE,
-    Source,
+    PublicSet,
 )
 from dimred_dask.settings.validation import Validation
 
@@ -59,7 +59,7 @@ def paper(full: bool) -> Paper:
     return Paper("SFL-FDA", _CITATION, experiments)
 
 
-def _experiments(source: Source, full: bool) -> list[Experiment]:
+def _experiments(source: PublicSet, full: bool) -> list[Experiment]:
     count = _LABELS_PER_CLASS[source]
     ladder = range(1, 61) if full else (2, 5, 10, 20, 40)
     dimensions = [d for d in ladder if d <= source.shape[1]]

@@ -1,0 +1,34 @@
+"""The preprocessing and the classifiers that a method gets where nobody names them."""
+
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.steps.preprocessing.automatic import Reading, expanded, is_automatic
+
+_MANY_ROWS = 50_000
+
+
+def own_classifier(name: str, has_covariates: bool) -> str | None:
+    """The one that a method's outputs are made for, if there is one."""
+    last = METHODS.get(name.rpartition("+")[2])
+    if last is None or last._classifier is None:
+        return None
+    return "linear" if has_covariates else last._classifier
+
+
+def usual_classifiers(size: Size, *, images: bool) -> list[str]:
+    """Only a model of pictures may hold its training samples unasked, as a gallery."""
+    if size.n_samples > _MANY_ROWS:
+        return ["linear"]
+    return ["linear", "knn" if images else "prototypes"]
+
+
+def preprocess_for(name: str, asked: list[str] | None, reading: Reading) -> list[str]:
+    """The general steps, less `standardize` for a method that needs the features' own scales."""
+    steps = expanded(asked, reading)
+    first = METHODS.get(name.partition("+")[0])
+    if first is None:
+        return steps
+    is_better_off = first._prefers_own_scale and is_automatic(asked) and reading.shares_a_unit
+    if first._measures_scale or is_better_off:
+        return [step for step in steps if step != "standardize"]
+    return steps

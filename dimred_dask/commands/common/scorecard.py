@@ -1,0 +1,203 @@
+"""How well a saved model's labels match those that a cohort came with."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.memory import Given
+from dimred_dask.data.missing import column_without
+from dimred_dask.data.names import as_categories, as_text, positions_of
+from dimred_dask.data.samples.columns import role_columns
+from dimred_dask.errors import InputError, listing
+from dimred_dask.metrics.metric import Metric
+from dimred_dask.metrics.scorers import require_scorable
+from dimred_dask.model.cohort import Cohort
+from dimred_dask.model.labelling import Labelling
+from dimred_dask.model.model import Model
+from dimred_dask.model.shift.overlap import seen_by_format_2
+from dimred_dask.progress import warn_user
+from dimred_dask.refusals import Guard
+from dimred_dask.settings.model_use import ModelUse
+from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes, ClassPrediction
+from dimred_dask.validation.by_class import fixed_by_class
+from dimred_dask.validation.estimates import HeldOutScore
+from dimred_dask.validation.leakage.subjects import find_subjects, tell_the_label
+
+_MUCH_OVERLAP = 0.05
+
+
+def true_labels(model: Model, data: Dataset, settings: ModelUse, given: Given) -> np.ndarray | None:
+    """Those that the user names, or else those in the column that training had; in its spelling."""
+    labels = data.labels
+    has_sheet = settings.labels is not None or given.labels is not None
+    if settings.label_column is None and (not has_sheet or labels is None):
+        label_role = {role: name for role, name in model._roles.items() if role == "label"}
+        if (found := role_columns(data, label_role).get("label")) is not None:
+            codes = (*data.origin.missing_values, *model._missing_values)
+            labels = as_categories(column_without(as_text(found), codes, of_labels=True))
+    if labels is None:
+        return None
+    codes, names = pd.factorize(labels)
+    known = positions_of(list(names), model.classes)
+    spelt = [name if at < 0 else model.classes[at] for name, at in zip(names, known, strict=True)]
+    return np.array([*spelt, None], dtype=object)[codes]
+
+
+@dataclass(frozen=True, eq=False)
+class Scored:
+    """A cohort's true classes, and the samples by which a model can be judged."""
+
+    samples: Samples
+    rows: np.ndarray
+    novel: np.ndarray  # a mask of those whose class the model does not know
+    trained_on: np.ndarray  # and of those that were left out, since the model learnt from them
+
+
+def scored_samples(
+    model: Model, data: Dataset, cohort: Cohort, truth: np.ndarray, guard: Guard, notes: list[str]
+) -> Scored:
+    target = Classes(pd.Index(model.classes, dtype=object).get_indexer(truth), tuple(model.classes))
+    novel = ~target.known & pd.notna(truth)
+    warn_user(notes, *_class_notes(model, truth, novel))
+    trained_on = _left_out_as_seen(model, cohort, target.known, guard, notes)
+    training_shares = None if model._calibration is None else model._calibration.training_shares
+    target = target.with_positive_class(
+        target.shares if training_shares is None else training_shares
+    )
+    groups = _groups(data, target)
+    columns = {} if groups is None else {"group": pd.factorize(groups)[0]}
+    samples = Samples(cohort.reduced.matrix, target, columns=columns)
+    return Scored(samples, np.flatnonzero(target.known & ~trained_on), novel, trained_on)
+
+
+def scorecard(
+    scored: Scored, cohort: Cohort, labelling: Labelling, metric: Metric
+) -> dict[str, Any]:
+    """The model is fixed, so each sample or group counts in full. An unknown sample is an error."""
+    samples = scored.samples
+    tested = samples.classes.take(scored.rows)
+    scale = metric.scale(tested)
+    require_scorable(metric, tested)
+    if not metric.defined_on(tested):
+        raise InputError(f"{scale.title} needs two classes, and the cohort holds one.")
+    prediction = labelling.predictions.take(scored.rows)
+    if metric.judges_calibration and prediction.probabilities is None:
+        raise InputError(f"{scale.title} judges probabilities, and this model gives none.")
+    # A sample that was set aside has no probabilities. It ranks last, and is a blind guess.
+    ranked = _with_probabilities(prediction, 0.0)
+    judged = _with_probabilities(prediction, tested.shares) if metric.judges_calibration else ranked
+    estimate = HeldOutScore(samples, metric, [(scored.rows, judged)])
+    sizes = zip(tested.names, tested.stratum_sizes.tolist(), strict=True)
+    classes = {name: size for name, size in sizes if size}
+    batches = cohort.reduced.columns.get("batch")
+    return {
+        "scoring": metric.name,
+        "scale": asdict(scale),
+        "estimate": asdict(estimate.interval()),
+        "chance": estimate.chance() if len(classes) > 1 else _chance_among_all(metric, tested),
+        "n_scored": len(tested),
+        "classes": classes,
+        "by_class": fixed_by_class(samples, scored.rows, ranked),
+        "by_batch": None if batches is None else estimate.by_part(batches),
+        "rejected": _rejected(scored, labelling),
+    }
+
+
+def _with_probabilities(
+    prediction: ClassPrediction, stand_in: np.ndarray | float
+) -> ClassPrediction:
+    shares = prediction.probabilities
+    if shares is None:
+        return prediction
+    return replace(prediction, probabilities=np.where(np.isnan(shares), stand_in, shares))
+
+
+def _chance_among_all(metric: Metric, tested: Classes) -> float:
+    """For a cohort of one class: a guess knows only that the model has so many."""
+    return metric.chance(replace(tested, codes=np.arange(len(tested.names))))
+
+
+def _rejected(scored: Scored, labelling: Labelling) -> dict[str, float | None] | None:
+    if labelling.confidence is None:
+        return None
+    is_unknown = labelling.predictions.is_unknown
+    return {
+        "known": float(is_unknown[scored.rows].mean()),
+        "strangers": float(is_unknown[scored.novel].mean()) if scored.novel.any() else None,
+    }
+
+
+def _groups(data: Dataset, target: Classes) -> np.ndarray | None:
+    """A patient's samples of one class are not so many independent tests."""
+    if data.groups is not None:
+        return data.groups
+    subjects = find_subjects(data, uses_labels=True)
+    if subjects is None or len(target.present_strata) < 2:
+        return None
+    return subjects.codes if tell_the_label(subjects.codes, target) else None
+
+
+def _class_notes(model: Model, truth: np.ndarray, novel: np.ndarray) -> list[str]:
+    """Refuse what may be one class under two names."""
+    present, unknown = set(truth), listing(pd.unique(truth[novel]))
+    absent = [name for name in model.classes if name not in present]
+    if len(absent) == len(model.classes):
+        raise InputError(
+            f"None of the labels ({unknown}) is one of the model's classes, "
+            f"{listing(model.classes)}. Check --label-column, or rename them."
+        )
+    if absent and novel.any():
+        raise InputError(
+            f"The cohort has no {listing(absent)}, but has {unknown}, which the model does not "
+            "know. If they are the same class, spell it as the model does. If not, leave the "
+            "unknown ones out of the score by naming them in --missing-values."
+        )
+    if absent:
+        return [f"The cohort has no {listing(absent)}, so the score says nothing of that."]
+    if novel.any():
+        return [
+            f"{np.count_nonzero(novel):,} sample(s) have a class that the model does not know, "
+            f"and are left out of the score: {unknown}."
+        ]
+    return []
+
+
+def _left_out_as_seen(
+    model: Model, cohort: Cohort, labelled: np.ndarray, guard: Guard, notes: list[str]
+) -> np.ndarray:
+    """A mask of the model's own training samples, unless the user wants them scored."""
+    profile, match, nobody = model._shift.profile, cohort.match, np.zeros(len(labelled), dtype=bool)
+    if profile is None or not match.present.all():
+        return nobody
+    if model._shift.seen is not None:
+        seen, share = (
+            model._shift.seen.among(match.view(match.needed), profile),
+            model._shift.seen.share,
+        )
+    elif profile.signatures is not None:
+        seen, share = seen_by_format_2(match.view(match.needed), profile), profile.signed_share
+    else:
+        return nobody
+    seen &= labelled & cohort.usable
+    if not seen.any():
+        return nobody
+    count, total = np.count_nonzero(seen), np.count_nonzero(labelled)
+    # Where only a part of the training samples has a hash, the rest cannot be left out.
+    is_hopeless = count == total or (share < 1 and count / share > _MUCH_OVERLAP * total)
+    if is_hopeless or "overlap" in guard.allowed:
+        guard.refuse(
+            "overlap",
+            f"About {min(1, count / share / total):.0%} of these samples were in the training "
+            "data, which flatters the score.",
+            "Score the model on other samples; a search's own report has the held-out score.",
+        )
+        return nobody
+    warn_user(
+        notes,
+        f"{count:,} of {total:,} samples were in the training data, and are left out of the score.",
+    )
+    return seen

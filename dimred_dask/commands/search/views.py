@@ -1,0 +1,79 @@
+"""What a search's report shows of the samples themselves."""
+
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.commands.common.panel import panel_columns
+from dimred_dask.commands.common.views import as_lists, heat_of, mistaken_pictures
+from dimred_dask.commands.search.findings import Findings
+from dimred_dask.data.dataset import sample_names
+from dimred_dask.engine.folds import TRAIN
+from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.methods.controls import is_control
+from dimred_dask.methods.fisher.pca import PCA
+from dimred_dask.model.model import Model
+from dimred_dask.report.views import Views
+from dimred_dask.steps.lineage import used_columns
+from dimred_dask.steps.samples import Samples
+from dimred_dask.storage.paths import last_part
+from dimred_dask.targets.classes import ClassPrediction
+
+_PLOTTED_ROWS = 1500
+_PLOTTED_VALUES = 2**24
+_HEAT_FEATURES = 25
+
+
+def search_views(findings: Findings) -> Views:
+    search = findings.search
+    samples = search.engine.samples
+    data = search.prepared.data
+    model = findings.finalists.model
+    trained = np.where(search.splits.final.fold.roles == TRAIN, samples.y, -1)
+    count = min(_PLOTTED_ROWS, max(50, _PLOTTED_VALUES // model.n_features))
+    rows = stratified_sample(trained, count, 0)
+    some = samples.take(rows).materialized()
+    names = {
+        "sample": np.array(list(map(str, sample_names(data, rows))), dtype=object),
+        "label": np.array(samples.classes.names, dtype=object)[some.y],
+    }
+    tested, prediction = findings.judged.overall.by_repeat()[0]
+    assert isinstance(prediction, ClassPrediction)
+    return Views(
+        data_name=last_part(search.prepared.name),
+        image_shape=data.image_shape and list(data.image_shape),
+        image_order=data.image_order,
+        embedding=as_lists(names | _directions(model, some)),
+        heat=None if data.image_shape else _heat(model, some, names),
+        mistaken=mistaken_pictures(
+            data, samples.classes, tested, prediction.labels, search.corrupted
+        ),
+        diagnostics={
+            name: _diagnostics(fitted) for name, fitted in findings.finalists.models.items()
+        },
+    )
+
+
+def _directions(model: Model, some: Samples) -> dict[str, np.ndarray]:
+    """The samples as the model sees them, in their first principal directions."""
+    Z = some.through(model._steps).matrix.collect()
+    if Z.shape[1] > 2 and np.ptp(Z, axis=0).any():
+        Z = PCA().fit(Z).transform(Z)
+    return dict(zip("xy", Z.T, strict=False))
+
+
+def _heat(model: Model, some: Samples, names: dict[str, np.ndarray]) -> dict[str, list] | None:
+    """The head of the panel, as the model prepares it."""
+    assert model._shift.profile is not None
+    if not len(columns := panel_columns(model)[0][:_HEAT_FEATURES]):
+        return None
+    steps = model._steps[: model._shift.profile.level]
+    places = used_columns(steps, model.n_features).searchsorted(columns)
+    return heat_of(some.through(steps).matrix.take(columns=places), some.y, names)
+
+
+def _diagnostics(model: Model) -> dict[str, Any]:
+    """For images, with the method's ranking of the pixels."""
+    if model.image_shape is None or model._ranked is None or is_control(model.method):
+        return model.diagnostics
+    return model.diagnostics | {"pixels": model._ranked.columns.tolist()}

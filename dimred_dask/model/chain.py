@@ -1,0 +1,58 @@
+"""What a model is made of: its fitted steps, and what it knows of its training data."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from dimred_dask.data.images.networks import Network
+from dimred_dask.model.novelty import Novelty
+from dimred_dask.model.shift.check import ShiftCheck
+from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.predictors.classifier import Labeller
+from dimred_dask.steps.protocol import Fitted, RankedFeatures
+
+
+@dataclass(frozen=True, eq=False)
+class Extent:
+    """A ball around the reduced training samples."""
+
+    centre: np.ndarray
+    radius: float
+
+
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class FittedChain:
+    """The fields of a `Model`, which describes the public ones."""
+
+    method: str
+    params: dict[str, Any]
+    preprocess: list[str]
+    classes: list[str]
+    n_features: int
+    feature_names: list[str] | None
+    diagnostics: dict[str, Any]
+    image_shape: list[int] | None = None
+    image_order: Literal["C", "F"] = "C"
+    _steps: tuple[Fitted, ...]
+    _classifier: Labeller | None
+    _extent: Extent
+    _ranked: RankedFeatures | None
+    _calibration: Calibration | None = None
+    _roles: dict[str, str] = field(default_factory=dict)  # the columns of labels, batches and so on
+    _network: Network | None = None  # whose features of pictures it takes
+    _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
+    _shift: ShiftCheck = field(default_factory=ShiftCheck)
+    _novelty: Novelty | None = None
+
+
+def feature_table(model: FittedChain) -> pd.DataFrame:
+    """The features of a model that ranks them, best first, by name or else by position from 0."""
+    assert model._ranked is not None
+    columns, names = model._ranked.columns, model.feature_names
+    features = columns if names is None else np.array(names, dtype=object)[columns]
+    ranks, scores = np.arange(1, len(columns) + 1), model._ranked.scores
+    return pd.DataFrame(
+        {"method": model.method, "feature": features, "rank": ranks, "score": scores}
+    )

@@ -1,0 +1,31 @@
+"""The figure of how iterative solvers converged."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib.ticker import MaxNLocator, StrMethodFormatter
+
+from dimred_dask.report.canvas import Drawn, add_legend, colours, picture, short, single
+
+
+@picture
+def convergence(diagnostics: dict[str, dict[str, Any]]) -> Drawn | None:
+    curves = {}
+    for name, found in diagnostics.items():
+        for measure, values in sorted(found.get("history", {}).items()):
+            if measure in ("residual", "change"):
+                ending = "" if found["converged"] else ", stopped early"
+                curves[f"{short(name)}: {measure}{ending}"] = values
+    if not curves:
+        return None
+    figure, axes = single(1.8, legend=list(curves))
+    for values, colour in zip(curves.values(), colours(len(curves)), strict=True):
+        axes.semilogy(np.arange(1, len(values) + 1), np.maximum(values, 1e-16), color=colour)
+    axes.set(xlabel="iteration")
+    axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    axes.yaxis.set_major_formatter(StrMethodFormatter("{x:.0e}"))
+    axes.minorticks_off()
+    add_legend(figure, axes.lines, list(curves))
+    rows = [(name, *step) for name, values in curves.items() for step in enumerate(values, 1)]
+    return figure, pd.DataFrame(rows, columns=["curve", "iteration", "value"])

@@ -1,0 +1,91 @@
+"""The settings of the commands that take new samples through a saved model."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field
+
+from dimred_dask.errors import InputError
+from dimred_dask.metrics.scorers import metric_for
+from dimred_dask.settings.fields import (
+    Allowances,
+    Flag,
+    OutFolder,
+    PathText,
+    Prevalence,
+    Scoring,
+    Word,
+    scoring_description,
+)
+from dimred_dask.settings.job import Job
+from dimred_dask.settings.reading import Column
+
+
+class ModelUse(Job):
+    """What the jobs share that take new samples through a saved model."""
+
+    _flag_group = "using the model"
+
+    model: Annotated[PathText, Flag(positional=True)] = Field(
+        description="A model's folder, or the run folder that holds it."
+    )
+    trust: bool = Field(
+        default=False, description="Run the code of a model that holds a user's own estimator."
+    )
+    rescale: Annotated[Literal["cohort"] | None, Word] = Field(
+        default=None, description="Give each feature of the cohort the training mean and spread."
+    )
+    missing: Annotated[Literal["mean", "zero"] | None, Word] = Field(
+        default=None, description="Let the training mean, or 0, stand in for absent features."
+    )
+    reject: Annotated[float | None, Flag("SHARE")] = Field(
+        default=None,
+        gt=0,
+        lt=1,
+        description="Open-set rejection: label samples of novel classes unknown, at this cost in "
+        "samples of known ones.",
+    )
+    batch_column: Column | None = Field(
+        default=None, description="The column of batches; by default the one used in training."
+    )
+    prevalence: Prevalence = None
+    allow: Allowances = []
+
+    def _other_roles(self) -> dict[str, Column]:
+        return {} if self.batch_column is None else {"batch": self.batch_column}
+
+
+class Application(ModelUse):
+    """Label and reduce new samples with a saved model."""
+
+    out: Annotated[PathText, Flag("FILE")] = Field(
+        description="The result: a .csv, .parquet, .zarr or .h5ad path."
+    )
+    overwrite: bool = Field(default=False, description="Replace the result if it exists.")
+
+
+def _of_a_classifier(scoring: Any) -> Any:
+    if metric_for(scoring).clusters:
+        raise InputError(f"{scoring} judges a reduction in a search, and no saved model's labels.")
+    return scoring
+
+
+class Evaluation(ModelUse):
+    """Score a saved model on a labelled cohort."""
+
+    out: OutFolder = Field(description="The folder for the report and its tables.")
+    scoring: Annotated[Scoring, AfterValidator(_of_a_classifier)] = Field(
+        default="balanced_accuracy", description=scoring_description(clusters=False)
+    )
+
+
+class Inbox(ModelUse):
+    """Label each new file in a folder with a saved model."""
+
+    data: PathText = Field(description="The folder into which files arrive.")
+    model: PathText = Field(description="A model's folder, a run folder, or a study's `latest`.")
+    out: PathText = Field(description="The folder of results: NAME.labels.csv for each file NAME.")
+    settle_seconds: Annotated[float, Flag("N")] = Field(
+        default=60,
+        ge=0,
+        description="A file changed more recently may still be being copied, and has to wait.",
+    )

@@ -1,0 +1,100 @@
+"""All that splits, the engine and the metrics know of what is predicted, and of predictions."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+
+RowSelection = np.ndarray | slice
+
+
+class Prediction:
+    """Named arrays with a row for each sample. A subclass is a dataclass of those arrays."""
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """The fields that are set, from which the class's constructor makes it again."""
+        names = [field.name for field in fields(self)]  # type: ignore[arg-type]
+        return {name: getattr(self, name) for name in names if getattr(self, name) is not None}
+
+    def take(self, rows: RowSelection) -> Self:
+        return type(self)(**{name: array[rows] for name, array in self.arrays().items()})
+
+    def brief(self) -> Self:
+        """Less any arrays that a large grid has no room for; itself if it has none."""
+        return self
+
+    def compact(self) -> Self:
+        """The same values, in the least room."""
+        return self
+
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """End to end."""
+        arrays = [part.arrays() for part in parts]
+        return cls(**{name: np.concatenate([part[name] for part in arrays]) for name in arrays[0]})
+
+
+class Target(ABC):
+    """The truth about each sample, where it is known."""
+
+    prediction_type: ClassVar[type[Prediction]]
+
+    @property
+    @abstractmethod
+    def strata(self) -> np.ndarray:
+        """Codes from 0 that splits and subsamples keep in proportion; -1 if unlabelled."""
+
+    @property
+    @abstractmethod
+    def stratum_names(self) -> tuple[str, ...]: ...
+
+    @property
+    @abstractmethod
+    def content(self) -> tuple:
+        """Everything of it on which a fit can depend, for a fingerprint."""
+
+    @abstractmethod
+    def take(self, rows: RowSelection) -> Self: ...
+
+    def __len__(self) -> int:
+        return len(self.strata)
+
+    @property
+    def known(self) -> np.ndarray:
+        """A mask of the labelled rows."""
+        return self.strata >= 0
+
+    @property
+    def stratum_sizes(self) -> np.ndarray:
+        return np.bincount(self.strata[self.known], minlength=len(self.stratum_names))
+
+    @property
+    def present_strata(self) -> np.ndarray:
+        """The codes that some row has."""
+        return np.flatnonzero(self.stratum_sizes)
+
+    @property
+    def prediction_width(self) -> int:
+        """How many numbers a prediction holds for one sample."""
+        return 1
+
+    def permuted(self, order: np.ndarray) -> Self:
+        """Give each row the truth of the row that `order` names."""
+        return self.take(order)
+
+    def featureless(self) -> Prediction:
+        """The best prediction that knows nothing of the features, which gives the chance level."""
+        raise NotImplementedError
+
+    def perfect(self) -> Prediction:
+        raise NotImplementedError
+
+    def hits(self, prediction: Any) -> np.ndarray:
+        """A mask of the rows that the prediction gets right."""
+        raise NotImplementedError
+
+    def columns(self, prediction: Any) -> dict[str, Any]:
+        """What a table says of each of these rows: its truth and its prediction."""
+        raise NotImplementedError
