@@ -9,6 +9,21 @@ validation:
 markdown_extensions:
   - def_list
   - toc: { toc_depth: 2 }
+plugins:
+  - search
+  - mkdocstrings:
+      handlers:
+        python:
+          options:
+            docstring_style: numpy
+            docstring_options: { warnings: false }
+            docstring_section_style: list
+            filters: ["!^_"]
+            merge_init_into_class: true
+            separate_signature: true
+            show_root_heading: true
+            show_root_full_path: false
+            show_source: false
 hooks:
   - docs/reference/build.py
 exclude_docs: |

@@ -52,7 +52,8 @@ class TimeLeft:
         now = time.monotonic()
         if done < self._done.get(label, done + 1) or total != self._starts[label][2]:
             self._starts[label] = now, share, total
-        (start, first, _), self._done[label] = self._starts[label], done
+        (start, first, _) = self._starts[label]
+        self._done[label] = done
         text = f"{label}: {done:,} of {total:,}"
         if done == total or share <= first:
             return text

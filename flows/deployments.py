@@ -46,9 +46,9 @@ def drop_old_limits() -> None:
     """Release 0.1 had Prefect keep a schedule's runs apart, which a cancel or a crash could jam."""
     ours = FlowFilterName(any_=[scheduled.scheduled_search.name, scheduled.scheduled_apply.name])
     with get_client(sync_client=True) as client:
-        for own in client.read_deployments(flow_filter=FlowFilter(name=ours)):
-            if own.global_concurrency_limit is not None:
-                client.update_deployment(own.id, DeploymentUpdate(concurrency_limit=None))
+        for deployment in client.read_deployments(flow_filter=FlowFilter(name=ours)):
+            if deployment.global_concurrency_limit is not None:
+                client.update_deployment(deployment.id, DeploymentUpdate(concurrency_limit=None))
 
 
 def parameters_of(flow: Flow, name: str) -> dict[str, Any] | None:

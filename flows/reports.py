@@ -45,7 +45,8 @@ def _shown_file(folder: UPath | None, name: str) -> UPath | None:
     try:
         if folder is None or (manifest := manifest_of(folder)) is None:
             return None
-        parts, (first, *rest) = KINDS[manifest["kind"]].parts, name.split("/")
+        parts = KINDS[manifest["kind"]].parts
+        (first, *rest) = name.split("/")
         shown = first in parts and "report.html" in parts and len(rest) == (first == "figures")
         file = (Published(folder, manifest) / first).joinpath(*rest) if shown else None
         if file is None or not file.is_file():

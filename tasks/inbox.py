@@ -45,8 +45,8 @@ def arrivals(inbox: Inbox) -> list[Application]:
     for file in sorted(filter(_is_input, checked_folder(inbox).iterdir())):
         result = locate(inbox.out) / f"{file.name}.labels.csv"
         if _modified(file) <= settled and not _is_labelled(file, result):
-            own = {"data": file, "out": result, "overwrite": True}
-            jobs.append(Application.model_validate(shared | own))
+            for_file = {"data": file, "out": result, "overwrite": True}
+            jobs.append(Application.model_validate(shared | for_file))
     return jobs
 
 

@@ -11,7 +11,8 @@ from prefect.artifacts import create_progress_artifact, update_progress_artifact
 from dimred_dask.progress import TimeLeft, watching
 from dimred_tasks.recording import if_the_server_answers
 
-_UPDATE_SECONDS, _LAST_UPDATE_SECONDS = 2, 10
+_UPDATE_SECONDS = 2
+_LAST_UPDATE_SECONDS = 10
 
 
 @contextmanager

@@ -28,7 +28,8 @@ def wait_until_recorded(flow_run_id: UUID) -> None:
 
     Task runs reach it in the background, and an embedded server dies with this process.
     """
-    expected, deadline = _started.pop(flow_run_id, set()), time.monotonic() + _PATIENCE_SECONDS
+    expected = _started.pop(flow_run_id, set())
+    deadline = time.monotonic() + _PATIENCE_SECONDS
     only = FlowRunFilter(id=FlowRunFilterId(any_=[flow_run_id]))
     with get_client(sync_client=True) as client:
         while time.monotonic() < deadline:

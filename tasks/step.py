@@ -30,7 +30,9 @@ _signals: list[TerminationSignal] = []  # caught in a step, to be raised again i
 def _without_traceback(record: logging.LogRecord) -> bool:
     """Log bad input as its message alone: a traceback would only bury it."""
     if record.exc_info and isinstance(error := record.exc_info[1], InputError):
-        record.msg, record.args, record.exc_info = "%s", (str(error),), None
+        record.msg = "%s"
+        record.args = (str(error),)
+        record.exc_info = None
         return record.name != "prefect.task_runs"  # Its flow says it.
     return True
 
@@ -103,7 +105,8 @@ def _worth_retrying(task: Any, task_run: Any, state: State) -> bool:
 
 @contextmanager
 def _logged_to_prefect() -> Iterator[None]:
-    handler, level = APILogHandler(), logger.level
+    handler = APILogHandler()
+    level = logger.level
     logger.addHandler(handler)
     logger.setLevel(level or logging.INFO)
     try:

@@ -35,7 +35,8 @@ def dask_setup(scheduler: Any) -> None:
 
 class _Guarded(Router):
     def __init__(self, application: Application, password: str) -> None:
-        self.application, self.password = application, password
+        self.application = application
+        self.password = password
         self.refusal = Application(default_handler_class=_Refusal)
 
     def find_handler(self, request: HTTPServerRequest, **options: Any) -> HTTPMessageDelegate:

@@ -126,7 +126,8 @@ def _read_dense(X: SparseZarr, index: tuple[slice, slice]) -> np.ndarray:
 
 
 def _copy_to_scratch(X: "da.Array") -> ZarrSource:
-    owner, chunks = Temporary(), chunk_shape(X.shape)
+    owner = Temporary()
+    chunks = chunk_shape(X.shape)
     array = zarr.create_array(
         zarr_store(owner.path), shape=X.shape, chunks=chunks, dtype=X.dtype, compressors=None
     )

@@ -79,7 +79,8 @@ class ZarrBuffer:
         return cls(blocking, path, owner)
 
     def get(self, number: int) -> np.ndarray:
-        block, n_read = np.empty(self.blocking.block_shape(number), _DTYPE), 0
+        block = np.empty(self.blocking.block_shape(number), _DTYPE)
+        n_read = 0
         with suppress(FileNotFoundError), self._chunk(number).open("rb") as file:
             n_read = file.readinto(block.ravel().view(np.uint8).data)  # type: ignore[attr-defined]
         if n_read != block.nbytes:

@@ -57,7 +57,8 @@ def _cluster_fault(error: Exception) -> str | None:
 @contextmanager
 def closed_if_deserted(client: "Client") -> Iterator[None]:
     """Close the client once its tasks have long had no running worker. Dask would wait on."""
-    ended, timeout = threading.Event(), _worker_timeout()
+    ended = threading.Event()
+    timeout = _worker_timeout()
 
     def watch() -> None:
         seen = time.monotonic()

@@ -9,7 +9,8 @@ import numpy as np
 
 from dimred_dask.blocks.sources import Index
 
-ROWS, COLUMNS = 0, 1
+ROWS = 0
+COLUMNS = 1
 TILE = 2**16  # values of a large block that are worked on at once, so as to stay in the cache
 
 # A block may grow to this many times the usual size, to match a chunk or to keep BLAS busy.
@@ -58,7 +59,8 @@ def suits_passes(shape: tuple[int, int], chunks: tuple[int, ...]) -> bool:
 
 def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.ndarray:
     """Cut the positions of `index` into blocks, at chunk boundaries where they are near enough."""
-    size, length = len(index), block_length(width)
+    size = len(index)
+    length = block_length(width)
     if chunk_edges is None or size <= length:
         return np.array([*range(0, max(size, 1), length), size])
     if isinstance(index, range):
@@ -66,7 +68,8 @@ def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.
     else:
         cuts = np.flatnonzero(np.diff(np.searchsorted(chunk_edges, index, side="right"))) + 1
     cuts = np.append(cuts, size)
-    edges, longest = [0], _STRETCH * length
+    edges = [0]
+    longest = _STRETCH * length
     if len(chunk_edges) == 1:  # With no chunk to match, a block is not stretched twice.
         longest = max(length, most_small_bytes() // (8 * max(width, 1)))
     while edges[-1] < size:

@@ -108,7 +108,8 @@ class Matrix:
     def take(self, rows: Any = slice(None), columns: Any = slice(None)) -> Self:
         """View some of this view's rows and columns, each given as a slice or as positions."""
         steps = tuple(step.take(rows, columns) for step in self.steps)
-        rows, columns = _pick(self.rows, rows), _pick(self.columns, columns)
+        rows = _pick(self.rows, rows)
+        columns = _pick(self.columns, columns)
         return type(self)(self.source, rows, columns, steps, self.dtype)
 
     def then(self, step: Entrywise) -> Self:
@@ -129,7 +130,8 @@ class Matrix:
         if sparse.issparse(block) or not self.steps or block.size <= 16 * TILE:
             block = with_type(_through(self.steps, block) if self.steps else block, self.dtype)
             return block if keep_sparse else _dense(block)
-        out, length = np.empty(block.shape, self.dtype), max(1, TILE // block.shape[1])
+        out = np.empty(block.shape, self.dtype)
+        length = max(1, TILE // block.shape[1])
         for rows in (slice(start, start + length) for start in range(0, len(block), length)):
             out[rows] = _through([step.take(rows, slice(None)) for step in self.steps], block[rows])
         return out

@@ -104,7 +104,8 @@ class ZarrSource:
 
     def _from_one_file(self, rows: Index, columns: Index) -> np.ndarray | None:
         """An uncompressed chunk's file is just its numbers, and Zarr's copies cost half a pass."""
-        array, store = self.array, self.array.store
+        array = self.array
+        store = self.array.store
         plain = getattr(array.metadata, "codecs", None) in _PLAIN_CODECS
         if not (plain and isinstance(store, LocalStore) and len(rows) and len(columns)):
             return None
@@ -158,7 +159,8 @@ class SparseZarr:
         return sparse.vstack([self._read_nearby(run, columns) for run in runs], format="csr")
 
     def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
-        first, stop = rows.min(), rows.max() + 1
+        first = rows.min()
+        stop = rows.max() + 1
         arrays = self.data, self.indices, self.indptr
         block = compressed_rows(arrays, range(first, stop), self.shape[1])
         _unless_unmounted(self.indptr, block.indptr)

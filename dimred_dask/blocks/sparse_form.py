@@ -36,7 +36,8 @@ class ShiftedForm:
 
 
 def shifted_form(matrix: Matrix) -> ShiftedForm:
-    steps, shifts = list(matrix.steps), []
+    steps = list(matrix.steps)
+    shifts = []
     while steps and isinstance(last := steps[-1], Shift):
         shifts.append(last)
         steps.pop()

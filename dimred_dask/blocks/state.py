@@ -46,7 +46,8 @@ class BlockState:
         key: tuple | None = None,
         keep_sparse: bool = False,
     ) -> None:
-        self.matrix, self.keep_sparse = matrix, keep_sparse
+        self.matrix = matrix
+        self.keep_sparse = keep_sparse
         self.blocking = Blocking(axis, matrix.edges(axis, keep_sparse=keep_sparse), width)
         self.current: Buffer | None = None
         self._previous: Buffer | None = None
@@ -69,7 +70,8 @@ class BlockState:
         """
         target = self._spare_buffer()
         result = self._pass(func, aligned, target)
-        self._previous, self.current = self.current, target
+        self._previous = self.current
+        self.current = target
         return result
 
     def undo(self) -> None:
@@ -133,7 +135,8 @@ class BlockState:
 
     def _pass(self, func: Callable, aligned: tuple, target: Buffer | None) -> Any:
         visit = partial(_visit, func, self.blocking, self.current, target)
-        axis, edges = self.blocking.axis, self.blocking.edges
+        axis = self.blocking.axis
+        edges = self.blocking.edges
         return self.matrix.reduce(
             axis, visit, range(edges[-1]), *aligned, edges=edges, keep_sparse=self.keep_sparse
         )

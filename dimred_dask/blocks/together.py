@@ -26,7 +26,8 @@ T = TypeVar("T")
 
 def together(source: Source, jobs: Sequence[Iterator[T]]) -> Generator[tuple[int, T], None, None]:
     """Yield each job's number with each of its items, as they come."""
-    parent, items = getcurrent(), []
+    parent = getcurrent()
+    items = []
 
     def run(number: int) -> None:
         shared_passes.set((source, parent.switch))
@@ -61,7 +62,7 @@ def _answers(waiting: dict[greenlet, tuple[Pass, Callable]]) -> dict[greenlet, A
         if len(waiting) == 1:
             return {job: partial(job.throw, error) for job in waiting}
         return {job: _answers({job: asked})[job] for job, asked in waiting.items()}
-    return {job: partial(job.switch, own) for job, own in zip(waiting, results, strict=True)}
+    return {job: partial(job.switch, result) for job, result in zip(waiting, results, strict=True)}
 
 
 def _run(passes: Sequence[Pass], funcs: Sequence[Callable]) -> tuple:
@@ -69,9 +70,11 @@ def _run(passes: Sequence[Pass], funcs: Sequence[Callable]) -> tuple:
     cuts = np.array([_positions(asked.matrix.rows, edges) for asked in passes])
     jobs = []
     for span in spans(len(edges) - 1, here=False):
-        own = cuts[:, span.start : span.stop + 1]
-        parts = [asked.cut(ends[0], ends[-1]) for asked, ends in zip(passes, own, strict=True)]
-        jobs.append(partial(_over_span, parts, own - own[:, :1]))
+        span_cuts = cuts[:, span.start : span.stop + 1]
+        parts = [
+            asked.cut(ends[0], ends[-1]) for asked, ends in zip(passes, span_cuts, strict=True)
+        ]
+        jobs.append(partial(_over_span, parts, span_cuts - span_cuts[:, :1]))
     return add_jobs(jobs, here=False, funcs=funcs)
 
 
@@ -101,10 +104,12 @@ def _over_block(
 
 def _in_one_block(views: list[Matrix]) -> list[Matrix]:
     """The same views, of one block in memory. Leading steps that all share are taken once."""
-    first, (rows, places) = views[0], _union([view.rows for view in views])
+    first = views[0]
+    (rows, places) = _union([view.rows for view in views])
     alike = all(_equal_indices(view.columns, first.columns) for view in views[1:])
     # Dense rows are sooner taken as they are stored, and stepped through again.
-    shared, shares = [], alike and first.source.density is not None
+    shared = []
+    shares = alike and first.source.density is not None
     for steps in zip(*(view.steps for view in views), strict=False) if shares else ():
         if (step := _merged(steps, places, len(rows))) is None:
             break
@@ -120,23 +125,24 @@ def _in_one_block(views: list[Matrix]) -> list[Matrix]:
     held = Matrix.holding(block)
     return [
         replace(
-            held.take(slice(None) if len(own) == len(rows) else own),
+            held.take(slice(None) if len(view_places) == len(rows) else view_places),
             columns=held.columns if alike else view.columns,
             steps=view.steps[len(shared) :],
             dtype=view.dtype,
         )
-        for view, own in zip(views, places, strict=True)
+        for view, view_places in zip(views, places, strict=True)
     ]
 
 
 def _union(indices: list[Index]) -> tuple[np.ndarray, list[np.ndarray]]:
     """All the rows of one block that are asked for, and where each ascending index's stand."""
-    start, stop = min(own[0] for own in indices), max(own[-1] for own in indices) + 1
-    offsets = [np.r_[selector(own)] - start for own in indices]
+    start = min(rows[0] for rows in indices)
+    stop = max(rows[-1] for rows in indices) + 1
+    offsets = [np.r_[selector(rows)] - start for rows in indices]
     wanted = np.zeros(stop - start, bool)
     wanted[np.concatenate(offsets)] = True
     places = np.cumsum(wanted) - 1
-    return start + np.flatnonzero(wanted), [places[own] for own in offsets]
+    return start + np.flatnonzero(wanted), [places[offset] for offset in offsets]
 
 
 def _equal_indices(a: Index, b: Index) -> bool:

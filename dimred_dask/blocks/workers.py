@@ -31,7 +31,8 @@ def check_workers(data: Location, out: Location) -> None:
         return  # Its workers are this process's children.
     workers = present_workers(client)
     _refuse(dict(_other_versions(client)), workers, "Install the same version on every worker.")
-    source, place = locate(data), _nearest_folder(locate(out))
+    source = locate(data)
+    place = _nearest_folder(locate(out))
     with Temporary(place) as probe:
         try:
             write_atomically(probe / "driver", b"")
@@ -59,7 +60,8 @@ def _other_versions(client: "Client") -> Iterator[tuple[str, str]]:
     # Dask's own request, since a worker without our package could run no function of ours.
     versions: Any = client.get_versions(packages=[_PACKAGE])
     for address, found in versions["workers"].items():
-        theirs, ours = found["packages"][_PACKAGE], version(_PACKAGE)
+        theirs = found["packages"][_PACKAGE]
+        ours = version(_PACKAGE)
         if theirs != ours:
             has = f"has {_PACKAGE} {theirs}" if theirs else f"has no {_PACKAGE}"
             yield address, f"{has}, and this run uses {ours}"

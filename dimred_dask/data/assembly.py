@@ -97,7 +97,8 @@ def as_dataset(contents: Contents, X: Any) -> Dataset:
     roles = {role: columns[name] for role, name in contents.roles.items() if role != "id"}
     labels = roles.get("label")
     if contents.memberships is not None and contents.membership_classes is not None:
-        shares, classes = contents.memberships, np.array([*contents.membership_classes, None])
+        shares = contents.memberships
+        classes = np.array([*contents.membership_classes, None])
         labels = classes[np.where(shares.any(axis=1), shares.argmax(axis=1), -1)]
     return Dataset(
         X,
@@ -138,7 +139,8 @@ class _Columns(Mapping[str, np.ndarray]):
     """Made on request, since a column of ids takes far more room as Python's strings."""
 
     def __init__(self, text: dict[str, Any], convert: Callable[[Any], np.ndarray]) -> None:
-        self._text, self._convert = text, convert
+        self._text = text
+        self._convert = convert
 
     def __getitem__(self, name: str) -> np.ndarray:
         return self._convert(self._text[name])

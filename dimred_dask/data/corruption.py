@@ -1,7 +1,7 @@
-"""Spoil a share of the samples on purpose: with noise, or by hiding a part of each picture.
+"""Corrupt a share of the samples on purpose: with noise, or by hiding a part of each picture.
 
-A sample's damage follows from one random number, its salt, which is 0 if it is spared. So a view
-can work out any block of it on any worker, and no spoiled copy is stored.
+A sample's corruption follows from one random number, its salt, which is 0 if it is spared. So a
+view can work out any block of it on any worker, and no corrupted copy is stored.
 """
 
 import math
@@ -17,7 +17,8 @@ from dimred_dask.errors import InputError
 from dimred_dask.kernels.finite import GAPS_AS_ZERO, IS_GAP
 from dimred_dask.kernels.moments import column_moments
 
-NOISE, OCCLUSION = "noise", "occlusion"
+NOISE = "noise"
+OCCLUSION = "occlusion"
 _LOUDEST = 1e6
 
 
@@ -52,14 +53,16 @@ class Corruption:
 
     @property
     def wording(self) -> str:
-        """Completes "spoiled by"."""
+        """Completes "corrupted by"."""
         if self.kind == OCCLUSION:
             return f"a black block over {100 * self.amount:g}% of the picture"
-        return f"Gaussian noise of {self.amount:g} standard deviation{'s' * (self.amount != 1)}"
+        unit = "standard deviation" if self.amount == 1 else "standard deviations"
+        return f"Gaussian noise of {self.amount:g} {unit}"
 
     def salts(self, strata: np.ndarray, seed: int) -> np.ndarray:
         """Draw the samples, evenly from each stratum. A larger share only adds to them."""
-        rng, count = np.random.default_rng([seed, 1]), len(strata)
+        rng = np.random.default_rng([seed, 1])
+        count = len(strata)
         salts = rng.integers(1, 2**64, count, np.uint64)
         members = pd.Series(salts).groupby(strata)
         places = (members.rank(method="first") - rng.random(count)) / members.transform("size")
@@ -109,9 +112,10 @@ def _deviations(matrix: Matrix) -> np.ndarray:
 def _noisy(
     how: Corruption, values: np.ndarray, salts: np.ndarray, columns: np.ndarray, units: np.ndarray
 ) -> np.ndarray:
-    spoiled, rows = values.copy(), salts[:, 0] > 0
-    spoiled[rows] += units * _noise(how, salts[rows], columns)
-    return spoiled
+    corrupted = values.copy()
+    rows = salts[:, 0] > 0
+    corrupted[rows] += units * _noise(how, salts[rows], columns)
+    return corrupted
 
 
 def _noise(how: Corruption, salts: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -129,7 +133,8 @@ def _occluded(
 ) -> np.ndarray:
     """The block has the picture's proportions, and lies wholly inside it."""
     height = max(1, round(shape[0] * math.sqrt(how.amount)))
-    sides, hidden = (height, round(how.amount * math.prod(shape) / height)), salts > 0
+    sides = (height, round(how.amount * math.prod(shape) / height))
+    hidden = salts > 0
     for axis, (length, side, place) in enumerate(zip(shape, sides, places, strict=True)):
         slack = max(length - side, 0)
         start = np.floor((slack + 1) * _uniform(salts, np.full(1, axis, np.uint64)))

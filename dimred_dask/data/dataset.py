@@ -40,7 +40,7 @@ class Dataset:
     labels : object array of shape (n_samples,) or None
         Class names as text, None for an unlabelled sample. With memberships, the largest share.
     memberships : array of shape (n_samples, n_classes) or None
-        Class shares that sum to 1. A row of zeros is an unlabelled sample.
+        Soft labels: class memberships that sum to 1. A row of zeros is an unlabelled sample.
     membership_classes : tuple of str or None
         The class of each column of `memberships`.
     groups, folds, sample_ids : object arrays of shape (n_samples,) or None

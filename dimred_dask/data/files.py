@@ -46,8 +46,11 @@ def files_below(folder: UPath) -> tuple[list[str], list[str]]:
     Hidden files, and the shadow copies in a zip from macOS, are not the user's. The second list
     has the links that were not followed, as they lead to a folder that is listed already.
     """
-    names, repeats = [], []
-    seen, pending, links = set(), [(folder, "")], []  # type: ignore[var-annotated]
+    names = []
+    repeats = []
+    seen = set()
+    pending = [(folder, "")]
+    links: list[tuple[UPath, str]] = []
     while pending or links:
         current, prefix = (pending or links).pop()
         if (place := current.resolve() if is_local(current) else current) in seen:

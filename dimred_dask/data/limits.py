@@ -4,11 +4,13 @@ from upath import UPath
 
 from dimred_dask.errors import InputError
 
-MAX_SAMPLES, MAX_FEATURES = 1_000_000_000, 50_000_000
+MAX_SAMPLES = 1_000_000_000
+MAX_FEATURES = 50_000_000
 MAX_EMPTY_LINES = 20_000_000
 
 # Deflate reaches about 1,000 on zeros.
-_MAX_EXPANSION, _HARMLESS_BYTES = 5000, 2**28
+_MAX_EXPANSION = 5000
+_HARMLESS_BYTES = 2**28
 
 
 def require_plausible(path: UPath, n_bytes: int) -> None:

@@ -21,7 +21,8 @@ _FILE_ENDINGS = re.compile(
 )
 _WORD = re.compile(r"[^\W_]+")
 _TCGA = re.compile(r"(?i)TCGA[-._]\w\w[-._]\w{4}")
-_MAX_WORDS, _MAX_PATHS = 40, 100_000
+_MAX_WORDS = 40
+_MAX_PATHS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,14 +92,16 @@ def _paired(
         if len(shared := named[named[side].duplicated(keep=False)]):
             shared = shared[shared[side] == shared[side].iloc[0]]
             return Match(match.positions, match.how, (shared[side].iloc[0], *shared[1 - side]))
-    positions, (at, place) = match.positions.copy(), np.transpose(pairs)
+    positions = match.positions.copy()
+    (at, place) = np.transpose(pairs)
     positions[at] = place
     example = f"{how} ({wanted[at[0]]!r} is {known[place[0]]!r})"
     return Match(positions, (*match.how, example), match.clash)
 
 
 def _by_containing(wanted: Names, known: Names) -> Match:
-    nothing, how = Match(np.full(len(wanted), -1)), "by the name within a longer one"
+    nothing = Match(np.full(len(wanted), -1))
+    how = "by the name within a longer one"
     if pairs := _contained(wanted, known):
         return _paired(nothing, wanted, known, how, pairs)
     firsts = ~pd.Index(known).duplicated()
@@ -110,7 +113,8 @@ def _contained(long: Names, short: Names) -> list[tuple[int, int]]:
     """For each long name, the longest short ones that are a run of its words."""
     places = {_words(name): at for at, name in reversed(list(enumerate(short)))}
     places = {key: at for key, at in places.items() if re.search(r"[a-z]|\d{4}", key)}
-    lengths, pairs = sorted({key.count("-") + 1 for key in places}, reverse=True), []
+    lengths = sorted({key.count("-") + 1 for key in places}, reverse=True)
+    pairs = []
     for position, name in enumerate(long):
         words = _words(_FILE_ENDINGS.sub("", name)).split("-")[-_MAX_WORDS:]
         for length in lengths:

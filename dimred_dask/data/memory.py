@@ -63,9 +63,9 @@ class Given:
             values = array[:, 0] if array.shape[1:] == (1,) else array
         n_samples, n_features = contents.values.shape
         if values.shape != (n_samples,):
-            turn = ' If they are its columns, pass samples_in="columns".' * (
-                values.shape == (n_features,)
-            )
+            turn = ""
+            if values.shape == (n_features,):
+                turn = ' If they are its columns, pass samples_in="columns".'
             raise InputError(
                 f"The {role}s have shape {values.shape}, but {self.name} has {n_samples:,} "
                 f"samples. Give one for each.{turn}"
@@ -121,7 +121,8 @@ def as_new_samples(X: Any, described_by: Iterable[str] = ()) -> Dataset:
         return X
     if is_anndata(X):
         others = {name: as_names(text) for name, text in annotation_of(X.var).items()}
-        names, columns = as_names(X.var_names), _columns_of(X.obs, described_by)
+        names = as_names(X.var_names)
+        columns = _columns_of(X.obs, described_by)
         ids: np.ndarray | None = as_names(X.obs_names)
         return Dataset(
             unwrapped(X), sample_ids=ids, feature_names=names, annotation=others, columns=columns

@@ -18,13 +18,41 @@ from dimred_dask.errors import InputError
 from dimred_dask.settings.reading import NONE
 
 _NO_CLASS = (
-    *("unknown", "unk", "not known", "undetermined", "not determined", "missing"),
-    *("unlabelled", "unlabeled", "unassigned", "-99", "-999", "-9999"),
-    *("not available", "not applicable", "tbd", "pending", "."),
+    "unknown",
+    "unk",
+    "not known",
+    "undetermined",
+    "not determined",
+    "missing",
+    "unlabelled",
+    "unlabeled",
+    "unassigned",
+    "-99",
+    "-999",
+    "-9999",
+    "not available",
+    "not applicable",
+    "tbd",
+    "pending",
+    ".",
 )
 _SURE_CODES = (
-    *(-9, -99, -666, -777, -888, -999, -999.9, -9999, -99999, -999999, -32768),
-    *(999, 999.9, 9999, 99999, 999999),
+    -9,
+    -99,
+    -666,
+    -777,
+    -888,
+    -999,
+    -999.9,
+    -9999,
+    -99999,
+    -999999,
+    -32768,
+    999,
+    999.9,
+    9999,
+    99999,
+    999999,
 )
 _WEAK_CODES = (-1, -7, -8, -88, -97, -98, -998, 99, 777, 888, 998, 8888)  # often measurements too
 _USUAL_CODES = (*_SURE_CODES, *_WEAK_CODES)
@@ -92,7 +120,8 @@ def require_no_codes(values: np.ndarray, where: str) -> None:
     suspects = np.flatnonzero(is_code.any(axis=0))
     if not len(suspects):
         return
-    values, is_code = values[:, suspects], is_code[:, suspects]
+    values = values[:, suspects]
+    is_code = is_code[:, suspects]
     others = np.ma.masked_array(values, is_code | np.isnan(values))
     low = others.min(axis=0).filled(0)
     high = others.max(axis=0).filled(0)

@@ -129,10 +129,12 @@ def folded(name: str) -> str:
 
 def positions_of(wanted: Sequence[str] | np.ndarray, names: Sequence[str] | np.ndarray) -> Any:
     """Where each wanted name is first found, or -1; in another case, if that leaves no doubt."""
-    sought, known = pa.array(wanted, pa.string()), pa.array(names, pa.string())
+    sought = pa.array(wanted, pa.string())
+    known = pa.array(names, pa.string())
     found = pc.index_in(sought, known)
     if found.null_count:
-        loose_sought, loose_known = pc.utf8_lower(sought), pc.utf8_lower(known)
+        loose_sought = pc.utf8_lower(sought)
+        loose_known = pc.utf8_lower(known)
         if _n_distinct(loose_sought, loose_known) == _n_distinct(sought, known):
             found = pc.index_in(loose_sought, loose_known)
     return found.fill_null(-1).to_numpy()

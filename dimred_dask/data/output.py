@@ -66,7 +66,8 @@ def read_result_table(file: UPath, *, numbers: str) -> pd.DataFrame:
 
 def check_output(out: Location, data_path: Location, *others: Location, overwrite: bool) -> None:
     """Refuse an output that cannot or must not be written, before any work is done."""
-    target, source = locate(out), None if is_sample(data_path) else locate(data_path)
+    target = locate(out)
+    source = None if is_sample(data_path) else locate(data_path)
     kind = target.suffix.lower()
     if kind not in (*_WRITERS, ".h5ad"):
         raise InputError(f"Cannot write {target}. End --out in .csv, .parquet, .zarr or .h5ad.")
@@ -188,13 +189,15 @@ def _add_to_h5ad(draft: Path, batches: Batches, n_embedding_columns: int) -> Non
         h5py.File(draft, "r+") as root,
         anndata.settings.override(allow_write_nullable_strings=True),
     ):
-        obs, obsm = read_frame(UPath(draft), root["obs"]), root.require_group("obsm")
+        obs = read_frame(UPath(draft), root["obs"])
+        obsm = root.require_group("obsm")
         obsm.pop(EMBEDDING_KEY, None)
         array = obsm.create_dataset(
             EMBEDDING_KEY, (len(obs), n_embedding_columns), dtype=np.float64
         )
         array.attrs.update({"encoding-type": "array", "encoding-version": "0.2.0"})
-        parts, done = [], 0
+        parts = []
+        done = 0
         for batch in batches:
             described, embedding = _split(batch, n_embedding_columns)
             array[done : done + len(batch)] = embedding.to_numpy()

@@ -132,7 +132,8 @@ def read_with(
 def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
     """Say what was understood of an input, in terms that JSON can hold."""
     contents = open_input(path, options)
-    data, values = as_dataset(contents, None), contents.values
+    data = as_dataset(contents, None)
+    values = contents.values
     counts = Counter(() if data.labels is None else data.labels)
     n_unlabelled = values.shape[0] if data.labels is None else counts.pop(None, 0)
     roles = data.origin.roles

@@ -108,7 +108,8 @@ def spill_rows(blocks: Iterable[np.ndarray], width: int, dtype: Any = np.float64
 
 def spill_entries(parts: Iterable[sparse.coo_array], shape: tuple[int, int], dtype: Any) -> Values:
     """Add up sparse matrices of one shape, whose entries come in any order."""
-    spill, pieces = Spill(), []
+    spill = Spill()
+    pieces = []
     indptr = np.zeros(shape[0] + 1, dtype=np.int64)
     for part in parts:
         piece = part.tocsr()

@@ -48,7 +48,8 @@ _CHUNKS_PER_SLOT = 8
 
 def ingest(source: Location | Given, out: Location, options: ReadOptions) -> Dataset:
     """Write an input to the store `out`, in place of any earlier one, and open it."""
-    path, file = locate(out), file_of(source)
+    path = locate(out)
+    file = file_of(source)
     inputs = [given for given in (file, options.labels, options.memberships) if given]
     require_inputs_spared([path], inputs, path)
     return _write_store(partial(open_input, source, options), file, path)
@@ -68,13 +69,15 @@ def open_for_job(
     A small file stays in memory if there is no cluster yet. An object in memory is always
     ingested, so that a study file can name it.
     """
-    folder, file = locate(folder), file_of(source)
+    folder = locate(folder)
+    file = file_of(source)
     in_place = file is not None and reader_for(file) in (read_store, read_zarr)
     edition = Edition.of(file) if file is not None and in_place else None
     contents = open_input(
         source, options, known_features, known_roles, known_network, folder.parent / EMBEDDINGS
     )
-    X, small = contents.values.stored, is_small(*contents.values.shape)
+    X = contents.values.stored
+    small = is_small(*contents.values.shape)
     if not small:
         scale_out()
     is_file = not isinstance(source, Given) or source.is_file
@@ -132,8 +135,10 @@ def _write_jobs(values: Values, path: UPath) -> list[ChunkWrite]:
         codec = None if values.dtype.kind == "f" else _LZ4
         array = _create(path, values.shape, chunk_shape(values.shape), values.dtype, codec)
         return [partial(_write_window, values, array, window) for window in values.windows()]
-    indptr, length = values.indptr, entries_per_block()
-    n_entries, chunks = int(indptr[-1]), (max(1, min(length, int(indptr[-1]))),)
+    indptr = values.indptr
+    length = entries_per_block()
+    n_entries = int(indptr[-1])
+    chunks = (max(1, min(length, int(indptr[-1]))),)
     zarr.create_group(zarr_store(path))
     _create(path / "indptr", indptr.shape, (min(len(indptr), 2**16),), np.int64, _LZ4)[:] = indptr
     data = _create(path / "data", (n_entries,), chunks, values.dtype, _LZ4)
@@ -173,7 +178,8 @@ def _write_window(values: Values, array: zarr.Array, window: Window) -> None:
 def _write_entries(
     fetch: Callable[[], Block], offset: int, data: zarr.Array, indices: zarr.Array, entries: slice
 ) -> None:
-    block, within = fetch(), slice(entries.start - offset, entries.stop - offset)
+    block = fetch()
+    within = slice(entries.start - offset, entries.stop - offset)
     data[entries] = block.data[within]
     indices[entries] = block.indices[within]
 

@@ -87,6 +87,7 @@ _compiled_mixed = compiled_in_order(_mixed)
 
 
 def _facts(values: np.ndarray) -> tuple[float, float, float, float]:
-    low, high = np.fmin.reduce(values, initial=np.inf), np.fmax.reduce(values, initial=-np.inf)
+    low = np.fmin.reduce(values, initial=np.inf)
+    high = np.fmax.reduce(values, initial=-np.inf)
     fractions = (values[:64] > np.floor(values[:64])).any() or (values > np.floor(values)).any()
     return int(np.isnan(values).sum()), low, high, not fractions

@@ -20,7 +20,8 @@ Text = tuple[int, str]  # the number of the first line, and whole lines
 
 def text_blocks(path: UPath, encoding: str | None) -> Iterator[Text]:
     """Read blocks that end where a row does. Text is UTF-8 unless `encoding` says otherwise."""
-    line, n_empty = 1, 0
+    line = 1
+    n_empty = 0
     with open_file(path, "r", encoding=encoding or "utf-8") as stream:
         while text := stream.read(max(block_bytes() // 2, 2**12)):
             text = _to_the_end_of_its_row(path, stream, text)

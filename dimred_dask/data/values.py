@@ -79,7 +79,8 @@ def number_type(dtype: Any) -> np.dtype:
 
 def values_of(array: Any) -> Values:
     """Wrap a matrix that is in memory or in Zarr."""
-    shape, dtype = (int(array.shape[0]), int(array.shape[1])), number_type(array.dtype)
+    shape = (int(array.shape[0]), int(array.shape[1]))
+    dtype = number_type(array.dtype)
     if isinstance(array, SparseZarr):
         indptr = np.asarray(array.indptr[:])
         return Values(shape, dtype, partial(_fetch_rows, array), indptr, True, array)

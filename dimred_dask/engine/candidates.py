@@ -59,7 +59,7 @@ class Candidate:
     def n_used(self, size: Size) -> int:
         """How many of the features its predictions rest on."""
         arriving = zip(self.transforms, sizes := self.sizes(size), strict=False)
-        return next((own for step, own in arriving if step.may_mix), sizes[-1]).n_features
+        return next((mixed for step, mixed in arriving if step.may_mix), sizes[-1]).n_features
 
     def sizes(self, size: Size) -> list[Size]:
         """The size of the data as it reaches each transform, and then the classifier."""

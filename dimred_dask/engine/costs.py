@@ -18,8 +18,11 @@ _COPIES_IN_A_TASK = 10
 _MAX_LOADED_BYTES = 2**30
 _SAMPLED_BYTES = 512 * 2**20  # for the checks, the model's profile and the report
 # In the sizes of a pass's result: a fold's bases, and the partial sums that a worker holds.
-_RESULTS_IN_A_FOLD, _RESULTS_IN_A_TASK = 30, 6
-_BYTES_A_ROW, _BYTES_A_REDUCED_ROW, _MOST_FOLDS_AT_ONCE = 100, 2400, 24
+_RESULTS_IN_A_FOLD = 30
+_RESULTS_IN_A_TASK = 6
+_BYTES_A_ROW = 100
+_BYTES_A_REDUCED_ROW = 2400
+_MOST_FOLDS_AT_ONCE = 24
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +54,8 @@ def total_seconds(units: Sequence[Unit]) -> float:
 
 def seconds_by_key(candidates: Sequence[Candidate], size: Size) -> dict[str, float]:
     """The time for each candidate's key, if they run in turn and the first pays what is shared."""
-    units, seconds = units_of(candidates, size), {candidate.key: 0.0 for candidate in candidates}
+    units = units_of(candidates, size)
+    seconds = {candidate.key: 0.0 for candidate in candidates}
     return seconds | dict(zip((u.candidates[0].key for u in units), _charges(units), strict=True))
 
 
@@ -81,18 +85,19 @@ def memory_needed(
     samples: Samples, candidates: Sequence[Candidate], n_folds: int, n_slots: int
 ) -> tuple[int, int]:
     """The most that the job's own process would hold, and a worker, if there are `n_slots`."""
-    size, learning = samples.size, classifier_bytes(candidates, samples.size)
-    own = PROCESS_BYTES + min(3 * samples.matrix.nbytes, _SAMPLED_BYTES)
+    size = samples.size
+    learning = classifier_bytes(candidates, samples.size)
+    held = PROCESS_BYTES + min(3 * samples.matrix.nbytes, _SAMPLED_BYTES)
     if fits_in_a_task(samples):
         fold = 6 * samples.matrix.nbytes + largest_solve(candidates, size).solver_bytes
-        return (own, PROCESS_BYTES + fold) if n_slots else (own + fold, 0)
+        return (held, PROCESS_BYTES + fold) if n_slots else (held + fold, 0)
     count = min(folds_at_once(samples, candidates), max(n_folds, 1))
     here, in_a_task = _fold_bytes(size, candidates)
     # A classifier's rows stay with their fold, while its working copies soon go.
-    own += count * (here + learning // 3) + 2 * learning // 3
+    held += count * (here + learning // 3) + 2 * learning // 3
     # Reduced rows on their way to this process are shared among the workers.
     in_a_task += min(_BYTES_A_REDUCED_ROW * size.n_samples, most_small_bytes()) // max(n_slots, 1)
-    return own, PROCESS_BYTES + 32 * block_bytes() + count * in_a_task + 2 * learning // 3
+    return held, PROCESS_BYTES + 32 * block_bytes() + count * in_a_task + 2 * learning // 3
 
 
 def _fold_bytes(size: Size, candidates: Sequence[Candidate]) -> tuple[int, int]:
@@ -111,7 +116,7 @@ def classifier_bytes(candidates: Sequence[Candidate], size: Size) -> int:
         return 0
     last = ((c.classifier, c.sizes(size)[-1]) for c in candidates)
     return max(
-        (step.peak_bytes(own) for step, own in last if isinstance(step, Classifier)), default=0
+        (step.peak_bytes(size) for step, size in last if isinstance(step, Classifier)), default=0
     )
 
 
@@ -127,7 +132,10 @@ def largest_solve(candidates: Sequence[Candidate], size: Size) -> Size:
 
 
 def _unit(candidates: list[Candidate], size: Size) -> Unit:
-    seconds, shared, common, solved = 0.0, 0.0, {}, set()
+    seconds = 0.0
+    shared = 0.0
+    common = {}
+    solved = set()
     for candidate in candidates:
         keys: tuple[str, ...] = ()
         is_early = True  # until a reducer makes the input this unit's own
@@ -139,5 +147,6 @@ def _unit(candidates: list[Candidate], size: Size) -> Unit:
                 shared += cost.shared if is_early else 0
                 if is_early and cost.common:
                     common[*keys, step.key if isinstance(step, Preprocess) else ""] = cost.common
-            keys, is_early = (*keys, step.key), is_early and isinstance(step, Preprocess)
+            keys = (*keys, step.key)
+            is_early = is_early and isinstance(step, Preprocess)
     return Unit(candidates, seconds, shared, common)

@@ -44,7 +44,7 @@ _PROBABILITY_BYTES = 128 * 2**20
 
 @dataclass(eq=False)
 class Engine:
-    """Computes outcomes, and keeps them.
+    """Computes each fold's results, and keeps them.
 
     Where a fold fits in a worker, batches of candidates run as Dask tasks. Where it does not, they
     run here, several folds together, and each of their passes spreads over the cluster. With no
@@ -100,7 +100,7 @@ class Engine:
         return self.samples.target.prediction_type.joined([part for part in parts if part])
 
     def known(self, fold: Fold) -> dict[str, FoldResult]:
-        """The outcomes that this run, or an earlier one, has finished on a fold."""
+        """The results that this run, or an earlier one, has finished on a fold."""
         if fold not in self.fold_results:
             self.fold_results[fold] = {}
             if self.ledger is not None:
@@ -175,17 +175,21 @@ class Engine:
             for fold, candidates in requests:
                 with closing(self._run_here(trial, self._loaded, fold, candidates)) as coming:
                     quiet = iter(partial(unwatched, next, coming, None), None)
-                    yield from ((fold, own) for own in _in_timed_batches(quiet, _TASK_SECONDS[0]))
+                    yield from (
+                        (fold, batch) for batch in _in_timed_batches(quiet, _TASK_SECONDS[0])
+                    )
             return
-        count = folds_at_once(self.samples, list({c for _, own in requests for c in own}))
+        count = folds_at_once(
+            self.samples, list({c for _, candidates in requests for c in candidates})
+        )
         for group in (requests[start : start + count] for start in range(0, len(requests), count)):
             jobs = [self._run_here(trial, self.samples, *request) for request in group]
             with closing(together(self.samples.matrix.source, jobs)) as coming_together:
                 for number, (key, fold_result) in coming_together:
                     # Its clock also ran while the others had their turns.
-                    own = replace(fold_result, seconds=fold_result.seconds / len(group))
-                    own = replace(own, fit_seconds=fold_result.fit_seconds / len(group))
-                    yield group[number][0], {key: own}
+                    share = replace(fold_result, seconds=fold_result.seconds / len(group))
+                    share = replace(share, fit_seconds=fold_result.fit_seconds / len(group))
+                    yield group[number][0], {key: share}
 
     def _run_here(
         self, trial: Trial, samples: Samples, fold: Fold, candidates: Sequence[Candidate]
@@ -234,12 +238,14 @@ def _run_all(
 def _in_timed_batches(
     coming: Iterator[tuple[str, FoldResult]], seconds: float
 ) -> Iterator[dict[str, FoldResult]]:
-    gathered, start = {}, time.perf_counter()
+    gathered = {}
+    start = time.perf_counter()
     for key, fold_result in coming:
         gathered[key] = fold_result
         if time.perf_counter() - start > seconds:
             yield gathered
-            gathered, start = {}, time.perf_counter()
+            gathered = {}
+            start = time.perf_counter()
     if gathered:
         yield gathered
 
@@ -250,7 +256,8 @@ def _packed_batches(units: list[Unit], target: float) -> Iterator[list[Candidate
     for unit in units:
         if batch and seconds + unit.seconds > max(target, 2 * unit.shared_seconds):
             yield batch
-            batch, seconds = [], 0.0
+            batch = []
+            seconds = 0.0
         batch += unit.candidates
         seconds += unit.seconds
     if batch:

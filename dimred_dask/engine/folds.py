@@ -9,7 +9,9 @@ import numpy as np
 from dimred_dask.storage.fingerprints import digest
 
 # A row's role, as bits: a row with both is scored by the fit that it took part in.
-UNUSED, TRAIN, TEST = 0, 1, 2
+UNUSED = 0
+TRAIN = 1
+TEST = 2
 
 
 @dataclass(frozen=True, eq=False)

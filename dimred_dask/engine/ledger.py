@@ -44,7 +44,8 @@ class Ledger:
 
     def flush(self) -> None:
         """Write the batches that wait for the data to be confirmed."""
-        pending, self._pending = self._pending, []
+        pending = self._pending
+        self._pending = []
         if not pending:
             return
         start = time.monotonic()

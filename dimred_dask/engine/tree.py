@@ -59,7 +59,8 @@ def grow(node: Node, paths: Sequence[Path[T]]) -> Iterator[tuple[T, Leaf | Failu
     for branches in families.values():
         members = [branch[0][1][0] for branch in branches.values()]
         start = attempt(_input_for, members[0], node)
-        fits, spent = [start] * len(members), Spent()
+        fits = [start] * len(members)
+        spent = Spent()
         if isinstance(start, Node):
             fit = partial(members[0].fit_many, start.train, members)
             fits, spent = start.train.cache.timing(fit)  # type: ignore[arg-type]

@@ -126,7 +126,8 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
         for note in notes:
             warnings.warn(note, DimredWarning, stacklevel=2)
         self.cv_results_ = _results(engine, strategy, nest.inner, candidates)
-        self.n_splits_, self.best_index_ = len(nest.inner), candidates.index(best)
+        self.n_splits_ = len(nest.inner)
+        self.best_index_ = candidates.index(best)
         self.best_score_ = float(self.cv_results_["mean_test_score"][self.best_index_])
         self.best_params_ = best.params
         self.best_estimator_ = as_estimator(self.estimator, best.params, node.fitted, X)

@@ -31,7 +31,8 @@ def steps_at(estimator: Any, points: list[dict[str, Any]]) -> list[tuple[Step, .
 def as_estimator(estimator: Any, point: dict[str, Any], steps: tuple[Fitted, ...], X: Any) -> Any:
     """A copy of the estimator at a grid point, as if it had been fitted to `X` by these steps."""
     copy = clone(estimator).set_params(**clone(point, safe=False))
-    fitted, names = {}, getattr(X, "columns", None)
+    fitted = {}
+    names = getattr(X, "columns", None)
     for (name, (part, _)), step in zip(_parts(copy, {}).items(), steps, strict=True):
         if isinstance(step, Reduction):
             width = step.result.n_features

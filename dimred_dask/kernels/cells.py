@@ -9,7 +9,9 @@ from dimred_dask.kernels.compiled import compiled
 from dimred_dask.kernels.neighbor_lists import OTHER, SAME
 from dimred_dask.kernels.sampling import at_most, rows_by_class
 
-_CELL_ROWS, _ROUNDS, _ROWS_A_CENTRE = 256, 6, 64
+_CELL_ROWS = 256
+_ROUNDS = 6
+_ROWS_A_CENTRE = 64
 _TILE = 512
 
 
@@ -27,7 +29,8 @@ class Cells:
         The first two columns repeat the very nearest of each kind.
         """
         chosen = np.full((len(rows), 2 + counts.sum()), -1, np.int32)
-        ranking, classes = _Ranking(self.centres), self.classes[rows]
+        ranking = _Ranking(self.centres)
+        classes = self.classes[rows]
         firsts, stops = (np.searchsorted(self.owners, classes, side) for side in ("left", "right"))
         for part in _tiles(len(rows)):
             _choose(chosen[part], ranking(X[rows[part]]), firsts[part], stops[part], counts[SAME])
@@ -37,11 +40,14 @@ class Cells:
         """How many cells of its kind are nearer to a row than the cell of each neighbour."""
         homes = np.empty(len(self.order), int)
         homes[self.order] = np.repeat(np.arange(len(self.owners)), np.diff(self.edges))
-        ranks, places = _Ranking(self.centres)(X[rows]), np.empty_like(neighbors)
-        for i, (own, cells) in enumerate(zip(ranks, homes[neighbors], strict=True)):
+        ranks = _Ranking(self.centres)(X[rows])
+        places = np.empty_like(neighbors)
+        for i, (row_ranks, cells) in enumerate(zip(ranks, homes[neighbors], strict=True)):
             same = self.owners == self.classes[rows[i]]
-            for kind, among in (SAME, own[same]), (OTHER, own[~same]):
-                places[i, kind] = np.searchsorted(np.sort(among), own[cells[kind]], "right") - 1
+            for kind, among in (SAME, row_ranks[same]), (OTHER, row_ranks[~same]):
+                places[i, kind] = (
+                    np.searchsorted(np.sort(among), row_ranks[cells[kind]], "right") - 1
+                )
         return places
 
 
@@ -52,9 +58,9 @@ def cells_of(X: np.ndarray, classes: np.ndarray) -> Cells:
     for label, rows in enumerate(rows_by_class(classes)):
         count = -(-len(rows) // _CELL_ROWS)
         centres = _kmeans(X[at_most(rows, _ROWS_A_CENTRE * count, rng)], count, rng)
-        own = [rows[part] for part in rows_by_class(_nearest(X[rows], centres)) if len(part)]
-        members += own
-        owners += [label] * len(own)
+        parts = [rows[part] for part in rows_by_class(_nearest(X[rows], centres)) if len(part)]
+        members += parts
+        owners += [label] * len(parts)
     edges = np.cumsum([0, *map(len, members)])
     centres = np.array([X[rows].mean(axis=0) for rows in members])
     return Cells(classes, np.concatenate(members), edges, centres, np.array(owners))
@@ -67,7 +73,8 @@ class _Ranking:
         self.origin = centres.mean(axis=0)
         self.scale = np.abs(centres - self.origin).max() or 1.0
         scaled = self._scaled(centres)
-        self.weights, self.squares = -2 * scaled.T, np.einsum("ij,ij->i", scaled, scaled)
+        self.weights = -2 * scaled.T
+        self.squares = np.einsum("ij,ij->i", scaled, scaled)
 
     def __call__(self, X: np.ndarray) -> np.ndarray:
         ranks = self._scaled(X) @ self.weights
@@ -101,11 +108,12 @@ def _tiles(n_rows: int) -> list[slice]:
 def _choose(
     chosen: np.ndarray, ranks: np.ndarray, firsts: np.ndarray, stops: np.ndarray, n_own: int
 ) -> None:
-    """The cells of row i's class are those from `firsts[i]` to `stops[i]`. `ranks` is spoiled."""
+    """The cells of row i's class run from `firsts[i]` to `stops[i]`. `ranks` is overwritten."""
     for i in range(len(ranks)):
-        row, own = chosen[i], ranks[i, firsts[i] : stops[i]]
-        row[SAME] = _take_least(row[2 : 2 + n_own], own, firsts[i])
-        own[:] = np.inf
+        row = chosen[i]
+        row_ranks = ranks[i, firsts[i] : stops[i]]
+        row[SAME] = _take_least(row[2 : 2 + n_own], row_ranks, firsts[i])
+        row_ranks[:] = np.inf
         row[OTHER] = _take_least(row[2 + n_own :], ranks[i], 0)
 
 
@@ -115,19 +123,24 @@ def _take_least(out: np.ndarray, ranks: np.ndarray, first: int) -> int:
 
     Counting is SIMD, so bisecting for the threshold is ten times as fast as a partition.
     """
-    best, low, high = 0, np.float32(np.inf), np.float32(-np.inf)
+    best = 0
+    low = np.float32(np.inf)
+    high = np.float32(-np.inf)
     for j in range(len(ranks)):
         if ranks[j] < low:
-            best, low = j, ranks[j]
+            best = j
+            low = ranks[j]
         if high < ranks[j] < np.inf:
             high = ranks[j]
     if not low <= high:
         return -1
     for _ in range(24):
-        middle, count = np.float32((low + high) / 2), np.int32(0)
+        middle = np.float32((low + high) / 2)
+        count = np.int32(0)
         for j in range(len(ranks)):
             count = np.int32(count + (ranks[j] <= middle))
-        low, high = (middle if count <= len(out) else low), (middle if count >= len(out) else high)
+        low = middle if count <= len(out) else low
+        high = middle if count >= len(out) else high
         if low == high:
             break
     taken = 0

@@ -14,7 +14,8 @@ TINY = 200_000  # operations, below which a plain NumPy form takes under a milli
 class _Loop:
     def __init__(self, func: Callable, **options: Any) -> None:
         update_wrapper(self, func)
-        self.py_func, self._options = func, options
+        self.py_func = func
+        self._options = options
 
     def __call__(self, *args: Any) -> Any:
         return self._dispatcher(*args)

@@ -17,7 +17,8 @@ _LONG_SECONDS = 30
 
 def pace() -> float:
     """How many times as long as these estimates this machine takes, by a brief trial."""
-    square, values = np.ones((400, 400)), np.ones(2**22)
+    square = np.ones((400, 400))
+    values = np.ones(2**22)
     with threadpool_limits(1):
         product = min(repeat(lambda: square @ square.copy(), number=1, repeat=5))
     scan = min(repeat(lambda: values + 1, number=1, repeat=5))

@@ -76,10 +76,12 @@ class Pencil:
         factored: bool = False,
     ) -> Self:
         """Restrict a problem to `span`. No denominator means the matrix that gave `span`."""
-        basis, diagonal = span.vectors, span.values
+        basis = span.vectors
+        diagonal = span.values
         if denominator is not None:
             inner = descending(basis.T @ denominator @ basis)
-            basis, diagonal = basis @ inner.vectors, inner.values
+            basis = basis @ inner.vectors
+            diagonal = inner.values
             if diagonal.sum() <= 1e-12 * span.values.sum():
                 diagonal = np.zeros(len(diagonal))
         restricted = numerator @ basis if factored else basis.T @ numerator @ basis

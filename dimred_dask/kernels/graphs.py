@@ -105,7 +105,9 @@ def _energy(
 ) -> np.ndarray:
     energy = np.zeros(block.shape[1])
     for edge in range(len(weights)):
-        a, b, weight = block[heads[edge]], block[tails[edge]], weights[edge]
+        a = block[heads[edge]]
+        b = block[tails[edge]]
+        weight = weights[edge]
         for j in range(len(energy)):
             energy[j] += weight * (a[j] - b[j]) ** 2
     return energy

@@ -17,9 +17,12 @@ from dimred_dask.kernels.eigen import Spectrum, descending
 from dimred_dask.progress import report_progress
 
 MAX_PASSES = 60
-_BASIS_BYTES, _LEAST_BLOCKS = 2**28, 4
+_BASIS_BYTES = 2**28
+_LEAST_BLOCKS = 4
 _NOISE = 1e-6  # of a block's length: what is left of it below this is rounding in float32
-_MISSING, _GAIN, _RESIDUAL = 5e-4, 1e-3, 0.1
+_MISSING = 5e-4
+_GAIN = 1e-3
+_RESIDUAL = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,18 +55,26 @@ def lanczos(
 
     The limits leave room for `least` directions. A block that loses rank is filled at random.
     """
-    n_features, rng = len(start), np.random.default_rng(0)
+    n_features = len(start)
+    rng = np.random.default_rng(0)
     block = _orthonormal(start.T, np.linalg.norm(start))
     width = len(block)
     n_blocks = np.clip(_BASIS_BYTES // (8 * n_features * width), _LEAST_BLOCKS, MAX_PASSES)
     size = min(n_features, width * max(n_blocks, -(-least // width)))
-    Q, H, end, n_passes = np.empty((size, n_features)), np.empty((size, size)), 0, 0
+    Q = np.empty((size, n_features))
+    H = np.empty((size, size))
+    end = 0
+    n_passes = 0
     while len(block) and end + len(block) <= size:
-        first, end, n_passes = end, end + len(block), n_passes + 1
+        first = end
+        end = end + len(block)
+        n_passes = n_passes + 1
         Q[first:end] = block
-        known, image = Q[:end], product(block.T).T
+        known = Q[:end]
+        image = product(block.T).T
         weights = image @ known.T
-        H[first:end, :end], H[:end, first:end] = weights, weights.T
+        H[first:end, :end] = weights
+        H[:end, first:end] = weights.T
         rest = image - weights @ known
         block = _orthonormal(rest, np.linalg.norm(image))[: n_features - end]
         if n_lost := min(width, n_features - end) - len(block):
@@ -89,11 +100,15 @@ def leading_axes(
     Values below `cut` times the largest count as 0.
     """
     start = np.random.default_rng(0).standard_normal((n_features, min(width, n_features)))
-    total, gain = 0.0, 0.0
+    total = 0.0
+    gain = 0.0
     for space in lanczos(product, start, least=6 * count):
         spectrum = descending(space.projected)
-        values, vectors = spectrum.values[:count], spectrum.vectors[:, :count]
-        last, gain, total = gain, 1 - total / values.sum(), values.sum()
+        values = spectrum.values[:count]
+        vectors = spectrum.vectors[:, :count]
+        last = gain
+        gain = 1 - total / values.sum()
+        total = values.sum()
         missing = _missing(gain, last, total / trace) if len(space.basis) < n_features else 0.0
         real = values > cut * values[0]
         residual = float((space.residuals(vectors[:, real]) / values[real]).max())

@@ -131,7 +131,8 @@ def _by_row_blocks(matrix: Matrix, groups: np.ndarray | None, *, diagonal: bool)
 
 
 def _side_by_side(parts: list[Moments]) -> Moments:
-    means, within = np.hstack([p.means for p in parts]), np.hstack([p.within for p in parts])
+    means = np.hstack([p.means for p in parts])
+    within = np.hstack([p.within for p in parts])
     return Moments(parts[0].counts, means, within)
 
 
@@ -166,9 +167,11 @@ def _centre_tiny(block: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> t
 def _centre(block: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> tuple:
     """Return the group means, and each row less its group's mean."""
     n_rows, n_columns = block.shape
-    first, means = block[0], np.zeros((len(counts), n_columns))
+    first = block[0]
+    means = np.zeros((len(counts), n_columns))
     for i in range(n_rows):
-        row, total = block[i], means[groups[i]]
+        row = block[i]
+        total = means[groups[i]]
         for j in range(n_columns):
             total[j] += row[j] - first[j]  # makes the mean of a constant column exact
     for group in range(len(counts)):
@@ -176,7 +179,9 @@ def _centre(block: np.ndarray, groups: np.ndarray, counts: np.ndarray) -> tuple:
             means[group, j] = first[j] + means[group, j] / max(counts[group], 1.0)
     centred = np.empty_like(block)
     for i in range(n_rows):
-        row, mean, out = block[i], means[groups[i]], centred[i]
+        row = block[i]
+        mean = means[groups[i]]
+        out = centred[i]
         for j in range(n_columns):
             out[j] = row[j] - mean[j]
     return means, centred
@@ -199,11 +204,14 @@ def _centre_sparse(
     counts: np.ndarray,
 ) -> tuple:
     """Return the group means, and each column's sum of squares about them."""
-    first, within = np.zeros(n_columns), np.zeros(n_columns)
+    first = np.zeros(n_columns)
+    within = np.zeros(n_columns)
     first[indices[: indptr[1]]] = values[: indptr[1]]
-    means, n_stored = np.zeros((len(counts), n_columns)), np.zeros((len(counts), n_columns))
+    means = np.zeros((len(counts), n_columns))
+    n_stored = np.zeros((len(counts), n_columns))
     for i in range(len(groups)):
-        total, seen = means[groups[i]], n_stored[groups[i]]
+        total = means[groups[i]]
+        seen = n_stored[groups[i]]
         for at in range(indptr[i], indptr[i + 1]):
             total[indices[at]] += values[at] - first[indices[at]]  # as in `_centre`
             seen[indices[at]] += 1

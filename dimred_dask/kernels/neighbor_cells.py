@@ -26,9 +26,11 @@ from dimred_dask.kernels.neighbor_lists import (
 from dimred_dask.kernels.sampling import at_most
 from dimred_dask.progress import report_progress
 
-_RECALL, _CHECKED_ROWS = 0.93, 1000
+_RECALL = 0.93
+_CHECKED_ROWS = 1000
 _LEAST_VISITS = 8  # of each kind
-_BAND_ROWS, _TILE = 16384, 256
+_BAND_ROWS = 16384
+_TILE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +44,8 @@ class CellSearch:
 
 def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> CellSearch:
     """Visit as many cells as hold 93% of a sample's true neighbours. Values must be finite."""
-    n_rows, rng = matrix.shape[0], np.random.default_rng(0)
+    n_rows = matrix.shape[0]
+    rng = np.random.default_rng(0)
     codes = np.zeros(n_rows, int) if classes is None else np.unique(classes, return_inverse=True)[1]
     matrix = Matrix.holding(_all_rows(matrix)) if matrix.in_memory else matrix
     checked = at_most(np.arange(n_rows), _CHECKED_ROWS, rng)
@@ -58,11 +61,13 @@ def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -
     lists = Lists.empty(n_rows, 2, n_neighbors)
     jobs = [partial(_search_bands, matrix, cells, visits, n_neighbors, share) for share in shares]
     for share, parts in zip(shares, matrix.run(jobs), strict=True):
-        for rows, own in zip(share, parts, strict=True):
-            lists.indices[rows], lists.distances[rows] = own.indices, own.distances
+        for rows, found in zip(share, parts, strict=True):
+            lists.indices[rows] = found.indices
+            lists.distances[rows] = found.distances
     _offer_back(lists.indices, lists.distances)
     report_progress("neighbour search", 2, 2)
-    recalls, n_cells = _recalls(lists[checked], truth), len(cells.centres)
+    recalls = _recalls(lists[checked], truth)
+    n_cells = len(cells.centres)
     how = (
         f"Neighbours were sought in the nearest of {n_cells:,} cells. On {len(checked):,} rows, "
         f"that found {min(recalls.values(), default=1):.0%} of the true ones."
@@ -89,9 +94,11 @@ def _cells_and_visits(
 ) -> tuple[Cells, Lists, np.ndarray]:
     """The cells, the checked rows' exact lists, and how many cells of each kind those call for."""
     cells = cells_of(X := _all_rows(matrix), classes)
-    truth, every = Lists.empty(len(checked), 2, n_neighbors), np.arange(len(cells.centres))
+    truth = Lists.empty(len(checked), 2, n_neighbors)
+    every = np.arange(len(cells.centres))
     _visit(cells, X, checked, np.tile(every, (len(checked), 1)), truth)
-    places, visits = cells.places(X, checked, truth.indices), np.full(2, _LEAST_VISITS)
+    places = cells.places(X, checked, truth.indices)
+    visits = np.full(2, _LEAST_VISITS)
     for kind in SAME, OTHER:
         if len(real := places[:, kind][truth.indices[:, kind] >= 0]):
             visits[kind] = max(visits[kind], 1 + np.quantile(real, _RECALL, method="higher"))
@@ -101,7 +108,8 @@ def _cells_and_visits(
 def _search_bands(
     matrix: Matrix, cells: Cells, visits: np.ndarray, n_neighbors: int, bands: list[np.ndarray]
 ) -> list[Lists]:
-    X, found = _all_rows(matrix), [Lists.empty(len(rows), 2, n_neighbors) for rows in bands]
+    X = _all_rows(matrix)
+    found = [Lists.empty(len(rows), 2, n_neighbors) for rows in bands]
     for rows, lists in zip(bands, found, strict=True):
         # The nearest cells come first: their distances let the screen discard most of the rest.
         for chosen in np.hsplit(cells.nearest(X, rows, visits), [2]):
@@ -111,7 +119,8 @@ def _search_bands(
 
 def _visit(cells: Cells, X: np.ndarray, rows: np.ndarray, chosen: np.ndarray, lists: Lists) -> None:
     """Offer each row the members of its chosen cells, cell by cell. -1 is no cell."""
-    asking, classes = X[rows], cells.classes[rows]
+    asking = X[rows]
+    classes = cells.classes[rows]
     shrink = 1 - (X.shape[1] + 8) * float(np.finfo(np.float32).eps)
     reach = np.abs(asking - cells.centres[0]).max() + np.ptp(cells.centres, axis=0).max()
     unit = 2.0 ** -int(np.frexp(reach)[1])  # keeps squares within float32's range
@@ -120,8 +129,8 @@ def _visit(cells: Cells, X: np.ndarray, rows: np.ndarray, chosen: np.ndarray, li
         if first < stop:
             members = cells.order[cells.edges[cell] : cells.edges[cell + 1]]
             band = lists.indices, lists.distances, asking, rows, classes
-            own = X[members], members, cells.owners[cell], cells.centres[cell]
-            _scan(*band, visitors[first:stop], *own, unit, shrink)
+            cell_data = X[members], members, cells.owners[cell], cells.centres[cell]
+            _scan(*band, visitors[first:stop], *cell_data, unit, shrink)
 
 
 @compiled
@@ -131,7 +140,8 @@ def _by_cell(chosen: np.ndarray, n_cells: int) -> tuple:
     for cell in chosen.ravel():
         starts[cell + 1] += cell >= 0
     starts = np.cumsum(starts)
-    visitors, ends = np.empty(starts[-1], np.int32), starts.copy()
+    visitors = np.empty(starts[-1], np.int32)
+    ends = starts.copy()
     for i in range(len(chosen)):
         for cell in chosen[i]:
             if cell >= 0:
@@ -145,9 +155,12 @@ def _about(
     X: np.ndarray, rows: np.ndarray, centre: np.ndarray, unit: float, shrink: float
 ) -> tuple:
     """Some rows about a centre, in float32, and half their shrunk squared lengths."""
-    out, norms = np.empty((len(rows), len(centre)), np.float32), np.empty(len(rows), np.float32)
+    out = np.empty((len(rows), len(centre)), np.float32)
+    norms = np.empty(len(rows), np.float32)
     for i in range(len(rows)):
-        row, target, total = X[rows[i]], out[i], 0.0
+        row = X[rows[i]]
+        target = out[i]
+        total = 0.0
         for j in range(len(centre)):
             value = (row[j] - centre[j]) * unit
             target[j] = value
@@ -173,17 +186,21 @@ def _scan(
 ) -> None:
     """Offer one cell's members to its visitors, which are positions in a band of rows."""
     right, right_norms = _about(cell, np.arange(len(cell)), centre, unit, shrink)
-    words, limits = np.zeros(_TILE // 8, np.uint64), np.empty(_TILE, np.float32)
-    flags, half = words.view(np.uint8), 0.500001 * unit**2
+    words = np.zeros(_TILE // 8, np.uint64)
+    limits = np.empty(_TILE, np.float32)
+    flags = words.view(np.uint8)
+    half = 0.500001 * unit**2
     for start in range(0, len(visitors), _TILE):
         places = visitors[start : start + _TILE]
         left, left_norms = _about(asking, places, centre, unit, shrink)
-        products, flags[:] = right @ left.T, 0
+        products = right @ left.T
+        flags[:] = 0
         for i, at in enumerate(places):
             kind = SAME if classes[at] == owner else OTHER
             limits[i] = kept[at, kind, -1] * half + 1e-35 - left_norms[i]
         for j in range(len(cell)):
-            row, norm = products[j], right_norms[j]
+            row = products[j]
+            norm = right_norms[j]
             for i in range(len(row)):  # This loop has no branch, so it is SIMD.
                 flags[i] = norm - row[i] <= limits[i]
             for word in range((len(row) + 7) // 8):
@@ -201,10 +218,12 @@ def _scan(
 @compiled
 def _offer_back(indices: np.ndarray, kept: np.ndarray) -> None:
     """Offer each row to the rows in its lists."""
-    known, distances = indices.copy(), kept.copy()
+    known = indices.copy()
+    distances = kept.copy()
     for i in range(len(known)):
         for kind in range(2):
             for place in range(known.shape[2]):
-                j, distance = known[i, kind, place], distances[i, kind, place]
+                j = known[i, kind, place]
+                distance = distances[i, kind, place]
                 if j >= 0 and distance <= kept[j, kind, -1]:
                     offer(indices[j, kind], kept[j, kind], i, distance)

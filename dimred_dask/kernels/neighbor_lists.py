@@ -12,7 +12,8 @@ import numpy as np
 
 from dimred_dask.kernels.compiled import compiled
 
-SAME, OTHER = 0, 1
+SAME = 0
+OTHER = 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,8 +90,10 @@ def offer(indices: np.ndarray, distances: np.ndarray, index: int, distance: floa
     if place == len(indices) or (place > 0 and indices[place - 1] == index):
         return False
     for later in range(len(indices) - 1, place, -1):
-        indices[later], distances[later] = indices[later - 1], distances[later - 1]
-    indices[place], distances[place] = index, distance
+        indices[later] = indices[later - 1]
+        distances[later] = distances[later - 1]
+    indices[place] = index
+    distances[place] = distance
     return True
 
 

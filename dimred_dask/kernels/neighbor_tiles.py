@@ -94,7 +94,8 @@ class _Screen:
 
     def recheck(self) -> int:
         """Settle the waiting pairs, and count the re-checks that changed no list."""
-        pairs, self.n_waiting = self.waiting[: self.n_waiting], 0
+        pairs = self.waiting[: self.n_waiting]
+        self.n_waiting = 0
         return _recheck(pairs, self.a, self.b, self.unit)
 
     def _side(self, band: Band, slack: np.ndarray, dtype: type) -> _Side:
@@ -115,14 +116,16 @@ def _augmented(
 ) -> np.ndarray:
     out: np.ndarray = np.empty((len(rows), rows.shape[1] + 2), dtype)
     _fill_scaled(out, rows, centre, scale)
-    out[:, -2], out[:, -1] = first, second
+    out[:, -2] = first
+    out[:, -1] = second
     return out
 
 
 @compiled
 def _fill_scaled(out: np.ndarray, rows: np.ndarray, centre: np.ndarray, scale: float) -> None:
     for i in range(len(rows)):
-        row, target = rows[i], out[i]
+        row = rows[i]
+        target = out[i]
         for j in range(len(centre)):
             target[j] = (row[j] - centre[j]) * scale
 
@@ -144,10 +147,15 @@ def _rounded_up(distance: Any) -> Any:
 @compiled
 def _flag_row(flags: np.ndarray, bounds: np.ndarray, a: _Side, i: int, b: _Side, j: int) -> None:
     """Mark the pairs of row i that may belong in a list. This loop has no branch, so it is SIMD."""
-    label, same_limit, other_limit = a.classes[i], a.limits[SAME, i], a.limits[OTHER, i]
-    classes, same_limits, other_limits = b.classes[j:], b.limits[SAME, j:], b.limits[OTHER, j:]
+    label = a.classes[i]
+    same_limit = a.limits[SAME, i]
+    other_limit = a.limits[OTHER, i]
+    classes = b.classes[j:]
+    same_limits = b.limits[SAME, j:]
+    other_limits = b.limits[OTHER, j:]
     for n in range(len(bounds)):
-        bound, same = bounds[n], classes[n] == label
+        bound = bounds[n]
+        same = classes[n] == label
         near_same = (bound <= same_limit) | (bound <= same_limits[n])
         near_other = (bound <= other_limit) | (bound <= other_limits[n])
         flags[n] = (same & near_same) | (~same & near_other)
@@ -185,7 +193,9 @@ def _scan(
                 if bound > max(a.limits[kind, i], b.limits[kind, j]):
                     continue
                 pair = waiting[count]
-                pair.i, pair.j, pair.bound = i, j, bound
+                pair.i = i
+                pair.j = j
+                pair.bound = bound
                 count += 1
                 upper = _rounded_up(bound + a.slack[i] + b.slack[j])
                 _tighten(a.uppers, a.limits, i, kind, upper)
@@ -206,9 +216,11 @@ def _admit(side: _Side, i: int, kind: int, index: int, distance: float, unit: fl
 def _recheck(pairs: np.ndarray, a: _Side, b: _Side, unit: float) -> int:
     wasted = 0
     for pair in pairs:
-        i, j = pair.i, pair.j
+        i = pair.i
+        j = pair.j
         kind = SAME if a.classes[i] == b.classes[j] else OTHER
-        for_a, for_b = pair.bound <= a.limits[kind, i], pair.bound <= b.limits[kind, j]
+        for_a = pair.bound <= a.limits[kind, i]
+        for_b = pair.bound <= b.limits[kind, j]
         if for_a or for_b:
             distance = squared_distance(a.rows[i], b.rows[j])
             used = for_a and _admit(a, i, kind, b.start + j, distance, unit)

@@ -91,7 +91,8 @@ def sweep(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> Neigh
     n_rows = matrix.shape[0]
     announce_quadratic("The neighbour search", n_rows, sweep_seconds(*matrix.shape))
     classes = _class_codes(classes, n_rows)
-    lists, bands = Lists.empty(n_rows, 2, n_neighbors), row_bands(matrix)
+    lists = Lists.empty(n_rows, 2, n_neighbors)
+    bands = row_bands(matrix)
 
     def describe(part: slice) -> tuple:
         return matrix.take(part), classes[part], part.start, lists[part]
@@ -116,9 +117,11 @@ def screen_by_gram(
     n_rows, n_columns = matrix.shape
     classes = _class_codes(classes, n_rows)
     norms = np.add.outer(gram.diagonal(), gram.diagonal())
-    estimate, slack = norms - 2 * gram, 4 * (n_columns + 4) * np.finfo(float).eps * norms
+    estimate = norms - 2 * gram
+    slack = 4 * (n_columns + 4) * np.finfo(float).eps * norms
     np.fill_diagonal(estimate, np.inf)
-    same, last = np.equal.outer(classes, classes), min(n_neighbors, n_rows) - 1
+    same = np.equal.outer(classes, classes)
+    last = min(n_neighbors, n_rows) - 1
     candidates = np.zeros((n_rows, n_rows), dtype=bool)
     for allowed in (same, ~same):
         upper = np.partition(np.where(allowed, estimate + slack, np.inf), last, axis=1)[:, [last]]
@@ -139,7 +142,8 @@ def nearest_in_gallery(queries: np.ndarray, gallery: np.ndarray, n_neighbors: in
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :n_neighbors]
         return Lists(nearest, np.take_along_axis(distances, nearest, axis=1))
     if gallery.size <= _SMALL_GALLERY_VALUES:
-        lists, columns = Lists.empty(len(queries), n_neighbors), np.ascontiguousarray(gallery.T)
+        lists = Lists.empty(len(queries), n_neighbors)
+        columns = np.ascontiguousarray(gallery.T)
         _offer_all(lists.indices, lists.distances, np.ascontiguousarray(queries), columns)
         return lists
     asking = Band(
@@ -202,15 +206,23 @@ def _offer_all(
     distances = np.empty(columns.shape[1])
     for i in range(len(queries)):
         distances[:] = 0.0
-        query, in_fours = queries[i], len(columns) - len(columns) % 4
+        query = queries[i]
+        in_fours = len(columns) - len(columns) % 4
         for f in range(0, in_fours, 4):  # Four features a visit, or the stores would set the pace.
-            a, b, c, d = query[f], query[f + 1], query[f + 2], query[f + 3]
-            A, B, C, D = columns[f], columns[f + 1], columns[f + 2], columns[f + 3]
+            a = query[f]
+            b = query[f + 1]
+            c = query[f + 2]
+            d = query[f + 3]
+            A = columns[f]
+            B = columns[f + 1]
+            C = columns[f + 2]
+            D = columns[f + 3]
             for j in range(len(distances)):
                 half = distances[j] + (a - A[j]) ** 2 + (b - B[j]) ** 2
                 distances[j] = half + (c - C[j]) ** 2 + (d - D[j]) ** 2
         for f in range(in_fours, len(columns)):
-            a, A = query[f], columns[f]
+            a = query[f]
+            A = columns[f]
             for j in range(len(distances)):
                 distances[j] += (a - A[j]) ** 2
         limit = np.inf
@@ -225,7 +237,8 @@ def _offer_pairs(
     indices: np.ndarray, kept: np.ndarray, classes: np.ndarray, pairs: np.ndarray, new: np.ndarray
 ) -> None:
     for p in range(len(pairs)):
-        i, j = pairs[p, 0], pairs[p, 1]
+        i = pairs[p, 0]
+        j = pairs[p, 1]
         kind = SAME if classes[i] == classes[j] else OTHER
         offer(indices[i, kind], kept[i, kind], j, new[p])
         offer(indices[j, kind], kept[j, kind], i, new[p])

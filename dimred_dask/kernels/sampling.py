@@ -27,6 +27,7 @@ def stratified_sample(labels: np.ndarray, size: int, seed: int) -> np.ndarray:
     if len(labelled) <= size:
         return labelled
     classes = [rows for rows in rows_by_class(labels) if len(rows)]
-    spare, rng = max(size - len(classes), 0), np.random.default_rng(seed)
+    spare = max(size - len(classes), 0)
+    rng = np.random.default_rng(seed)
     parts = [at_most(rows, 1 + spare * len(rows) // len(labelled), rng) for rows in classes]
     return np.sort(np.concatenate(parts))

@@ -25,11 +25,13 @@ class ScatterProduct:
     """Call it with V. `trace` is that of X'X. Data in memory is held in float32."""
 
     def __init__(self, centred: Matrix, trace: float, *, single: bool = True) -> None:
-        self.centred, self.is_sparse = centred, sparse_form(centred) is not None
+        self.centred = centred
+        self.is_sparse = sparse_form(centred) is not None
         self.form = shifted_form(centred)
         near = centred.shape[0] * np.sum(self.form.offsets**2) <= _FARTHEST_ORIGIN**2 * trace
         if not (self.is_sparse or (near and _is_single(self.form.base))):
-            self.form, near = ShiftedForm(centred, ()), True
+            self.form = ShiftedForm(centred, ())
+            near = True
         self.rows = replace(self.form.base, dtype=np.float32)
         self.single = (
             single
@@ -41,8 +43,10 @@ class ScatterProduct:
     def __call__(self, V: np.ndarray) -> np.ndarray:
         if not self.single:
             return transposed_times(self.centred, times(self.centred, V).collect())
-        factors, offsets = self.form.factors[:, None], self.form.offsets
-        W, c = (factors * V).astype(np.float32, order="C"), (offsets @ V).astype(np.float32)
+        factors = self.form.factors[:, None]
+        offsets = self.form.offsets
+        W = (factors * V).astype(np.float32, order="C")
+        c = (offsets @ V).astype(np.float32)
         if self.is_sparse:
             func = partial(_sparse_product, _panels(W), _panels(c[None])[:, 0])
         else:
@@ -52,7 +56,8 @@ class ScatterProduct:
         else:
             products, sums = self.rows.reduce(ROWS, func, keep_sparse=self.is_sparse)
         if self.is_sparse:
-            products, sums = np.concatenate(products, axis=1)[:, : len(c)], sums.ravel()[: len(c)]
+            products = np.concatenate(products, axis=1)[:, : len(c)]
+            sums = sums.ravel()[: len(c)]
         return factors * products + np.outer(offsets, sums)
 
     @cached_property
@@ -69,7 +74,8 @@ def _is_single(matrix: Matrix) -> bool:
 def _dense_product(
     W: np.ndarray, c: np.ndarray, block: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    product, sums = np.zeros(W.shape, np.float32), np.zeros(len(c))
+    product = np.zeros(W.shape, np.float32)
+    sums = np.zeros(len(c))
     for part in np.array_split(block, -(-block.size // _CACHED_VALUES)):
         T = part @ W + c
         product += part.T @ T

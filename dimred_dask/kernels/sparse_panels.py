@@ -23,7 +23,8 @@ def scatter_panel(
     indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, W: np.ndarray, c: np.ndarray
 ) -> tuple:
     """With T = B W + c, return B' T and the sum of T's rows. Arrays are contiguous float32."""
-    panel, T = _aligned(len(W)), np.empty((len(indptr) - 1, WIDTH), np.float32)
+    panel = _aligned(len(W))
+    T = np.empty((len(indptr) - 1, WIDTH), np.float32)
     # Two loops, so that the cache need hold only one panel: W, and then the product.
     panel.ravel()[:] = W.ravel()
     for i in range(len(T)):
@@ -59,18 +60,21 @@ def _scatter(
 
 
 def _generate(context: Any, builder: Any, signature: Any, args: Any, *, gathers: bool) -> Any:
-    vector, lanes = ir.VectorType(ir.FloatType(), WIDTH), ir.VectorType(ir.IntType(32), WIDTH)
+    vector = ir.VectorType(ir.FloatType(), WIDTH)
+    lanes = ir.VectorType(ir.IntType(32), WIDTH)
     indices, values, panel, t = (
         context.make_array(signature.args[n])(context, builder, args[n]).data for n in (0, 1, 4, 5)
     )
     start, stop = (context.cast(builder, args[n], signature.args[n], types.intp) for n in (2, 3))
     panel, t = (builder.bitcast(array, vector.as_pointer()) for array in (panel, t))
-    held, fused = cgutils.alloca_once_value(builder, builder.load(t, align=4)), ["contract"]
+    held = cgutils.alloca_once_value(builder, builder.load(t, align=4))
+    fused = ["contract"]
     step = context.get_constant(types.intp, 1)
     with cgutils.for_range_slice(builder, start, stop, step) as (at, _):
         value, column = (builder.load(builder.gep(array, [at])) for array in (values, indices))
         one = builder.insert_element(vector(ir.Undefined), value, ir.IntType(32)(0))
-        spread, row = builder.shuffle_vector(one, one, lanes(None)), builder.gep(panel, [column])
+        spread = builder.shuffle_vector(one, one, lanes(None))
+        row = builder.gep(panel, [column])
         source, target = (row, held) if gathers else (held, row)
         term = builder.fmul(spread, builder.load(source, align=4), flags=fused)
         total = builder.fadd(builder.load(target, align=4), term, flags=fused)

@@ -57,7 +57,8 @@ def _condensed_distances(rows: np.ndarray) -> np.ndarray:
     """SciPy's `pdist` by matrix products, which is many times faster for long rows."""
     spread = squared_distances(rows[:1], rows).max()
     largest = max(spread, 1e-12 * (rows[0] @ rows[0]))
-    n_rows, filled = len(rows), 0
+    n_rows = len(rows)
+    filled = 0
     condensed = np.empty(n_rows * (n_rows - 1) // 2)
     for start in range(0, n_rows, _ROWS_AT_ONCE):
         tile = squared_distances(rows[start : start + _ROWS_AT_ONCE], rows[start:])

@@ -50,9 +50,11 @@ class FittedChain:
 def feature_table(model: FittedChain) -> pd.DataFrame:
     """The features of a model that ranks them, best first, by name or else by position from 0."""
     assert model._ranked is not None
-    columns, names = model._ranked.columns, model.feature_names
+    columns = model._ranked.columns
+    names = model.feature_names
     features = columns if names is None else np.array(names, dtype=object)[columns]
-    ranks, scores = np.arange(1, len(columns) + 1), model._ranked.scores
+    ranks = np.arange(1, len(columns) + 1)
+    scores = model._ranked.scores
     return pd.DataFrame(
         {"method": model.method, "feature": features, "rank": ranks, "score": scores}
     )

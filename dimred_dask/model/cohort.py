@@ -74,7 +74,10 @@ class _Passage:
     """One cohort on its way through a model."""
 
     def __init__(self, model: FittedChain, data: Dataset, name: str, handling: Handling) -> None:
-        self.model, self.data, self.name, self.handling = model, data, name, handling
+        self.model = model
+        self.data = data
+        self.name = name
+        self.handling = handling
         self.guard = Guard(handling.allow, ["shift"] if handling.measures_shift else [])
         self.match = matched(model, data, allow_absent=bool(handling.missing))
         columns, notes = sample_columns(model, data)
@@ -99,9 +102,12 @@ class _Passage:
 
     def _mending(self) -> Mending:
         """Check the values, and settle which of the first steps apply to them."""
-        model, match, handling = self.model, self.match, self.handling
+        model = self.model
+        match = self.match
+        handling = self.handling
         matrix = match.view(match.needed[match.present])
-        values, steps = survey(matrix), model.preprocess
+        values = survey(matrix)
+        steps = model.preprocess
         early = list(model._steps[: model._shift.profile.level if model._shift.profile else 0])
         logs = [step for step in steps if step in LOGS]
         look_logged = bool(logged_value_notes(values, matrix.shape[1], steps))
@@ -134,7 +140,8 @@ class _Passage:
         )
 
     def _set_aside_empty_samples(self, mending: Mending) -> None:
-        model, match = self.model, self.match
+        model = self.model
+        match = self.match
         if model._shift.profile is not None and (mending.has_gaps or not match.present.all()):
             losses = self._losses(mending)
             are_empty = outliers.are_mostly_missing(model, losses.of_gaps)
@@ -152,7 +159,9 @@ class _Passage:
             self._set_aside(logged, "hold what look like logs, and not counts", check="shift")
 
     def _losses(self, mending: Mending) -> "_Losses":
-        model, match, profile = self.model, self.match, self.model._shift.profile
+        model = self.model
+        match = self.match
+        profile = self.model._shift.profile
         assert profile is not None
         used = used_columns(model._steps, model.n_features)
         is_absent = match.places[used] < 0
@@ -164,7 +173,9 @@ class _Passage:
 
     def _check_losses(self, losses: "_Losses") -> None:
         """A mean in place of much of the model's weight leaves its probabilities untrue."""
-        model, match, missing = self.model, self.match, self.handling.missing
+        model = self.model
+        match = self.match
+        missing = self.handling.missing
         if len(absent := match.needed[~match.present]):
             assert model.feature_names is not None
             stand_in = "0" if missing == "zero" else "their training mean"
@@ -196,11 +207,12 @@ class _Passage:
             self.guard.refuse(check, found, "")
             return
         self.usable[rows] = False
-        outcome = "They are labelled unknown." if self.model._classifier else "Do not use them."
-        self.guard.alarms.append(f"Warning: {found} {outcome}")
+        advice = "They are labelled unknown." if self.model._classifier else "Do not use them."
+        self.guard.alarms.append(f"Warning: {found} {advice}")
 
     def _spaces(self, prepared: Samples) -> tuple[Samples, Samples]:
-        steps, profile = self.model._steps, self.model._shift.profile
+        steps = self.model._steps
+        profile = self.model._shift.profile
         unmixed = prepared.through(steps[profile.level if profile else 0 : n_unmixed(steps)])
         return unmixed, unmixed.through(steps[n_unmixed(steps) :])
 
@@ -243,7 +255,8 @@ class _Passage:
 
     def _check_shift(self, prepared: Samples, far: np.ndarray) -> bool:
         """Refuse a cohort that differs as a whole; or return that it does, if that is allowed."""
-        model, n_usable = self.model, int(self.usable.sum())
+        model = self.model
+        n_usable = int(self.usable.sum())
         mostly_far = 2 * far.sum() > n_usable > 2
         rows = self.usable if mostly_far else self.usable & ~far
         narrow = self._judged(model._shift.used_ranges, prepared, rows)

@@ -27,7 +27,9 @@ from dimred_dask.storage.paths import Location, followed, locate, write_atomical
 from dimred_dask.storage.publishing import Published, read_published
 from dimred_dask.storage.upgrade import upgraded_model
 
-_CONTENT, _ARRAYS, _ESTIMATORS = "model.json", "arrays.zarr", "estimators"
+_CONTENT = "model.json"
+_ARRAYS = "arrays.zarr"
+_ESTIMATORS = "estimators"
 # Each part's name in the file, and the attribute that holds it.
 _PARTS = {name: f"_{name}" for name in ("classifier", "extent", "ranked", "calibration", "network")}
 _SHIFT = {

@@ -56,7 +56,9 @@ def label_cohort(
         raise InputError("This model was fitted without labels, so it can only transform.")
     raw = model._classifier.predict(cohort.reduced)
     predictions = raw if model._calibration is None else model._calibration(raw)
-    labels, confidence, notes = predictions.labels, None, []
+    labels = predictions.labels
+    confidence = None
+    notes = []
     if reject is not None:
         confidence = _confidence(model, cohort, predictions, reject)
         confidence = np.where(cohort.usable, confidence, 0.0)

@@ -44,7 +44,8 @@ class Match:
 def matched(model: FittedChain, data: Dataset, *, allow_absent: bool) -> Match:
     """Find the features that the model needs, and any others that it watches."""
     _require_its_network(model, data)
-    needed, places = needed_columns(model._steps, model.n_features), np.full(model.n_features, -1)
+    needed = needed_columns(model._steps, model.n_features)
+    places = np.full(model.n_features, -1)
     names = None if model.feature_names is None else np.array(model.feature_names, dtype=object)
 
     def wanted(columns: np.ndarray) -> tuple:
@@ -75,7 +76,9 @@ def sample_columns(model: FittedChain, data: Dataset) -> tuple[dict[str, np.ndar
     """The batches and covariates that the model's steps read, by role; and notes."""
     names = {role: name for role, name in model._roles.items() if role != "label"}
     names |= {role: name for role, name in data.origin.roles.items() if role == "batch"}
-    text, columns, notes = role_columns(data, names), {}, []
+    text = role_columns(data, names)
+    columns = {}
+    notes = []
     if "batch" in text:
         columns["batch"] = np.where(np.equal(text["batch"], np.array(None)), "", text["batch"])
     for step in model._steps:
@@ -95,14 +98,15 @@ def sample_columns(model: FittedChain, data: Dataset) -> tuple[dict[str, np.ndar
 
 def _require_its_network(model: FittedChain, data: Dataset) -> None:
     """Features of unknown origin pass if they look like that network's."""
-    own, given = model._network, data.origin.network
-    if own and given:
-        own.require_same(given)
+    trained = model._network
+    given = data.origin.network
+    if trained and given:
+        trained.require_same(given)
     elif given:
         raise InputError(f"The model was not trained on the features of {given}. Drop --embed.")
-    elif own and (data.image_shape or data.X.shape[1] != model.n_features):
+    elif trained and (data.image_shape or data.X.shape[1] != model.n_features):
         raise InputError(
-            f"The model takes pictures, through the network {own}. Give a folder of images, or "
+            f"The model takes pictures, through the network {trained}. Give a folder of images, or "
             "--image-shape for rows of pixels; in Python, read them with embed=."
         )
 

@@ -20,7 +20,8 @@ from dimred_dask.steps.preprocessing.transforms import Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
-_JUDGED_ROWS, _JUDGED_VALUES = 1000, 2**24
+_JUDGED_ROWS = 1000
+_JUDGED_VALUES = 2**24
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,8 +55,10 @@ class Mending:
 
     def _with_stand_ins(self, rows: Samples, profile: Profile) -> Samples:
         """Stand in for empty cells; and for absent features, in proportion to a sample's total."""
-        match, matrix = self.match, rows.matrix
-        means, absent = np.zeros(matrix.shape[1]), match.places < 0
+        match = self.match
+        matrix = rows.matrix
+        means = np.zeros(matrix.shape[1])
+        absent = match.places < 0
         means[match.needed] = profile.raw_means
         if self.has_gaps and "impute" not in self.model.preprocess:
             matrix = matrix.then(gaps_as(means))
@@ -95,7 +98,8 @@ class Mending:
 
     def _at_training_scale(self, matrix: Matrix, usable: np.ndarray, profile: Profile) -> Matrix:
         """Put absent features at their mean, and rescale the rest if asked."""
-        model, match = self.model, self.match
+        model = self.model
+        match = self.match
         columns = used_columns(model._steps[: profile.level], model.n_features)
         measured = np.isin(columns, match.needed[match.present])
         if self.rescales:

@@ -33,7 +33,7 @@ class Model(FittedChain):
     - `allow="shift"` or `"position"` goes on past the refusal that names it.
     - `prevalence=0.05`, or shares by class, in `predict_proba`, is that for which the
       probabilities hold. By default it is that of training.
-    - `reject=0.05`, in `predict`, labels a sample `unknown` if it is stranger than all but that
+    - `reject=0.05`, in `predict`, labels a sample `unknown` if it is more novel than all but that
       share of held-out samples of known classes.
 
     Attributes

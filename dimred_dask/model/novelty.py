@@ -28,7 +28,8 @@ class ClassCentroids:
     @classmethod
     def learn(cls, columns: np.ndarray, values: np.ndarray, y: np.ndarray, n_classes: int) -> Self:
         """A fit may squeeze its own samples to a point, so the unit is the spread of them all."""
-        counts, members = np.bincount(y, minlength=n_classes), y == np.arange(n_classes)[:, None]
+        counts = np.bincount(y, minlength=n_classes)
+        members = y == np.arange(n_classes)[:, None]
         means = members @ values / np.maximum(counts, 1)[:, None]
         squares = ((values - means[y]) ** 2).sum(axis=1)
         relative = members @ squares / max(squares.mean(), _TINY)

@@ -28,8 +28,10 @@ from dimred_dask.steps.preprocessing.transforms import Asinh, Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
-_MAX_ROWS, _MAX_VALUES = 5000, 2**24
-_WATCHED, _CENTROID_COLUMNS = 500, 2000
+_MAX_ROWS = 5000
+_MAX_VALUES = 2**24
+_WATCHED = 500
+_CENTROID_COLUMNS = 2000
 _MIX_VALUES = 2**22
 
 
@@ -67,7 +69,8 @@ def _some(samples: Samples, rows: np.ndarray) -> Samples:
 
 
 def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
-    names, steps = model.preprocess, model._steps
+    names = model.preprocess
+    steps = model._steps
     level = names.index("standardize") if "standardize" in names else len(names)
     level = max(level, names.index(CORRECT_BATCHES) + 1 if CORRECT_BATCHES in names else 0)
     moments = column_moments(train.through(steps[:level]).matrix)
@@ -123,7 +126,8 @@ def _unlogged_skew(early: Sequence[Fitted], raw: Samples) -> float | None:
     logs = [step for step in early if isinstance(step, Asinh)]
     if not logs or any(step.row_wise for step in early[: early.index(logs[0])]):
         return None
-    before, after = skewness(raw.matrix), skewness(logs[0].apply(raw))
+    before = skewness(raw.matrix)
+    after = skewness(logs[0].apply(raw))
     return (before + after) / 2 if after < before else None
 
 

@@ -76,7 +76,7 @@ def fit_models(
                 partial(_timed_model, fold, candidate, classifier_options) for candidate in missing
             ]
             # A worker sends back a copy of its candidate, which equals no other.
-            results: Iterator[Timed] = ((missing[n], *own[1:]) for n, own in engine.each(jobs))
+            results: Iterator[Timed] = ((missing[n], *timed[1:]) for n, timed in engine.each(jobs))
         else:
             stack.enter_context(engine.resumable(fold))
             results = _timed_models(fold, missing, classifier_options, engine.samples)
@@ -152,7 +152,7 @@ def _timed_models(
                 else _model(candidate, classifier_options, train, *fit)
             )
             for part in _foreign_parts(model) if isinstance(model, Model) else ():
-                reopened = attempt(lambda own: own.restored(own.state()), part)
+                reopened = attempt(lambda fitted: fitted.restored(fitted.state()), part)
                 model = reopened if isinstance(reopened, Failure) else model
             yield candidate, model, time.perf_counter() - start
             start = time.perf_counter()

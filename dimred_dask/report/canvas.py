@@ -36,10 +36,14 @@ from dimred_dask.metrics.scale import Scale
 P = ParamSpec("P")
 Drawn = tuple[Figure, pd.DataFrame]  # with the numbers that it shows
 
-INK, ACCENT, MUTED = "#1f2933", "#0b6e99", "#8795a1"
-WIDTH, LINE = 3.7, 0.16  # inches
+INK = "#1f2933"
+ACCENT = "#0b6e99"
+MUTED = "#8795a1"
+WIDTH = 3.7  # inches
+LINE = 0.16  # inches
 
-_SVG, _LINK = "http://www.w3.org/2000/svg", "http://www.w3.org/1999/xlink"
+_SVG = "http://www.w3.org/2000/svg"
+_LINK = "http://www.w3.org/1999/xlink"
 _CUT = "\N{HORIZONTAL ELLIPSIS}"
 _STYLE: dict[Any, Any] = {
     "font.size": 8,
@@ -82,10 +86,13 @@ class Picture:
             group.attrib.pop("id", None)  # A page's figures would share them.
         for link in list(root.iter(f"{{{_SVG}}}a")):
             title = ElementTree.SubElement(link, f"{{{_SVG}}}title")
-            link.tag, title.text = f"{{{_SVG}}}g", unquote(link.attrib[f"{{{_LINK}}}href"])
+            link.tag = f"{{{_SVG}}}g"
+            title.text = unquote(link.attrib[f"{{{_LINK}}}href"])
             link.attrib.clear()
         for element in root.iter():
-            element.tail, element.text = None, None if len(element) else element.text
+            element.tail = None
+            if len(element):
+                element.text = None
         return Markup(ElementTree.tostring(root, encoding="unicode"))
 
     @property
@@ -141,7 +148,8 @@ def add_legend(figure: Figure, handles: Sequence[Any], names: Sequence[str]) -> 
     """At the foot of a figure that `single` made room in."""
     spacing = {"columnspacing": 1, "handlelength": 1.5, "handletextpad": 0.4, "labelspacing": 0.35}
     # Matplotlib hides a name that starts with an underscore.
-    labels, columns = [f" {name}" for name in names], _n_columns(names)
+    labels = [f" {name}" for name in names]
+    columns = _n_columns(names)
     figure.legend(handles, labels, loc="lower center", borderaxespad=0, ncols=columns, **spacing)
 
 

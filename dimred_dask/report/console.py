@@ -18,7 +18,8 @@ from dimred_dask.report.digest import (
     filled_columns,
 )
 
-OUT, ERR = Console(highlight=False), Console(stderr=True, highlight=False)
+OUT = Console(highlight=False)
+ERR = Console(stderr=True, highlight=False)
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

@@ -25,7 +25,9 @@ from dimred_dask.report.canvas import (
 )
 from dimred_dask.report.views import Views
 
-_MOST_IN_LEGEND, _MAPS_IN_A_ROW, _DEVIATIONS = 12, 3, 2.5
+_MOST_IN_LEGEND = 12
+_MAPS_IN_A_ROW = 3
+_DEVIATIONS = 2.5
 _PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
 
 
@@ -36,10 +38,12 @@ def embedding(views: Views) -> Drawn | None:
         return None
     numbers = pd.DataFrame(views.embedding)
     classes, codes = _coded(numbers["label"])
-    names, flat = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else [], "y" not in numbers
+    names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
+    flat = "y" not in numbers
     figure, axes = single(1.5 if flat else 2.9, legend=names)
     points = numbers.assign(y=np.random.default_rng(0).random(len(codes))) if flat else numbers
-    size, palette = 16 if len(codes) < 500 else 7, colours(len(classes))
+    size = 16 if len(codes) < 500 else 7
+    palette = colours(len(classes))
     dots = axes.scatter(points["x"], points["y"], size, palette[codes], linewidths=0)
     on_hover(dots, numbers["sample"] + ": " + numbers["label"])
     axes.set(xlabel="direction 1", ylabel="direction 2")
@@ -60,9 +64,11 @@ def panel_heat(views: Views, features: list[str], unit: str = "class") -> Drawn 
         return None
     values = np.array(views.heat["values"], dtype=float)
     classes, codes = _coded(pd.Series(views.heat["label"]))
-    order, rows = np.argsort(codes, kind="stable"), distinct(features[: len(values)])
+    order = np.argsort(codes, kind="stable")
+    rows = distinct(features[: len(values)])
     names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
-    height, palette = max(0.8, 0.85 * LINE * (len(rows) + 1)), colours(len(classes))
+    height = max(0.8, 0.85 * LINE * (len(rows) + 1))
+    palette = colours(len(classes))
     figure, axes = single(height, left=room([unit, *rows]), below=0.56, legend=names)
     limits = Normalize(-_DEVIATIONS, _DEVIATIONS)
     image = axes.imshow(values[:, order], "RdBu_r", limits, aspect="auto", interpolation="none")
@@ -84,10 +90,13 @@ def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
     """Each method's ranking of the pixels, which holds their positions, best first."""
     if views.image_shape is None or not ranks:
         return None
-    (tall, wide), cell = views.image_shape, WIDTH / min(len(ranks), _MAPS_IN_A_ROW)
-    cell, n_rows = min(cell, 1.8), -(-len(ranks) // _MAPS_IN_A_ROW)
+    (tall, wide) = views.image_shape
+    cell = WIDTH / min(len(ranks), _MAPS_IN_A_ROW)
+    cell = min(cell, 1.8)
+    n_rows = -(-len(ranks) // _MAPS_IN_A_ROW)
     height = (cell - 0.1) * min(tall / wide, 1.5) + 0.3
-    figure, numbers = NotebookFigure((WIDTH, n_rows * height)), {}
+    figure = NotebookFigure((WIDTH, n_rows * height))
+    numbers = {}
     for number, (name, columns) in enumerate(ranks.items()):
         rank = np.full(tall * wide, np.nan)
         rank[columns] = np.arange(1, len(columns) + 1)
@@ -99,7 +108,9 @@ def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
         axes.set_title(short(name, 16), fontsize=8, pad=3)
         axes.set_axis_off()
     places = dict(zip(("row", "column"), np.indices((tall, wide)) + 1, strict=True))
-    return figure, pd.DataFrame({name: own.ravel() for name, own in (places | numbers).items()})
+    return figure, pd.DataFrame(
+        {name: values.ravel() for name, values in (places | numbers).items()}
+    )
 
 
 def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:
@@ -110,7 +121,8 @@ def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:
 def _name_in_place(figure: Figure, axes: Axes, centres: pd.DataFrame) -> None:
     """Write each class's name at its centre, unless another's is already there."""
     axes.autoscale_view()
-    inches, taken = axes.transData.transform(centres.to_numpy()) / figure.dpi, np.zeros((0, 3))
+    inches = axes.transData.transform(centres.to_numpy()) / figure.dpi
+    taken = np.zeros((0, 3))
     for name, centre, place in zip(centres.index, centres.to_numpy(), inches, strict=True):
         half = (room([text := short(name, 12)]) - 0.08) / 2
         gaps = np.abs(taken[:, :2] - place)

@@ -29,8 +29,10 @@ from dimred_dask.report.canvas import (
 )
 from dimred_dask.report.wording import Summary, scale_of
 
-MOST_ROWS, MOST_CURVES = 20, 6
-_MOST_COUNTED, _CURVE_POINTS = 10, 400
+MOST_ROWS = 20
+MOST_CURVES = 6
+_MOST_COUNTED = 10
+_CURVE_POINTS = 400
 
 
 def dot_plot(
@@ -65,7 +67,7 @@ def dot_plot(
 
 @picture
 def sensitivities(summary: Summary) -> Drawn | None:
-    found = {name: own["sensitivity"] for name, own in (summary["by_class"] or {}).items()}
+    found = {name: scores["sensitivity"] for name, scores in (summary["by_class"] or {}).items()}
     if not (names := in_natural_order(name for name in found if found[name])):
         return None
     numbers = pd.DataFrame([found[name] for name in names], pd.Index(names, name="class"))
@@ -85,7 +87,7 @@ def by_part(summary: Summary, unit: str, scores: dict[str, float | None] | None)
 def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     """Each class against the rest: of two the second, and of many those of least area."""
     figures = summary["by_class"] or {}
-    areas = {name: own["auc"]["score"] for name, own in figures.items() if own["auc"]}
+    areas = {name: scores["auc"]["score"] for name, scores in figures.items() if scores["auc"]}
     if not areas:
         return None
     known = predictions[predictions["label"].isin(figures)]
@@ -93,7 +95,8 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     if len(areas) == 2:
         shown = shown[1:]
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
-    (figure, axes), curves = single(2.6, left=0.65, legend=names), []
+    (figure, axes) = single(2.6, left=0.65, legend=names)
+    curves = []
     for name, colour in zip(shown, colours(len(shown)), strict=True):
         false, true = _mean_curve(_ranked_together(summary, known), name)
         kept = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).astype(int))
@@ -113,7 +116,9 @@ def confusion(predictions: pd.DataFrame) -> Drawn:
     """Right answers are blue and errors red, so that a single one shows among many classes."""
     cells = predictions.groupby(["label", "predicted"]).size().reset_index(name="count")
     classes = pd.Index(in_natural_order({*cells["label"], *cells["predicted"]}))
-    rows, columns = (classes.get_indexer(pd.Index(cells[own])) for own in ("label", "predicted"))
+    rows, columns = (
+        classes.get_indexer(pd.Index(cells[column])) for column in ("label", "predicted")
+    )
     shares = (cells["count"] / cells.groupby("label")["count"].transform("sum")).to_numpy()
     ticks = range(0, len(classes), -(-len(classes) // 15))
     names = distinct(classes[ticks])
@@ -122,7 +127,8 @@ def confusion(predictions: pd.DataFrame) -> Drawn:
     upright = (room(names) - 0.1) * len(names) > side
     height = min(max(side, LINE * len(names)), 0.6 * len(classes))
     figure, axes = single(height, left=left, below=left if upright else 0.45)
-    right, faintest = rows == columns, 0.15 if len(classes) <= _MOST_COUNTED else 0.45
+    right = rows == columns
+    faintest = 0.15 if len(classes) <= _MOST_COUNTED else 0.45
     worst = max(shares[~right].max(initial=0), 0.1)
     depths = faintest + (0.85 - faintest) * np.where(right, shares, shares / worst)
     fills = np.where(right[:, None], colormaps["Blues"](depths), colormaps["Reds"](depths))

@@ -73,7 +73,7 @@ Prevalence = Annotated[
     str | None,
     BeforeValidator(prevalence_text, json_schema_input_type=str | float | None),
     Field(
-        description="The class shares for which probabilities hold, as P or CLASS=P,...; by "
+        description="The class priors for which probabilities hold, as P or CLASS=P,...; by "
         "default those of training."
     ),
     Flag("P"),

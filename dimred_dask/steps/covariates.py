@@ -52,7 +52,8 @@ class WithCovariates(Fitted, kind="covariates"):
         if self.alone:
             return Matrix.holding(added)
         # The view stays lazy: its first column stands in for each added one.
-        width, count = rows.shape[1], added.shape[1]
+        width = rows.shape[1]
+        count = added.shape[1]
         wider = rows.matrix.take(columns=np.r_[np.arange(width), np.zeros(count, int)])
         return wider.then(Entrywise(_overlaid, (added,), (np.arange(width + count) - width,)))
 
@@ -63,12 +64,15 @@ class WithCovariates(Fitted, kind="covariates"):
 
     @property
     def output_names(self) -> list[str]:
-        pairs = zip(self.names, self.levels, strict=True)
-        return [name + f"_{level}" * bool(level) for name, own in pairs for level in own or [""]]
+        names = []
+        for name, levels in zip(self.names, self.levels, strict=True):
+            names += [f"{name}_{level}" for level in levels] if levels else [name]
+        return names
 
     def read(self, columns: dict[str, np.ndarray]) -> tuple[dict[str, np.ndarray], list[str]]:
         """New samples' covariates, from their text to what training had; and notes."""
-        values, notes = {}, []
+        values = {}
+        notes = []
         for number, (name, levels) in enumerate(zip(self.names, self.levels, strict=True)):
             if (role := f"{COVARIATE}{number}") not in columns:
                 raise InputError(
@@ -76,15 +80,15 @@ class WithCovariates(Fitted, kind="covariates"):
                     "column to it, or give a sheet that has it with --labels."
                 )
             try:
-                own = _levels_of(columns[role]) if levels else as_numbers(columns[role])
+                column = _levels_of(columns[role]) if levels else as_numbers(columns[role])
             except NotANumberError as error:
                 raise InputError(f"In the covariate {name!r}, {error.advice(None)}.") from error
-            if levels and (new := set(own) - {"", *levels}):
+            if levels and (new := set(column) - {"", *levels}):
                 notes.append(
                     f"Training had no {name} of {listing(sorted(new))}, only {listing(levels)}, so "
                     "those count as missing."
                 )
-            values[role] = own
+            values[role] = column
         return values, notes
 
 
@@ -92,7 +96,9 @@ class Covariates(Step):
     name = "covariates"
 
     def __init__(self, names: list[str], *, alone: bool) -> None:
-        self.names, self.alone, self.key = names, alone, f"covariates{names}{alone}"
+        self.names = names
+        self.alone = alone
+        self.key = f"covariates{names}{alone}"
 
     def fit(self, train: Samples) -> WithCovariates:
         """Each is scaled to the mean variance of the features, since classifiers feel scale."""
@@ -103,11 +109,12 @@ class Covariates(Step):
         if not self.alone:
             moments = column_moments(train.matrix)
             scale = np.sqrt(moments.within.mean() / moments.count) or 1.0
-        means, factors = encoded.mean(axis=0).filled(0), reciprocal(encoded.std(axis=0).filled(0))
+        means = encoded.mean(axis=0).filled(0)
+        factors = reciprocal(encoded.std(axis=0).filled(0))
         return WithCovariates(self.names, levels, means, scale * factors, self.alone)
 
     def width(self, size: Size) -> int:
-        return len(self.names) + size.n_features * (not self.alone)
+        return len(self.names) if self.alone else len(self.names) + size.n_features
 
     def cost(self, size: Size) -> Cost:
         return Cost(0, 2 * size.scan)
@@ -120,11 +127,11 @@ def _levels_of(text: np.ndarray) -> np.ndarray:
 
 def _encoded(rows: Samples, levels: list[list[str] | None]) -> np.ndarray:
     parts = []
-    for number, own in enumerate(levels):
+    for number, known in enumerate(levels):
         values = rows.columns[f"{COVARIATE}{number}"]
-        if own is not None:
-            codes = pd.Index(own, dtype=object).get_indexer(values)[:, None]
-            values = np.where(codes < 0, np.nan, codes == np.arange(len(own)))
+        if known is not None:
+            codes = pd.Index(known, dtype=object).get_indexer(values)[:, None]
+            values = np.where(codes < 0, np.nan, codes == np.arange(len(known)))
         parts.append(values)
     return np.column_stack(parts)
 

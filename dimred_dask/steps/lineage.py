@@ -10,7 +10,8 @@ from dimred_dask.steps.protocol import Fitted, RankedFeatures
 
 def ranked_features(steps: Sequence[Fitted], n_features: int) -> RankedFeatures | None:
     """The last ranking of original features that the steps make, if they make one."""
-    columns, ranked = np.arange(n_features), None
+    columns = np.arange(n_features)
+    ranked = None
     for step in steps:
         if (ranking := step.ranking()) is not None:
             ranked = replace(ranking, columns=columns[ranking.columns])

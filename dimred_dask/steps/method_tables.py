@@ -44,9 +44,9 @@ def checked_methods(methods: Methods) -> Methods:
         if (name := as_word(written)) in flat:
             raise InputError(f"The method {name} is listed twice. Keep one.")
         flat[name] = [_flat(table) for table in table_list(tables) or [{}]]
-    own = {name: tables[0] for name, tables in flat.items() if ESTIMATOR in tables[0]}
+    estimators = {name: tables[0] for name, tables in flat.items() if ESTIMATOR in tables[0]}
     checked = {
-        name: [_checked_table(name, t, own) for t in tables] for name, tables in flat.items()
+        name: [_checked_table(name, t, estimators) for t in tables] for name, tables in flat.items()
     }
     was_list = [isinstance(tables, list) and tables for tables in methods.values()]
     return {n: t if many else t[0] for (n, t), many in zip(checked.items(), was_list, strict=True)}
@@ -87,28 +87,29 @@ def written_down(table: Any) -> Any:
     written: ParameterTable = {}
     for key, value in table.items():
         if _names_estimator(key) and not isinstance(value, str):
-            prefix, kind = key.removesuffix(ESTIMATOR), _class_of(value)
-            own = {prefix + name: [setting] for name, setting in _changed(value).items()}
-            written = {key: reference_to(kind)} | own | written
+            prefix = key.removesuffix(ESTIMATOR)
+            kind = _class_of(value)
+            changed = {prefix + name: [setting] for name, setting in _changed(value).items()}
+            written = {key: reference_to(kind)} | changed | written
         else:
             written[key] = written_down(value) if key == "classifiers" else value
     return portable(written)
 
 
 def _checked_table(
-    name: str, table: ParameterTable, own: dict[str, ParameterTable]
+    name: str, table: ParameterTable, estimators: dict[str, ParameterTable]
 ) -> ParameterTable:
     parts = name.split("+")
-    strangers = [part for part in parts if part not in METHODS and part not in BASELINES]
-    if ESTIMATOR in table and len(strangers) != 1:
+    foreign = [part for part in parts if part not in METHODS and part not in BASELINES]
+    if ESTIMATOR in table and len(foreign) != 1:
         raise InputError(
             f"An estimator needs a name of its own, which {name!r} does not give it. Rename it."
         )
     if len(parts) > 1 and ESTIMATOR in table:
-        table = {f"{strangers[0]}__{k}" if k == ESTIMATOR else k: v for k, v in table.items()}
-    for part in (part for part in strangers if part in own):
-        prefix = f"{part}__" * (len(parts) > 1)
-        inherited = own[part] if len(parts) > 1 else {ESTIMATOR: own[part][ESTIMATOR]}
+        table = {f"{foreign[0]}__{k}" if k == ESTIMATOR else k: v for k, v in table.items()}
+    for part in (part for part in foreign if part in estimators):
+        prefix = f"{part}__" if len(parts) > 1 else ""
+        inherited = estimators[part] if len(parts) > 1 else {ESTIMATOR: estimators[part][ESTIMATOR]}
         table = {prefix + k: v for k, v in inherited.items() if k not in _NOT_AXES} | table
     table = with_files_from(".", table)
     registry = registry_of(name, table)

@@ -58,7 +58,8 @@ class Fitted:
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind is not None:
-            cls.kind, FITTED_KINDS[kind] = kind, cls
+            cls.kind = kind
+            FITTED_KINDS[kind] = cls
 
     def apply(self, rows: Samples) -> Matrix:
         """Transform any samples, as every step but the last does."""

@@ -23,8 +23,11 @@ class Reducer(Step):
     def __init__(
         self, method: type[Method], params: dict[str, Any], *, exact: bool = False
     ) -> None:
-        self.method, self.params, self.exact = method, defaults(method) | params, exact
-        self.name, self.key = method.__name__, f"{method.__name__}{self.params!r}{'!' * exact}"
+        self.method = method
+        self.params = defaults(method) | params
+        self.exact = exact
+        self.name = method.__name__
+        self.key = f"{self.name}{self.params!r}" + ("!" if exact else "")
         self.wanted: Any = self.params.get(method._width_parameter)
 
     @cached_property

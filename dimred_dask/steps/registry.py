@@ -78,8 +78,8 @@ class Registry:
         )
 
     def _parameters(self, part: str) -> list[str]:
-        own = self.estimators.get(part)
-        return list(defaults(METHODS[part]) if own is None else _parameters_of(own))
+        estimator = self.estimators.get(part)
+        return list(defaults(METHODS[part]) if estimator is None else _parameters_of(estimator))
 
 
 def covariate_steps(method: str, names: list[str]) -> tuple[Step, ...]:
@@ -149,7 +149,9 @@ def instance_of(given: Any, verb: str) -> Any:
             raise InputError(f"Cannot make {given}: {error!r}.") from error
     if not (hasattr(estimator, "fit") and hasattr(estimator, verb)):
         place = "methods" if verb == "predict" else "classifiers"
-        hint = f" If it belongs among the {place}, list it there." * hasattr(estimator, "fit")
+        hint = (
+            f" If it belongs among the {place}, list it there." if hasattr(estimator, "fit") else ""
+        )
         raise InputError(f"The estimator {given!r} needs the methods fit and {verb}.{hint}")
     return estimator
 

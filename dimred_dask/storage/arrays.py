@@ -21,7 +21,8 @@ def open_whole(path: UPath) -> zarr.Array:
         array = zarr.open_array(zarr_store(path), mode="r")
     except (FileNotFoundError, ValueError, KeyError, TypeError) as error:
         raise _damaged(path, "its zarr.json is missing or unreadable") from error
-    sizes, plain = file_sizes(path), not (array.compressors or array.filters)
+    sizes = file_sizes(path)
+    plain = not (array.compressors or array.filters)
     full = prod(array.chunks) * array.dtype.itemsize
     for index in product(*map(range, array.cdata_shape)):
         size = sizes.get(key := array.metadata.encode_chunk_key(index), 0)

@@ -1,4 +1,4 @@
-"""Where a command may write: never over its own inputs, another result, or a stranger's files."""
+"""Where a command may write: never over its own inputs, another result, or other people's files."""
 
 from collections.abc import Iterable
 

@@ -13,7 +13,8 @@ from dimred_dask.errors import InputError
 from dimred_dask.storage.paths import entries, is_local, remove
 
 _FILE, _LEASES = LOCK_NAMES = ".lock", ".leases"
-_RENEW_SECONDS, _STALE_SECONDS = 10, 60
+_RENEW_SECONDS = 10
+_STALE_SECONDS = 60
 
 
 class InUseError(InputError):
@@ -49,7 +50,8 @@ def _file_lock(folder: UPath) -> Iterator[Callable[[], None]]:
 
 @contextmanager
 def _lease(folder: UPath) -> Iterator[Callable[[], None]]:
-    lease, released = _Lease(folder), threading.Event()
+    lease = _Lease(folder)
+    released = threading.Event()
 
     def keep() -> None:
         while not released.wait(_RENEW_SECONDS):
@@ -77,8 +79,11 @@ class _Lease:
     """
 
     def __init__(self, folder: UPath) -> None:
-        self.folder, self.file = folder, folder / _LEASES / uuid.uuid4().hex
-        self.renewed, self.lost, self.guard = 0.0, False, threading.Lock()
+        self.folder = folder
+        self.file = folder / _LEASES / uuid.uuid4().hex
+        self.renewed = 0.0
+        self.lost = False
+        self.guard = threading.Lock()
 
     def take(self) -> None:
         self._write()

@@ -148,7 +148,8 @@ class Folder:
 def holding(path: UPath, kind: str, inputs: Sequence[Location] = ()) -> Iterator[Folder]:
     """Claim and lock a folder. If input is refused before any fit, a new one is taken away."""
     require_claimable(path, kind, inputs)
-    existed, unwanted = path.exists(), False
+    existed = path.exists()
+    unwanted = False
     try:
         if is_local(path):
             path.mkdir(parents=True, exist_ok=True)

@@ -42,7 +42,8 @@ def rows_of_large_classes(
     samples: Samples, rows: np.ndarray, least: int, drop_small: bool
 ) -> tuple[np.ndarray, list[str]]:
     """Mask the classes with too few units among `rows`, or refuse them; and say what was done."""
-    sizes, unit = class_sizes(samples, rows), unit_name(samples)
+    sizes = class_sizes(samples, rows)
+    unit = unit_name(samples)
     small = np.flatnonzero((sizes > 0) & (sizes < least))
     names = samples.target.stratum_names
     named = ", ".join(f"{names[code]!r} ({sizes[code]})" for code in small[:_NAMED_CLASSES])

@@ -77,7 +77,8 @@ def _donors(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> np.
         pd.Series(samples.target.strata[rows]).groupby(samples.groups[rows]).transform("nunique")
         > 1
     )
-    whole, inside = np.flatnonzero(~mixed), np.flatnonzero(mixed)
+    whole = np.flatnonzero(~mixed)
+    inside = np.flatnonzero(mixed)
     groups = pd.factorize(samples.groups[rows[whole]])[0]
     donors[whole] = rng.permutation(rows[whole][np.unique(groups, return_index=True)[1]])[groups]
     groups = pd.factorize(samples.groups[rows[inside]])[0]

@@ -41,8 +41,10 @@ class Splits:
 
 def make_splits(samples: Samples, validation: Validation) -> Splits:
     """Split the samples. Their columns `fold` and `test` hold a user's own outer splits."""
-    design, is_test = _design(samples, validation), samples.columns.get("test")
-    trains, least = training_side(samples), least_class_size(samples, validation)
+    design = _design(samples, validation)
+    is_test = samples.columns.get("test")
+    trains = training_side(samples)
+    least = least_class_size(samples, validation)
     in_use, notes = rows_of_large_classes(samples, trains, least, validation.drop_small_classes)
     outer = []
     for repeat in range(validation.repeats):
@@ -91,7 +93,8 @@ def require_whole_groups(samples: Samples) -> None:
 
 def nest_of(samples: Samples, fold: Fold, validation: Validation) -> Nest:
     """Split a fold's training rows again, unless each class has only one."""
-    rows, seed = fold.roles == TRAIN, validation.seed + fold.repeat
+    rows = fold.roles == TRAIN
+    seed = validation.seed + fold.repeat
     if class_sizes(samples, rows).max() < 2:
         if validation.train_per_class is None:
             raise InputError("A fold's training rows are too few to split again. Use more folds.")
@@ -101,7 +104,9 @@ def nest_of(samples: Samples, fold: Fold, validation: Validation) -> Nest:
     else:
         parts = k_parts(samples, rows, validation.inner, seed)
     roles = (roles_for(samples, rows, test) for test in parts)
-    return Nest(fold, [Fold(own, fold.repeat, fold.outer, i) for i, own in enumerate(roles)])
+    return Nest(
+        fold, [Fold(fold_roles, fold.repeat, fold.outer, i) for i, fold_roles in enumerate(roles)]
+    )
 
 
 def roles_for(samples: Samples, in_use: np.ndarray, test: np.ndarray) -> np.ndarray:
@@ -158,7 +163,8 @@ def k_parts(samples: Samples, in_use: np.ndarray, n_folds: int, seed: int) -> li
     """The test rows of so many stratified folds; or of fewer, if a class is small."""
     from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
-    rows, sizes = np.flatnonzero(in_use & samples.target.known), class_sizes(samples, in_use)
+    rows = np.flatnonzero(in_use & samples.target.known)
+    sizes = class_sizes(samples, in_use)
     y = samples.target.strata[rows]
     n_folds = int(np.clip(sizes[sizes > 0].min(), 2, n_folds))
 
@@ -215,8 +221,11 @@ def _require_a_trained_class(samples: Samples, outer: list[Nest]) -> None:
 
 def _notes(samples: Samples, validation: Validation, design: str, outer: list[Nest]) -> list[str]:
     """Where the splits differ from what was asked, or from what the user may have meant."""
-    unit, first, notes = unit_name(samples), outer[0].fold, []
-    n_outer, n_inner = len(outer) // validation.repeats, min(len(nest.inner) for nest in outer)
+    unit = unit_name(samples)
+    first = outer[0].fold
+    notes = []
+    n_outer = len(outer) // validation.repeats
+    n_inner = min(len(nest.inner) for nest in outer)
     for level, used, asked in [
         ("outer", n_outer, validation.outer * (design == "folds")),
         ("inner", n_inner, validation.inner * (n_inner > 0)),

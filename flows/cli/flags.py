@@ -84,7 +84,7 @@ def _option(name: str, field: FieldInfo, flag: Flag) -> dict[str, Any]:
     if list in kinds:
         return {"action": "extend", "type": _between_commas, "metavar": flag.metavar or "A,B"}
     if all(isinstance(kind, str) for kind in kinds):
-        return {"type": str.lower, "metavar": "{" + ",".join(sorted(kinds)) + "}"}
+        return {"type": str.lower, "metavar": flag.metavar or "{" + ",".join(sorted(kinds)) + "}"}
     usual = "N" if kinds <= {int, float} else name.rpartition("_")[2].upper()
     return {"metavar": flag.metavar or usual}
 

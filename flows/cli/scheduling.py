@@ -28,7 +28,8 @@ Parameters = dict[str, Any]
 def schedule(options: Options) -> None:
     """Schedule a study or, with --inbox, the labelling of new files."""
     cron, timezone, name = (options.pop(key, None) for key in ("cron", "timezone", "name"))
-    cluster, source = cluster_from(options), locate(options.pop("study"))
+    cluster = cluster_from(options)
+    source = locate(options.pop("study"))
     plan: Callable = _inbox_schedule if "inbox" in options else _search_schedule
     flow, default_name, parameters = plan(source, options)
     with prefect_in_terminal("Start one with `dimred up`, or set PREFECT_API_URL"):
@@ -84,7 +85,8 @@ def _register(
 
     from dimred_flows import deployments, scheduled
 
-    flow, name = getattr(scheduled, flow_name), re.sub(r"[^\w-]+", "-", name)
+    flow = getattr(scheduled, flow_name)
+    name = re.sub(r"[^\w-]+", "-", name)
     # Never the embedded server, which would be gone long before the first run.
     url = PREFECT_API_URL.value() or f"http://127.0.0.1:{PREFECT_PORT}/api"
     with temporary_settings({PREFECT_API_URL: url}):

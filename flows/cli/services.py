@@ -27,7 +27,8 @@ from dimred_flows.cli.runner import Options, cluster_from
 from dimred_flows.cli.server import prefect_in_terminal
 from dimred_tasks.links import REPORT_URL
 
-_START_SECONDS, _STOP_SECONDS = 180, 20
+_START_SECONDS = 180
+_STOP_SECONDS = 20
 _DASHBOARD_PORT = 8787
 
 
@@ -52,7 +53,8 @@ class _Service:
 
 def up(options: Options) -> None:
     """Run the services until Ctrl-C, a request to end, or the death of one of them."""
-    cluster, port = cluster_from(options), options["port"]
+    cluster = cluster_from(options)
+    port = options["port"]
     _require_free(port)
     os.environ["PREFECT_API_URL"] = api = f"http://127.0.0.1:{port}/api"
     # Taken now: the children must inherit neither our silence nor the workers' one BLAS thread.
@@ -62,7 +64,8 @@ def up(options: Options) -> None:
     with suppress(KeyboardInterrupt), prefect_in_terminal("See its log"), ExitStack() as stack:
         from dimred_flows import access
 
-        password, is_ours = access.password(), access.configured_password() is None
+        password = access.password()
+        is_ours = access.configured_password() is None
         environment |= _private_settings(password, port)
         stack.enter_context(dask.config.set({DASHBOARD_PASSWORD: password}))
         stack.enter_context(_signed_in(password))

@@ -83,5 +83,6 @@ def _output_names(model: Model, width: int) -> list[str]:
     added = [n for s in model._steps if isinstance(s, WithCovariates) for n in s.output_names]
     if any(step.mixes for step in steps):
         return [f"component_{number + 1}" for number in range(width - len(added))] + added
-    kept, names = used_columns(steps, model.n_features)[: width - len(added)], model.feature_names
+    kept = used_columns(steps, model.n_features)[: width - len(added)]
+    names = model.feature_names
     return [f"feature_{i}" if names is None else names[i] for i in kept] + added

@@ -43,7 +43,8 @@ def rankings_table(fits: Iterable[tuple[Model, Sequence[FoldResult]]]) -> pd.Dat
 def panel_columns(model: Model) -> tuple[np.ndarray, np.ndarray]:
     """The features to list and their weights, the most important first."""
     assert model._shift.profile is not None
-    used, weights = used_columns(model._steps, model.n_features), model._shift.profile.weights
+    used = used_columns(model._steps, model.n_features)
+    weights = model._shift.profile.weights
     order = np.argsort(-weights, kind="stable")
     selects = model._ranked is not None and model._ranked.n_chosen == len(used)
     order = order if selects else order[weights[order] > 0][:_MOST_IMPORTANT]

@@ -26,7 +26,8 @@ def covariate_names(data: Dataset, settings: Job) -> list[str]:
 
 
 def samples_of(data: Dataset, settings: Job) -> Samples:
-    samples, names = Samples.of(data), named_columns(data, settings)
+    samples = Samples.of(data)
+    names = named_columns(data, settings)
     columns = dict(samples.columns)
     if "batch" in names:
         columns["batch"] = data.columns[names["batch"]]

@@ -143,7 +143,8 @@ def _groups(data: Dataset, target: Classes) -> np.ndarray | None:
 
 def _class_notes(model: Model, truth: np.ndarray, novel: np.ndarray) -> list[str]:
     """Refuse what may be one class under two names."""
-    present, unknown = set(truth), listing(pd.unique(truth[novel]))
+    present = set(truth)
+    unknown = listing(pd.unique(truth[novel]))
     absent = [name for name in model.classes if name not in present]
     if len(absent) == len(model.classes):
         raise InputError(
@@ -170,22 +171,24 @@ def _left_out_as_seen(
     model: Model, cohort: Cohort, labelled: np.ndarray, guard: Guard, notes: list[str]
 ) -> np.ndarray:
     """A mask of the model's own training samples, unless the user wants them scored."""
-    profile, match, nobody = model._shift.profile, cohort.match, np.zeros(len(labelled), dtype=bool)
+    profile = model._shift.profile
+    match = cohort.match
+    nobody = np.zeros(len(labelled), dtype=bool)
     if profile is None or not match.present.all():
         return nobody
     if model._shift.seen is not None:
-        seen, share = (
-            model._shift.seen.among(match.view(match.needed), profile),
-            model._shift.seen.share,
-        )
+        seen = model._shift.seen.among(match.view(match.needed), profile)
+        share = model._shift.seen.share
     elif profile.signatures is not None:
-        seen, share = seen_by_format_2(match.view(match.needed), profile), profile.signed_share
+        seen = seen_by_format_2(match.view(match.needed), profile)
+        share = profile.signed_share
     else:
         return nobody
     seen &= labelled & cohort.usable
     if not seen.any():
         return nobody
-    count, total = np.count_nonzero(seen), np.count_nonzero(labelled)
+    count = np.count_nonzero(seen)
+    total = np.count_nonzero(labelled)
     # Where only a part of the training samples has a hash, the rest cannot be left out.
     is_hopeless = count == total or (share < 1 and count / share > _MUCH_OVERLAP * total)
     if is_hopeless or "overlap" in guard.allowed:

@@ -16,7 +16,9 @@ from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.targets.classes import Classes
 
 _HEAT_ROWS = 300
-_MOST_MISTAKEN, _MOST_COMPARED, _THUMBNAIL = 30, 50, (96, 96)
+_MOST_MISTAKEN = 30
+_MOST_COMPARED = 50
+_THUMBNAIL = (96, 96)
 
 
 def mistaken_pictures(

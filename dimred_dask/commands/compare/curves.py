@@ -35,7 +35,8 @@ def _by_corruption(columns: list[RunColumn]) -> Iterator[dict[str, Any]]:
     clean = {(c.fingerprint, c.splits): c.name for c in columns if c.corrupt is None}
     families: dict[tuple, dict[str, float]] = {}
     for c in (column for column in columns if column.corrupt):
-        how, folds = Corruption.parse(str(c.corrupt)), (c.fingerprint, c.splits)
+        how = Corruption.parse(str(c.corrupt))
+        folds = (c.fingerprint, c.splits)
         amount = "noise, in standard deviations" if how.kind == "noise" else "share of area hidden"
         for axis, value, pattern in [
             (amount, how.amount, f"{how.kind}:{how.share:g}:*"),

@@ -26,7 +26,8 @@ from dimred_dask.report.wording import Summary, scale_of
 def ranks(summary: Summary) -> Drawn | None:
     if len(found := summary["mean_ranks"]) < 2:
         return None
-    names, places = distinct(map(marked, found)), np.arange(len(found))
+    names = distinct(map(marked, found))
+    places = np.arange(len(found))
     figure, axes = single(0.2 + LINE * len(names), left=room(names))
     axes.scatter(list(found.values()), places, s=20, color=INK, zorder=3)
     axes.set_yticks(places, names)
@@ -52,20 +53,21 @@ def curve(summary: Summary, axis: str, points: dict[str, float]) -> Drawn | None
     scale = scale_of(summary)
     palette = dict(zip(summary["methods"], colours(len(summary["methods"])), strict=True))
     methods = [method for method in palette if method in set(numbers["method"])]
-    names, lines = distinct(map(marked, methods)), []
+    names = distinct(map(marked, methods))
+    lines = []
     figure, axes = single(2.0, left=0.65, legend=names)
     for method in methods:
-        own = numbers[numbers["method"] == method]
+        of_method = numbers[numbers["method"] == method]
         colour, style = (MUTED, "o--") if is_control(method) else (palette[method], "o-")
         lines += axes.plot(
-            own[axis], own["score"], style, color=colour, markersize=3, linewidth=1.2
+            of_method[axis], of_method["score"], style, color=colour, markersize=3, linewidth=1.2
         )
-        low = own["score"] - own["sd"]
-        high = own["score"] + own["sd"]
+        low = of_method["score"] - of_method["sd"]
+        high = of_method["score"] + of_method["sd"]
         if scale.is_percentage:
             low = low.clip(lower=0)
             high = high.clip(upper=1)
-        axes.vlines(own[axis], low, high, colors=[colour], linewidth=0.8, alpha=0.5)
+        axes.vlines(of_method[axis], low, high, colors=[colour], linewidth=0.8, alpha=0.5)
     axes.set(xlabel=axis, ylabel=short(scale.title, 35), ylim=score_axis(axes.yaxis, scale))
     if len(points) <= 6:
         axes.set_xticks(list(points.values()), [f"{value:g}" for value in points.values()])

@@ -25,12 +25,12 @@ def latex_tables(summary: Summary) -> str:
         [
             *(
                 _by_column(
-                    summary, own, partial(_score, scale_of(summary)), wording.legend(summary)
+                    summary, part, partial(_score, scale_of(summary)), wording.legend(summary)
                 )
-                for own in parts
+                for part in parts
             ),
             _table(["method", "mean rank"], ranks, " ".join(wording.verdict_sentences(summary))),
-            *(_by_column(summary, own, wording.seconds_text, seconds) for own in parts),
+            *(_by_column(summary, part, wording.seconds_text, seconds) for part in parts),
         ]
     )
 
@@ -38,8 +38,10 @@ def latex_tables(summary: Summary) -> str:
 def _by_column(
     summary: Summary, columns: list[Summary], cell: Callable[[Summary, str], str], caption: str
 ) -> str:
-    rows = [[_escaped(m), *(cell(own, m) or "--" for own in columns)] for m in summary["methods"]]
-    lines = (r"\\".join(map(_escaped, own["name"].split(", "))) for own in columns)
+    rows = [
+        [_escaped(m), *(cell(column, m) or "--" for column in columns)] for m in summary["methods"]
+    ]
+    lines = (r"\\".join(map(_escaped, column["name"].split(", "))) for column in columns)
     return _table(
         ["method", *(rf"\shortstack{{\strut {text}\strut}}" for text in lines)], rows, caption
     )
@@ -60,7 +62,11 @@ def _table(headings: list[str], rows: list[list[str]], caption: str) -> str:
             r"\begin{table}[htbp]\centering\small",
             rf"\caption{{{_escaped(caption)}}}\smallskip",
             rf"\begin{{tabular}}{{l{'c' * (len(headings) - 1)}}}",
-            *(r"\hline", head, r"\hline", *body, r"\hline"),
+            r"\hline",
+            head,
+            r"\hline",
+            *body,
+            r"\hline",
             r"\end{tabular}",
             "\\end{table}\n",
         ]

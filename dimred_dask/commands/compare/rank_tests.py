@@ -21,7 +21,8 @@ def tests(scores: pd.DataFrame) -> list[dict[str, Any]]:
 
     if min(scores.shape) < 2:
         return []
-    scores, rows = scores.round(12).loc[mean_ranks(scores).index], []
+    scores = scores.round(12).loc[mean_ranks(scores).index]
+    rows = []
     for first, second in combinations(scores.index, 2):
         gaps = (scores.loc[first] - scores.loc[second]).round(12)
         statistic, p = stats.wilcoxon(gaps) if gaps.any() else (0, 1)
@@ -40,7 +41,8 @@ def tests(scores: pd.DataFrame) -> list[dict[str, Any]]:
 
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Adjusted so that the chance of any false finding among them is at most the level."""
-    order, adjusted = np.argsort(p_values), np.empty(len(p_values))
+    order = np.argsort(p_values)
+    adjusted = np.empty(len(p_values))
     adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
     return np.minimum(adjusted, 1)
 

@@ -22,9 +22,9 @@ def table(summary: Summary) -> pd.DataFrame:
     def figures(key: str, ending: str) -> list[pd.Series]:
         return [
             pd.Series(
-                [own["cells"].get(m, {}).get(key) for m in methods], name=own["name"] + ending
+                [column["cells"].get(m, {}).get(key) for m in methods], name=column["name"] + ending
             ).astype("Int64" if key == "n_dimensions" else float)
-            for own in summary["columns"]
+            for column in summary["columns"]
         ]
 
     ranks = pd.Series(map(summary["mean_ranks"].get, methods), name="mean_rank")
@@ -88,9 +88,11 @@ def in_parts(columns: list[Summary], most: int) -> list[list[Summary]]:
     """Cut a wide table into narrow ones: between data sets where that can be."""
     parts: list[list[Summary]] = [[]]
     for name in dict.fromkeys(column["data"] for column in columns):
-        own = [column for column in columns if column["data"] == name]
-        length = math.ceil(len(own) / math.ceil(len(own) / most))
-        for piece in (own[start : start + length] for start in range(0, len(own), length)):
+        of_data_set = [column for column in columns if column["data"] == name]
+        length = math.ceil(len(of_data_set) / math.ceil(len(of_data_set) / most))
+        for piece in (
+            of_data_set[start : start + length] for start in range(0, len(of_data_set), length)
+        ):
             if len(parts[-1]) + len(piece) > most:
                 parts.append([])
             parts[-1] += piece
@@ -110,7 +112,8 @@ def pair_rows(summary: Summary) -> Rows:
 
 
 def verdict_sentences(summary: Summary) -> list[str]:
-    ranks, n_sets = summary["mean_ranks"], summary["n_sets"]
+    ranks = summary["mean_ranks"]
+    n_sets = summary["n_sets"]
     if len(ranks) < 2:
         return ["Fewer than two methods have a score in every run, so none can be ranked."]
     top = [name for name, rank in ranks.items() if rank == min(ranks.values())]

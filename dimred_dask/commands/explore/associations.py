@@ -15,7 +15,10 @@ from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.steps.samples import Samples
 
 CLOSE = 0.3  # an association that is worth a word
-_MOST_ROWS, _MOST_NUMERIC_LEVELS, _MOST_LEVELS, _SHOWN_LEVELS = 20_000, 12, 1000, 3
+_MOST_ROWS = 20_000
+_MOST_NUMERIC_LEVELS = 12
+_MOST_LEVELS = 1000
+_SHOWN_LEVELS = 3
 
 
 def marker_effects(matrix: Matrix, clusters: np.ndarray) -> np.ndarray:
@@ -28,19 +31,21 @@ def marker_effects(matrix: Matrix, clusters: np.ndarray) -> np.ndarray:
 
 def column_associations(data: Dataset, clusters: np.ndarray) -> list[dict[str, Any]]:
     """For each column that describes the samples, from the closest: 0 is chance, and 1 a match."""
-    rows, found = np.arange(len(clusters))[:: -(-len(clusters) // _MOST_ROWS)], []
+    rows = np.arange(len(clusters))[:: -(-len(clusters) // _MOST_ROWS)]
+    found = []
     for name in (name for name in data.columns if name != data.origin.roles.get("id")):
         text = pd.Series(data.columns[name][rows], dtype=object).dropna()
-        own, n_levels = clusters[rows][text.index], text.nunique()
-        if n_levels < 2 or len(np.unique(own)) < 2:
+        assigned = clusters[rows][text.index]
+        n_levels = text.nunique()
+        if n_levels < 2 or len(np.unique(assigned)) < 2:
             continue
         if (
             numbers := _numbers(text) if name != data.origin.roles.get("label") else None
         ) is not None:
-            found.append({"column": name, "kind": "number", **_with_numbers(numbers, own)})
+            found.append({"column": name, "kind": "number", **_with_numbers(numbers, assigned)})
         elif n_levels <= min(len(text) / 2, _MOST_LEVELS):
-            found.append({"column": name, "kind": "category", **_with_categories(text, own)})
-    return sorted(found, key=lambda own: -own["score"])
+            found.append({"column": name, "kind": "category", **_with_categories(text, assigned)})
+    return sorted(found, key=lambda association: -association["score"])
 
 
 def depth_association(samples: Samples, steps: list[str], clusters: np.ndarray) -> float | None:
@@ -76,9 +81,9 @@ def _with_categories(text: pd.Series, clusters: np.ndarray) -> dict[str, Any]:
     typical = {
         str(code + 1): ", ".join(
             f"{name} {share:.0%}"
-            for name, share in own.value_counts(normalize=True)[:_SHOWN_LEVELS].items()
+            for name, share in levels.value_counts(normalize=True)[:_SHOWN_LEVELS].items()
         )
-        for code, own in text.groupby(clusters)
+        for code, levels in text.groupby(clusters)
     }
     score = adjusted_mutual_info_score(pd.factorize(text)[0], clusters)
     return {"score": float(score), "by_cluster": typical}

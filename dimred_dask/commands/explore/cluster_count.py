@@ -52,9 +52,11 @@ def count_clusters(Z: np.ndarray, most: int, seed: int, least: int = 2) -> Count
     from sklearn.metrics import silhouette_score
 
     is_far = _is_far(Z)
-    Z, most = Z[~is_far], max(2, min(most, len(Z) // 5))
+    most = max(2, min(most, len(Z) // 5))
+    Z = Z[~is_far]
     p_value, threshold, excess = _rotation_test(Z, most, seed)
-    silhouettes, counts = np.full(most - 1, np.nan), np.ones(most - 1, dtype=int)
+    silhouettes = np.full(most - 1, np.nan)
+    counts = np.ones(most - 1, dtype=int)
     distances = cdist(Z, Z) if (excess > threshold).any() else None
     cuts = {}
     for at in np.flatnonzero(excess > threshold):
@@ -69,14 +71,16 @@ def count_clusters(Z: np.ndarray, most: int, seed: int, least: int = 2) -> Count
         clusters = merged_where_they_touch(Z, parts, lenient=widths[at] == max(widths.values()))
         if clusters.max() == 0:
             continue
-        labels, counts[at] = clusters[parts], clusters.max() + 1
+        labels = clusters[parts]
+        counts[at] = clusters.max() + 1
         silhouettes[at] = silhouette_score(distances, labels, metric="precomputed")
         by_size = np.argsort(np.argsort(-np.bincount(labels), kind="stable"))
         is_plain = are_plainly_apart(Z, labels)
         partitions.append(_Partition(centres, by_size[clusters], float(silhouettes[at]), is_plain))
     outliers = np.flatnonzero(is_far)
     if not partitions:
-        centre, cluster = Z.mean(axis=0, keepdims=True), np.zeros(1, dtype=int)
+        centre = Z.mean(axis=0, keepdims=True)
+        cluster = np.zeros(1, dtype=int)
         return Count(
             p_value, threshold, excess, silhouettes, counts, None, centre, cluster, outliers
         )
@@ -114,7 +118,8 @@ def _rotation_test(Z: np.ndarray, most: int, seed: int) -> tuple[float, float, n
     jobs = [partial(_of_one_cloud, len(Z), lengths, most, [seed, n]) for n in range(N_DRAWS)]
     shares = np.array([_explained(U * lengths, most), *run_jobs(jobs, here=not current_client())])
     # Deviations are those of the others, so that every draw is judged as the data is.
-    gaps, count = shares - shares.mean(axis=0), len(shares)
+    gaps = shares - shares.mean(axis=0)
+    count = len(shares)
     squares = (gaps**2).sum(axis=0) - gaps**2 * count / (count - 1)
     excess = (gaps * count / (count - 1) / np.sqrt(np.maximum(squares, 1e-12) / (count - 2))).max(1)
     largest = excess.max(axis=1)

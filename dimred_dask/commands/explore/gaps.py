@@ -29,10 +29,12 @@ def merged_where_they_touch(Z: np.ndarray, labels: np.ndarray, *, lenient: bool)
     together, so if `lenient`, parts in such a heap stay apart wherever they make two humps.
     """
     count = labels.max() + 1
-    touches, separations = np.zeros((count, count), dtype=bool), np.full((count, count), np.inf)
+    touches = np.zeros((count, count), dtype=bool)
+    separations = np.full((count, count), np.inf)
     margin = _MARGIN * np.sqrt(1 + np.log(max(count - 1, 1)) / 3)  # More cuts have more luck.
     for a, b in combinations(range(count), 2):
-        first, second = Z[labels == a], Z[labels == b]
+        first = Z[labels == a]
+        second = Z[labels == b]
         touches[a, b] = touches[b, a] = (
             not _are_apart(first, second, margin)
             or _meet_round_a_bend(first, second)
@@ -42,7 +44,8 @@ def merged_where_they_touch(Z: np.ndarray, labels: np.ndarray, *, lenient: bool)
     clusters = connected_components(touches, directed=False)[1]
     if not lenient:
         return clusters
-    are_close, are_humps = touches | (separations < _CLOSE), separations >= _TWO_HUMPS
+    are_close = touches | (separations < _CLOSE)
+    are_humps = separations >= _TWO_HUMPS
     is_in_a_triangle = (are_close & (are_close @ are_close)).any(axis=1)
     is_in_a_heap = np.isin(clusters, clusters[is_in_a_triangle])
     return connected_components(touches & ~(are_humps & is_in_a_heap), directed=False)[1]
@@ -58,7 +61,8 @@ def separation(first: np.ndarray, second: np.ndarray) -> float:
     """A sample is left out of its own centre. With many axes it would else draw the line to it."""
     if min(len(first), len(second)) < 2:
         return 0.0
-    ends, spreads = [], []
+    ends = []
+    spreads = []
     for members, others in ((first, second), (second, first)):
         centres = (members.sum(axis=0) - members) / (len(members) - 1)
         lines = others.mean(axis=0) - centres

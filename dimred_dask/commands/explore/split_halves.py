@@ -28,7 +28,8 @@ from dimred_dask.targets.classes import ClassPrediction
 from dimred_dask.targets.no_target import NoTarget, Reconstruction
 
 N_SPLITS = 3
-_MOST_TARGETS, _HIDDEN_PARTS = 500, 5
+_MOST_TARGETS = 500
+_HIDDEN_PARTS = 5
 _RIDGES = np.logspace(-2, 6, 9)
 
 Halves = tuple[Fold, Fold]
@@ -54,7 +55,8 @@ class HalfClustering(Step):
     seed: int
 
     def __post_init__(self) -> None:
-        self.name, self.key = "kmeans", repr(self)
+        self.name = "kmeans"
+        self.key = repr(self)
 
     def fit(self, train: Samples) -> Fitted:
         Z = train.matrix.collect()
@@ -125,11 +127,13 @@ def _without_targets(
     """Which targets to predict, from what reduced rows. A projection has some hidden at a time."""
     assert node.test is not None
     assert root.test is not None
-    used, count = used_columns(node.fitted, root.train.shape[1]), n_unmixed(node.fitted)
+    used = used_columns(node.fitted, root.train.shape[1])
+    count = n_unmixed(node.fitted)
     if count == len(node.fitted):
         others = ~np.isin(columns, used)
         return [(others, node.test.matrix.collect())] if others.any() else []
-    rows, parts = root.test.through(node.fitted[:count]), []
+    rows = root.test.through(node.fitted[:count])
+    parts = []
     means = column_moments(root.train.through(node.fitted[:count]).matrix).mean
     for number in range(min(_HIDDEN_PARTS, len(columns))):
         wanted = np.arange(len(columns)) % _HIDDEN_PARTS == number
@@ -175,5 +179,6 @@ def _clusters(result: FoldResult) -> np.ndarray:
 
 def _overlap(first: Any, second: Any, n_features: int) -> float:
     """The share of features that two choices have in common, above chance (Kuncheva, 2007)."""
-    by_chance, most = len(first) * len(second) / n_features, min(len(first), len(second))
+    by_chance = len(first) * len(second) / n_features
+    most = min(len(first), len(second))
     return (len(np.intersect1d(first, second)) - by_chance) / ((most - by_chance) or 1)

@@ -11,7 +11,8 @@ from dimred_dask.kernels.neighbors import nearest_neighbors
 from dimred_dask.kernels.sampling import rows_by_class
 from dimred_dask.targets.classes import Classes
 
-_KELLER_NEIGHBORS, _KELLER_OWN_SHARE = 3, 0.51
+_KELLER_NEIGHBORS = 3
+_KELLER_OWN_SHARE = 0.51
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,7 +52,8 @@ class SomeClasses:
     n_rows: int
 
     def __call__(self, draw: Draw, rng: Generator) -> Draw:
-        classes, roles = _shuffled_classes(draw, rng), np.full_like(draw.roles, UNUSED)
+        classes = _shuffled_classes(draw, rng)
+        roles = np.full_like(draw.roles, UNUSED)
         for number in rng.permutation(len(classes))[: self.n_classes]:
             roles[classes[number][: self.n_rows]] = TRAIN
         return replace(draw, roles=roles)
@@ -78,7 +80,8 @@ class WrongLabels:
     weight: float = 1.0
 
     def __call__(self, draw: Draw, rng: Generator) -> Draw:
-        shares, taught = draw.shares, draw.taught
+        shares = draw.shares
+        taught = draw.taught
         rows = rng.choice(taught, round(self.share * len(taught)), replace=False)
         n_classes = shares.shape[1]
         wrong = (draw.y[rows] + rng.integers(1, n_classes, len(rows))) % n_classes
@@ -89,7 +92,8 @@ class WrongLabels:
 
 def neighbor_shares(draw: Draw, rng: Generator) -> Draw:
     """Blend each training label with those of its labelled neighbours (Keller's fuzzy rule)."""
-    shares, rows = draw.shares, draw.taught
+    shares = draw.shares
+    rows = draw.taught
     nearest, _ = nearest_neighbors(draw.X[rows], min(_KELLER_NEIGHBORS, len(rows) - 1))
     around = shares[rows][nearest].mean(axis=1)
     shares[rows] = _KELLER_OWN_SHARE * shares[rows] + (1 - _KELLER_OWN_SHARE) * around

@@ -1,4 +1,4 @@
-"""Run one experiment on the engine, and read its outcomes by both protocols."""
+"""Run one experiment on the engine, and read its results by both protocols."""
 
 import numpy as np
 from upath import UPath
@@ -30,15 +30,15 @@ def run_experiment(experiment: Experiment, samples: Samples, work: UPath) -> tup
     contests = {str(n): _candidates(entry, experiment) for n, (_, entry) in enumerate(rows)}
     label = f"{' and '.join(table.title for table in experiment.entries)}: {experiment.column}"
     engine.run(
-        [(nest.fold, [c for own in contests.values() for c in own]) for nest in nests], label
+        [(nest.fold, [c for grid in contests.values() for c in grid]) for nest in nests], label
     )
-    choices = {name: own for name, own in contests.items() if len(own) > 1}
+    choices = {name: grid for name, grid in contests.items() if len(grid) > 1}
     orders = Strategy(metric).rank(engine, nests, choices, label)
     cells = []
-    for row, (name, own) in zip(rows, contests.items(), strict=True):
-        scores = [_test_scores(engine, nest, orders.get((name, nest), []) + own) for nest in nests]
+    for row, (name, grid) in zip(rows, contests.items(), strict=True):
+        scores = [_test_scores(engine, nest, orders.get((name, nest), []) + grid) for nest in nests]
         fold_results = [
-            engine.fold_result(nest.fold, candidate) for nest in nests for candidate in own
+            engine.fold_result(nest.fold, candidate) for nest in nests for candidate in grid
         ]
         failures = [
             fold_result.message for fold_result in fold_results if fold_result.score is None
@@ -48,10 +48,8 @@ def run_experiment(experiment: Experiment, samples: Samples, work: UPath) -> tup
 
 
 def _candidates(entry: Entry, experiment: Experiment) -> list[Candidate]:
-    first, nearest = (
-        tuple(map(Preprocess, experiment.preprocess)),
-        NearestNeighbor(ClassifierOptions()),
-    )
+    first = tuple(map(Preprocess, experiment.preprocess))
+    nearest = NearestNeighbor(ClassifierOptions())
     runs: list[Clustering | None] = [
         Clustering(seed, n_runs=1) for seed in range(experiment.n_runs or 0)
     ]

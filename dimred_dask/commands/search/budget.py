@@ -22,7 +22,8 @@ from dimred_dask.validation.splits import Splits
 
 _REPORT_SECONDS = 4
 _UNTRIED = 2  # A method that has not run yet is taken to cost this many times its estimate.
-_WAVE_SHARE, _LAST_WAVE = 0.6, 0.15  # of the time that is left; of the whole budget
+_WAVE_SHARE = 0.6  # of the time that is left
+_LAST_WAVE = 0.15  # of the whole budget
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,11 +37,14 @@ def within_budget(
     plan: Plan, engine: Engine, splits: Splits, strategy: Strategy, deadline: float
 ) -> Plan:
     """Score waves until what remains just fits before `deadline`. Return what was tried."""
-    nests, budget = [*splits.outer, splits.final], deadline - time.monotonic()
-    waiting, clock = list(_by_turns(plan, engine, splits)), _Clock(plan, engine, splits)
+    nests = [*splits.outer, splits.final]
+    budget = deadline - time.monotonic()
+    waiting = list(_by_turns(plan, engine, splits))
+    clock = _Clock(plan, engine, splits)
     wave = waiting[:1]
     while wave:
-        admitted, start = set(wave), time.monotonic()
+        admitted = set(wave)
+        start = time.monotonic()
         waiting = [item for item in waiting if item not in admitted]
         tried = plan.cut_to({item.piece for item in clock.admitted + wave})
         strategy.rank(engine, nests, tried.by_method, "inner folds")
@@ -52,14 +56,15 @@ def within_budget(
 def _by_turns(plan: Plan, engine: Engine, splits: Splits) -> Iterator[_Item]:
     """Methods take turns, for equal time, the default method first. Each grid is shuffled."""
     fold = (splits.inner_folds or [splits.outer[0].fold])[0]
-    size, turns = replace(engine.samples.size, n_samples=len(fold.train)), list[tuple]()
+    size = replace(engine.samples.size, n_samples=len(fold.train))
+    turns = list[tuple]()
     for name in plan.by_method:
         first, *rest = (piece for piece in plan.pieces if piece.name == name)
         items = []
         for piece in first, *sorted(rest, key=lambda piece: digest(piece.candidates[0].key)):
             units = units_of(piece.candidates, size)
-            own = sum(unit.seconds for unit in units)
-            items.append(_Item(piece, own, total_seconds(units) - own))
+            unit_seconds = sum(unit.seconds for unit in units)
+            items.append(_Item(piece, unit_seconds, total_seconds(units) - unit_seconds))
         ends = [items[0].shared + end for end in accumulate(item.seconds for item in items)]
         if name == plan.study.incumbent:
             ends[0] = 0
@@ -71,10 +76,13 @@ class _Clock:
     """Turns estimates into wall time, by what each method's earlier waves really took."""
 
     def __init__(self, plan: Plan, engine: Engine, splits: Splits) -> None:
-        self.engine, self.admitted = engine, list[_Item]()
+        self.engine = engine
+        self.admitted = list[_Item]()
         self.n_folds = max(1, len(splits.inner_folds))
-        self.estimated, self.measured = dict[str, float](), dict[str, float]()
-        self.wall, self.n_shuffles = 0.0, plan.study.validation.permutations
+        self.estimated = dict[str, float]()
+        self.measured = dict[str, float]()
+        self.wall = 0.0
+        self.n_shuffles = plan.study.validation.permutations
         sizes = [len(nest.fold.train) for nest in (*splits.outer, splits.final)]
         inner = len(splits.inner_folds[0].train) if splits.inner_folds else sizes[0]
         # Each method is fitted again on these larger sets, in so many times an inner fold's time.
@@ -82,22 +90,25 @@ class _Clock:
         self.n_twins = len(splits.final.inner)
 
     def record(self, wave: list[_Item], seconds: float) -> None:
-        self.admitted, self.wall = self.admitted + wave, self.wall + seconds
-        for name, own in _by_method(wave).items():
-            estimate = self.n_folds * (own[0].shared + sum(item.seconds for item in own))
+        self.admitted = self.admitted + wave
+        self.wall += seconds
+        for name, items in _by_method(wave).items():
+            estimate = self.n_folds * (items[0].shared + sum(item.seconds for item in items))
             self.estimated[name] = self.estimated.get(name, 0) + estimate
-        for name, own in _by_method(self.admitted).items():
-            keys = {candidate.key for item in own for candidate in item.piece.candidates}
+        for name, items in _by_method(self.admitted).items():
+            keys = {candidate.key for item in items for candidate in item.piece.candidates}
             known = self.engine.fold_results.values()
             self.measured[name] = sum(on[key].seconds for on in known for key in keys & on.keys())
 
     def next_wave(self, waiting: list[_Item], left: float, small: float) -> list[_Item]:
         """The first items that fit in a share of the time left; in all of it, if that is small."""
-        refits = {name: self._once(own[0]) for name, own in _by_method(self.admitted).items()}
+        refits = {name: self._once(items[0]) for name, items in _by_method(self.admitted).items()}
         ending = self.n_refits * sum(refits.values()) + self.n_twins * max(refits.values())
         spare = left - _REPORT_SECONDS - ending - self.n_shuffles * self.wall
-        room, spent = spare if spare < small else _WAVE_SHARE * spare, 0.0
-        wave, started = list[_Item](), set[str]()
+        room = spare if spare < small else _WAVE_SHARE * spare
+        spent = 0.0
+        wave = list[_Item]()
+        started = set[str]()
         for item in waiting:
             name = item.piece.name
             each = self._once(item) if name not in started else self._rate(name) * item.seconds

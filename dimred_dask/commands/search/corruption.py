@@ -25,7 +25,8 @@ def with_corruption(
     """Corrupt the same samples in the same way for every method, evenly by class and side."""
     if study.corrupt is None:
         return samples, None
-    corruption, seed = Corruption.parse(study.corrupt), study.validation.seed
+    corruption = Corruption.parse(study.corrupt)
+    seed = study.validation.seed
     salts = corruption.salts(2 * samples.y + samples.columns.get("test", 0), seed)
     network = data.origin.network
     pictures = data.origin.pictures
@@ -41,7 +42,7 @@ def with_corruption(
             "their features. Search the pictures themselves, with --embed."
         )
     else:
-        pictures = replace(pictures, damage=(corruption, salts))
+        pictures = replace(pictures, corruption=(corruption, salts))
         matrix = Matrix.holding(embeddings_of(pictures, network, kept, download=True))
     samples = replace(samples, corruption=f"{corruption} {study.corrupt_in} {seed} {floored}")
     samples = replace(samples, columns={**samples.columns, "salt": salts})

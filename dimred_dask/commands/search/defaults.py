@@ -24,7 +24,9 @@ DEFAULT_METHODS = (
     "ridge", "lda", "pca", "fisher+lda", "elasticnet", "none",
     "sflfda", "dagda", "rssdaie", "ispca", "lowrank", "random",
 )  # fmt: skip
-_MANY_VALUES, _HELD_OUT, _AMPLE = 10**8, 0.2, 2000  # The last is of effective test samples.
+_MANY_VALUES = 10**8
+_HELD_OUT = 0.2
+_AMPLE = 2000  # effective test samples
 _MANY_CLASSES = 20  # Among so many, some classes mask others in a regression on indicators.
 
 

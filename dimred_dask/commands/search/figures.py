@@ -83,7 +83,8 @@ def _size(params: dict[str, Any], key: str, n_features: int) -> int | None:
 
 def _spread_out(values: np.ndarray) -> list[int]:
     """Those of these rising values whose labels have room on a log axis."""
-    kept, least = [int(values[0])], (values[-1] / values[0]) ** (1 / 8)
+    kept = [int(values[0])]
+    least = (values[-1] / values[0]) ** (1 / 8)
     for value in values[1:]:
         if value >= least * kept[-1]:
             kept.append(int(value))

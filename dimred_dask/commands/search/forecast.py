@@ -29,8 +29,11 @@ from dimred_dask.validation.permutations import shuffles
 from dimred_dask.validation.selection.strategies import Strategy
 from dimred_dask.validation.splits import Splits
 
-_REPORT_SECONDS, _SECONDS_A_FIT = 2.5, 5e-4  # The second is for keeping and tabling a result.
-_REPORT_BYTES, _BYTES_A_FIT, _MOST_REMEMBERED_BYTES = 80 * 2**20, 4000, 256 * 2**20
+_REPORT_SECONDS = 2.5
+_SECONDS_A_FIT = 5e-4  # for keeping and tabling a result.
+_REPORT_BYTES = 80 * 2**20
+_BYTES_A_FIT = 4000
+_MOST_REMEMBERED_BYTES = 256 * 2**20
 _SECONDS_A_CELL = 3e-6  # of predictions.csv
 _STREAMED_SCANS = 16  # for each solve of a streamed fold: its rows are read, reduced and stored
 _BUSY_SHARE = 0.8  # of a worker's time
@@ -140,10 +143,12 @@ class _Work:
     """Estimated seconds on one core."""
 
     def __init__(self, plan: Plan, engine: Engine, strategy: Strategy) -> None:
-        self.plan, self.engine, self.strategy = plan, engine, strategy
+        self.plan = plan
+        self.engine = engine
+        self.strategy = strategy
         self.seconds = cache(self._seconds)
         # The winners are not known yet, so each method's first setting stands for its own.
-        self.firsts = {name: own[0] for name, own in plan.by_method.items()}
+        self.firsts = {name: grid[0] for name, grid in plan.by_method.items()}
 
     def remaining(self, nests: Sequence[Nest], judged: Sequence[Nest]) -> tuple[int, float]:
         """The number of fits and their time: on these nests' inner folds, and those outer ones."""
@@ -152,12 +157,16 @@ class _Work:
             fields = self.strategy.likely_fields(self.plan.by_method, len(nest.inner))
             for fold, field in zip(nest.inner, fields, strict=True):
                 asked[fold] = tuple(
-                    c for name, own in field.items() for c in self._unknown(fold, name, own)
+                    c for name, grid in field.items() for c in self._unknown(fold, name, grid)
                 )
         for fold in (nest.fold for nest in judged):
             firsts = self.firsts.items()
-            asked[fold] = tuple(c for name, own in firsts for c in self._unknown(fold, name, [own]))
-        seconds = sum(self.seconds(own, len(fold.train)) for fold, own in asked.items())
+            asked[fold] = tuple(
+                c for name, first in firsts for c in self._unknown(fold, name, [first])
+            )
+        seconds = sum(
+            self.seconds(candidates, len(fold.train)) for fold, candidates in asked.items()
+        )
         return sum(map(len, asked.values())), seconds
 
     def last_fits(self, nest: Nest) -> float:

@@ -20,9 +20,9 @@ def default_grid(
     for part in (part for part in parts if part in METHODS):
         prefix = f"{part}__" if len(parts) > 1 else ""
         tables = [
-            (table | {prefix + key: values for key, values in own.items()}, leaving)
+            (table | {prefix + key: values for key, values in step_table.items()}, leaving)
             for table, arriving in tables
-            for own, leaving in _step_tables(part, kind, arriving, part == parts[-1], panels)
+            for step_table, leaving in _step_tables(part, kind, arriving, part == parts[-1], panels)
         ]
     return [table for table, _ in tables]
 

@@ -61,7 +61,7 @@ def _design(summary: Summary) -> str:
 def _particulars(summary: Summary) -> Iterator[str]:
     design = summary["design"]
     if design["incumbent"] is not None:
-        yield f"Another method replaced {design['incumbent']} only on clear evidence."
+        yield f"Another method replaced the default, {design['incumbent']}, only on clear evidence."
     if design["prefer"] == "smallest":
         yield "Of the settings within one standard error of the best, we took the smallest."
     if design["strategy"] == "halving":

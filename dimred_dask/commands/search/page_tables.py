@@ -31,8 +31,8 @@ def subclass_rows(diagnostics: dict[str, dict[str, Any]]) -> Rows:
             "subclass sizes": " + ".join(map(str, sizes)),
             "criterion by number of parts": ", ".join(f"{k}: {v:.3g}" for k, v in scores.items()),
         }
-        for method, own in diagnostics.items()
-        for name, sizes, scores in zip(*(own.get(key, []) for key in keys), strict=True)
+        for method, findings in diagnostics.items()
+        for name, sizes, scores in zip(*(findings.get(key, []) for key in keys), strict=True)
     ][:MOST_TABLE_ROWS]
 
 

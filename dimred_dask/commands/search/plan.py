@@ -33,7 +33,8 @@ from dimred_dask.validation.splits import Splits
 MAX_POINTS = 200_000
 
 # A default method is left out if it would take longer than both of these.
-_AFFORDABLE_SECONDS, _AFFORDABLE_TIMES_LDA = 1200, 30
+_AFFORDABLE_SECONDS = 1200
+_AFFORDABLE_TIMES_LDA = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,12 +107,13 @@ def make_plan(
         _candidates, study=study, classifier_options=classifier_options, covariates=covariates
     )
     grids = {
-        name: [c.routed(routing, samples.size) for c in candidates(name, own)]
-        for name, own in tables.items()
+        name: [c.routed(routing, samples.size) for c in candidates(name, method_tables)]
+        for name, method_tables in tables.items()
     }
     typical = replace(size, n_samples=len(folds[0].train))
     seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
-    notes, first = list[str](), next(iter(grids.values()))
+    notes = list[str]()
+    first = next(iter(grids.values()))
     for name in list(grids):
         if asked.methods:
             check_room(grids[name], samples)
@@ -136,8 +138,8 @@ def make_plan(
     for name in grids if study.time_budget else ():
         planned = {candidate.key: candidate for candidate in grids[name]}
         for table in (piece for whole in tables[name] for piece in _cut_up(name, whole)):
-            own = [c.routed(routing, samples.size).key for c in candidates(name, [table])]
-            if new := [planned.pop(key) for key in own if key in planned]:
+            keys = [c.routed(routing, samples.size).key for c in candidates(name, [table])]
+            if new := [planned.pop(key) for key in keys if key in planned]:
                 pieces.append(Piece(name, table, new))
     return Plan(
         study, classifier_options, grids, {name: seconds[name] for name in grids}, notes, pieces
@@ -159,7 +161,8 @@ def _spelled_out(
     size: Size,
     prefilters: bool,
 ) -> list[ParameterTable]:
-    tables, parts = [], name.split("+")
+    tables = []
+    parts = name.split("+")
     for table in table_list(given):
         owners = {key.partition("__")[0] if len(parts) > 1 else name for key in axes_of(table)}
         table = defaults.usual_table(name, asked, reading, size, prefilters) | table
@@ -215,13 +218,15 @@ def _candidates(
 ) -> list[Candidate]:
     chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
     labellers = [_classifiers(table, study, classifier_options) for table in tables]
-    several = len({step.key for own in labellers for step in own}) > 1
+    several = len({step.key for steps in labellers for step in steps}) > 1
     clustering = Clustering(study.validation.seed) if study._metric.clusters else None
-    candidates, last = {}, covariate_steps(name, covariates)
+    candidates = {}
+    last = covariate_steps(name, covariates)
     if last and clustering:
         raise InputError("--covariates go to a classifier, and the k-means scores use none.")
     for table, preprocess, classifiers in zip(tables, chosen, labellers, strict=True):
-        registry, first = registry_of(name, table), tuple(map(Preprocess, preprocess))
+        registry = registry_of(name, table)
+        first = tuple(map(Preprocess, preprocess))
         for params in points(axes_of(table)):
             steps = first + registry.steps(name, params) + last
             params |= {"preprocess": list(preprocess)} if len(set(chosen)) > 1 else {}
@@ -237,13 +242,17 @@ def _classifiers(
 ) -> list[AnyClassifier]:
     given = table.get("classifiers", study.classifiers or [])
     return [
-        *{s.key: s for own in given for s in classifier_steps(own, classifier_options)}.values()
+        *{
+            s.key: s
+            for classifier in given
+            for s in classifier_steps(classifier, classifier_options)
+        }.values()
     ]
 
 
 def _classifier_params(classifier: AnyClassifier) -> dict[str, Any]:
-    own = {f"classifier__{key}": value for key, value in classifier.params.items()}
-    return {"classifier": classifier.name} | own
+    prefixed = {f"classifier__{key}": value for key, value in classifier.params.items()}
+    return {"classifier": classifier.name} | prefixed
 
 
 def _reason_to_leave_out(

@@ -11,7 +11,9 @@ from dimred_dask.metrics.scale import Scale
 from dimred_dask.report.method_names import parameter_title
 
 _MIN_SWAY = 0.02  # A map whose scores differ by less says nothing.
-_MOST_COLUMNS, _MOST_ROWS = 6, 14  # so that a map fits a phone
+# So that a map fits a phone:
+_MOST_COLUMNS = 6
+_MOST_ROWS = 14
 
 
 @dataclass(frozen=True)
@@ -42,7 +44,8 @@ def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dic
         params = best["params"] if name == best["method"] else {}
         chosen = tuple(str(params.get(axis.name, "")) for axis in table.axes)
         if table.shape[1] > max(len(table), _MOST_COLUMNS):
-            table, chosen = table.T, chosen[::-1]
+            table = table.T
+            chosen = chosen[::-1]
         table = table.loc[_around_best(table, chosen[0], _MOST_ROWS)]
         table = table[_around_best(table.T, chosen[1], _MOST_COLUMNS)]
         rows = {
@@ -88,10 +91,8 @@ def _parameter_table(points: pd.DataFrame) -> pd.DataFrame | None:
             keys.append(key)
     if not keys:
         return None
-    columns, rows = (
-        values[keys[0]],
-        values[keys[1]] if len(keys) > 1 else pd.Series("", scores.index),
-    )
+    columns = values[keys[0]]
+    rows = values[keys[1]] if len(keys) > 1 else pd.Series("", scores.index)
     table = scores.groupby([rows, columns]).max().unstack()
     return table.reindex(
         index=rows.dropna().unique(), columns=columns.dropna().unique()

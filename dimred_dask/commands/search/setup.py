@@ -89,9 +89,11 @@ def shared_work(study: Study) -> UPath:
 
 def _with_outer_splits(samples: Samples, data: Dataset, study: Study) -> Samples:
     """Add the columns by which a user chose the folds, or the test set."""
-    roles, columns = data.origin.roles, dict(samples.columns)
+    roles = data.origin.roles
+    columns = dict(samples.columns)
     if study.validation.test_where is not None:
-        name, value = roles["test"], study.validation.test_condition[1]
+        name = roles["test"]
+        value = study.validation.test_condition[1]
         columns["test"] = rows_where(data.columns[name], value, name)
         if np.all(columns["test"]):
             raise InputError(f"Every sample has {name}={value}, which leaves none to train on.")

@@ -29,7 +29,8 @@ def find_features(
                 "the same features in the same order."
             )
         return Alignment(np.asarray(positions, dtype=int))
-    match, notes = match_features(names, data.feature_names), []
+    match = match_features(names, data.feature_names)
+    notes = []
     for heading in data.annotation if 2 * match.count < len(names) else ():
         column = data.annotation[heading]
         other = match_features(names, column)
@@ -37,7 +38,8 @@ def find_features(
         repeated = pd.Index(column).duplicated(keep=False)[other.positions]
         other = replace(other, positions=np.where(repeated, -1, other.positions))
         if other.count > match.count:
-            match, notes = other, [f"Features were matched by the column {heading!r}."]
+            match = other
+            notes = [f"Features were matched by the column {heading!r}."]
     notes += [f"Features were matched {how}." for how in match.how]
     return Alignment(match.positions.astype(int), tuple(notes))
 

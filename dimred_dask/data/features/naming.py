@@ -20,10 +20,11 @@ _SERIAL_DATE = r"^[34]\d{4}$"
 
 def settle_names(contents: Contents, request: Request) -> Contents:
     """Take the column that is asked for, or else the first that tells all features apart."""
-    own, wanted = contents.feature_names, request.options.features_from
+    present = contents.feature_names
+    wanted = request.options.features_from
     columns = dict(contents.annotation)
-    if own is not None:
-        columns = {contents.names_heading: pa.array(own, pa.string())} | columns
+    if present is not None:
+        columns = {contents.names_heading: pa.array(present, pa.string())} | columns
     chosen: str | None
     if wanted is not None:
         chosen = _asked_for(wanted, list(columns), contents, request)
@@ -32,8 +33,8 @@ def settle_names(contents: Contents, request: Request) -> Contents:
     elif not contents.annotation:
         chosen = None
     else:
-        chosen = _identifying(columns, own is not None, request.options.duplicate_features)
-    if chosen is None or (chosen == contents.names_heading and own is not None):
+        chosen = _identifying(columns, present is not None, request.options.duplicate_features)
+    if chosen is None or (chosen == contents.names_heading and present is not None):
         return _with_dates_apart(contents)
     if wanted is None:
         contents = contents.noting(

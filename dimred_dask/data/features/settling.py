@@ -62,7 +62,8 @@ def _without_unmeasured(contents: Contents, request: Request) -> Contents:
         note = f"The data holds {listing(names[tallies])}, {advice}"
         return contents.noting(note) if tallies.any() else contents
     kinds = {"tallies of reads that belong to no gene": tallies} | contents.unmeasured
-    drop, known = np.zeros(len(names), dtype=bool), request.known_features
+    drop = np.zeros(len(names), dtype=bool)
+    known = request.known_features
     for kind, marked in (kinds | _other_assays(contents, request)).items():
         if known is not None and marked.any():
             marked = marked & ~pd.Index(names).isin(known)
@@ -76,14 +77,16 @@ def _other_assays(contents: Contents, request: Request) -> dict[str, np.ndarray]
     """Antibodies, hashtags and peaks, which Cell Ranger lists among the genes."""
     if (column := contents.annotation.get("feature_types")) is None:
         return {}
-    types, is_tenx = as_names(column), contents.format.startswith("10x")
-    present, wanted = list(pd.unique(types)), request.options.matrix if is_tenx else None
+    types = as_names(column)
+    is_tenx = contents.format.startswith("10x")
+    present = list(pd.unique(types))
+    wanted = request.options.matrix if is_tenx else None
     position = find_column(wanted or _GENES, [*present, "all"], by_position=False)
     if position is None and wanted:
         raise InputError(f"{request.path}: {unknown('--matrix', wanted, [*present, 'all'])}")
     if position is None or position == len(present):
         return {}
-    way = " (--matrix all keeps them)" * is_tenx
+    way = " (--matrix all keeps them)" if is_tenx else ""
     others = (kind for kind in present if kind != present[position])
     return {f"features of the type {kind!r}{way}": types == kind for kind in others}
 
@@ -109,7 +112,7 @@ def _drop(contents: Contents, request: Request) -> Contents:
         for wanted in request.options.drop_columns
         if find_column(wanted, contents.header) is None
         and find_column(wanted, handled, by_position=False) is None
-        and not SUMMARY_ROWS.fullmatch(str(wanted) * (not contents.checked))
+        and (contents.checked or not SUMMARY_ROWS.fullmatch(str(wanted)))
     ]
     if not pending:
         return contents
@@ -142,7 +145,8 @@ def _without_design_columns(contents: Contents, request: Request) -> Contents:
 
 
 def _merge_duplicates(contents: Contents, request: Request) -> Contents:
-    names, rule = contents.feature_names, request.options.duplicate_features
+    names = contents.feature_names
+    rule = request.options.duplicate_features
     if names is None:
         return contents
     if (names == "").any():

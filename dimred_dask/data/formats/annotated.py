@@ -115,7 +115,12 @@ def _contents_with_names(
         heading = next((name for name in usual if name in fields), "")
         names.append(as_names(fields.pop(heading)) if heading else None)
     return Contents(
-        *(format, values, "columns", names[0], names[1], samples[0]),
+        format,
+        values,
+        "columns",
+        names[0],
+        names[1],
+        samples[0],
         annotation=features[0],
         names_heading=heading,
     )

@@ -31,7 +31,8 @@ class _Npy:
     def __init__(self, path: UPath) -> None:
         self.path = path
         array = self._mapped()
-        self.shape, self.dtype = array.shape, array.dtype
+        self.shape = array.shape
+        self.dtype = array.dtype
 
     def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
         rows, columns = window
@@ -95,7 +96,8 @@ def read_sample(request: Request) -> Contents:
 
 def array_contents(format: str, array: Any, request: Request, usually_in: str = "rows") -> Contents:
     """Check an array without names, and turn it as the user asks."""
-    shape, image_shape = array.shape, None
+    shape = array.shape
+    image_shape = None
     stack = len(shape) == 3 and isinstance(array, np.ndarray | _Npy) and "MATLAB" not in format
     if (len(shape) != 2 and not stack) or array.dtype.kind not in "biuf":
         raise InputError(
@@ -105,7 +107,8 @@ def array_contents(format: str, array: Any, request: Request, usually_in: str = 
     if sparse.issparse(array):  # Its empty rows and columns take no room until it is indexed.
         require_indexable(request.path, shape)
     if stack:
-        image_shape, shape = shape[1:], (shape[0], shape[1] * shape[2])
+        image_shape = shape[1:]
+        shape = (shape[0], shape[1] * shape[2])
         array = array.reshape(shape) if isinstance(array, np.ndarray) else array
     values = array if isinstance(array, Values) else replace(values_of(array), shape=shape)
     samples_in = "rows" if stack else request.options.samples_in or usually_in

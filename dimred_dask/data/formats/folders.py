@@ -35,8 +35,10 @@ def read_folder(request: Request) -> Contents:
             f"matrix, Zarr data or a dataset store. It holds {listing(names) or 'nothing'}. Give "
             "the path of the data file itself, unpacked."
         )
+    if not repeats:
+        return contents
     note = f"Did not follow the links {listing(repeats)}, which lead to folders read already."
-    return replace(contents, notes=contents.notes + (note,) * bool(repeats))
+    return replace(contents, notes=(*contents.notes, note))
 
 
 def holds_images(path: UPath) -> bool:

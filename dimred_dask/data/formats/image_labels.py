@@ -14,7 +14,8 @@ def path_columns(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
     """Columns of text, of which any called `folder` or `name` is the class; and notes."""
     paths = [name.split("/")[:-1] for name in names]
     splits = [next(filter(_SPLITS.fullmatch, path), "") for path in paths]
-    columns, notes = {}, []
+    columns = {}
+    notes = []
     if len(set(splits) - {""}) > 1:
         paths = [[part for part in path if not _SPLITS.fullmatch(part)] for path in paths]
         columns["split"] = splits

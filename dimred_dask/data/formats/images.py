@@ -74,12 +74,15 @@ def read_image(request: Request) -> Contents:
 def read_images(request: Request, folder: UPath, names: list[str], every: list[str]) -> Contents:
     """Read grey pixels row by row; or leave the files whole, for a network."""
     files = [folder / name for name in names]
-    headers, transparent = list(in_threads(_header, files)), list[str]()
+    headers = list(in_threads(_header, files))
+    transparent = list[str]()
     if request.options.embed or request.known_network:
-        pictures, shape = Pictures.in_files(files), None
+        pictures = Pictures.in_files(files)
+        shape = None
         values = values_of(np.zeros((len(files), 1)))
     else:
-        pictures, wanted = None, request.options.image_shape
+        pictures = None
+        wanted = request.options.image_shape
         shape = parse_image_shape(wanted) if wanted else _common_shape(request.path, names, headers)
         dtype = np.float32 if any(header.deep for header in headers) else np.uint8
         rows = in_threads(partial(_pixels, shape, transparent), files)
@@ -87,7 +90,8 @@ def read_images(request: Request, folder: UPath, names: list[str], every: list[s
     columns, notes = path_columns(names)
     label = next((name for name in ("folder", "name") if name in columns), None)
     if label == "name" and request.sheet is not None:
-        label, notes = None, notes[:-1]
+        label = None
+        notes = notes[:-1]
     skipped = sorted(set(every) - set(names))
     return Contents(
         "images",
@@ -159,6 +163,7 @@ def _pixels(shape: tuple[int, int], transparent: list[str], file: UPath) -> np.n
 
     with reading(file), open_file(file) as stream, Image.open(stream) as opened:
         image, was_transparent = upright(opened)
-        transparent += [file.name] * was_transparent
+        if was_transparent:
+            transparent.append(file.name)
         grey = image.convert("F" if is_deep(image) else "L")
         return np.asarray(grey.resize(shape[::-1], Image.Resampling.BILINEAR)).reshape(1, -1)

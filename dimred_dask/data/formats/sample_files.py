@@ -21,8 +21,12 @@ from dimred_dask.settings.reading import ReadOptions
 
 # A tool leaves logs and other tables beside these. Genes come before transcripts.
 _KNOWN_NAMES = (
-    *(r"ReadsPerGene\.out\.tab", r"star_gene_counts\.tsv", r"\.genes\.results"),
-    *(r"\.isoforms\.results", r"quant\.sf", r"abundance\.tsv"),
+    r"ReadsPerGene\.out\.tab",
+    r"star_gene_counts\.tsv",
+    r"\.genes\.results",
+    r"\.isoforms\.results",
+    r"quant\.sf",
+    r"abundance\.tsv",
 )
 _TABLE = re.compile(r"(?i)\.(txt|tsv|csv|tab|counts?|htseq|out)(\.gz|\.bz2|\.xz)?$")
 _NO_SAMPLE = re.compile(r"(?i)(.*/)?(readme|licen[cs]e|manifest|filelist|annotations)\b|.*\.log\.")
@@ -58,17 +62,17 @@ def read_sample_files(request: Request, folder: UPath, names: list[str]) -> Cont
     def rows() -> Iterator[np.ndarray]:
         yield first.values.read()
         for name in names[1:]:
-            own = _one_sample(request, folder / name)
-            if np.array_equal(own.feature_names, index):  # type: ignore[arg-type]
-                yield own.values.read()
+            sample = _one_sample(request, folder / name)
+            if np.array_equal(sample.feature_names, index):  # type: ignore[arg-type]
+                yield sample.values.read()
                 continue
-            others = pd.Index(own.feature_names)
+            others = pd.Index(sample.feature_names)
             if len(odd := index.symmetric_difference(others)) or not others.is_unique:
                 raise InputError(
                     f"In {request.path}, {names[0]} and {name} do not list the same features "
                     f"({listing(odd, 4)}). Count all samples against one annotation."
                 )
-            yield own.values.read()[:, others.get_indexer(index)]
+            yield sample.values.read()[:, others.get_indexer(index)]
 
     ids, folders = _sample_ids(names)
     labelled = bool(folders) and request.sheet is None

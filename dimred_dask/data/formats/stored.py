@@ -21,8 +21,10 @@ from dimred_dask.storage.publishing import Draft, Published, read_published
 
 KIND = "dataset"
 MATRIX = "X"
-_IDS, _COLUMNS = "sample_ids.parquet", "samples.parquet"
-_FEATURES, _MEMBERSHIPS = "features.parquet", "memberships.parquet"
+_IDS = "sample_ids.parquet"
+_COLUMNS = "samples.parquet"
+_FEATURES = "features.parquet"
+_MEMBERSHIPS = "memberships.parquet"
 _ANNOTATION = "annotation:"  # begins the features' other columns, of which one may be called name
 
 

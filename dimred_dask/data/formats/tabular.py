@@ -68,7 +68,8 @@ def read_table(table: Table, request: Request) -> Contents:
     if known is not None:
         options = request.options.model_copy(update={"samples_in": "columns"})
         request = replace(request, options=options)
-    plan, headings = plan_columns(table, request, known), table.headings
+    plan = plan_columns(table, request, known)
+    headings = table.headings
     _refuse_repeated_headings(table, plan)
     row_names = _text_row_names(table, plan, request)
     if not row_names:  # A mistyped name is refused now, and not after minutes of parsing.
@@ -153,7 +154,8 @@ def _short_row_notes(table: Table, parsed: Parsed, shifts_labels: bool) -> list[
 
 def _text_row_names(table: Table, plan: ColumnPlan, request: Request) -> list[str]:
     """With samples in columns, labels and groups are rows: the names that those may have."""
-    options, named = request.options, list(request.roles.values())
+    options = request.options
+    named = list(request.roles.values())
     if options.samples_in == "columns":
         named += options.drop_columns
     elif options.samples_in == "rows" or plan.ids is None or plan.described:

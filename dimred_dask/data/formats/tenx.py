@@ -78,7 +78,11 @@ def read_tenx(request: Request, matrices: list[UPath] | None = None) -> Contents
     values = _matrix_market(matrix, len(cells), len(genes))
     annotation = dict(zip(_FEATURE_FIELDS, others, strict=False))
     return Contents(
-        *("10x MatrixMarket", values, "columns", cells, as_names(genes)),
+        "10x MatrixMarket",
+        values,
+        "columns",
+        cells,
+        as_names(genes),
         annotation=annotation,
         names_heading="id",
         holds_counts=values.dtype.kind in "iu",
@@ -103,14 +107,16 @@ def _list_beside(matrix: UPath, kind: str, request: Request) -> list[pa.Array]:
         file: found for file in matrix.parent.iterdir() if (found := pattern.fullmatch(file.name))
     }
     prefix, _, suffix = re.split(r"(?i)\.mtx", matrix.name)[0].rpartition("matrix")
-    own = [file for file, found in files.items() if (found[1], found[3]) == (prefix, suffix)]
+    matching = [file for file, found in files.items() if (found[1], found[3]) == (prefix, suffix)]
     alone = sum(extension(file) == ".mtx" for file in matrix.parent.iterdir()) == 1
     shared = len({found.group(1, 3) for found in files.values()}) == 1
-    if not own and not (shared and (alone or kind == "features")):
+    if not matching and not (shared and (alone or kind == "features")):
         raise InputError(
             f"{matrix} needs {prefix}{kind}.tsv.gz beside it. Copy the whole 10x folder."
         )
-    lines = filled_lines(min(own or files, key=lambda file: file.name), request.options.encoding)
+    lines = filled_lines(
+        min(matching or files, key=lambda file: file.name), request.options.encoding
+    )
     return [as_text(column) for column in zip_longest(*csv.reader(lines, delimiter="\t"))]
 
 
@@ -155,7 +161,8 @@ def _entries(
                 pyarrow.csv.ConvertOptions(column_types=types, null_values=[]),
             )
             genes, cells, numbers = (column.to_numpy() for column in table.columns)
-            count, n_bytes = count + len(table), n_bytes + len(text)
+            count = count + len(table)
+            n_bytes = n_bytes + len(text)
             if n_bytes > 64 * count + MAX_EMPTY_LINES:
                 raise InputError(f"{path} is mostly empty lines. Remove them.")
             yield sparse.coo_array((numbers, (cells - 1, genes - 1)), shape)

@@ -20,13 +20,16 @@ from dimred_dask.progress import report_progress
 from dimred_dask.storage.arrays import DAMAGE
 from dimred_dask.storage.paths import entries, write_atomically
 
-_BATCH, _BATCHES_PER_SLOT = 16, 3
+_BATCH = 16
+_BATCHES_PER_SLOT = 3
 _SECONDS_A_PICTURE = 0.05  # for a small network, on one core
 
 
 def embedded(contents: Contents, request: Request, kept: UPath | None) -> Contents:
     """The contents with features for pictures, if the user or a saved model names a network."""
-    named, known, pictures = request.options.embed, request.known_network, contents.pictures
+    named = request.options.embed
+    known = request.known_network
+    pictures = contents.pictures
     if pictures is None and contents.image_shape is not None:
         pictures = Pictures.in_rows(contents.values, contents.image_shape, contents.image_order)
     if pictures is None and contents.network is None and named:
@@ -54,13 +57,18 @@ def embeddings_of(
 ) -> np.ndarray:
     """A row for each picture. Those that the folder `kept` has seen are not computed again."""
     folder = None if kept is None else kept / network.fingerprint
-    known, keys = {} if folder is None else _recalled(folder), list[str]()
+    known = {} if folder is None else _recalled(folder)
+    keys = list[str]()
     scale_out(_SECONDS_A_PICTURE * (pictures.count - len(known)))
     step = _BATCH * _BATCHES_PER_SLOT * task_slots()
     for start in range(0, pictures.count, step):
         some = pictures.read(range(start, min(start + step, pictures.count)))
         keys += [picture.key for picture in some]
-        new = {key: own for key, own in zip(keys[start:], some, strict=True) if key not in known}
+        new = {
+            key: picture
+            for key, picture in zip(keys[start:], some, strict=True)
+            if key not in known
+        }
         if new:
             waiting = list(new.values())
             batches = (waiting[at : at + _BATCH] for at in range(0, len(waiting), _BATCH))

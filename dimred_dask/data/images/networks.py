@@ -99,7 +99,10 @@ def _from_hub(name: str, revision: str | None, download: bool) -> Path:
 
 
 def _weights(folder: Path) -> list[Path]:
-    kinds = (sorted(file for own in patterns for file in folder.glob(own)) for patterns in _WEIGHTS)
+    kinds = (
+        sorted(file for pattern in patterns for file in folder.glob(pattern))
+        for patterns in _WEIGHTS
+    )
     return next(filter(None, kinds), [])
 
 
@@ -163,7 +166,8 @@ def _onnx(file: Path) -> Callable[[np.ndarray], np.ndarray]:
 
     onnxruntime.disable_telemetry_events()
     session = onnxruntime.InferenceSession(file, providers=["CPUExecutionProvider"])
-    given, names = session.get_inputs()[0].name, [output.name for output in session.get_outputs()]
+    given = session.get_inputs()[0].name
+    names = [output.name for output in session.get_outputs()]
     return lambda pixels: _pooled(
         dict(zip(names, session.run(names, {given: pixels.astype(np.float32)}), strict=True))
     )

@@ -23,11 +23,11 @@ class RawImage:
 
     name: str
     content: np.ndarray  # a file's bytes, or grey values by row and column
-    damage: tuple[Corruption, int] | None = None
+    corruption: tuple[Corruption, int] | None = None
 
     @property
     def key(self) -> str:
-        return digest(self.content, self.content.shape, self.content.dtype, self.damage)
+        return digest(self.content, self.content.shape, self.content.dtype, self.corruption)
 
     def in_colour(self) -> Any:
         """As an upright RGB image of Pillow's."""
@@ -41,9 +41,9 @@ class RawImage:
         if grey.ndim == 2:
             image = Image.fromarray(self._as_bytes(grey))
         image = image.convert("RGB")
-        if self.damage is None:
+        if self.corruption is None:
             return image
-        return Image.fromarray(self.damage[0].on_picture(np.asarray(image), self.damage[1]))
+        return Image.fromarray(self.corruption[0].on_picture(np.asarray(image), self.corruption[1]))
 
     def _as_bytes(self, grey: np.ndarray) -> np.ndarray:
         """Values on any other scale than 0 to 255 are stretched to that."""
@@ -60,7 +60,7 @@ class Pictures:
 
     count: int
     fetch: Callable[[range], list[RawImage]]
-    damage: tuple[Corruption, np.ndarray] | None = None  # with each sample's salt
+    corruption: tuple[Corruption, np.ndarray] | None = None  # with each sample's salt
 
     @classmethod
     def in_files(cls, files: Sequence[UPath]) -> Self:
@@ -78,11 +78,11 @@ class Pictures:
 
     def read(self, rows: range) -> list[RawImage]:
         pictures = self.fetch(rows)
-        if self.damage is None:
+        if self.corruption is None:
             return pictures
-        corruption, salts = self.damage
+        corruption, salts = self.corruption
         return [
-            replace(picture, damage=(corruption, int(salts[row]))) if salts[row] else picture
+            replace(picture, corruption=(corruption, int(salts[row]))) if salts[row] else picture
             for row, picture in zip(rows, pictures, strict=True)
         ]
 

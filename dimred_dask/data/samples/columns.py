@@ -16,7 +16,8 @@ def role_columns(data: Dataset, names: Mapping[str, str]) -> dict[str, np.ndarra
 
     In a table of new samples a column of numbers, such as age, is read among the features.
     """
-    described, found = list(data.columns), {}
+    described = list(data.columns)
+    found = {}
     for role, name in names.items():
         if (at := find_column(name, described, by_position=False)) is not None:
             found[role] = data.columns[described[at]]

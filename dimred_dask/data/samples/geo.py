@@ -13,7 +13,8 @@ from dimred_dask.data.files import open_file
 from dimred_dask.data.names import as_text
 from dimred_dask.errors import listing
 
-TABLE_BEGIN, TABLE_END = "!series_matrix_table_begin", "!series_matrix_table_end"
+TABLE_BEGIN = "!series_matrix_table_begin"
+TABLE_END = "!series_matrix_table_end"
 
 
 def is_series(path: UPath) -> bool:
@@ -40,17 +41,20 @@ def sample_fields(lines: Iterable[str]) -> tuple[dict[str, pa.Array], tuple[str,
             if colon:
                 met[place := (key, name[-3:], sample)] += 1
                 blank = np.full(n_samples, "", dtype=object)
-                own = versions.setdefault(key, {})
-                own.setdefault((name[-3:], met[place]), blank)[sample] = value
+                by_sample = versions.setdefault(key, {})
+                by_sample.setdefault((name[-3:], met[place]), blank)[sample] = value
         if len(cells) == n_samples and (len(set(cells)) > 1 or name == "geo_accession"):
-            own = others.setdefault(name, {})
-            own["", len(own) + 1] = np.array(cells, dtype=object)
+            by_sample = others.setdefault(name, {})
+            by_sample["", len(by_sample) + 1] = np.array(cells, dtype=object)
     columns: dict[str, pa.Array] = {}
     notes = []
-    for key, own in (versions | {k: v for k, v in others.items() if k not in versions}).items():
-        channels = len({channel for channel, _ in own}) > 1
+    for key, by_sample in (
+        versions | {k: v for k, v in others.items() if k not in versions}
+    ).items():
+        channels = len({channel for channel, _ in by_sample}) > 1
         named = {
-            _numbered_key(key, ch * channels, number): cells for (ch, number), cells in own.items()
+            _numbered_key(key, ch if channels else "", number): cells
+            for (ch, number), cells in by_sample.items()
         }
         usual = next((name for name in named if len(set(named[name])) > 1), next(iter(named)))
         columns |= {key: as_text(named[usual])}

@@ -62,7 +62,8 @@ def join(
 def _id_column(
     sheet: Sheet, contents: Contents, wanted: Column | None, reserved: set[str]
 ) -> str | None:
-    names, ids = list(sheet.columns), contents.sample_ids
+    names = list(sheet.columns)
+    ids = contents.sample_ids
     if wanted is not None:
         return names[require_column(wanted, names, sheet.path)]
     candidates = [name for name in sheet.id_candidates() if name not in reserved]
@@ -132,7 +133,8 @@ def _join_by_id(sheet: Sheet, key: str, ids: np.ndarray, request: Request, used:
             f"{request.path} ({listing(ids, 4)}). Make the ids the same in both files, or choose "
             "the sheet's column of ids with --id-column."
         )
-    rows, first = match.positions, positions_of(listed, listed)
+    rows = match.positions
+    first = positions_of(listed, listed)
     notes = [*sheet.notes, *(f"{sheet.path.name}: ids were matched {how}." for how in match.how)]
     if varying := _varying_columns(sheet, key, listed, first, used):
         notes.append(
@@ -168,7 +170,8 @@ def _varying_columns(
 
 def _join_list(sheet: Sheet, contents: Contents, request: Request) -> Joined:
     """An empty line is an unlabelled sample, unless the count is right only without it."""
-    lines, n_samples = sheet.columns["label"], contents.values.shape[0]
+    lines = sheet.columns["label"]
+    n_samples = contents.values.shape[0]
     heading = lines[0].as_py() if len(lines) else ""
     expected = {*_LIST_HEADINGS, folded(str(request.options.label_column))}
     unique = heading and pc.sum(pc.equal(lines, heading)).as_py() == 1
@@ -179,9 +182,10 @@ def _join_list(sheet: Sheet, contents: Contents, request: Request) -> Joined:
         labels = labels.take(filled)
     elif len(labels) < n_samples or filled.max(initial=0) >= n_samples:
         raise _count_mismatch(sheet, f"{len(filled):,} labels", contents, request)
-    surprising = headed and folded(heading) not in expected
-    notes = (f"{sheet.path.name}: took the first line, {heading!r}, for a heading.",)
-    return Joined({"label": labels[:n_samples]}, notes=sheet.notes + notes * bool(surprising))
+    notes = sheet.notes
+    if headed and folded(heading) not in expected:
+        notes += (f"{sheet.path.name}: took the first line, {heading!r}, for a heading.",)
+    return Joined({"label": labels[:n_samples]}, notes=notes)
 
 
 def _heads(lines: pa.Array, n_samples: int) -> bool:

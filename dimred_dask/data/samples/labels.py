@@ -45,7 +45,8 @@ def annotate(contents: Contents, request: Request) -> Contents:
 
 def _with_own_columns(contents: Contents, request: Request) -> Contents:
     """Give roles to the data file's columns. A sample sheet's take their place later."""
-    chosen, ids = request.roles, contents.sample_ids
+    chosen = request.roles
+    ids = contents.sample_ids
     if request.options.id_column is not None and not contents.header:
         chosen["id"] = request.options.id_column
     roles = {}
@@ -84,7 +85,8 @@ def _with_sheet(contents: Contents, sheet: Sheet, request: Request) -> Contents:
 def _sheet_roles(contents: Contents, sheet: Sheet, request: Request) -> dict[str, str]:
     if sheet.is_list:
         return {"label": "label"}
-    names, roles = list(sheet.columns), {}
+    names = list(sheet.columns)
+    roles = {}
     for role, wanted in request.roles.items():
         in_data = find_column(wanted, list(contents.columns), by_position=False) is not None
         if not in_data or find_column(wanted, names) is not None:
@@ -139,12 +141,14 @@ def _without_codes(contents: Contents) -> Contents:
 
 def _with_tidy_column(contents: Contents, role: str, request: Request) -> Contents:
     """Tidy a role's column. A sample may lack a label, but no group, fold or batch."""
-    name, sheet = contents.roles[role], request.sheet
+    name = contents.roles[role]
+    sheet = request.sheet
     source = sheet.path if sheet is not None and name in sheet.columns else request.path
     where = f"Column {name!r} of {source}"
     values = as_categories(contents.columns[name])
     values = settle_spellings(values, request.options.similar_labels, where)
-    empty, notes = np.flatnonzero(np.equal(values, np.array(None))), contents.notes
+    empty = np.flatnonzero(np.equal(values, np.array(None)))
+    notes = contents.notes
     samples = some_samples(contents.sample_ids, empty)
     if len(empty) and role != "label":
         raise InputError(f"{where} gives no {role} for {samples}. Give every sample a {role}.")

@@ -113,14 +113,16 @@ def _cls_sheet(path: UPath, encoding: str | None) -> Sheet:
             f"{path} is not a categorical CLS file. It needs the counts on line 1, '#' and the "
             "class names on line 2, and the samples' classes on line 3."
         )
-    classes, codes = lines[1][1:].split(), " ".join(lines[2:]).split()
+    classes = lines[1][1:].split()
+    codes = " ".join(lines[2:]).split()
     seen = list(dict.fromkeys(codes))
     if len(codes) != int(lines[0].split()[0]) or len(seen) > len(classes):
         raise InputError(
             f"{path} announces {lines[0].split()[0]} samples of the classes {listing(classes)}, "
             f"but lists {len(codes)} with the labels {listing(seen)}. Make them agree."
         )
-    by_name, numbers = positions_of(seen, classes), [str(n) for n in range(len(classes))]
+    by_name = positions_of(seen, classes)
+    numbers = [str(n) for n in range(len(classes))]
     names = dict(zip(seen, classes, strict=False))
     notes: tuple[str, ...] = ()
     if (by_name >= 0).all():

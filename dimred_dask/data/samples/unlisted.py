@@ -13,15 +13,18 @@ from dimred_dask.errors import listing
 
 UNLIKE = "is not in the sheet, and is nothing like the samples that are"
 
-_LEAST_LISTED, _MAX_SAMPLES = 3, 5000
-_STRIPS, _STRIP_WIDTH = 10, 200
+_LEAST_LISTED = 3
+_MAX_SAMPLES = 5000
+_STRIPS = 10
+_STRIP_WIDTH = 200
 
 
 def without_odd_columns(
     contents: Contents, joined: Joined, request: Request
 ) -> tuple[Contents, Joined]:
     """Leave out the unlisted columns of a table whose values are nothing like the listed ones'."""
-    absent, ids = joined.absent, contents.sample_ids
+    absent = joined.absent
+    ids = contents.sample_ids
     if absent is None or ids is None or contents.samples_in != "columns" or not contents.header:
         return contents, joined
     if not absent.any() or (~absent).sum() < _LEAST_LISTED or len(ids) > _MAX_SAMPLES:
@@ -53,7 +56,9 @@ def _unlike(table: pd.DataFrame, listed: np.ndarray) -> np.ndarray:
     others = ranks.loc[:, listed].sum(axis=1).to_numpy()[:, None] - ranks * listed
     lengths = np.linalg.norm(ranks, axis=0) * np.linalg.norm(others, axis=0)
     likeness = (ranks * others).sum().to_numpy() / np.where(lengths > 0, lengths, 1)
-    usual, least, noise = np.median(likeness[listed]), likeness[listed].min(), len(table) ** -0.5
+    usual = np.median(likeness[listed])
+    least = likeness[listed].min()
+    noise = len(table) ** -0.5
     shared = usual > 0.5 + noise
     # Kolmogorov's distance from the listed values, at their twentieths.
     levels = np.nanquantile(table.loc[:, listed], np.linspace(0, 1, 21))

@@ -77,7 +77,8 @@ def frame_table(name: UPath, frame: pd.DataFrame) -> Table:
         pa.array(column.to_numpy(), from_pandas=True) if plain else as_text(column)
         for column, plain in zip(columns, is_number, strict=True)
     ]
-    whole, length = pa.record_batch(arrays, names=names), block_length(len(names))
+    whole = pa.record_batch(arrays, names=names)
+    length = block_length(len(names))
     batches = (whole.slice(start, length) for start in range(0, len(whole), length))
     not_measured = (0, *described) if indexed else ()
     return replace(_table(name, "DataFrame", batches), not_measured=not_measured)

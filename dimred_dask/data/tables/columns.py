@@ -165,7 +165,9 @@ def _likely_ids(
     table: Table, request: Request, unfit: dict[int, str], taken: set[int]
 ) -> int | None:
     """A column that the sheet or the model knows, or else one named like ids or standing first."""
-    headings, listed, features = table.headings, request.listed_ids, request.known_features
+    headings = table.headings
+    listed = request.listed_ids
+    features = request.known_features
     candidates = [at for at, why in unfit.items() if why == ID_LIKE]
     candidates.sort(key=lambda at: not names_samples(headings[at]))
     if 0 not in taken and _first_holds_ids(table, request):

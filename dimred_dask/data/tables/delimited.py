@@ -21,7 +21,8 @@ _SEPARATORS = "\t;,|"
 _SPACES = " "
 _SAMPLED_LINES = 200
 # Unicode keeps these for a program's inner use, so no text holds them.
-_HIDDEN_SEPARATOR, _HIDDEN_LINE_END = "\ufdd0", "\ufdd1"
+_HIDDEN_SEPARATOR = "\ufdd0"
+_HIDDEN_LINE_END = "\ufdd1"
 
 
 def text_grid(path: UPath, encoding: str | None, *, spaces_separate: bool = True) -> Grid:

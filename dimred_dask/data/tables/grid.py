@@ -81,7 +81,8 @@ def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
     needed = 0 if pad else _extent(pa.array(names) if names else top.row(first))
     # Some writers strip each line, and so the tabs before empty last cells. Then none ends in one.
     stripped = grid.separator == "\t" and width > 2 and not _ends_empty(below)
-    least, short_rows = (min(needed, 2) if stripped else needed), []  # type: ignore[var-annotated]
+    least = min(needed, 2) if stripped else needed
+    short_rows: list[int] = []
 
     def batches() -> Iterator[Cells]:
         for rows in filter(len, chain([start[first + header :]], blocks)):
@@ -125,7 +126,8 @@ def _head_length(lengths: np.ndarray) -> int:
 def _first_of_table(top: TextRows, header: bool) -> int:
     """Skip titles, comments and export details: they are narrower than the rows below them."""
     lower = top[len(top) // 2 :]
-    filled, starts = _is_filled(lower.cells.flatten()), np.cumsum(lower.lengths) - lower.lengths
+    filled = _is_filled(lower.cells.flatten())
+    starts = np.cumsum(lower.lengths) - lower.lengths
     places = np.arange(len(filled)) - np.repeat(starts, lower.lengths) + 1
     extent = int(np.median(np.maximum.reduceat(places * filled, starts)) + 0.5)
     n_filled = np.median(np.add.reduceat(filled.astype(int), starts))

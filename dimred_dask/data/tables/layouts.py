@@ -111,7 +111,8 @@ def recognise(table: Table, measure: str | None) -> Recognised | None:
 def with_its_header(table: Table) -> Table:
     """Give a table the header that STAR or HTSeq leaves out."""
     layout = STAR if table.width == 4 else HTSEQ
-    names = [*layout.signature, *["symbol"] * (table.width == 3), *layout.own_measures]
+    symbol = ["symbol"] if table.width == 3 else []
+    names = [*layout.signature, *symbol, *layout.own_measures]
     return replace(table, names=names, layout=layout, sure_header=True)
 
 

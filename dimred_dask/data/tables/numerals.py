@@ -24,7 +24,8 @@ class NotANumberError(ValueError):
 
     def __init__(self, position: int, text: str) -> None:
         super().__init__(text)
-        self.position, self.text = position, text
+        self.position = position
+        self.text = text
 
     def advice(self, mark: str | None) -> str:
         """Say what is wrong with the cell and how to put it right."""

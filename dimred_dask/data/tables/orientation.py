@@ -66,7 +66,8 @@ def _by_known_features(axes: Axes, request: Request) -> tuple[int, int]:
 
 def _by_sheet_ids(axes: Axes, request: Request) -> tuple[float, float]:
     """Compare shares, not counts: genes numbered 1, 2, 3... match any numbered samples."""
-    listed, (n_rows, n_columns) = request.listed_ids, axes.shape
+    listed = request.listed_ids
+    (n_rows, n_columns) = axes.shape
     in_rows, in_columns = (_n_shared(names, listed) for names in (axes.row_ids, axes.column_names))
     return in_rows / n_rows, in_columns / n_columns
 
@@ -122,8 +123,13 @@ def _by_label_count(axes: Axes, request: Request) -> tuple[int, int]:
 
 
 _EVIDENCE = (
-    *(_by_known_features, _by_sheet_ids, _by_labels, _by_rewritten_names),
-    *(_by_accessions, _by_heading, _by_label_count),
+    _by_known_features,
+    _by_sheet_ids,
+    _by_labels,
+    _by_rewritten_names,
+    _by_accessions,
+    _by_heading,
+    _by_label_count,
 )
 
 
@@ -138,7 +144,8 @@ def _undecided(axes: Axes, request: Request) -> InputError:
         listing(names, 3) if names is not None else "no names"
         for names in (axes.row_ids, axes.column_names)
     )
-    sheet, hint = request.sheet, "or name the column of labels with --label-column"
+    sheet = request.sheet
+    hint = "or name the column of labels with --label-column"
     if sheet is not None and (candidates := sheet.id_candidates()):
         hint = f"and make the ids in {sheet.path} ({listing(sheet.ids(candidates[0]), 3)}) match"
     return InputError(

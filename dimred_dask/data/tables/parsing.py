@@ -61,7 +61,8 @@ def parse(table: Table, plan: ColumnPlan, row_names: list[str]) -> Parsed:
 
 
 def _parse_batch(table: Table, plan: ColumnPlan, sought: pa.Array, batch: Batch) -> _Part:
-    last_line, text_rows = int(batch.lines[-1]), {}
+    last_line = int(batch.lines[-1])
+    text_rows = {}
     if plan.ids is not None and len(sought):
         ids = batch.text(np.array([plan.ids]))
         is_text = pc.is_in(pc.utf8_lower(ids), sought).to_numpy(zero_copy_only=False)

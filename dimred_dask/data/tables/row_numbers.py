@@ -6,7 +6,8 @@ from dimred_dask.data.names import letters
 from dimred_dask.data.tables.numerals import matches
 from dimred_dask.data.tables.table import Table
 
-_LEAST_ROWS, _LEAST_ROWS_INSIDE = 5, 12  # One of thousands of genes may count 1 to 5 by chance.
+_LEAST_ROWS = 5
+_LEAST_ROWS_INSIDE = 12  # One of thousands of genes may count 1 to 5 by chance.
 # What R, readr, pandas and people call them. These may have gaps, where rows were filtered out.
 _USUAL_HEADINGS = {"x", "x1", "v1", "1", "index", "level0", "row", "rownames", "rowid", "no", ""}
 

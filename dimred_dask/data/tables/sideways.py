@@ -50,7 +50,9 @@ def as_laid_out(
     contents: Contents, known: Recognised, plan: ColumnPlan, parsed: Parsed, request: Request
 ) -> Contents:
     """Name the samples as the layout does, and mark the rows that it flags."""
-    ids, name, notes = contents.sample_ids, known.layout.name, known.notes
+    ids = contents.sample_ids
+    name = known.layout.name
+    notes = known.notes
     if known.samples is not None:
         ids = as_names([known.samples[at] or file_stem(request.path.name) for at in plan.numeric])
     about = [heading for heading, why in contents.left_out.items() if why == OF_FEATURES]

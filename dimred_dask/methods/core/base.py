@@ -77,7 +77,8 @@ class Method(BaseEstimator):
             X = as_dask_array(X)
         y = y if self._supervised or self._reads_labels else None
         target = target_of(X.shape[0], y, memberships, labelled)
-        size, streamed = Size(*X.shape), is_streamed(X)
+        size = Size(*X.shape)
+        streamed = is_streamed(X)
         settled = copy(self).set_params(**Routing(streamed).settings(self, size))
         if settled._holds_square and (refusal := lack_of_room(size, streamed=streamed)):
             raise InputError(refusal)
@@ -88,7 +89,8 @@ class Method(BaseEstimator):
     def _fitted_as(self, result: Projection | Ranking, tall: bool) -> Self:
         """Take a result's attributes, and raise its warnings."""
         self._adopt(result)
-        self.route_, self.approximation_ = "tall" if tall else "wide", None
+        self.route_ = "tall" if tall else "wide"
+        self.approximation_ = None
         for name, value in result.details.items():
             setattr(self, f"{name}_", value)
         for note in result.warnings:
@@ -218,7 +220,8 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
         return len(self.components_)
 
     def _adopt(self, result: Projection) -> None:
-        self.mean_, self.components_ = result.mean, result.components
+        self.mean_ = result.mean
+        self.components_ = result.components
         self.n_components_ = result.width
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:
@@ -267,14 +270,16 @@ class Selector(SelectorMixin, Method):
         width = feature_count(self.n_features_to_select, data.shape[1])
         constant = column_spread(data).within == 0
         scores = self._score(data)
-        order, notes = rank_features(scores.values, constant), scores.notes
+        order = rank_features(scores.values, constant)
+        notes = scores.notes
         varying = scores.values[~constant]
         if len(varying) > 1 and np.allclose(varying, varying[0], rtol=1e-9, atol=0):
             notes += (f"All features score the same, so their order is arbitrary. {self._if_flat}",)
         return Ranking(scores.values, order, width, scores.details, notes)
 
     def _adopt(self, result: Ranking) -> None:
-        self.scores_, self.order_ = result.scores, result.order
+        self.scores_ = result.scores
+        self.order_ = result.order
         self.n_features_to_select_ = result.width
 
     def _get_support_mask(self) -> np.ndarray:

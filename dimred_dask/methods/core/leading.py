@@ -38,7 +38,8 @@ def mean_variance(data: TrainingSet) -> float:
 @stage
 def leading(data: TrainingSet, count: int, centre: bool = True) -> Spectrum:
     """Up to `count` leading non-null eigenpairs of X'X, for X centred or as it is."""
-    spread, trace = column_spread(data), scatter_trace(data)
+    spread = column_spread(data)
+    trace = scatter_trace(data)
     X = centred_view(data) if centre else data.matrix
     trace += 0 if centre else spread.count * float(spread.mean @ spread.mean)
     # Narrow blocks need the fewest products, and wide ones the fewest readings.
@@ -85,7 +86,8 @@ class Span:
 
     def lift(self, inner: Projection) -> Projection:
         """The same map, from the original features."""
-        components, details = inner.components @ self.basis.T, inner.details
+        components = inner.components @ self.basis.T
+        details = inner.details
         if "scores" in details:
             details = details | {"scores": np.linalg.norm(components, axis=0)}
         mean = self.mean + self.basis @ inner.mean
@@ -105,9 +107,10 @@ def leading_span(data: TrainingSet, n_axes: int, with_means: bool) -> Span:
             basis = np.hstack([basis, rest.T @ (beyond.vectors / np.sqrt(beyond.values))])
     scores = data.with_matrix(times(centred_view(data), basis))
     share = float(column_spread(scores).within.sum() / scatter_trace(data))
+    axes = f"{n_axes} axes and the class means" if with_means else f"{n_axes} axes"
     data.cache.note(
         "span",
-        f"It was fitted on {n_axes} axes{' and the class means' * with_means}, which hold "
+        f"It was fitted on {axes}, which hold "
         f"{share:.1%} of the variance, in place of {data.shape[1]:,} features.",
         n_directions=basis.shape[1],
         variance_share=share,

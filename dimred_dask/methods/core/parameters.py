@@ -41,7 +41,8 @@ def _are_weights(value: Any) -> bool:
     return isinstance(value, dict) and all(POSITIVE.accepts(weight) for weight in value.values())
 
 
-_NONE, _AUTO = _one_of(None), _one_of("auto")
+_NONE = _one_of(None)
+_AUTO = _one_of("auto")
 _INFINITY = _number("inf", lambda v: v == inf)
 POSITIVE: Rule = _number("a number above 0", lambda v: 0 < v < inf)
 _NOT_NEGATIVE = _number("a number from 0 up", lambda v: 0 <= v < inf)

@@ -34,7 +34,8 @@ class Projection:
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        values, width = self.spectrum, self.width
+        values = self.spectrum
+        width = self.width
         if values is None or width >= len(values):
             return self.notes
         if values[width - 1] - values[width] >= 1e-6 * np.abs(values).max():

@@ -8,7 +8,9 @@ from typing import Any
 
 from dimred_dask.methods.core.sizes import Size, lack_of_room
 
-LONGEST_EXACT_SIDE, MOST_EXACT_ROWS = 4000, 50_000  # in a search
+# In a search:
+LONGEST_EXACT_SIDE = 4000
+MOST_EXACT_ROWS = 50_000
 _MOST_HELD_VALUES = 2**26  # by each job of the approximate neighbour search
 _SPAN_WIDTH = 128  # about
 

@@ -8,7 +8,8 @@ from dimred_dask.blocks.cluster import machine_memory, task_memory
 from dimred_dask.kernels.cost import ENTRIES, FLOPS, sweep_seconds
 
 # Square matrices alive at once: in the solver (with LAPACK's workspace), and in one task of a pass.
-_SOLVER_SQUARES, _TASK_SQUARES = 8, 5
+_SOLVER_SQUARES = 8
+_TASK_SQUARES = 5
 _SPARSE_PRICE = 6  # of a stored entry, in dense ones
 SURELY_EXACT_SIDE = 2048  # whose squares take 256 MiB
 

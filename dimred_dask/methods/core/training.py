@@ -64,7 +64,8 @@ class StageCache:
 
     def noting(self, compute: Callable[[], T]) -> tuple[T, Approximations]:
         """A result, with the approximations behind it."""
-        outer, self._noted = self._noted, {}
+        outer = self._noted
+        self._noted = {}
         try:
             return compute(), self._noted
         finally:
@@ -72,7 +73,9 @@ class StageCache:
 
     def timing(self, compute: Callable[[], T]) -> tuple[T, Spent]:
         """A result, with its own time and that of every stage behind it, even one done before."""
-        outer, self._spent, start = self._spent, {}, time.perf_counter() - self._timed
+        outer = self._spent
+        self._spent = {}
+        start = time.perf_counter() - self._timed
         try:
             value = compute()
             seconds = time.perf_counter() - self._timed - start

@@ -27,7 +27,9 @@ def fisher_directions(data: TrainingSet, reg: float, width: int) -> Spectrum:
     """Solve within the first space that is large enough for this `reg`, whatever others need."""
     if reg == 0:
         raise InputError("reg=0 needs the exact solver. Raise reg, or set solver='exact'.")
-    n_rows, offsets, trace = data.shape[0], class_offsets(data), scatter_trace(data)
+    n_rows = data.shape[0]
+    offsets = class_offsets(data)
+    trace = scatter_trace(data)
     if not offsets.any():
         raise InputError("All classes have the same mean, so no direction separates them.")
     ridge = reg * n_rows * mean_variance(data) * max(1 - np.sum(offsets**2) / trace, 1e-12)

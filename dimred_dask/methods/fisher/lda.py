@@ -21,7 +21,7 @@ from dimred_dask.methods.fisher.krylov_lda import fisher_directions
 
 
 class FuzzyProjector(Projector):
-    """A supervised projection that also takes class shares and unlabelled rows."""
+    """A supervised projection that also takes soft labels and unlabelled rows."""
 
     _supervised = True
 
@@ -35,7 +35,7 @@ class FuzzyProjector(Projector):
         y : array of shape (n_samples,), optional
             Classes; None or NaN marks an unlabelled sample. Not used if `memberships` is given.
         memberships : array of shape (n_samples, n_classes), optional
-            Each sample's class shares, which sum to 1; all 0 for an unlabelled sample.
+            Soft labels: each sample's class memberships, which sum to 1; all 0 if unlabelled.
         labelled : boolean array of shape (n_samples,), optional
             False marks a sample whose label or shares are to be ignored.
         """
@@ -119,7 +119,8 @@ class LDA(FuzzyProjector):
         most = self._most_directions(data)
         found = fisher_directions(data, self.reg, self.n_components or most)
         width = dimension_within_rank(self.n_components, most, found.vectors.shape[1])
-        directions, details = fix_signs(found.vectors).T, {"eigenvalues": found.values[:width]}
+        directions = fix_signs(found.vectors).T
+        details = {"eigenvalues": found.values[:width]}
         return Projection(column_spread(data).mean, directions, details, spectrum=found.values)
 
     def _most_directions(self, data: TrainingSet) -> int:
@@ -153,7 +154,8 @@ class LDA(FuzzyProjector):
 def _fisher_pencil(data: TrainingSet) -> Pencil:
     moments = class_moments(data)
     if data.memberships is None:
-        offsets, within = moments.offsets, moments.within
+        offsets = moments.offsets
+        within = moments.within
     else:
         offsets = class_offsets(data)
         within = moments.total - offsets.T @ offsets

@@ -1,4 +1,4 @@
-"""The local Fisher scatters of LFDA and SFL-FDA, over l labelled rows with class shares U.
+"""The local Fisher scatters of LFDA and SFL-FDA, over l labelled rows with soft labels U.
 
 With s_i a row's distance to its k-th neighbour, n_m the class sizes and entrywise products:
 
@@ -43,21 +43,25 @@ def local_scales(lists: Lists, n_neighbors: int) -> np.ndarray:
 
 def local_fisher_scatters(data: TrainingSet, scales: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Return Sw / l and Sb / l."""
-    n_rows, inverse = data.shape[0], reciprocal(scales)
+    n_rows = data.shape[0]
+    inverse = reciprocal(scales)
     moments = class_moments(data)
     if data.memberships is None:
         # With one class a row, only pairs inside a class count.
         classes = [(rows, partial(_crisp_tile, len(rows))) for rows in rows_by_class(data.y)]
         within, near = _pair_sums(data, "The affinity in the largest class", classes, inverse)
         sizes = np.bincount(data.y)
-        sums, overlap = sizes[:, None] * (moments.means - moments.mean), sizes[data.y]
+        sums = sizes[:, None] * (moments.means - moments.mean)
+        overlap = sizes[data.y]
     else:
-        U, sizes = data.memberships, data.memberships.sum(axis=0)
+        U = data.memberships
+        sizes = data.memberships.sum(axis=0)
         tile = partial(_soft_tile, sizes)
         within, near = _pair_sums(
             data, "The fuzzy affinity", [(np.arange(n_rows), tile)], inverse, U
         )
-        sums, overlap = transposed_times(centred(data), U).T, U @ sizes
+        sums = transposed_times(centred(data), U).T
+        overlap = U @ sizes
     alike = centred(data).reduce_rows(weighted_scatter, overlap) - sums.T @ sums  # scatter(P)
     between = moments.total + (near - alike) / n_rows - within
     return within / n_rows, between / n_rows
@@ -92,7 +96,8 @@ def _sum_over(matrix: Matrix, groups: Groups, aligned: tuple) -> tuple[np.ndarra
 
 
 def _dealt(groups: Groups, seed: int) -> Groups:
-    rng, dealt = np.random.default_rng(seed), []
+    rng = np.random.default_rng(seed)
+    dealt = []
     for rows, tile in groups:
         hands = np.array_split(rng.permutation(rows), max(1, len(rows) // _HAND))
         n_pairs = sum(len(hand) * (len(hand) - 1) for hand in hands)
@@ -111,7 +116,9 @@ def _crisp_tile(size: int, a: Tile, b: Tile) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _soft_tile(sizes: np.ndarray, a: Tile, b: Tile) -> tuple[np.ndarray, np.ndarray]:
-    A, U_a, U_b = _affinity(a, b), a.aligned[1], b.aligned[1]
+    A = _affinity(a, b)
+    U_a = a.aligned[1]
+    U_b = b.aligned[1]
     return _tile_scatter(a, b, A * (U_a / sizes @ U_b.T)), _tile_scatter(a, b, A * (U_a @ U_b.T))
 
 
@@ -126,7 +133,8 @@ def _affinity(a: Tile, b: Tile) -> np.ndarray:
 def _tile_scatter(a: Tile, b: Tile, weights: np.ndarray) -> np.ndarray:
     """scatter(weights) over the tile's pairs, each once."""
     centre = a.rows.mean(axis=0)
-    A, B = a.rows - centre, b.rows - centre
+    A = a.rows - centre
+    B = b.rows - centre
     half = A.T @ (weights.sum(axis=1)[:, None] * A - weights @ B)
     if a is not b:
         half += B.T @ (weights.sum(axis=0)[:, None] * B - weights.T @ A)

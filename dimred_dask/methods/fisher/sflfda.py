@@ -256,7 +256,8 @@ def _blended_pencil(
     data: TrainingSet, n_neighbors: int, scale_from: str, beta: float, v: float | None
 ) -> Pencil:
     space = coordinates(data).data
-    covariance, span = class_moments(space).total / data.shape[0], principal(space)
+    covariance = class_moments(space).total / data.shape[0]
+    span = principal(space)
     within, between = _labelled_scatters(data, n_neighbors, scale_from)
     ridge = (v or covariance.trace() / len(span.values)) * np.eye(len(covariance))
     span = replace(span, values=span.values / data.shape[0])

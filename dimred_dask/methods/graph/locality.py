@@ -254,13 +254,15 @@ def patch_neighbors(data: TrainingSet, n_neighbors: int) -> np.ndarray:
 
 def reduce_patches(data: TrainingSet, n_neighbors: int, func: Callable[[Any], T]) -> T:
     """Merge `func` over (rows, k, D) differences from each row to its neighbours."""
-    heads, tails = np.arange(data.shape[0])[:, None], patch_neighbors(data, n_neighbors)
+    heads = np.arange(data.shape[0])[:, None]
+    tails = patch_neighbors(data, n_neighbors)
     return reduce_differences(coordinates(data).data.matrix, heads, tails, func)
 
 
 @stage
 def _lpp_pencil(data: TrainingSet, n_neighbors: int, t: float) -> Pencil:
-    space, graph = coordinates(data).data, plain_graph(data, n_neighbors)
+    space = coordinates(data).data
+    graph = plain_graph(data, n_neighbors)
     weights = graph.heat(t * float(graph.distances.mean()))
     total = centred(space).reduce_rows(weighted_scatter, graph.degrees(weights, data.shape[0]))
     return Pencil.of(total - edge_scatter(space.matrix, graph, weights), None, significant(total))

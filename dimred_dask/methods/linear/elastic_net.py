@@ -89,33 +89,38 @@ class ElasticNetSelector(Selector):
 
     def _score(self, data: TrainingSet) -> Scores:
         data = labelled(data)
-        moments, c = class_spread(data), data.n_classes
+        moments = class_spread(data)
+        c = data.n_classes
         centre = moments.means[0] + (moments.means - moments.means[0]).mean(axis=0)
         covariances = (moments.means - centre)[: 1 if c == 2 else c] / c  # Two mirror each other.
         pulls = np.abs(covariances) * reciprocal(np.abs(covariances).max(axis=1, keepdims=True))
         screened = [rank_features(pull, pull == 0)[: self.n_screened] for pull in pulls]
-        union, scores = np.unique(screened), pulls.max(axis=0) - 1.5
-        X, picks = data.matrix.minus(centre).take(columns=union), np.searchsorted(union, screened)
+        union = np.unique(screened)
+        scores = pulls.max(axis=0) - 1.5
+        X = data.matrix.minus(centre).take(columns=union)
+        picks = np.searchsorted(union, screened)
         shares = (1 / (c * moments.counts))[data.y]
         if streams := X.tall or (X.by_rows and not is_small(*X.shape)):
             scatters = _scatters(X if data.matrix.by_rows else materialize(X), shares, picks)
         else:
             weighted = np.sqrt(shares)[:, None] * X.collect()
         for k, columns in enumerate(screened):
-            covariance, scatter = covariances[k, columns], next(scatters) if streams else None
+            covariance = covariances[k, columns]
+            scatter = next(scatters) if streams else None
             if not pulls[k].any():
                 continue
             if scatter is not None:
                 rows, target = _compressed(scatter, covariance)
             else:
-                rows, target = weighted[:, picks[k]], np.sqrt(shares) * ((data.y == k) - 1 / c)
+                rows = weighted[:, picks[k]]
+                target = np.sqrt(shares) * ((data.y == k) - 1 / c)
             entry = _entry_penalties(rows, target, np.abs(covariance).max(), self.l1_ratio)
             scores[columns] = np.maximum(scores[columns], entry)
         return Scores(np.where(moments.total > 0, scores, -2.0))
 
     def _cost(self, size: Size) -> Cost:
-        own = size.with_features(min(size.n_features, self.n_screened))
-        return Cost(0, 5 * size.scan + size.n_classes * (own.product + own.eigen + 5e-3))
+        screened = size.with_features(min(size.n_features, self.n_screened))
+        return Cost(0, 5 * size.scan + size.n_classes * (screened.product + screened.eigen + 5e-3))
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
@@ -128,7 +133,7 @@ def _scatters(X: Matrix, shares: np.ndarray, picks: np.ndarray) -> Iterator[np.n
     """The weighted scatter of each class's own columns."""
     if X.shape[1] <= _SHARED_COLUMNS:
         scatter = X.reduce_rows(weighted_scatter, shares)
-        yield from (scatter[np.ix_(own, own)] for own in picks)
+        yield from (scatter[np.ix_(picked, picked)] for picked in picks)
         return
     count = max(1, _SHARED_COLUMNS**2 // picks.shape[1] ** 2)
     for start in range(0, len(picks), count):
@@ -136,7 +141,7 @@ def _scatters(X: Matrix, shares: np.ndarray, picks: np.ndarray) -> Iterator[np.n
 
 
 def _block_scatters(picks: np.ndarray, block: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    return np.array([weighted_scatter(block[:, own], shares) for own in picks])
+    return np.array([weighted_scatter(block[:, picked], shares) for picked in picks])
 
 
 def _compressed(scatter: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -154,7 +159,8 @@ def _entry_penalties(
     from sklearn.linear_model import enet_path
 
     root = np.sqrt(len(rows))  # scikit-learn divides the squared error by the number of rows
-    X, alphas = np.asfortranarray(root * rows), largest / l1_ratio * PATH[1:]
+    X = np.asfortranarray(root * rows)
+    alphas = largest / l1_ratio * PATH[1:]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Only the order of entry is used.
         path = enet_path(

@@ -213,7 +213,8 @@ def _tall(
     X: Matrix, y: np.ndarray, classes: _Classes, means: np.ndarray, weights: np.ndarray
 ) -> list[_Fit]:
     """One pass for the scatter, and one for each ridge's leave-one-out errors."""
-    scatter, fits = X.reduce_rows(weighted_scatter, classes.shares(y)), []
+    scatter = X.reduce_rows(weighted_scatter, classes.shares(y))
+    fits = []
     for w in weights:
         spectrum = significant(w[:, None] * scatter * w)
         values = spectrum.values
@@ -230,10 +231,13 @@ def _wide(
     X: Matrix, y: np.ndarray, classes: _Classes, means: np.ndarray, weights: np.ndarray
 ) -> list[_Fit]:
     """One pass for the Gram matrices, and one to lift the solutions."""
-    roots, duals, chosen = np.sqrt(classes.shares(y))[:, None], [], []
+    roots = np.sqrt(classes.shares(y))[:, None]
+    duals = []
+    chosen = []
     for gram in X.reduce_columns(_grams, weights.T):
         spectrum = significant(roots * gram * roots.T)
-        U, values = spectrum.vectors, spectrum.values
+        U = spectrum.vectors
+        values = spectrum.values
         loadings = U.T @ classes.targets(y)
         penalty, offset = _best_penalty(*_left_out(U, values, loadings, classes, y))
         duals.append(
@@ -242,7 +246,7 @@ def _wide(
         chosen.append((offset, penalty))
     lifted = np.hsplit(transposed_times(X, np.hstack(duals)), len(weights))
     parts = zip(weights, lifted, chosen, strict=True)
-    return [_Fit(w[:, None] ** 2 * own, *choice) for w, own, choice in parts]
+    return [_Fit(w[:, None] ** 2 * coefficients, *choice) for w, coefficients, choice in parts]
 
 
 def _grams(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -274,8 +278,11 @@ def _left_out(
 
     U holds their left singular vectors. Leaving a row out divides its residual by 1 - leverage.
     """
-    targets, shares, squares = classes.targets(y), classes.shares(y), U**2
-    errors, offsets = [], []
+    targets = classes.targets(y)
+    shares = classes.shares(y)
+    squares = U**2
+    errors = []
+    offsets = []
     for penalty in PENALTIES:
         kept = _kept_shares(values, penalty, classes)
         leverage = squares @ kept + shares

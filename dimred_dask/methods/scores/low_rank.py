@@ -25,7 +25,8 @@ from dimred_dask.methods.scores.low_rank_solver import HISTORY, LowRank, solve_l
 from dimred_dask.methods.scores.row_space import row_space
 
 _AUTO_WEIGHTS = [1.6 / 2**halvings for halvings in range(10)]
-_ITERATIVE_RANK, _SAMPLED_ROWS = 50, 500
+_ITERATIVE_RANK = 50
+_SAMPLED_ROWS = 500
 
 
 class LowRankScore(Selector):
@@ -125,10 +126,12 @@ class LowRankScore(Selector):
         self.solver = solver
 
     def _score(self, data: TrainingSet) -> Scores:
-        n_rows, spread = data.shape[0], column_spread(data)
+        n_rows = data.shape[0]
+        spread = column_spread(data)
         count = self.n_sampled_rows or (_SAMPLED_ROWS if self._iterates else n_rows)
         sample = at_most(np.arange(n_rows), count, np.random.default_rng(self.random_state))
-        X, threshold = data.matrix.minus(spread.mean), self.theta / np.sqrt(n_rows)
+        X = data.matrix.minus(spread.mean)
+        threshold = self.theta / np.sqrt(n_rows)
         if self._iterates:
             U = _leading_rows(data, min(_ITERATIVE_RANK, max(1, n_rows // 2)))
             details = {"rank": U.shape[1]}

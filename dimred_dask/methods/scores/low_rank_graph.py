@@ -65,15 +65,18 @@ def sampled_energy(
 def _block_energy(
     A: Block,
     left: np.ndarray,
-    own: np.ndarray,
+    self_links: np.ndarray,
     threshold: float,
     B: Block,
     right: np.ndarray,
     positions: range,
 ) -> tuple[np.ndarray, int]:
-    energy, n_links = np.zeros(A.shape[1]), 0
-    for rows in (slice(start, start + _TILE // 4) for start in range(0, len(own), _TILE // 4)):
-        links = _links(left[rows], right, own[rows] - positions.start, threshold)
+    energy = np.zeros(A.shape[1])
+    n_links = 0
+    for rows in (
+        slice(start, start + _TILE // 4) for start in range(0, len(self_links), _TILE // 4)
+    ):
+        links = _links(left[rows], right, self_links[rows] - positions.start, threshold)
         energy += _tile_energy(links, A[rows].astype(np.float64), B)
         n_links += int(links.any())
     return energy, n_links
@@ -89,14 +92,19 @@ def _for_tasks(U: Matrix, X: Matrix, rows: slice | np.ndarray) -> Matrix:
 
 
 def _band_energy(
-    X_i: Matrix, U_i: Matrix, own: np.ndarray, X_j: Matrix, U_j: Matrix, threshold: float
+    X_i: Matrix, U_i: Matrix, self_links: np.ndarray, X_j: Matrix, U_j: Matrix, threshold: float
 ) -> tuple[np.ndarray, np.ndarray, int]:
-    A, left, B, right = X_i.read(), U_i.read(), X_j.read(), U_j.read()
-    energy, n_links = np.zeros(A.shape[1]), 0
+    A = X_i.read()
+    left = U_i.read()
+    B = X_j.read()
+    right = U_j.read()
+    energy = np.zeros(A.shape[1])
+    n_links = 0
     for i in range(0, len(A), _TILE):
         for j in range(0, len(B), _TILE):
-            rows, columns = slice(i, i + _TILE), slice(j, j + _TILE)
-            links = _links(left[rows], right[columns], own[rows] - j, threshold)
+            rows = slice(i, i + _TILE)
+            columns = slice(j, j + _TILE)
+            links = _links(left[rows], right[columns], self_links[rows] - j, threshold)
             energy += _tile_energy(links, A[rows], B[columns])
             n_links += int(links.any())
     return energy, np.einsum("ij,ij->j", A, A), n_links
@@ -113,13 +121,15 @@ def _tile_energy(links: np.ndarray, A: Block, B: Block) -> np.ndarray:
     return links.sum(axis=1) @ A**2 + links.sum(axis=0) @ B**2 - 2 * crossed
 
 
-def _links(left: np.ndarray, right: np.ndarray, own: np.ndarray, threshold: float) -> np.ndarray:
-    """A tile of C. Row i's link to itself, in column `own[i]` if that is in the tile, is 0."""
+def _links(
+    left: np.ndarray, right: np.ndarray, self_links: np.ndarray, threshold: float
+) -> np.ndarray:
+    """A tile of C. Row i's link to itself, in column `self_links[i]`, is 0."""
     norms = np.linalg.norm(left, axis=1)
     links = (left * reciprocal(np.where(norms > 1e-12, norms, 0))[:, None]) @ right.T
     _threshold(links.ravel(), max(threshold, 1e-9))  # with Z = I, rounding alone must link nothing
-    inside = (own >= 0) & (own < len(right))
-    links[inside, own[inside]] = 0
+    inside = (self_links >= 0) & (self_links < len(right))
+    links[inside, self_links[inside]] = 0
     return links
 
 

@@ -26,7 +26,8 @@ from dimred_dask.progress import report_progress
 
 HISTORY = "rank,residual"
 
-_GROWTH, _MAX_MU = 1.1, 1e10
+_GROWTH = 1.1
+_MAX_MU = 1e10
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,7 +55,8 @@ def solve_low_rank(X: Matrix, cross: np.ndarray, lam: float, max_iter: int, tol:
         while True:
             spectrum = descending(now.cross)
             rank = max(1, int(np.count_nonzero(spectrum.values > 2 / now.mu)))
-            V, following = spectrum.vectors[:, :rank], min(_GROWTH * now.mu, _MAX_MU)
+            V = spectrum.vectors[:, :rank]
+            following = min(_GROWTH * now.mu, _MAX_MU)
             step = partial(_round, V, lam, now.written_with, now.mu, following)
             misfit, next_cross = state.advance(step)
             residual = np.sqrt(misfit / cross.trace())
@@ -96,16 +98,21 @@ def _left_vectors(
 @compiled
 def _split(X: np.ndarray, Q: np.ndarray, lam: float, written_with: float, mu: float) -> tuple:
     """Return M and E."""
-    M, E = np.empty_like(X), np.empty_like(X)
+    M = np.empty_like(X)
+    E = np.empty_like(X)
     for i in range(len(X)):
-        x, q, m, e = X[i], Q[i], M[i], E[i]
+        x = X[i]
+        q = Q[i]
+        m = M[i]
+        e = E[i]
         square = 0.0
         for j in range(len(q)):
             square += q[j] * q[j]
         kept = max(0.0, 1 - lam / (written_with * np.sqrt(square)))
         shift = (1 - kept) * written_with / mu - kept
         for j in range(len(q)):
-            e[j], m[j] = kept * q[j], x[j] + shift * q[j]
+            e[j] = kept * q[j]
+            m[j] = x[j] + shift * q[j]
     return M, E
 
 
@@ -114,7 +121,10 @@ def _misfit(X: np.ndarray, M: np.ndarray, gap: np.ndarray, E: np.ndarray) -> flo
     """|X - A - E|^2, with A = M - gap."""
     total = 0.0
     for i in range(len(X)):
-        x, m, g, e = X[i], M[i], gap[i], E[i]
+        x = X[i]
+        m = M[i]
+        g = gap[i]
+        e = E[i]
         for j in range(len(x)):
             total += (x[j] - m[j] + g[j] - e[j]) ** 2
     return total

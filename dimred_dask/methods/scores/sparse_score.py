@@ -103,7 +103,8 @@ def _residual_cross(atoms: Matrix, start: int, norms: np.ndarray, tau: float) ->
     near-duplicate rows leave the coefficients undetermined.
     """
     targets = atoms.take(slice(start, start + len(norms))).read()
-    residuals, pending = targets.copy(), np.arange(len(targets))
+    residuals = targets.copy()
+    pending = np.arange(len(targets))
     constraints = [np.empty((0, targets.shape[1]))] * len(targets)
     while len(pending):
         found = _most_violated(atoms, residuals[pending], start + pending, tau)
@@ -123,22 +124,24 @@ def _residual_cross(atoms: Matrix, start: int, norms: np.ndarray, tau: float) ->
 
 
 def _most_violated(
-    atoms: Matrix, residuals: np.ndarray, own: np.ndarray, tau: float
+    atoms: Matrix, residuals: np.ndarray, own_atoms: np.ndarray, tau: float
 ) -> list[np.ndarray]:
     """For each residual, a few other rows, signed so that their product with it exceeds tau."""
     n_rows, width = residuals.shape
-    best, vectors = np.empty((n_rows, 0)), np.empty((n_rows, 0, width))
+    best = np.empty((n_rows, 0))
+    vectors = np.empty((n_rows, 0, width))
     for first, block in atoms.row_blocks():
         products = residuals @ block.T
-        inside = (own >= first) & (own < first + len(block))
-        products[inside, own[inside] - first] = 0
+        inside = (own_atoms >= first) & (own_atoms < first + len(block))
+        products[inside, own_atoms[inside] - first] = 0
         top = _largest(products)
         best = np.hstack([best, np.take_along_axis(products, top, axis=1)])
         vectors = np.hstack([vectors, block[top]])
         top = _largest(best)
         best = np.take_along_axis(best, top, axis=1)
         vectors = np.take_along_axis(vectors, top[:, :, None], axis=1)
-    signed, violated = vectors * np.sign(best)[:, :, None], np.abs(best) > tau + _SLACK
+    signed = vectors * np.sign(best)[:, :, None]
+    violated = np.abs(best) > tau + _SLACK
     return [rows[keep] for rows, keep in zip(signed, violated, strict=True)]
 
 

@@ -36,38 +36,47 @@ def _knots(X: Matrix, y: np.ndarray) -> Iterator[Knot]:
     correlations = transposed_times(X, y)
     level = first_level = np.abs(correlations).max()
     free = np.ones(X.shape[1], dtype=bool)
-    active, coefficients = np.zeros(0, dtype=int), np.zeros(0)
-    columns, cholesky = np.zeros((0, X.shape[0])), np.zeros((0, 0))
-    entering, left = int(np.abs(correlations).argmax()), None
+    active = np.zeros(0, dtype=int)
+    coefficients = np.zeros(0)
+    columns = np.zeros((0, X.shape[0]))
+    cholesky = np.zeros((0, 0))
+    entering = int(np.abs(correlations).argmax())
+    left = None
     while level > 1e-10 * first_level:
         if left is None:
             free[entering] = False
             column = X.take(columns=slice(entering, entering + 1)).read()[:, 0]
             grown = _grow(cholesky, columns, column)
             if grown is not None:
-                cholesky, columns = grown, np.vstack([columns, column])
-                active, coefficients = np.append(active, entering), np.append(coefficients, 0.0)
+                cholesky = grown
+                columns = np.vstack([columns, column])
+                active = np.append(active, entering)
+                coefficients = np.append(coefficients, 0.0)
         direction = cho_solve((cholesky, True), np.sign(correlations[active]), check_finite=False)
         rates = transposed_times(X, direction @ columns)
         entering, to_entry = _next_entry(correlations, rates, level, free, left)
         with np.errstate(divide="ignore", invalid="ignore"):
             to_zero = np.where(coefficients * direction < 0, -coefficients / direction, np.inf)
         step = min(to_entry, to_zero.min(), level)
-        coefficients, level, left = coefficients + step * direction, level - step, None
+        coefficients = coefficients + step * direction
+        level = level - step
+        left = None
         correlations -= step * rates
         if step == to_zero.min():
-            staying, left = (
-                np.arange(len(active)) != to_zero.argmin(),
-                int(active[to_zero.argmin()]),
-            )
-            active, coefficients, columns = active[staying], coefficients[staying], columns[staying]
-            free[left], cholesky = True, np.linalg.cholesky(columns @ columns.T)
+            staying = np.arange(len(active)) != to_zero.argmin()
+            left = int(active[to_zero.argmin()])
+            active = active[staying]
+            coefficients = coefficients[staying]
+            columns = columns[staying]
+            free[left] = True
+            cholesky = np.linalg.cholesky(columns @ columns.T)
         yield active[coefficients != 0], coefficients[coefficients != 0]
 
 
 def _grow(cholesky: np.ndarray, columns: np.ndarray, column: np.ndarray) -> np.ndarray | None:
     """The Cholesky factor of the active Gram matrix with one more column, unless dependent."""
-    size, square = len(columns), column @ column
+    size = len(columns)
+    square = column @ column
     grown = np.zeros((size + 1, size + 1))
     if size:
         grown[:size, :size] = cholesky

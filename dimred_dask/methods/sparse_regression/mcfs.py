@@ -119,7 +119,9 @@ def _paths(data: TrainingSet, n_neighbors: int, n_vectors: int) -> tuple[list[La
     graph, weights = heat_graph(data, n_neighbors)
     half = sparse.csr_array((weights, (graph.heads, graph.tails)), shape=(data.shape[0],) * 2)
     Y = _smoothest_vectors(half + half.T, n_vectors)
-    X, Y, spectrum = centred(data), Y - Y.mean(axis=0), principal(data)
+    X = centred(data)
+    Y = Y - Y.mean(axis=0)
+    spectrum = principal(data)
     if data.matrix.tall:
         # Any X and Y with the same X'X and X'Y have the same paths, and these have D rows at most.
         lengths = np.sqrt(spectrum.values)[:, None]

@@ -350,7 +350,8 @@ def _exact(data: TrainingSet, floor: float) -> solver.Problem:
 
 
 def _modelled(data: TrainingSet, floor: float) -> solver.Problem:
-    found, X = leading(data, N_AXES), centred_view(data)
+    found = leading(data, N_AXES)
+    X = centred_view(data)
     scores = times(X, found.vectors).collect()
     by_row = row_norms(X) ** 2 - np.einsum("ij,ij->i", scores, scores)
     by_column = column_spread(data).within - found.vectors**2 @ found.values

@@ -43,13 +43,20 @@ class Modelled:
         return float(np.hypot(np.linalg.norm(self.axes @ S, axis=1), psi).max())
 
     def steps(self, alpha: float, beta: float) -> Iterator[SolverStep]:
-        V, identity = self.axes, np.eye(self.axes.shape[1])
-        B, Q, d, b = np.zeros_like(V), identity, np.zeros(len(V)), np.ones(len(V))
+        V = self.axes
+        identity = np.eye(self.axes.shape[1])
+        B = np.zeros_like(V)
+        Q = identity
+        d = np.zeros(len(V))
+        b = np.ones(len(V))
         sigma = f = np.ones(len(Q))
-        a, sizes, singular = self._residual_norms(B, d), np.ones(len(V)), np.zeros(0)
+        a = self._residual_norms(B, d)
+        sizes = np.ones(len(V))
+        singular = np.zeros(0)
         while True:
             S, psi = self._scatter(1 / a)
-            p, right = psi + alpha / b, V @ (S @ Q) + B @ Q * (beta * (1 / f - 1 / sigma))
+            p = psi + alpha / b
+            right = V @ (S @ Q) + B @ Q * (beta * (1 / f - 1 / sigma))
             for level in np.unique(f):
                 inverse = 1 / (p + beta / level)[:, None]
                 plain = inverse * right[:, f == level]
@@ -57,9 +64,12 @@ class Modelled:
                 right[:, f == level] = plain - inverse * (
                     V @ np.linalg.solve(system, S @ (V.T @ plain))
                 )
-            B, d = right @ Q.T, psi / (p + beta / sizes)
+            B = right @ Q.T
+            d = psi / (p + beta / sizes)
             row_norms = np.hypot(np.linalg.norm(B, axis=1), d)
-            b, sizes, a = np.hypot(row_norms, DELTA), np.hypot(d, DELTA), self._residual_norms(B, d)
+            b = np.hypot(row_norms, DELTA)
+            sizes = np.hypot(d, DELTA)
+            a = self._residual_norms(B, d)
             if beta > 0:
                 singular, Q, sigma, f = singular_weights(B.T @ B)
             yield SolverStep(row_norms, np.concatenate([singular, d]), a.sum())

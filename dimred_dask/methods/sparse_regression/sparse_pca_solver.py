@@ -79,7 +79,8 @@ def solve(
 ) -> tuple[np.ndarray, np.ndarray, bool]:
     """Return W's row norms, the history, and whether the norms settled."""
     n_rows, n_columns = problem.shape
-    previous, history = np.zeros(n_columns), []
+    previous = np.zeros(n_columns)
+    history = []
     for step in problem.steps(alpha, beta):
         penalty = alpha * _excess(step.row_norms) + beta * _excess(step.singular_values)
         # Stop on the scores: at small penalties the objective is flat long before they settle.
@@ -95,7 +96,8 @@ def solve(
 def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverStep]:
     """One pass over row blocks a step."""
     n_columns = problem.X.shape[1]
-    W, Q = np.zeros((n_columns, n_columns)), np.eye(n_columns)
+    W = np.zeros((n_columns, n_columns))
+    Q = np.eye(n_columns)
     b = sigma = f = np.ones(n_columns)
     S, _ = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
     while True:
@@ -103,7 +105,8 @@ def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverSte
         values = np.maximum(system.values, (alpha / b).min())  # rounding can push them lower
         right = system.vectors.T @ (S @ Q + W @ Q * (beta * (1 / f - 1 / sigma)))
         W = system.vectors @ (right / (values[:, None] + beta / f)) @ Q.T
-        row_norms, singular = np.linalg.norm(W, axis=1), np.zeros(0)
+        row_norms = np.linalg.norm(W, axis=1)
+        singular = np.zeros(0)
         b = np.hypot(row_norms, DELTA)
         if beta > 0:
             singular, Q, sigma, f = singular_weights(W.T @ W)
@@ -119,10 +122,14 @@ def _reweighted_scatter(W: np.ndarray, floor: float, X: np.ndarray) -> tuple[np.
 def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverStep]:
     """Two passes over column blocks a step. W = B V' with V orthonormal, and only B' is kept."""
     assert problem.scores is not None
-    X, T = problem.X, problem.scores
+    X = problem.X
+    T = problem.scores
     n_rows, rank = T.shape
-    state, rotation = BlockState(X, COLUMNS, rank), np.eye(rank)
-    a, b, singular = _smooth_norms(T, problem.floor), np.ones(X.shape[1]), np.zeros(0)
+    state = BlockState(X, COLUMNS, rank)
+    rotation = np.eye(rank)
+    a = _smooth_norms(T, problem.floor)
+    b = np.ones(X.shape[1])
+    singular = np.zeros(0)
     sigma = f = np.ones(rank)
     while True:
         # Singular values come in order, so the directions that share an f are consecutive.
@@ -132,7 +139,8 @@ def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverSte
             pull = (rotation * (beta * (1 / f - 1 / sigma))).T
             grams, XH = state.advance(partial(_gather, groups, pull), alpha / b)
         else:
-            grams, XH = [X.reduce_columns(weighted_gram, b / alpha)], np.zeros((n_rows, rank))
+            grams = [X.reduce_columns(weighted_gram, b / alpha)]
+            XH = np.zeros((n_rows, rank))
         solved = [
             np.linalg.solve(gram + np.diag(a), (T - XH)[:, part])
             for gram, (part, _) in zip(grams, groups, strict=True)
@@ -141,10 +149,12 @@ def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverSte
         if beta > 0:
             norms, cross = state.advance(partial(_lift, groups, C), alpha / b)
             singular, rotation, sigma, f = singular_weights(cross)
-            T, row_norms = T @ rotation, np.concatenate(norms)
+            T = T @ rotation
+            row_norms = np.concatenate(norms)
         else:
             row_norms = X.map(COLUMNS, partial(_lifted_norms, C)) * b / alpha
-        a, b = _smooth_norms(a[:, None] * C, problem.floor), np.hypot(row_norms, DELTA)
+        a = _smooth_norms(a[:, None] * C, problem.floor)
+        b = np.hypot(row_norms, DELTA)
         yield SolverStep(row_norms, singular, a.sum())
 
 
@@ -152,7 +162,8 @@ def _gather(
     groups: list, pull: np.ndarray, X: np.ndarray, Bt: np.ndarray, ridge: np.ndarray
 ) -> tuple:
     """Replace B' by H', the part of the new B' that the old one gives; sum X diag(p) X' and X H."""
-    Ht, grams = pull @ Bt, np.empty((len(groups), len(X), len(X)))
+    Ht = pull @ Bt
+    grams = np.empty((len(groups), len(X), len(X)))
     for number, (part, shift) in enumerate(groups):
         p = 1 / (ridge + shift)
         Ht[part] *= p

@@ -132,12 +132,15 @@ class UDFS(ClusterSelector):
         if len(varying) - rank > count:
             # With b = 1 the first step would be a tie across the null space; start from its mean.
             b = np.hypot(np.sqrt(np.maximum(1 - leverage[varying], 0)), DELTA)
-        norms, history = np.zeros(len(varying)), []
+        norms = np.zeros(len(varying))
+        history = []
         for _ in range(self.max_iter):
             diagonal = self.gamma / (2 * b)
             values, W = lowest(diagonal, count)
-            previous, norms = norms, np.linalg.norm(W, axis=1)
-            b, change = np.hypot(norms, DELTA), np.linalg.norm(norms - previous) / np.sqrt(count)
+            previous = norms
+            norms = np.linalg.norm(W, axis=1)
+            b = np.hypot(norms, DELTA)
+            change = np.linalg.norm(norms - previous) / np.sqrt(count)
             history.append([values.sum() - diagonal @ norms**2 + self.gamma * norms.sum(), change])
             if change < self.tol:
                 break

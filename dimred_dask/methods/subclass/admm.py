@@ -32,7 +32,9 @@ from dimred_dask.progress import report_progress
 
 HISTORY = "objective,residual,change"
 
-_FIRST_BETA, _GROWTH, _MAX_BETA = 0.1, 1.01, 1e5
+_FIRST_BETA = 0.1
+_GROWTH = 1.01
+_MAX_BETA = 1e5
 _TILE_VALUES = 2**16  # rows of a block are worked through in pieces that stay in the CPU's cache
 
 
@@ -66,7 +68,8 @@ def solve(problem: Problem, P: np.ndarray, max_iter: int, tol: float) -> tuple[I
 
     W and P are defined up to a shared rotation; they are returned ordered by projected variance.
     """
-    X, square = problem.X, problem.square
+    X = problem.X
+    square = problem.square
     key = ("admm", square, problem.S, problem.lambda1, problem.lambda2, P, max_iter, tol)
     axis, step = (ROWS, _tall_step) if X.tall else (COLUMNS, _wide_step)
     with BlockState(X, axis, min(X.shape), key=key) as state:
@@ -80,7 +83,8 @@ def solve(problem: Problem, P: np.ndarray, max_iter: int, tol: float) -> tuple[I
 
 
 def _start(problem: Problem, P: np.ndarray) -> Iterate:
-    X, square = problem.X, problem.square
+    X = problem.X
+    square = problem.square
     sums, carry = (square, np.zeros_like(square)) if X.tall else (times(X, P).read(), square)
     nothing = np.empty((0, 3))
     return Iterate(np.zeros_like(P), P, np.ones(len(P)), _FIRST_BETA, sums, carry, nothing, nothing)
@@ -93,7 +97,8 @@ def _converged(now: Iterate, tol: float) -> bool:
 
 def _tall_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
     """One pass. M enters only through X'M, which follows from X'Y."""
-    square, beta = problem.square, now.beta
+    square = problem.square
+    beta = now.beta
     system = 2 * problem.S + np.diag(problem.lambda1 / now.h) + beta * square
     try:
         W = cho_solve(cho_factor(system, check_finite=False), beta * now.sums @ now.P)
@@ -113,7 +118,8 @@ def _tall_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
 def _tall_block(
     W: np.ndarray, P: np.ndarray, beta: float, limit: float, X: np.ndarray, T: np.ndarray
 ) -> tuple:
-    XtY, totals = np.zeros((len(W), len(W))), np.zeros(2)
+    XtY = np.zeros((len(W), len(W)))
+    totals = np.zeros(2)
     length = max(_TILE_VALUES // len(W), 2 * len(W))
     for start in range(0, len(X), length):
         rows = np.ascontiguousarray(X[start : start + length])
@@ -125,7 +131,9 @@ def _tall_block(
 
 def _wide_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
     """Two passes, and an n x n system: W = diag(h) X' a."""
-    beta, limit, N = now.beta, problem.lambda2, now.carry
+    beta = now.beta
+    limit = problem.lambda2
+    N = now.carry
     system = 2 * problem.S @ N + beta * N + problem.lambda1 * np.eye(len(N))
     a = np.linalg.solve(system, beta * now.sums)
     XW = N @ a
@@ -159,7 +167,8 @@ def _wide_block(
     P: np.ndarray,
     h: np.ndarray,
 ) -> tuple:
-    W, flat = h[:, None] * (a.T @ X).T, X.ravel()
+    W = h[:, None] * (a.T @ X).T
+    flat = X.ravel()
     totals = _update(flat, (XW @ P.T).ravel(), T.ravel(), beta, limit)
     M = _target(flat, T.ravel(), beta, _next_beta(beta), limit).reshape(X.shape)
     return T, ([W], M @ P, weighted_gram(X, _smooth_norms(W)), totals)
@@ -180,7 +189,8 @@ def _update(X: np.ndarray, fit: np.ndarray, T: np.ndarray, beta: float, limit: f
         old = _clip(T[i], limit)
         value = old + beta * (X[i] - fit[i])
         new = _clip(value, limit)
-        T[i], fit[i] = value, new
+        T[i] = value
+        fit[i] = new
         moved += (new - old) ** 2
         clipped += abs(value - new)
     return np.array([moved, clipped])
@@ -191,7 +201,9 @@ def _target(
     X: np.ndarray, T: np.ndarray, written_with: float, beta: float, limit: float
 ) -> np.ndarray:
     """M = X - E + Y / beta."""
-    M, to_error, to_multiplier = np.empty_like(X), 1 / written_with, 1 / beta
+    M = np.empty_like(X)
+    to_error = 1 / written_with
+    to_multiplier = 1 / beta
     for i in range(len(X)):
         Y = _clip(T[i], limit)
         M[i] = X[i] - (T[i] - Y) * to_error + Y * to_multiplier

@@ -123,12 +123,14 @@ class L1LDA(Projector):
         # Without the L1 term on w the iterates stay in the span of the rows.
         space = coordinates(data) if self.delta == 0 else None
         system = _System.of(space.data if space else data, 2 * self.within_weight / self.rho)
-        first_size, changes = np.linalg.norm(system.B), np.zeros(self.max_iter)
+        first_size = np.linalg.norm(system.B)
+        changes = np.zeros(self.max_iter)
         while system.found.shape[1] < width and np.linalg.norm(system.B) > 1e-8 * first_size:
             w, moved = self._direction(system)
             if not w.any():
                 break
-            system, changes = system.deflated(w / np.linalg.norm(w)), np.maximum(changes, moved)
+            system = system.deflated(w / np.linalg.norm(w))
+            changes = np.maximum(changes, moved)
         if system.found.shape[1] == 0:
             raise InputError("L1LDA found no direction. Lower delta, or check that classes differ.")
         directions = fix_signs(space.lift(system.found) if space else system.found)
@@ -138,15 +140,19 @@ class L1LDA(Projector):
     def _direction(self, system: "_System") -> tuple[np.ndarray, np.ndarray]:
         B = system.B
         w = np.linalg.svd(B, full_matrices=False)[2][0]
-        v, u1, u2 = B @ w, np.zeros(len(B)), np.zeros(len(w))
+        v = B @ w
+        u1 = np.zeros(len(B))
+        u2 = np.zeros(len(w))
         inverse = np.linalg.inv(np.eye(len(system.gram)) + system.gram)
         changes = np.zeros(self.max_iter)
         for step in range(self.max_iter):
             z = system.least_squares(inverse, v - u1, w + u2)
             a = B @ z + u1
             v = a + np.sign(a) / self.rho
-            previous, w = w, z - u2 - np.clip(z - u2, -self.delta / self.rho, self.delta / self.rho)
-            u1, u2 = a - v, u2 + w - z
+            previous = w
+            w = z - u2 - np.clip(z - u2, -self.delta / self.rho, self.delta / self.rho)
+            u1 = a - v
+            u2 = u2 + w - z
             changes[step] = np.linalg.norm(w - previous) / (np.linalg.norm(w) or 1.0)
         return w, changes
 
@@ -215,6 +221,8 @@ class _System:
 
     def deflated(self, w: np.ndarray) -> "_System":
         Gw = self.times(w)
-        B, gram = self.B - np.outer(self.B @ w, w), self.gram - np.outer(Gw, Gw)
-        removed, found = np.column_stack([self.removed, Gw]), np.column_stack([self.found, w])
+        B = self.B - np.outer(self.B @ w, w)
+        gram = self.gram - np.outer(Gw, Gw)
+        removed = np.column_stack([self.removed, Gw])
+        found = np.column_stack([self.found, w])
         return _System(self.first, B, gram, removed, found)

@@ -336,9 +336,11 @@ def _row_sparse_projection(
         S = _scatter_difference(space.data, *model)
         axes = axes @ descending(-axes.T @ S @ axes).vectors
     if data.matrix.tall:
-        square, S = class_moments(data).total, _scatter_difference(data, *model)
+        square = class_moments(data).total
+        S = _scatter_difference(data, *model)
     else:
-        square, S = gram(data), _scatter_difference(_identity(data), *model)
+        square = gram(data)
+        S = _scatter_difference(_identity(data), *model)
     problem = admm.Problem(centred(data), square, S, lambda1, lambda2)
     last, converged = admm.solve(problem, space.lift(axes[:, :width]), max_iter, tol)
     details = iteration_details(last.history, admm.HISTORY, converged)

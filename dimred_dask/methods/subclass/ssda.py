@@ -277,7 +277,8 @@ def _order_class(view: Matrix) -> np.ndarray:
     longest = max(distance for distance, _ in candidates)
     ends = min(pair for distance, pair in candidates if distance >= (1 - 1e-11) * longest)
     nearest_first = partial(_nearest_first, view, longest)
-    queues, lists = [iter(nearest_first(end)) for end in ends], [[end] for end in ends]
+    queues = [iter(nearest_first(end)) for end in ends]
+    lists = [[end] for end in ends]
     used = set(ends)
     for turn in range(n_rows - 2):
         row = next(row for row in queues[turn % 2] if row not in used)

@@ -67,10 +67,10 @@ def find_subclasses(
     if max_subclasses > 1:
         trees, leaves, leaf_moments = _ward_leaves(data, max_rows, seed)
         for label, (rows, tree) in enumerate(zip(members, trees, strict=True)):
-            own = leaves.parents == label
+            in_class = leaves.parents == label
             top = min(max_subclasses, len(rows) - 1, tree.n_leaves)
-            scores[label] = _score_cuts(tree, leaf_moments, own, top, criterion)
-            parts = tree.cut(_best_cut(scores[label]))[leaves.groups[rows] - own.argmax()]
+            scores[label] = _score_cuts(tree, leaf_moments, in_class, top, criterion)
+            parts = tree.cut(_best_cut(scores[label]))[leaves.groups[rows] - in_class.argmax()]
             within_class[rows] = _by_first_appearance(parts)
     n_sampled = sum(len(rows) > max_rows for rows in members) if max_subclasses > 1 else 0
     details = {
@@ -130,7 +130,8 @@ def _ward_leaves(
     data: TrainingSet, max_rows: int, seed: int | None
 ) -> tuple[list[WardTree], Partition, Moments]:
     """One tree a class, as parallel jobs; each row's leaf; and the leaves' sizes and means."""
-    space, members = coordinates(data).data.matrix, rows_by_class(data.y)
+    space = coordinates(data).data.matrix
+    members = rows_by_class(data.y)
     rng = np.random.default_rng(seed)
     samples = [at_most(rows, max_rows, rng) for rows in members]
     drawn = np.sort(np.concatenate(samples))
@@ -162,9 +163,9 @@ def _nearest_leaves(
 
 
 def _score_cuts(
-    tree: WardTree, leaves: Moments, own: np.ndarray, top: int, criterion: Criterion
+    tree: WardTree, leaves: Moments, in_class: np.ndarray, top: int, criterion: Criterion
 ) -> dict[int, float]:
-    one_class = Moments(leaves.counts[own], leaves.means[own], leaves.within)
+    one_class = Moments(leaves.counts[in_class], leaves.means[in_class], leaves.within)
     cuts = {n_parts: one_class.coarsen(tree.cut(n_parts)) for n_parts in range(2, top + 1)}
     return {n_parts: float(criterion(cut.counts, cut.means)) for n_parts, cut in cuts.items()}
 

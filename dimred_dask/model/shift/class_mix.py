@@ -14,7 +14,8 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal
 
-_MARKERS, _N_FOLDS = 50, 3
+_MARKERS = 50
+_N_FOLDS = 3
 _LEAST_CONTRAST = 1.3  # between a mixed cohort's coherence and one class's, for a test to be made
 
 
@@ -35,7 +36,8 @@ class ClassMix:
         found = []
         for fold in range(_N_FOLDS):
             columns, contrasts = _markers(values[folds != fold], y[folds != fold])
-            tested, codes = values[folds == fold][:, columns], y[folds == fold]
+            tested = values[folds == fold][:, columns]
+            codes = y[folds == fold]
             residuals = tested - column_moments(Matrix.holding(tested), codes).means[codes]
             found.append([_coherence(tested, contrasts), _coherence(residuals, contrasts)])
         mixed, unmixed = np.mean(found, axis=0).tolist()

@@ -9,9 +9,11 @@ from dimred_dask.refusals import Guard
 from dimred_dask.steps.lineage import used_columns
 
 LEAST_COHORT = 10  # samples, to measure each feature's mean and spread
-_FAR_OFF, _SHRUNKEN = 4, 5  # standard deviations; and times less spread
+_FAR_OFF = 4  # standard deviations
+_SHRUNKEN = 5  # times less spread
 _MUCH_SWAY = 0.1  # a share of the weight, times standard deviations
-_N_SHUFFLES, _N_COHORTS = 20, 10
+_N_SHUFFLES = 20
+_N_COHORTS = 10
 _LITTLE_BETTER = 0.6  # a loss, over that of shuffled features
 
 
@@ -66,7 +68,8 @@ def order_fits(
     Their means should fit their own places much better than shuffled ones. A cohort drawn from the
     training means shows how much better that can be.
     """
-    profile, rng = model._shift.profile, np.random.default_rng(0)
+    profile = model._shift.profile
+    rng = np.random.default_rng(0)
     assert profile is not None
     if values.shape[1] < 2:
         return True

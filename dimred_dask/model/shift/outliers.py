@@ -81,7 +81,8 @@ def weighted_distances(model: FittedChain, prepared: Matrix) -> np.ndarray:
     alive = used_columns(model._steps[: profile.level], model.n_features)
     places = alive.searchsorted(used_columns(model._steps, model.n_features))
     order = np.argsort(places)
-    places, weights = places[order], profile.weights[order]
+    places = places[order]
+    weights = profile.weights[order]
     factors = np.sqrt(weights) * reciprocal(profile.deviations[places])
     used = prepared if len(places) == len(alive) else prepared.take(columns=places)
     return row_norms(used.minus(profile.means[places], factors))

@@ -20,7 +20,9 @@ from dimred_dask.storage.upgrade import sample_hashes_of_format_2
 
 MOST_REMEMBERED = 1_000_000
 _N_SUMS = 6
-_MANY_FEATURES, _COARSE, _FINE = 12, 0.03, 0.001  # The last two are in standard deviations.
+_MANY_FEATURES = 12
+_COARSE = 0.03  # standard deviations
+_FINE = 0.001
 _NEAR_AN_EDGE = 0.35  # of a cell
 _LEVEL = 0.01
 

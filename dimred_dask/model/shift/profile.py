@@ -9,7 +9,8 @@ from dimred_dask.blocks.layout import COLUMNS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.totals import reciprocal
 
-_DRAWS, _MAX_DRAWN = 30, 128
+_DRAWS = 30
+_MAX_DRAWN = 128
 _MARGIN = 0.25  # standard deviations: two honest cohorts differ by more than chance does
 
 
@@ -26,11 +27,14 @@ class FeatureRanges:
         """Cohorts are drawn from the training rows themselves, which a factor allows for."""
         if not (varies := np.ptp(values, axis=0) > 0).any() or len(values) < 4:
             return None
-        values, (classes, codes), n = values[:, varies], np.unique(y, return_inverse=True), len(y)
+        values = values[:, varies]
+        (classes, codes) = np.unique(y, return_inverse=True)
+        n = len(y)
         means = np.array([values[codes == code].mean(axis=0) for code in range(len(classes))])
         spreads = (values - means[codes]).std(axis=0), values.std(axis=0)
         bounds = np.array([means.min(axis=0), means.max(axis=0), *spreads])
-        rng, limits = np.random.default_rng(0), []
+        rng = np.random.default_rng(0)
+        limits = []
         for size in 2 ** np.arange(int(np.log2(min(n // 2, _MAX_DRAWN))) + 1):
             draws = (values[rng.choice(n, size, replace=False)] for _ in range(_DRAWS))
             worst = max(_misfit(bounds, draw) for draw in draws)

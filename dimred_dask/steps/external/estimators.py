@@ -38,10 +38,10 @@ class _Carried:
     estimator: Any
 
     def __getstate__(self) -> dict[str, Any]:
-        own = dict(vars(self))
-        if "estimator" in own:
-            own["parcel"] = Parcel.of(own.pop("estimator"))
-        return own
+        attributes = dict(vars(self))
+        if "estimator" in attributes:
+            attributes["parcel"] = Parcel.of(attributes.pop("estimator"))
+        return attributes
 
     def __getattr__(self, name: str) -> Any:
         # Opened on first use, so that Dask's scheduler, which unpickles tasks too, runs none of it.
@@ -125,7 +125,8 @@ class ForeignStep(_Carried, Step):
     """A transformer. `params` are set on a copy of it."""
 
     def __init__(self, estimator: Any, params: dict[str, Any]) -> None:
-        self.name, self.params = type(estimator).__name__, params
+        self.name = type(estimator).__name__
+        self.params = params
         with _blamed(self.name):
             self.estimator = _fresh(estimator)
             if params:

@@ -67,7 +67,8 @@ def calibration_for(y: np.ndarray, shares: np.ndarray, training_shares: np.ndarr
 
     error = 1 / (len(y) + 2)
     rows = np.random.default_rng(0).permutation(len(y))[: max(1, _MAX_VALUES // shares.shape[1])]
-    y, shares = y[rows], shares[rows]
+    y = y[rows]
+    shares = shares[rows]
     trained = training_shares > 0
     is_own = y[:, None] == np.arange(shares.shape[1])
     others = training_shares * ~is_own
@@ -76,7 +77,9 @@ def calibration_for(y: np.ndarray, shares: np.ndarray, training_shares: np.ndarr
     has_zeros = bool((shares[:, trained] == 0).any())
 
     def calibration(point: np.ndarray) -> Calibration:
-        power, leaning, smoothing = np.exp(point[0]), point[1], has_zeros * np.exp(point[2])
+        power = np.exp(point[0])
+        leaning = point[1]
+        smoothing = has_zeros * np.exp(point[2])
         return Calibration(float(power), 0.0, float(smoothing), float(leaning), training_shares)
 
     def loss(point: np.ndarray) -> float:

@@ -62,7 +62,8 @@ class Classifier(Step):
 
     def __init_subclass__(cls, name: str | None = None) -> None:
         if name is not None:
-            cls.name, NAMED[name] = name, cls
+            cls.name = name
+            NAMED[name] = cls
 
     @classmethod
     def rules(cls) -> dict[str, Rule]:

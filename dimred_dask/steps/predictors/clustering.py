@@ -22,7 +22,8 @@ class Clustering(Step, Fitted):
     n_runs: int = 10  # of which the one of least inertia counts
 
     def __post_init__(self) -> None:
-        self.name, self.key = "kmeans", repr(self)
+        self.name = "kmeans"
+        self.key = repr(self)
 
     def fit(self, train: Samples) -> Fitted:
         return self

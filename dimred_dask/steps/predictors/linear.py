@@ -23,10 +23,12 @@ class Linear(Classifier, name="linear"):
         centre = Z.mean(axis=0)
         members = codes == np.arange(len(present))[:, None]
         means = members @ Z / counts[:, None]
-        residuals, means = Z - means[codes], means - centre
+        residuals = Z - means[codes]
+        means = means - centre
         solved = _solved(residuals, means.T, max(len(Z) - len(present), 1))
         priors = 0.0 if self.classifier_options.balanced else np.log(counts)
-        weights, intercepts = np.zeros((Z.shape[1], n_classes)), np.full(n_classes, -np.inf)
+        weights = np.zeros((Z.shape[1], n_classes))
+        intercepts = np.full(n_classes, -np.inf)
         weights[:, present] = solved
         intercepts[present] = priors - 0.5 * np.einsum("kj,jk->k", means, solved)
         return Softmax(centre, weights, intercepts)
@@ -48,9 +50,11 @@ class Largest(Classifier, name="largest"):
                 f"The classifier largest needs an output for each of the {len(present)} classes, "
                 f"as ridge gives, but there are {Z.shape[1]}. Use linear."
             )
-        weights, intercepts = np.zeros((Z.shape[1], n_classes)), np.full(n_classes, -np.inf)
+        weights = np.zeros((Z.shape[1], n_classes))
+        intercepts = np.full(n_classes, -np.inf)
         # At this scale the probabilities are, to first order, the regressed indicators.
-        weights[np.arange(len(present)), present], intercepts[present] = len(present), 0
+        weights[np.arange(len(present)), present] = len(present)
+        intercepts[present] = 0
         return Softmax(np.zeros(Z.shape[1]), weights, intercepts)
 
     def seconds(self, size: Size) -> float:
@@ -62,7 +66,8 @@ def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int) -> np.ndarra
     n_rows, width = residuals.shape
     rows = residuals / np.sqrt(freedom)
     square = rows.T @ rows if n_rows >= width else rows @ rows.T
-    trace, squares = square.trace(), np.vdot(square, square)
+    trace = square.trace()
+    squares = np.vdot(square, square)
     if trace <= 1e-20 * np.vdot(right, right):  # Each class is one point: take the nearest.
         return right * (1e3 / (np.vdot(right, right) or 1.0))
     spread = (freedom + 1) * (squares - trace**2 / width)

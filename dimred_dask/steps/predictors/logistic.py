@@ -28,8 +28,10 @@ class Softmax(Labeller, kind="softmax"):
         return ClassPrediction(probabilities.argmax(axis=1), probabilities)
 
     def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:
-        own = self.weights[:, np.isfinite(self.intercepts)]
-        return own - own.mean(axis=1, keepdims=True)  # What all classes share decides nothing.
+        finite = self.weights[:, np.isfinite(self.intercepts)]
+        return finite - finite.mean(
+            axis=1, keepdims=True
+        )  # What all classes share decides nothing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +60,12 @@ class Logistic(Classifier, name="logistic"):
         ):
             warnings.simplefilter("ignore")  # about convergence, which its score will tell
             model.fit((Z - centre) / scale, y)
-        weights, intercepts = np.zeros((Z.shape[1], n_classes)), np.full(n_classes, -np.inf)
+        weights = np.zeros((Z.shape[1], n_classes))
+        intercepts = np.full(n_classes, -np.inf)
         intercepts[model.classes_] = 0
         fitted = model.classes_[-len(model.coef_) :]  # two classes have one set of weights
-        weights[:, fitted], intercepts[fitted] = model.coef_.T / scale, model.intercept_
+        weights[:, fitted] = model.coef_.T / scale
+        intercepts[fitted] = model.intercept_
         return Softmax(centre, weights, intercepts)
 
     def seconds(self, size: Size) -> float:

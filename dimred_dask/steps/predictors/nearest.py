@@ -29,7 +29,8 @@ class Vote(Labeller, kind="vote"):
         nearest = self.labels[nearest_in_gallery(block, self.gallery, count).indices]
         if self.n_neighbors == 1:
             return ClassPrediction(nearest[:, 0])
-        rows, votes = np.arange(len(block)), np.zeros((len(block), self.n_classes))
+        rows = np.arange(len(block))
+        votes = np.zeros((len(block), self.n_classes))
         for column in nearest.T:
             votes[rows, column] += 1
         winners = votes[rows[:, None], nearest].argmax(axis=1)

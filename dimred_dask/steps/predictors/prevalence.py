@@ -1,4 +1,4 @@
-"""`--prevalence`: the class shares for which probabilities are to hold."""
+"""`--prevalence`: the class priors for which probabilities are to hold."""
 
 from collections.abc import Sequence
 
@@ -27,7 +27,8 @@ def prevalence_of(text: str, classes: Sequence[str], training_shares: np.ndarray
         if at not in trained:
             raise unknown("class in --prevalence:", name, (classes[code] for code in trained))
         shares[at] = named[name]
-    rest, left = training_shares * (shares == 0), 1 - shares.sum()
+    rest = training_shares * (shares == 0)
+    left = 1 - shares.sum()
     if rest.any() and left > 1e-9:
         return shares + left * rest / rest.sum()
     if not rest.any() and abs(left) <= 0.011:  # Three shares of 0.33 will do.

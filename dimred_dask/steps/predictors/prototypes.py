@@ -59,7 +59,8 @@ class Prototypes(Classifier, name="prototypes"):
         centre = Z.mean(axis=0)
         Z = Z - centre
         cells = cells_of(_in_few_columns(Z), y)
-        order, sizes = np.argsort(cells, kind="stable"), np.bincount(cells)
+        order = np.argsort(cells, kind="stable")
+        sizes = np.bincount(cells)
         starts = sizes.cumsum() - sizes
         prototypes = np.add.reduceat(Z[order], starts) / sizes[:, None]
         labels = y[order[starts]]

@@ -15,11 +15,13 @@ from dimred_dask.steps.samples import Samples
 
 AUTO = "auto"
 LEAST_READS = 15  # of a gene over all training samples, as in edgeR's filterByExpr
-COUNTS, INTENSITIES = "read counts", "raw intensities"
+COUNTS = "read counts"
+INTENSITIES = "raw intensities"
 
 # Columns of a narrower table have units of their own, and their pooled values mean nothing.
 MANY_FEATURES = 100
-_SAMPLED_VALUES, _SAMPLED_ROWS = 2**20, 20
+_SAMPLED_VALUES = 2**20
+_SAMPLED_ROWS = 20
 _MOST_TYPICAL_READS = 10**5  # Larger whole numbers are a spectrometer's.
 _AT_A_BOUND = 0.02  # of the values; only a scanner's floor or ceiling gathers so many
 _WHOLE_ESTIMATES = 0.25  # Genes whose reads all map to them alone get whole estimated counts.

@@ -51,8 +51,8 @@ class CorrectBatches(Fitted, kind=CORRECT_BATCHES):
         pairs = [
             (self.centres[at], self.factors[at])
             if at >= 0
-            else _correction(column_moments(rows.matrix.take(own)), self.mean, self.variance)
-            for at, own in zip(known, rows_by_class(codes), strict=True)
+            else _correction(column_moments(rows.matrix.take(in_batch)), self.mean, self.variance)
+            for at, in_batch in zip(known, rows_by_class(codes), strict=True)
         ]
         centres, factors = (np.column_stack(part) for part in zip(*pairs, strict=True))
         return rows.matrix.then(Entrywise(_corrected, (codes,), (centres, factors, self.mean)))
@@ -69,7 +69,11 @@ class CorrectBatches(Fitted, kind=CORRECT_BATCHES):
             f"are new and have under {LEAST_BATCH} samples, so they are left "
             "uncorrected": counts.index[~seen & (counts < LEAST_BATCH)],
         }
-        return [f"The batches {listing(own)} {how}." for how, own in kinds.items() if len(own)]
+        return [
+            f"The batches {listing(batches)} {how}."
+            for how, batches in kinds.items()
+            if len(batches)
+        ]
 
 
 def _coded(rows: Samples) -> tuple[np.ndarray, list[str]]:

@@ -19,7 +19,8 @@ from dimred_dask.steps.samples import Samples
 
 _COUNTS_ABOVE = 255  # Larger whole numbers, in many features, are most likely read counts.
 LOGS_BELOW = 25  # log2 of 30 million reads
-_JUDGED_ROWS, _JUDGED_VALUES = 20, 2**21
+_JUDGED_ROWS = 20
+_JUDGED_VALUES = 2**21
 _LARGEST = 1e100  # sums of squares stay finite
 
 
@@ -66,8 +67,10 @@ def require_usable(
 
 def logged_value_notes(values: Survey, n_features: int, steps: Sequence[str]) -> list[str]:
     """Warn where a step that is meant for counts gets what look like logs."""
+    for_counts = ["log_cpm", "drop_rare"]
     # A narrow table may hold small amounts, of which a log is sensible.
-    for_counts = ("log_cpm", "drop_rare", *["log1p"] * (n_features >= MANY_FEATURES))
+    if n_features >= MANY_FEATURES:
+        for_counts.append("log1p")
     step = next((step for step in steps if step in for_counts), None)
     if step is None or values.whole_numbers or not 1 < values.high < LOGS_BELOW:
         return []

@@ -27,7 +27,8 @@ from dimred_dask.validation.leakage.subjects import Subjects
 
 _LEAST_GAIN = 0.1  # of the way from chance to a perfect score
 _LEVEL = 0.05  # for all columns together
-_MAX_ROWS, _MAX_NUMERIC_LEVELS = 20_000, 12
+_MAX_ROWS = 20_000
+_MAX_NUMERIC_LEVELS = 12
 _SOME_FALL = 0.05
 
 
@@ -106,7 +107,8 @@ def across_batches(
 
 def working_design(samples: Samples, confounder: Confounder) -> str:
     """Advice that holds the batches out, and that these samples are enough for."""
-    name, labelled = confounder.column, samples.target.known
+    name = confounder.column
+    labelled = samples.target.known
     codes, levels = pd.factorize(confounder.text)
     present = class_sizes(samples, labelled) > 0
     is_coarse = codes.min() >= 0 and 2 * len(levels) <= len(codes)
@@ -182,11 +184,12 @@ def _counts(codes: np.ndarray, y: np.ndarray, n_levels: int, n_classes: int) -> 
 
 
 def _looked_up(codes: np.ndarray, y: np.ndarray, folds: list[np.ndarray]) -> tuple[float, float]:
-    """The balanced accuracy of looking each test row's level up, and that of guessing."""
+    """The balanced accuracy of looking each test row's level up, and the chance level."""
     tested = []
     guesses = []
     for roles in folds:
-        train, test = Fold(roles).train, Fold(roles).test
+        train = Fold(roles).train
+        test = Fold(roles).test
         counts = _counts(codes[train], y[train], codes.max() + 1, y.max() + 1)
         guesses.append((counts / np.maximum(counts.sum(axis=0), 1)).argmax(axis=1)[codes[test]])
         tested.append(test)

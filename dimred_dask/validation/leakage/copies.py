@@ -20,10 +20,15 @@ from dimred_dask.steps.samples import Samples
 MOST_COMPARED = 200_000  # Among more samples, only exact copies are found.
 _BY_LUCK = 0.01  # the most pairs that chance alone may be expected to give
 _NEIGHBORS = 16
-_TIGHT, _LOOSE = 0.25, 0.75  # ratios of distances
-_MOST_IN_LOOSE_SET, _SYSTEMATIC = 6, 0.25  # The second is a share of the samples.
-_COLUMNS, _SKETCH_VALUES = 2048, 2**23
-_TRIED_FIRST, _RARE = 500, 0.01
+# Ratios of distances:
+_TIGHT = 0.25
+_LOOSE = 0.75
+_MOST_IN_LOOSE_SET = 6
+_SYSTEMATIC = 0.25  # a share of the samples
+_COLUMNS = 2048
+_SKETCH_VALUES = 2**23
+_TRIED_FIRST = 500
+_RARE = 0.01
 _SOONER_THAN_LOADING = 10**8  # differences, which take less time than loading the compiled loops
 
 
@@ -51,9 +56,9 @@ def find_copies(samples: Samples, row_hashes: np.ndarray, steps: list[str]) -> C
     neighbors, tight, loose = _twins(Z, np.arange(len(Z)))
     sets = []
     for counts in (tight, loose):
-        own = _mutual_sets(neighbors, counts)
-        has_twin = np.bincount(own)[own] > 1
-        sets.append(np.where(has_twin[codes], own[codes], len(codes) + alone))
+        mutual = _mutual_sets(neighbors, counts)
+        has_twin = np.bincount(mutual)[mutual] > 1
+        sets.append(np.where(has_twin[codes], mutual[codes], len(codes) + alone))
     is_systematic = np.mean(sets[1] < len(codes)) >= _SYSTEMATIC
     return Copies(exact, sets[0], sets[1] if is_systematic else alone)
 
@@ -89,7 +94,8 @@ def _sketch(samples: Samples, steps: list[str]) -> np.ndarray | None:
         step = attempt(Preprocess(name).fit, some)
         if isinstance(step, Failure):
             return None
-        some, samples = some.through([step]), samples.through([step])
+        some = some.through([step])
+        samples = samples.through([step])
     matrix = samples.matrix.take(columns=evenly_spaced(np.arange(samples.shape[1]), _COLUMNS))
     width = _SKETCH_VALUES // matrix.shape[0]
     if width < matrix.shape[1]:

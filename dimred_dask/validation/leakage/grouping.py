@@ -16,7 +16,8 @@ from dimred_dask.validation.leakage.subjects import Subjects, find_subjects, tel
 from dimred_dask.validation.splits import least_class_size, training_side
 
 _WAY_OUT = "If the samples are independent, give --group-column none."
-_MOST_REPLICATES, _LEAST_SETS = 16, 12
+_MOST_REPLICATES = 16
+_LEAST_SETS = 12
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,7 +132,8 @@ def _too_few(samples: Samples, with_subjects: Samples, validation: Validation) -
 
 def _small_classes(before: Samples, after: Samples, validation: Validation) -> np.ndarray:
     """Those that were large enough to validate, and with the new groups are not."""
-    rows, least = training_side(before), least_class_size(before, validation)
+    rows = training_side(before)
+    least = least_class_size(before, validation)
     return np.flatnonzero((class_sizes(before, rows) >= least) & (class_sizes(after, rows) < least))
 
 

@@ -18,7 +18,9 @@ from dimred_dask.steps.preprocessing.automatic import MANY_FEATURES
 from dimred_dask.steps.samples import Samples
 
 _BY_LUCK = 0.01  # the most features that chance alone may be expected to give
-_MAX_ROWS, _MAX_VALUES, _SUSPECTS = 2000, 2**24, 50
+_MAX_ROWS = 2000
+_MAX_VALUES = 2**24
+_SUSPECTS = 50
 _MOST_SLIPS = 0.05  # of a class's samples, in a column that was typed by hand
 _FEW_VALUES = 12
 _LABEL_WORDS = {"label", "class", "target", "outcome", "diagnosis", "dx"}
@@ -44,7 +46,8 @@ def check_label_leakage(samples: Samples, data: Dataset, guard: Guard) -> list[s
     # Among genotypes or answers of yes and no, a real feature may well be one value in a class.
     among_measurements = pd.DataFrame(some).nunique().median() > _FEW_VALUES
     own_words = set(words_of(data.origin.roles.get("label", "label")).split())
-    copies, markers = [], []
+    copies = []
+    markers = []
     for column, name in zip(table, feature_names(data, table.columns.to_numpy()), strict=True):
         words = set(words_of(str(name)).split())
         repeats_the_heading = bool(own_words) and own_words <= words
@@ -82,7 +85,8 @@ def _is_beyond_luck(counts: np.ndarray, n_features: int) -> bool:
 
 def _parts_all_classes(values: pd.Series, y: np.ndarray) -> bool:
     by_class = values.groupby(y)
-    lows, highs = np.sort(by_class.min()), np.sort(by_class.max())
+    lows = np.sort(by_class.min())
+    highs = np.sort(by_class.max())
     return bool((highs[:-1] < lows[1:]).all())
 
 

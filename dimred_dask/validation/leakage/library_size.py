@@ -16,11 +16,13 @@ from dimred_dask.validation.leakage.quick_model import QuickModel
 
 LEAST_FEATURES = 20  # The total of fewer is the signal of one or two.
 _LEVEL = 0.05
-_SOME_FALL, _CLEAR_FALL = 0.05, 0.1
+_SOME_FALL = 0.05
+_CLEAR_FALL = 0.1
 _MANY_ZEROS = 0.05
 _FAILED = 0.1  # of a class's median total
 _MOST_FOREIGN = 10
-_SMALL_COUNT, _NEARLY_WHOLE = 10, 0.1
+_SMALL_COUNT = 10
+_NEARLY_WHOLE = 0.1
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,8 @@ def depth_effect(
     quick_model: QuickModel, steps: list[str], *, are_counts: bool
 ) -> DepthEffect | None:
     """None if the values are no amounts, or the classes' totals are alike, or the score stands."""
-    X, y = quick_model.samples.matrix.read(), quick_model.samples.y
+    X = quick_model.samples.matrix.read()
+    y = quick_model.samples.y
     values = X[np.isfinite(X)]
     if any(step.startswith(THIN) for step in steps) or not len(values) or values.min() < 0:
         return None
@@ -61,7 +64,8 @@ def depth_effect(
     equalising = ["impute"] if len(values) < X.size else []
     equalising += [f"{THIN}:{depth}", "drop_rare"] if thins else []
     equalising += ["log_cpm", "standardize"]
-    score, equalised = quick_model.score(steps), quick_model.score(equalising)
+    score = quick_model.score(steps)
+    equalised = quick_model.score(equalising)
     if score - equalised < _SOME_FALL and quick_model.beats_chance(equalised):
         return None
     is_lost = quick_model.beats_chance(score) and not quick_model.beats_chance(equalised)
@@ -82,7 +86,8 @@ def hidden_depth_effect(quick_model: QuickModel, steps: list[str]) -> DepthEffec
     of_counts = replace(
         quick_model, samples=quick_model.samples.with_matrix(Matrix.holding(counts))
     )
-    score, equalised = quick_model.score(steps), of_counts.score(equalising)
+    score = quick_model.score(steps)
+    equalised = of_counts.score(equalising)
     fall = score - equalised
     if not quick_model.beats_chance(score) or fall < max(
         _CLEAR_FALL, (score - quick_model.chance) / 2

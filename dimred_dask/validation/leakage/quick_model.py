@@ -26,7 +26,9 @@ from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.splits import k_parts, roles_for
 
 N_FOLDS = 5
-_MOST_ROWS, _MOST_VALUES, _LEAST_OF_A_CLASS = 600, 2**23, 6
+_MOST_ROWS = 600
+_MOST_VALUES = 2**23
+_LEAST_OF_A_CLASS = 6
 
 
 @dataclass(frozen=True, eq=False)

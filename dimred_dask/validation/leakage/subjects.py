@@ -21,7 +21,8 @@ SAMPLE_IDS = "the sample ids"
 _NOBODY = ("unknown", "n/a", "none", "missing", "-")
 _REPLICATE = r"^(.*\d.*?)[-_. ](?:rep|r|replicate)?\d{1,2}$"  # 309_1 is a sample of mouse 309.
 _TCGA_PATIENT = r"^(tcga[-.]\w\w[-.]\w{4})[-.]"
-_MANY_PEOPLE, _MOSTLY = 10, 0.75
+_MANY_PEOPLE = 10
+_MOSTLY = 0.75
 _IN_A_STUDY = {"patient", "donor", "animal", "mouse"}  # Nobody trains a model to recognise those.
 
 

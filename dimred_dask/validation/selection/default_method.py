@@ -11,7 +11,8 @@ import numpy as np
 
 from dimred_dask.steps.samples import Samples
 
-_BEHIND, _SPREAD = 0.06, 0.04
+_BEHIND = 0.06
+_SPREAD = 0.04
 _UNSEEN = 2  # disagreements added to those seen, so that none is never certainty
 
 
@@ -25,7 +26,8 @@ def expected_leads(
     strata = samples.target.strata[rows]
     weights = 1 / np.bincount(strata)[strata] if by_class else np.ones(len(strata))
     units = rows if samples.groups is None else samples.groups[rows]
-    units, weights = np.unique(units, return_inverse=True)[1], weights / weights.sum()
+    units = np.unique(units, return_inverse=True)[1]
+    weights = weights / weights.sum()
     unseen = _UNSEEN * np.mean(np.bincount(units, weights) ** 2)
     variances = unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
     shrunk = (leads * _SPREAD**2 - _BEHIND * variances) / (_SPREAD**2 + variances)

@@ -21,10 +21,13 @@ from dimred_dask.validation.selection.strategies import Strategy
 Solve = list[Candidate]
 Field = dict[tuple[Nest, str], list[Solve]]  # each method's solves in each nest
 
-_KEPT_SHARE, _FINALISTS = 1 / 4, 3
-_FIRST_SHARE, _FIRST_SOLVES = 1 / 3, 24  # A larger grid starts from a part of itself.
+_KEPT_SHARE = 1 / 4
+_FINALISTS = 3
+_FIRST_SHARE = 1 / 3
+_FIRST_SOLVES = 24  # A larger grid starts from a part of itself.
 _ROW_SHARES = (1 / 16, 1 / 4)
-_LEAST_ROWS, _LEAST_ROWS_A_CLASS = 2000, 20
+_LEAST_ROWS = 2000
+_LEAST_ROWS_A_CLASS = 20
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,20 @@ class Halving(Strategy):
         rounds = {nest: self._rounds(engine.samples, nest) for nest in nests}
         field: Field = {(nest, name): grid for nest in nests for name, grid in grids.items()}
         for number in range(max(map(len, rounds.values()))):
-            folds = {nest: own[number] for nest, own in rounds.items() if number < len(own)}
-            racing = {k: own for k, own in field.items() if k[0] in folds and len(own) > _FINALISTS}
+            folds = {
+                nest: nest_folds[number]
+                for nest, nest_folds in rounds.items()
+                if number < len(nest_folds)
+            }
+            racing = {
+                k: grid for k, grid in field.items() if k[0] in folds and len(grid) > _FINALISTS
+            }
             name = f"{label}, round {number + 1}"
             if number == 0:
                 firsts = self._ranked(
-                    engine, {k: _first_third(own) for k, own in racing.items()}, folds, name
+                    engine, {k: _first_third(grid) for k, grid in racing.items()}, folds, name
                 )
-                racing = {k: _with_neighbours(own, racing[k]) for k, own in firsts.items()}
+                racing = {k: _with_neighbours(first, racing[k]) for k, first in firsts.items()}
             for key, order in self._ranked(engine, racing, folds, name).items():
                 field[key] = _survivors(order)
         left = {nest: {c for name in grids for s in field[nest, name] for c in s} for nest in nests}
@@ -55,8 +64,8 @@ class Halving(Strategy):
         self, grids: dict[str, list[Candidate]], n_folds: int
     ) -> list[dict[str, list[Candidate]]]:
         left = {
-            name: _first_third(own)
-            for name, own in _solves_by_method([*chain(*grids.values())]).items()
+            name: _first_third(solves)
+            for name, solves in _solves_by_method([*chain(*grids.values())]).items()
         }
         fields = []
         for _ in range(n_folds):
@@ -84,7 +93,7 @@ class Halving(Strategy):
             for fold in folds[nest]:
                 asked.setdefault(fold, {}).update(dict.fromkeys(c for s in solves for c in s))
         if asked:
-            engine.run([(fold, list(own)) for fold, own in asked.items()], label)
+            engine.run([(fold, list(candidates)) for fold, candidates in asked.items()], label)
         ranked = {}
         for key, solves in field.items():
             points = [candidate for solve in solves for candidate in solve]
@@ -115,7 +124,8 @@ def _first_third(solves: list[Solve]) -> list[Solve]:
 
 def _with_neighbours(tried: list[Solve], grid: list[Solve]) -> list[Solve]:
     """Those tried, and those that differ from a leader in one parameter; in the grid's order."""
-    known, leaders = {solve[0].families for solve in tried}, [s[0] for s in tried[:_FINALISTS]]
+    known = {solve[0].families for solve in tried}
+    leaders = [s[0] for s in tried[:_FINALISTS]]
     return [
         solve
         for solve in grid

@@ -15,7 +15,8 @@ def indistinguishable(scores: np.ndarray, best: np.ndarray, test_to_train: float
 
     This is the corrected resampled t test of Nadeau and Bengio (2003), one-sided at 5%.
     """
-    gaps, n_folds = best - scores, len(best)
+    gaps = best - scores
+    n_folds = len(best)
     error = gaps.std(axis=1, ddof=1) * np.sqrt(1 / n_folds + test_to_train)
     return gaps.mean(axis=1) <= stdtrit(n_folds - 1, 0.95) * error + 1e-12
 

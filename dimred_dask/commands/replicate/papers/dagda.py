@@ -25,7 +25,8 @@ from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import Classes
 
 _WIDTHS = [1.0, 0.25, 4.0]
-_TOY_DRAWS, _TOY_CLASS_SIZE = 20, 100
+_TOY_DRAWS = 20
+_TOY_CLASS_SIZE = 100
 
 _FACES = PaperTable(
     "Faces",
@@ -43,7 +44,8 @@ _FACES = PaperTable(
 
 
 def paper(full: bool) -> Paper:
-    entries, split = {_FACES: _entries(full)}, Validation(holdout=0.4)
+    entries = {_FACES: _entries(full)}
+    split = Validation(holdout=0.4)
     faces = [Experiment(source.name, source, split, 20, entries) for source in (YALE, ORL)]
     toy = Measurement(
         "Toy problem",

@@ -87,7 +87,8 @@ def _timed_fits(samples: Samples) -> list[dict[str, Any]]:
 
 
 def _timed_fit(selector: Any, samples: Samples) -> dict[str, Any]:
-    X, start = samples.matrix.read(), time.process_time()
+    X = samples.matrix.read()
+    start = time.process_time()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DimredWarning)  # about the scores, which are not used
         selector.fit(X)

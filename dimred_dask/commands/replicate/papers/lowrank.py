@@ -54,7 +54,8 @@ _IRIS_SCORES: list[tuple[str, str, dict[str, Any], str | None]] = [
 def paper(full: bool) -> Paper:
     # A fit's time grows with the cube of the number of images.
     draws = dict.fromkeys([5, 10, 30, 68], 20) if full else {5: 10, 10: 10, 30: 3}
-    on_pie, on_orl = {_PIE: _entries(0.5, full)}, {_ORL: _entries(1.6, full)}
+    on_pie = {_PIE: _entries(0.5, full)}
+    on_orl = {_ORL: _entries(1.6, full)}
     clustering = Experiment("", PIE, None, 1, on_pie, scoring="kmeans_nmi")
     experiments = [
         replace(clustering, column=f"{k} people", n_draws=n, changes=[SomeClasses(k, _PIE_IMAGES)])
@@ -90,7 +91,8 @@ def _entries(error_weight: float, full: bool) -> list[Entry]:
 
 
 def _iris_orders(samples: Samples) -> list[dict[str, Any]]:
-    X, rows = samples.matrix.read(), []
+    X = samples.matrix.read()
+    rows = []
     for name, method, setting, published in _IRIS_SCORES:
         order = " ".join(map(str, METHODS[method](**setting).fit(X, samples.y).order_ + 1))
         matches = None if published is None else order == published

@@ -46,7 +46,8 @@ class _Grids:
     variants: Sequence[int] = (1, 2, 3)
 
 
-_PENALTIES, _WEIGHTS = [1e-4, 1e-3, 1e-2, 0.1, 1.0], [0.1, 0.5, 1.0, 5.0]
+_PENALTIES = [1e-4, 1e-3, 1e-2, 0.1, 1.0]
+_WEIGHTS = [0.1, 0.5, 1.0, 5.0]
 _WHOLE = _Grids(
     penalties=grid(lambda1=_PENALTIES, lambda2=_PENALTIES),
     max_subclasses=[2, 3, 4, 5],

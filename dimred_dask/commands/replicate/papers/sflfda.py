@@ -29,7 +29,8 @@ _CITATION = (
     "the model and the experiments, so both are our reconstruction"
 )
 _LABELS_PER_CLASS = {YALE: 3, ORL: 3, DIGITS: 10, WINE: 5, WAVEFORM: 15, IONOSPHERE: 15, WBC: 10}
-_KNN, _INFORMED = "SFL-FDA, kNN", "SFL-FDA, informed"
+_KNN = "SFL-FDA, kNN"
+_INFORMED = "SFL-FDA, informed"
 
 _FEW = PaperTable(
     "Few labels",
@@ -44,7 +45,8 @@ _FEW = PaperTable(
 _WRONG = PaperTable(
     "20% wrong labels",
     "The same draws, with a fifth of the labels wrong. Informed memberships split a wrong label "
-    "equally with the true one. Only the reduction sees the damage: the classifier and the choice "
+    "equally with the true one. Only the reduction sees the wrong labels: the classifier and the "
+    "choice "
     "of settings use the true labels.",
     [
         Beats("Accurate memberships beat crisp labels", [_INFORMED], ["SELF", "LDA"]),
@@ -65,16 +67,17 @@ def _experiments(source: PublicSet, full: bool) -> list[Experiment]:
     dimensions = [d for d in ladder if d <= source.shape[1]]
     local = grid(n_components=[None, *dimensions], n_neighbors=[7, 5, 3] if full else [7])
     blends = [0.03, 0.001, 0.01, 0.1, 0.3, 0.5, 0.9] if full else [0.03, 0.003, 0.3]
-    blended, others = grid(*local, beta=blends), baselines(dimensions, dimensions)
+    blended = grid(*local, beta=blends)
+    others = baselines(dimensions, dimensions)
 
     def experiment(
-        table: PaperTable, damage: Sequence[Change], name: str, *beside: Entry
+        table: PaperTable, corruption: Sequence[Change], name: str, *beside: Entry
     ) -> Experiment:
         return Experiment(
             f"{source.name} ({count})",
             source,
             Validation(holdout=0.4),
-            changes=[FewLabels(count), *damage],
+            changes=[FewLabels(count), *corruption],
             n_draws=20,
             entries={table: [Entry(name, "sflfda", blended), *beside]},
             preprocess=("standardize",) if source is WINE else (),
