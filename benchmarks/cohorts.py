@@ -25,7 +25,7 @@ def run(tiny: bool) -> list[Row]:
     return _golub() + _false_alarms()
 
 
-def batches_and_strangers(tiny: bool) -> list[Row]:
+def batches_and_novel_classes(tiny: bool) -> list[Row]:
     return [] if tiny else _batches() + _strangers()
 
 

@@ -9,21 +9,63 @@ from dimred_dask import DimredWarning
 
 # A part is a module's `run`, or another of its functions.
 GENERATED = [
-    *("passes", "rssdaie", "neighbors", "ingest", "startup"),
-    *("large.longest", "large", "scaling.rows", "scaling.columns"),
-    *("coverage", "coverage.grouped", "coverage.of_clusters", "coverage.within_donors"),
+    "passes",
+    "rssdaie",
+    "neighbors",
+    "ingest",
+    "startup",
+    "large.longest",
+    "large",
+    "scaling.rows",
+    "scaling.columns",
+    "coverage",
+    "coverage.grouped",
+    "coverage.of_clusters",
+    "coverage.within_donors",
     "coverage.of_the_jackknife",
     "refusals.simulated",
 ]
 PUBLIC = [  # These read the public data sets.
-    *("selectors", "grids", "grids.rssdaie", "grids.ispca", "scaling.workers"),
-    *("approximate_neighbors", "axes", "folds", "approximations"),
-    *("tall_and_wide.cells", "tall_and_wide.faces"),
-    *("big_grids.halving", "big_grids.halving_of_all", "big_grids.budgets", "forecasts"),
-    *("accuracy", "accuracy_elsewhere", "shuffled"),
-    *("cohorts", "cohorts.batches_and_strangers", "clusters", "embedding", "refusals"),
+    "selectors",
+    "grids",
+    "grids.rssdaie",
+    "grids.ispca",
+    "scaling.workers",
+    "approximate_neighbors",
+    "axes",
+    "folds",
+    "approximations",
+    "tall_and_wide.cells",
+    "tall_and_wide.faces",
+    "big_grids.halving",
+    "big_grids.halving_of_all",
+    "big_grids.budgets",
+    "forecasts",
+    "accuracy",
+    "accuracy_elsewhere",
+    "shuffled",
+    "cohorts",
+    "cohorts.batches_and_novel_classes",
+    "clusters",
+    "embedding",
+    "refusals",
 ]
 PARTS = GENERATED + PUBLIC
+# These compare their answers with a peer's, a dense formula's or an exact route's.
+COMPARING = [
+    "passes",
+    "rssdaie",
+    "neighbors",
+    "selectors",
+    "grids",
+    "grids.rssdaie",
+    "grids.ispca",
+    "scaling.workers",
+    "approximate_neighbors",
+    "axes",
+    "folds",
+    "approximations",
+]
 
 
 def print_rows(part: str, tiny: bool) -> None:
@@ -35,7 +77,11 @@ def print_rows(part: str, tiny: bool) -> None:
         return
     module, _, function = part.partition(".")
     for row in getattr(import_module(f"benchmarks.{module}"), function or "run")(tiny):
-        print(f"| {row.work} | answers agree | | | |" if tiny else _line(row), flush=True)
+        if tiny:
+            found = "answers agree" if part in COMPARING else "ran; nothing was compared"
+            print(f"| {row.work} | {found} | | | |", flush=True)
+        else:
+            print(_line(row), flush=True)
 
 
 def _line(row: Row) -> str:

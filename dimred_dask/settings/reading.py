@@ -33,7 +33,7 @@ class ReadOptions(Settings):
 
     _flag_group = "reading the input"
 
-    labels: str | None = Field(
+    labels: Annotated[str | None, Flag("FILE")] = Field(
         default=None, description="A sample sheet, a CLS file, or a file with one label a line."
     )
     label_column: Column | None = Field(
@@ -61,11 +61,11 @@ class ReadOptions(Settings):
     header: Annotated[bool, Flag(help="The table has no row of names.")] = Field(
         default=True, description="Whether a table starts with a row of column names."
     )
-    memberships: str | None = Field(
+    memberships: Annotated[str | None, Flag("FILE")] = Field(
         default=None,
         description="Soft labels: a table of each sample's membership of each class.",
     )
-    matrix: str | None = Field(
+    matrix: Annotated[str | None, Flag("NAME")] = Field(
         default=None,
         description="Which sheet, layer, variable or measure to read, such as TPM.",
     )
@@ -76,15 +76,16 @@ class ReadOptions(Settings):
         default=None,
         description="Height and width, like 32x32: marks rows as images, or resizes images.",
     )
-    decimal: Literal[".", ","] | None = Field(
-        default=None, description="The decimal mark, for a table whose numbers leave it in doubt."
+    decimal: Annotated[Literal[".", ","] | None, Flag("MARK")] = Field(
+        default=None,
+        description="The decimal mark, a period or a comma, where the numbers leave it in doubt.",
     )
     similar_labels: Literal["error", "merge", "keep"] = Field(
         default="error",
         description="What to do with labels that differ only in case or a final period.",
     )
 
-    features_from: Column | None = Field(
+    features_from: Annotated[Column | None, Flag("COLUMN")] = Field(
         default=None, description="The column that names the features, such as symbol."
     )
     encoding: str | None = Field(

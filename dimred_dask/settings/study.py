@@ -21,7 +21,6 @@ from dimred_dask.settings.base import PATH_FIELDS, anchored_paths, as_input_erro
 from dimred_dask.settings.fields import (
     Allowances,
     Flag,
-    OutFolder,
     ParameterTable,
     PathText,
     Prevalence,
@@ -178,7 +177,7 @@ class Study(Training):
     an `estimator` adds your own transformer under its name.
     """
 
-    out: OutFolder = Field(
+    out: Annotated[PathText, Flag("DIR", help="The run folder.")] = Field(
         default="dimred-run",
         description="The run folder. From a form, the default is DATA-run, beside the data.",
     )
