@@ -53,6 +53,7 @@ nav:
       - methods/sparse-pca.md
       - methods/scores.md
   - Reference:
+      - glossary.md
       - reference/commands.md
       - reference/settings.md
       - reference/api.md
