@@ -84,7 +84,7 @@ def test_the_ui_shows_steps_progress_tables_and_figures(site, first_run, browser
     page.get_by_placeholder("admin:pass").fill(AUTH, timeout=1000 * PATIENCE)
     page.keyboard.press("Enter")
     page.get_by_role("tab", name="Task Runs").click()
-    expect(page.get_by_text("score the grid on inner folds").last).to_be_visible()
+    expect(page.get_by_text("tune on the inner folds").last).to_be_visible()
     page.get_by_role("tab", name="Artifacts").click()
     expect(page.get_by_text(re.compile(r"inner folds: (\d+) of \1")).first).to_be_visible()
 
@@ -200,7 +200,7 @@ def test_a_passing_fault_is_retried(site, dask_cluster, processes, tmp_path):
     limit_file_size([driver], resource.RLIM_INFINITY)
     finish(driver)
     (run,) = site.post("/flow_runs/filter", flow_runs={"name": {"any_": ["search small.csv"]}})
-    assert site.attempts(run)["score the grid on inner folds"] > 1
+    assert site.attempts(run)["tune on the inner folds"] > 1
 
 
 def test_jobs_outlive_the_server(site, dask_cluster, processes, tmp_path):

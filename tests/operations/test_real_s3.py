@@ -102,7 +102,7 @@ def test_a_search_survives_a_minutes_outage(store, processes, tmp_path):
     assert "The object store does not answer" in failure(refused)
     time.sleep(max(0, back - time.monotonic()))
     store.open()
-    assert "Trying to score the grid on inner folds again" in finish(driver)
+    assert "Trying to tune on the inner folds again" in finish(driver)
     store.files.get("lab/run/", f"{tmp_path}/run/", recursive=True)
     assert job.result(tmp_path / "run") == job.result(tmp_path / "calm")
     assert json.loads((tmp_path / "run/dimred.json").read_text())["complete"]
