@@ -1,4 +1,4 @@
-"""A model on other data: a second cohort, values on another scale, batches, and strangers."""
+"""A model on other data: a second cohort, values on another scale, batches, and novel classes."""
 
 import tempfile
 from dataclasses import replace
@@ -26,7 +26,7 @@ def run(tiny: bool) -> list[Row]:
 
 
 def batches_and_novel_classes(tiny: bool) -> list[Row]:
-    return [] if tiny else _batches() + _strangers()
+    return [] if tiny else _batches() + _novel_classes()
 
 
 def _golub(**settings: Any) -> list[Row]:
@@ -142,7 +142,7 @@ def _batches() -> list[Row]:
     ]
 
 
-def _strangers() -> list[Row]:
+def _novel_classes() -> list[Row]:
     cells, faces = read(_COHORTS / "kang.h5ad", label_column="cell_type"), read(DATA / "ORL.mat")
     people = np.unique(faces.labels)
     halves = [np.random.default_rng(seed).permutation(people)[:20] for seed in range(5)]
@@ -165,7 +165,7 @@ def _strangers() -> list[Row]:
                 10,
                 f"at most {shares[:, 0].max():.1f}",
             ),
-            Row(f"{work} left out", "percent of strangers caught", caught, plain, None, detail),
+            Row(f"{work} left out", "percent of novel samples caught", caught, plain, None, detail),
         ]
     return rows
 

@@ -196,7 +196,7 @@ def test_a_passing_fault_is_retried(site, dask_cluster, processes, tmp_path):
     settings = site.as_client | {"PREFECT_TASKS_DEFAULT_RETRY_DELAY_SECONDS": "1"}
     with job.midway(tmp_path, *flags, env=settings, stdout=subprocess.PIPE) as driver:
         limit_file_size([driver], 100)
-    assert any("Trying to score the grid" in line for line in driver.stdout)
+    assert any("Trying to tune" in line for line in driver.stdout)
     limit_file_size([driver], resource.RLIM_INFINITY)
     finish(driver)
     (run,) = site.post("/flow_runs/filter", flow_runs={"name": {"any_": ["search small.csv"]}})
