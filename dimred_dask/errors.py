@@ -3,9 +3,18 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+_MESSAGE_END = 2000  # characters
+_NAME_LENGTH = 200
+
 
 class InputError(ValueError):
     """The data or the settings cannot be used. The message names the cause and the fix."""
+
+    def __init__(self, message: str = "") -> None:
+        """A message may quote a cell of any length, so the middle of a long one is cut out."""
+        if len(message) > 2 * _MESSAGE_END:
+            message = f"{message[:_MESSAGE_END]} [...] {message[-_MESSAGE_END:]}"
+        super().__init__(message)
 
 
 class MissingCodeError(InputError):
@@ -22,7 +31,7 @@ class DimredWarning(UserWarning):
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
     """Quote the first few names for a message, and count the rest."""
-    quoted = [repr(str(name)) for name in names]
+    quoted = [repr(str(name)[:_NAME_LENGTH]) for name in names]
     rest = f" and {len(quoted) - limit:,} more" if len(quoted) > limit else ""
     return ", ".join(quoted[:limit]) + rest
 

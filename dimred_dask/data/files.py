@@ -1,6 +1,8 @@
 """Opening the user's files, wherever they are kept."""
 
+import errno
 import re
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import IO, Any
@@ -8,8 +10,8 @@ from typing import IO, Any
 import fsspec
 from upath import UPath
 
-from dimred_dask.errors import InputError
-from dimred_dask.storage.outages import OutageError, outages
+from dimred_dask.errors import InputError, NoSpaceError
+from dimred_dask.storage.outages import OutageError, is_fault_of_machine, outages
 from dimred_dask.storage.paths import Location, is_local, locate
 
 _COMPRESSED = (".gz", ".bz2", ".xz")
@@ -84,7 +86,7 @@ def reading(path: Location) -> Iterator[None]:
     try:
         with outages():
             yield
-    except (InputError, MemoryError, OutageError):
+    except (InputError, MemoryError, OutageError, NoSpaceError):
         raise
     except UnicodeDecodeError as error:
         raise InputError(
@@ -97,6 +99,13 @@ def reading(path: Location) -> Iterator[None]:
     except ImportError as error:
         raise InputError(f"Cannot read {path}: {error}. Install dimred-dask[all].") from error
     except Exception as error:  # Parsers of damaged files raise errors of every type.
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise NoSpaceError(
+                f"{tempfile.gettempdir()} has no room for a working copy of {path}. Free some, or "
+                "set TMPDIR to a larger disk"
+            ) from error
+        if is_fault_of_machine(error):
+            raise OutageError(f"The storage of {path} failed ({error})") from error
         raise InputError(
             f"Cannot read {path}: {str(error).rstrip('.') or type(error).__name__}. Check that it "
             "can be opened, is complete, and is in the format that its name says."

@@ -108,11 +108,8 @@ def read_object(data: Any, request: Request) -> Contents:
         return replace(contents, columns=columns, annotation=annotation_of(var), **names)  # type: ignore[arg-type]
     if not isinstance(data, pd.DataFrame):
         return _array_contents("array", data, request)
-    if request.sheet is None and request.options.samples_in is None:
-        request = replace(
-            request, options=request.options.model_copy(update={"samples_in": "rows"})
-        )
-    return read_table(frame_table(request.path, data), request)
+    usually_in = "rows" if request.sheet is None else None
+    return read_table(frame_table(request.path, data), request, usually_in)
 
 
 def as_new_samples(X: Any, described_by: Iterable[str] = ()) -> Dataset:

@@ -106,6 +106,8 @@ def column_without(text: pa.Array, codes: Sequence[str], *, of_labels: bool) -> 
     levels = text.unique()
     if of_labels and NONE not in codes and not pc.any(pc.match_substring(levels, "+")).as_py():
         words.update(("-", "--"))  # Beside a plus they are classes.
+    if of_labels and NONE not in codes and pc.sum(pc.starts_with(levels, "-")).as_py() == 1:
+        words.add("-9")  # PLINK's code; beside other negative numbers it is a class.
     is_code = [name is not None and folded(name) in words for name in as_categories(levels)]
     if not any(is_code):
         return text

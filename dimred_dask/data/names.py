@@ -22,7 +22,8 @@ _NO_LABEL = pa.array(["", "?", "NA", "NaN", "nan", "#N/A", "<NA>"])
 # What TCGA and cBioPortal, the GDC, sequence archives and CMap write for a missing entry.
 _MISSING_CODES = (
     r"(?i)^(\[(not (available|applicable|evaluated)|unknown|discrepancy|pending)\]|'--"
-    r"|not (available|reported|collected|provided)|-666)$"
+    r"|not[ _](available|reported|collected|provided|allowed to collect)|restricted[ _]access"
+    r"|missing ?:.*|-666)$"
 )
 _SAMPLE_ID = re.compile(
     r"(sample|subject|patient|specimen|barcode)s?(id|name|no|number|code)?"
@@ -195,10 +196,19 @@ def letters(heading: str) -> str:
 
 def names_matching(names: np.ndarray, pattern: str) -> np.ndarray:
     """Which of many names, each as `letters` gives it, match a pattern as a whole."""
-    plain = pc.replace_substring_regex(
-        pc.utf8_lower(pa.array(names, pa.string())), _SPACERS.pattern, ""
-    )
-    return pc.match_substring_regex(plain, f"^({pattern})$").to_numpy(zero_copy_only=False)
+    found = pc.match_substring_regex(_all_letters(names), f"^({pattern})$")
+    return found.to_numpy(zero_copy_only=False)
+
+
+def names_among(names: np.ndarray, others: list[str]) -> np.ndarray:
+    """Which of many names, each as `letters` gives it, are one of these."""
+    found = pc.is_in(_all_letters(names), pa.array(others, pa.string()))
+    return found.to_numpy(zero_copy_only=False)
+
+
+def _all_letters(names: np.ndarray) -> pa.Array:
+    lower = pc.utf8_lower(pa.array(names, pa.string()))
+    return pc.replace_substring_regex(lower, _SPACERS.pattern, "")
 
 
 def _n_distinct(*arrays: pa.Array) -> list[int]:
@@ -212,7 +222,7 @@ def _composed(text: pa.Array) -> pa.Array:
 
 
 def _whole_if_possible(numbers: pa.Array) -> pa.Array:
-    """Arrow writes large floats with an exponent, which would spoil an id."""
+    """Arrow writes large floats with an exponent, which would ruin an id."""
     try:
         return numbers.cast(pa.int64())
     except pa.ArrowInvalid:

@@ -41,6 +41,8 @@ def read(
     features_from: Column | None = None,
     encoding: str | None = None,
     embed: Location | None = None,
+    unlisted: Literal["drop", "keep"] = "drop",
+    long: str | Sequence[Column] | None = None,
 ) -> Dataset:
     """Read a data file or an object in memory, with its labels, into samples by features.
 
@@ -86,6 +88,10 @@ def read(
         Of all text files, such as "cp1252". By default UTF-8.
     embed : str or path, optional
         A network, by its Hugging Face name or its folder, whose features replace each picture.
+    unlisted : {"drop", "keep"}
+        Whether samples that the sheet does not list are left out, or kept without a label.
+    long : sequence of three str or int, optional
+        The columns of the sample, the feature and the value, in a table with a row for each value.
 
     Returns
     -------

@@ -46,8 +46,9 @@ def filled_lines(path: UPath, encoding: str | None) -> Iterator[str]:
 def _to_the_end_of_its_row(path: UPath, stream: IO[str], text: str) -> str:
     in_quotes = '"' in text and text.count('"') % 2
     for _ in range(_LINES_IN_A_CELL):
-        ending = stream.readline(MAX_LINE_LENGTH)
-        if len(ending) == MAX_LINE_LENGTH:
+        room = MAX_LINE_LENGTH - (len(text) - 1 - text.rfind("\n"))
+        ending = stream.readline(max(room, 0) + 1)
+        if len(ending.removesuffix("\n")) > room:
             raise InputError(
                 f"{path} has a line of over {MAX_LINE_LENGTH:,} characters, which is the limit. "
                 "Write the table the other way round, or as .npy, .h5ad or Zarr."

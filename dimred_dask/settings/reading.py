@@ -36,6 +36,11 @@ class ReadOptions(Settings):
     labels: Annotated[str | None, Flag("FILE")] = Field(
         default=None, description="A sample sheet, a CLS file, or a file with one label a line."
     )
+    unlisted: Literal["drop", "keep"] = Field(
+        default="drop",
+        description="What becomes of samples that the sheet does not list; keep makes them "
+        "unlabelled.",
+    )
     label_column: Column | None = Field(
         default=None,
         description="The column of class labels; by default the one called label or class.",
@@ -57,6 +62,10 @@ class ReadOptions(Settings):
     ] = []
     samples_in: Literal["rows", "columns"] | None = Field(
         default=None, description="Whether the samples are the file's rows or its columns."
+    )
+    long: Annotated[list[Column] | None, Flag("SAMPLE,FEATURE,VALUE")] = Field(
+        default=None,
+        description="The three columns of a long table, which has a row for each value.",
     )
     header: Annotated[bool, Flag(help="The table has no row of names.")] = Field(
         default=True, description="Whether a table starts with a row of column names."
@@ -117,6 +126,16 @@ class ReadOptions(Settings):
     @classmethod
     def _one_column_as_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
+
+    @field_validator("long", mode="before")
+    @classmethod
+    def _three_columns(cls, value: Any) -> Any:
+        columns = [part.strip() for part in value.split(",")] if isinstance(value, str) else value
+        if isinstance(columns, list | tuple) and len(columns) != 3:
+            raise InputError(
+                "--long takes three columns: those of the sample, the feature and the value."
+            )
+        return columns
 
     @field_validator("missing_values", mode="before")
     @classmethod

@@ -1,5 +1,6 @@
 """One writer to a folder at a time."""
 
+import errno
 import threading
 import time
 import uuid
@@ -27,25 +28,34 @@ def locked(folder: UPath) -> Iterator[Callable[[], None]]:
 
     This gives a function that raises if the hold has been lost, to call before replacing anything.
     """
-    with (_file_lock if is_local(folder) else _lease)(folder) as confirm:
-        yield confirm
+    lock = _file_lock(folder) if is_local(folder) else None
+    if lock is None:
+        with _lease(folder) as confirm:
+            yield confirm
+        return
+    try:
+        yield lambda: None
+    finally:
+        lock.release()
 
 
 def _in_use(folder: UPath, hint: str = "") -> InUseError:
     return InUseError(f"Another run is using {folder}. Wait for it, or choose another --out.{hint}")
 
 
-@contextmanager
-def _file_lock(folder: UPath) -> Iterator[Callable[[], None]]:
-    lock = FileLock((folder / _FILE).path, timeout=0, thread_local=False)
+def _file_lock(folder: UPath) -> FileLock | None:
+    """Take the system's lock; None where there is none, as on some Lustre and NFS mounts."""
+    # The library's own way round that is a marker, which a job killed on another host would leave.
+    lock = FileLock((folder / _FILE).path, timeout=0, thread_local=False, fallback_to_soft=False)
     try:
         lock.acquire()
     except Timeout:
         raise _in_use(folder) from None
-    try:
-        yield lambda: None
-    finally:
-        lock.release()
+    except OSError as error:
+        if error.errno in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            return None
+        raise
+    return lock
 
 
 @contextmanager
@@ -72,7 +82,7 @@ def _lease(folder: UPath) -> Iterator[Callable[[], None]]:
 
 
 class _Lease:
-    """An object store has no locks, and only some stores can create a file exclusively.
+    """For storage that has no locks. Only some stores can create a file exclusively.
 
     So each writer first writes a file of its own, and then looks for others'. Of two writers, at
     least one sees the other. Ages are read off the store's clock, on which all hosts agree.
@@ -112,5 +122,7 @@ class _Lease:
 
     def _write(self) -> None:
         started = time.time()
+        if is_local(self.file):
+            self.file.parent.mkdir(exist_ok=True)
         self.file.write_bytes(b"held")
         self.renewed = started

@@ -1,5 +1,6 @@
 """Files on a disk or in an object store. A path is literal: no character in it is a pattern."""
 
+import errno
 import os
 import shutil
 import uuid
@@ -134,6 +135,24 @@ def flush(path: UPath) -> None:
             continue
         with file.open("r+b") as opened:
             os.fsync(opened.fileno())
+    if root.is_dir():
+        for folder, _, _ in os.walk(root):
+            flush_entries(folder)
+
+
+def flush_entries(folder: str) -> None:
+    """Wait until a local folder's list of names would outlast a power cut, as after a rename."""
+    if not hasattr(os, "O_DIRECTORY"):  # Windows cannot open a folder.
+        return
+    try:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+    except OSError as error:  # Nor can every mount sync one.
+        if error.errno not in (errno.EINVAL, errno.ENOTSUP, errno.EACCES, errno.EBADF):
+            raise
 
 
 def zarr_store(path: UPath) -> Any:

@@ -37,6 +37,7 @@ from dimred_dask.storage.paths import (
     copy_objects,
     entries,
     flush,
+    flush_entries,
     is_litter,
     is_local,
     remove,
@@ -123,6 +124,7 @@ class Folder:
             flush(draft / keeping.EARLIER)
             place.parent.mkdir(exist_ok=True)
             os.replace((draft / keeping.EARLIER).path, place.path)
+            flush_entries(place.parent.path)
         else:
             keeping.copy_result(self.path, self.kind, place)
         logging.getLogger("dimred_dask").info(f"The result that this one replaces is in {place}.")
@@ -243,6 +245,8 @@ def _move(source: UPath, target: UPath) -> None:
             raise
     else:
         os.replace(source.path, target.path)
+    if is_local(target):
+        flush_entries(target.parent.path)
 
 
 def _upload(draft: Path, target: UPath) -> None:

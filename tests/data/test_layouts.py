@@ -226,19 +226,6 @@ def test_rows_without_their_last_tabs_but_not_a_file_cut_short(write):
         read(write("a\tb\tlabel\n1\t0\n3\t4\t1\n5\t6\t0\n"))
 
 
-@pytest.mark.parametrize("shared_profile", [True, False])
-def test_an_unlisted_column_is_a_sample_unless_it_is_nothing_like_them(shared_profile, write):
-    rng = np.random.default_rng(0)
-    means = rng.lognormal(3, 1.5, (300, 1)) if shared_profile else np.full((300, 1), 40)
-    frame = pd.DataFrame(rng.poisson(means * [1, 2, 1, 1, 1, 1.2]), columns=[*SAMPLES, "new"])
-    frame = frame.assign(size=rng.integers(500, 9000, 300)).rename("g{}".format)
-    sheet = write(pd.Series(ORGANS, SAMPLES, name="organ").to_csv(), "s.csv")
-    data = read(write(frame.to_csv()), labels=sheet)
-    assert_array_equal(data.X, frame.drop(columns="size").T)
-    assert list(data.labels) == [*ORGANS, None]
-    assert "Left out the columns 'size'" in data.notes[0]
-
-
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16", "utf-16-le"])
 def test_another_encoding_is_asked_for_and_then_read(encoding, tmp_path):
     (tmp_path / "a.csv").write_text("dose,label\n1.5,2 µg\n2.5,témoin\n", encoding)

@@ -52,7 +52,7 @@ def test_sheet_is_joined_by_id_and_shows_the_orientation(form, table, write):
 
 def test_extra_row_is_mentioned_and_sample_without_a_label_is_named(table, write):
     sheet = write(SHEET.replace("s3,ill,101\n", "s99,ill,7\n").replace("s4,ill", "s4,"), "s.csv")
-    data = read(table, labels=sheet, label_column=1)
+    data = read(table, labels=sheet, label_column=1, unlisted="keep")
     assert list(data.labels) == [*LABELS[:2], None, None, *LABELS[4:]]
     assert any("match no sample: 's99'" in note for note in data.notes)
     assert any("No label" in note and "'s3', 's4'" in note for note in data.notes)

@@ -61,7 +61,7 @@ REFUSED = {
     "percentages": ("a,b,label\n1,5%,x\n2,7%,y\n", r"line 2, column 'b': '5%'"),
     "units": (CLEAN.replace("\ns1", "\n,mg,mg,\ns1"), r"line 2, column 'G1'.*units"),
     "totals": (CLEAN + "Total,1.75,3241.5,\n", r"line 5 is called 'Total'"),
-    "footer": (CLEAN + "Source: the lab\n", r"line 5 \(starting 'Source: the lab'\)"),
+    "footer": (CLEAN + "the lab\n", r"line 5 \(starting 'the lab'\)"),
     "short row": (CLEAN.replace("7,", ""), r"line 3 .* 4 columns.* has 3"),
     "long row": (CLEAN.replace("7,", "7,8,"), r"line 3 .* 4 columns.* has 5"),
     "open quote": (CLEAN.replace("well", '"well'), r"line 3 has a quote"),

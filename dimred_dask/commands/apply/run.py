@@ -36,6 +36,8 @@ def _apply(settings: Application) -> Applied:
     check_output(settings.out, settings.data, *settings._inputs(), overwrite=settings.overwrite)
     model = load_model(settings.model, trust=settings.trust)
     out = locate(settings.out)
+    if out.suffix.lower() == ".h5ad":  # It is a copy of the input, so it has every sample.
+        settings = settings.model_copy(update={"unlisted": "keep"})
     given = Given(settings.data)
     notes: list[str] = []
     guard = Guard(settings.allow)

@@ -20,6 +20,7 @@ from dimred_dask.methods.core.sizes import Size, lack_of_room
 from dimred_dask.progress import duration
 from dimred_dask.settings.fields import ParameterTable
 from dimred_dask.settings.study import Study
+from dimred_dask.steps.external.estimators import require_savable
 from dimred_dask.steps.method_tables import axes_of, registry_of, table_list
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.clustering import Clustering
@@ -110,6 +111,9 @@ def make_plan(
         name: [c.routed(routing, samples.size) for c in candidates(name, method_tables)]
         for name, method_tables in tables.items()
     }
+    require_savable(
+        step for grid in grids.values() for candidate in grid for step in candidate.saved_steps
+    )
     typical = replace(size, n_samples=len(folds[0].train))
     seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
     notes = list[str]()

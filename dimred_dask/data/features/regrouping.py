@@ -1,11 +1,13 @@
 """Dropping and merging the columns of an input, window by window."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy import sparse
 
 from dimred_dask.blocks.sources import Block
+from dimred_dask.data.contents import Contents
 from dimred_dask.data.values import ALL, Values
 
 # Columns further apart than this are fetched separately, so that a window stays small.
@@ -51,3 +53,15 @@ def _combine(block: np.ndarray, places: np.ndarray, rule: str) -> np.ndarray:
     _, starts, counts = np.unique(places[order], return_index=True, return_counts=True)
     merged = (np.maximum if rule == "max" else np.add).reduceat(block[:, order], starts, axis=1)
     return merged / counts if rule == "mean" else merged
+
+
+def only_features(contents: Contents, keep: np.ndarray) -> Contents:
+    """The features that a mask keeps, with their names."""
+    names = contents.feature_names
+    return replace(
+        contents,
+        values=only_columns(contents.values, keep),
+        feature_names=None if names is None else names[keep],
+        annotation={key: text.filter(keep) for key, text in contents.annotation.items()},
+        image_shape=None,
+    )

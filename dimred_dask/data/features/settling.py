@@ -9,7 +9,7 @@ from scipy import sparse
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.features.naming import settle_names, unnamed
-from dimred_dask.data.features.regrouping import only_columns, regrouped
+from dimred_dask.data.features.regrouping import only_features, regrouped
 from dimred_dask.data.names import as_names, as_text, find_column, names_matching, require_column
 from dimred_dask.data.samples.headings import SUBJECT_FEATURE, TECHNICAL_FEATURE
 from dimred_dask.data.tables.columns import DROPPED, ID_LIKE
@@ -25,7 +25,10 @@ _MOST_ZEROS = 0.75
 
 def settle_features(contents: Contents, request: Request) -> Contents:
     """Name, drop and merge features, and check them against the shape of an image."""
-    contents = settle_names(_without_unmeasured(contents, request), request)
+    if contents.feature_names is None:  # Tallies are known by their names.
+        contents = _without_unmeasured(settle_names(contents, request), request)
+    else:
+        contents = settle_names(_without_unmeasured(contents, request), request)
     contents = _merge_duplicates(_drop(_without_unnamed(contents), request), request)
     contents = _without_design_columns(contents, request)
     if request.options.image_shape is None:
@@ -37,17 +40,6 @@ def settle_features(contents: Contents, request: Request) -> Contents:
             f"{contents.values.shape[1]:,} features. Correct --image-shape."
         )
     return replace(contents, image_shape=(height, width))
-
-
-def _only(contents: Contents, keep: np.ndarray) -> Contents:
-    names = contents.feature_names
-    return replace(
-        contents,
-        values=only_columns(contents.values, keep),
-        feature_names=None if names is None else names[keep],
-        annotation={key: text.filter(keep) for key, text in contents.annotation.items()},
-        image_shape=None,
-    )
 
 
 def _without_unmeasured(contents: Contents, request: Request) -> Contents:
@@ -70,7 +62,7 @@ def _without_unmeasured(contents: Contents, request: Request) -> Contents:
         if marked.any():
             contents = contents.noting(f"Left out the {kind}: {listing(names[marked], 5)}.")
             drop |= marked
-    return _only(contents, ~drop) if drop.any() else contents
+    return only_features(contents, ~drop) if drop.any() else contents
 
 
 def _other_assays(contents: Contents, request: Request) -> dict[str, np.ndarray]:
@@ -97,7 +89,7 @@ def _without_unnamed(contents: Contents) -> Contents:
     nameless = unnamed(contents.feature_names)
     if not 0 < 2 * nameless.sum() < len(nameless):
         return contents
-    return _only(contents, ~nameless).noting(
+    return only_features(contents, ~nameless).noting(
         f"Left out {nameless.sum():,} feature(s) that have no name. To keep them, name a column "
         "that they all have with --features-from."
     )
@@ -120,7 +112,7 @@ def _drop(contents: Contents, request: Request) -> Contents:
     headings = names if names is not None else np.arange(contents.values.shape[1]).astype(str)
     dropped = [headings[require_column(w, headings.tolist(), request.path)] for w in pending]
     left_out = contents.left_out | dict.fromkeys(map(str, dropped), DROPPED)
-    return replace(_only(contents, ~np.isin(headings, dropped)), left_out=left_out)
+    return replace(only_features(contents, ~np.isin(headings, dropped)), left_out=left_out)
 
 
 def _without_design_columns(contents: Contents, request: Request) -> Contents:
@@ -139,7 +131,7 @@ def _without_design_columns(contents: Contents, request: Request) -> Contents:
             moved[names[at]] = as_text(numbers)
     if not moved:
         return contents
-    contents = _only(contents, ~np.isin(names, list(moved)))
+    contents = only_features(contents, ~np.isin(names, list(moved)))
     left_out = contents.left_out | dict.fromkeys(moved, ID_LIKE)
     return replace(contents, columns=moved | contents.columns, left_out=left_out)
 

@@ -1,5 +1,7 @@
-"""Matrices that come with tables of their samples and features: AnnData, loom and GCTX."""
+"""Matrices that come with tables of their samples and features: AnnData, MuData, loom, GCTX."""
 
+import html
+import re
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -22,11 +24,12 @@ from dimred_dask.data.formats.hierarchies import (
 from dimred_dask.data.limits import require_agreement
 from dimred_dask.data.memory import annotation_of, read_object
 from dimred_dask.data.names import as_names, as_text, find_column
+from dimred_dask.data.tables.numerals import matches
 from dimred_dask.data.values import Values
-from dimred_dask.errors import InputError, unknown
+from dimred_dask.errors import InputError, listing, unknown
 
-_LOOM_CELLS = ("CellID", "obs_names", "cell_id", "cell_names", "Barcode")
-_LOOM_GENES = ("Accession", "Gene", "var_names", "gene_names")
+_LOOM_CELLS = ("CellID", "obs_names", "cell_id", "cell_names", "Barcode", "_index")
+_LOOM_GENES = ("Accession", "Gene", "var_names", "gene_names", "id")
 
 
 def read_anndata(request: Request) -> Contents:
@@ -38,15 +41,41 @@ def read_anndata(request: Request) -> Contents:
             return replace(
                 read_object(read_old_anndata(path), request), layout="AnnData before 0.7"
             )
-        layers = {name: f"layers/{name}" for name in root.get("layers", ())}
-        key = _chosen({"X": "X", "raw": "raw/X"} | layers, root, request)
-        obs, var = (
-            read_frame(path, root[k]) for k in ("obs", "raw/var" if key == "raw/X" else "var")
+        return _anndata_contents(root, "", request)
+
+
+def read_mudata(request: Request) -> Contents:
+    """Read one modality, which `--matrix` names as `rna`, or with a layer as `rna/counts`."""
+    with open_hierarchy(request.path) as root:
+        names = list(root["mod"])
+        modality, _, layer = (request.options.matrix or "").partition("/")
+        if not modality and len(names) > 1:
+            raise InputError(
+                f"{request.path} is MuData with the modalities {listing(names)}. Choose one with "
+                "--matrix."
+            )
+        position = find_column(modality or names[0], names, by_position=False)
+        if position is None:
+            raise InputError(f"{request.path}: {unknown('--matrix', modality, names)}")
+        options = request.options.model_copy(update={"matrix": layer or None})
+        contents = _anndata_contents(
+            root, f"mod/{names[position]}/", replace(request, options=options)
         )
-        values = _anndata_values(path, key, root[key], (len(obs), len(var)))
+        shared = read_frame(request.path, root["obs"])
+    shared = shared[~shared.index.duplicated()].reindex(contents.sample_ids)
+    columns = {str(name): as_text(shared[name]) for name in shared}
+    return replace(contents, format="MuData", columns=columns | contents.columns)
+
+
+def _anndata_contents(root: Any, prefix: str, request: Request) -> Contents:
+    layers = {name: f"layers/{name}" for name in root.get(f"{prefix}layers", ())}
+    keys = {name: prefix + key for name, key in ({"X": "X", "raw": "raw/X"} | layers).items()}
+    key = _chosen(keys, root, request)
+    obs = read_frame(request.path, root[f"{prefix}obs"])
+    var = read_frame(request.path, root[prefix + ("raw/var" if key == f"{prefix}raw/X" else "var")])
     return Contents(
         "AnnData",
-        values,
+        _anndata_values(request.path, key, root[key], (len(obs), len(var))),
         sample_ids=as_names(obs.index),
         feature_names=as_names(var.index),
         columns={str(name): as_text(obs[name]) for name in obs},
@@ -86,7 +115,20 @@ def read_loom(request: Request) -> Contents:
         key = _chosen({"matrix": "matrix"} | layers, root, request)
         values = dense_values(request.path, key, root[key]).transposed()
         cells, genes = (_fields(request.path, root[name]) for name in ("col_attrs", "row_attrs"))
+        # Before version 3, which added this group, all text is ASCII with XML's entities.
+        entity = r"&#\d+;" if "attrs" in root else r"&#?\w+;"
+    cells = {name: _unescaped(text, entity) for name, text in cells.items()}
+    genes = {name: _unescaped(text, entity) for name, text in genes.items()}
     return _contents_with_names("loom", values, (cells, _LOOM_CELLS), (genes, _LOOM_GENES), request)
+
+
+def _unescaped(text: pa.Array, entity: str) -> pa.Array:
+    if not matches(text, entity).any():
+        return text
+    cells = [
+        re.sub(entity, lambda found: html.unescape(found[0]), cell) for cell in text.to_pylist()
+    ]
+    return pa.array(cells, pa.string())
 
 
 def read_gctx(request: Request) -> Contents:

@@ -6,11 +6,12 @@ from dataclasses import replace
 from upath import UPath
 
 from dimred_dask.data.contents import Contents, Request
-from dimred_dask.data.files import files_below, open_file
+from dimred_dask.data.files import extension, files_below, open_file
 from dimred_dask.data.formats.images import image_names, read_images
 from dimred_dask.data.formats.sample_files import read_sample_files, sample_files
 from dimred_dask.data.formats.tabular import read_delimited
 from dimred_dask.data.formats.tenx import read_tenx, tenx_matrices
+from dimred_dask.data.formats.unread import refuse_by_name
 from dimred_dask.data.limits import require_plausible
 from dimred_dask.errors import InputError, listing
 
@@ -30,6 +31,8 @@ def read_folder(request: Request) -> Contents:
     elif tables.names and folder is not request.path:
         contents = read_delimited(replace(request, path=folder / tables.names[0]))
     else:
+        if len({extension(folder / name) for name in names}) == 1:
+            refuse_by_name(request.path / names[0])
         raise InputError(
             f"{request.path} is not a folder of images or of a table for each sample, a 10x "
             f"matrix, Zarr data or a dataset store. It holds {listing(names) or 'nothing'}. Give "

@@ -8,6 +8,12 @@ from dimred_dask.errors import listing
 _SPLITS = re.compile(
     r"(?i)(train(ing)?|test(ing)?|val(id(ation)?)?|gallery|probes?)([ _-]?(set|data))?"
 )
+_NUMBERED = re.compile(r"(?P<stem>.+?)[._ -]+\(?(?P<number>\d+)\)?\.\w+")
+_POSE = re.compile(
+    r"smil(e|ing)|happy|sad|angry|neutral|normal|surprised?|fear|disgust|sleepy|wink|(no|sun)?glasses"
+    r"|left|right|up|down|front(al)?|side|profile|light|dark|mask|train|test|val|gallery|probe"
+    r"|img|image|photo|pic|face|frame"
+)
 
 
 def path_columns(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
@@ -29,9 +35,7 @@ def path_columns(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
         paths = [path[1:] for path in paths]
     folders = [path[0] if path else "" for path in paths]
     if len(set(folders)) == 1 and (people := _from_file_names(names)):
-        notes.append(
-            f"The classes are the files' first words: {listing(dict.fromkeys(people), 4)}."
-        )
+        notes.append(f"The classes are from the files' names: {listing(dict.fromkeys(people), 4)}.")
         return columns | {"name": people}, notes
     if any(len(path) > 1 for path in paths):
         columns["subfolder"] = [path[-1] if len(path) > 1 else "" for path in paths]
@@ -44,6 +48,25 @@ def _training_first(split: str) -> tuple[bool, bool, str]:
 
 def _from_file_names(names: list[str]) -> list[str]:
     """Such as subject01 of subject01.happy, if that makes several classes of several images."""
-    words = [re.split(r"[._ -]", name.rpartition("/")[2])[0] for name in names]
+    files = [name.rpartition("/")[2] for name in names]
+    if people := _whole_names(files):
+        return people if 1 < len(set(people)) < len(people) else []
+    words = [re.split(r"[._ -]", file)[0] for file in files]
     counts = Counter(words)
     return words if len(counts) > 1 and min(counts.values()) > 1 else []
+
+
+def _whole_names(files: list[str]) -> list[str]:
+    """Ann_Lee of Ann_Lee_0001.jpg, and M-001 of M-001-07.bmp; but not Ann_Smile of Ann_Smile_1."""
+    numbered = [_NUMBERED.fullmatch(file) for file in files]
+    if not all(numbered):
+        return []
+    stems = [found["stem"] for found in numbered if found]
+    if all(re.fullmatch(r"[A-Za-z][_ -]\d+", stem) for stem in stems):
+        return stems
+    last_words = {re.split(r"[._ -]", stem)[-1].lower() for stem in stems}
+    is_capitalised = all(stem[0].isupper() for stem in stems)
+    has_four_digits = all(len(found["number"]) == 4 for found in numbered if found)
+    are_words = not any(re.search(r"\d", stem) for stem in stems)
+    are_poses = 2 * sum(bool(_POSE.fullmatch(word)) for word in last_words) > len(last_words)
+    return stems if are_words and not are_poses and (is_capitalised or has_four_digits) else []

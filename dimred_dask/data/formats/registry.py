@@ -13,24 +13,27 @@ from dimred_dask.data.formats import (
     expression,
     folders,
     images,
+    microbiome,
     stored,
     tabular,
     tenx,
     variables,
 )
+from dimred_dask.data.formats.unread import refuse_by_name, refuse_by_start
 from dimred_dask.data.samples.geo import is_series
-from dimred_dask.data.tables import workbook
-from dimred_dask.errors import InputError
+from dimred_dask.data.tables import r_files, workbook
 from dimred_dask.storage.manifests import MANIFEST
 
 Reader = Callable[[Request], Contents]
 
 _BY_EXTENSION: dict[str, Reader] = {
     ".arff": tabular.read_arff,
+    ".biom": microbiome.read_biom,
     ".gct": expression.read_gct,
     ".gctx": annotated.read_gctx,
     ".h5": tenx.read_tenx_hdf5,
     ".h5ad": annotated.read_anndata,
+    ".h5mu": annotated.read_mudata,
     ".loom": annotated.read_loom,
     ".mat": variables.read_matlab,
     ".mtx": tenx.read_tenx,
@@ -38,28 +41,11 @@ _BY_EXTENSION: dict[str, Reader] = {
     ".npz": variables.read_npz,
     ".parquet": tabular.read_parquet,
     ".pq": tabular.read_parquet,
+    ".qza": microbiome.read_artifact,
     ".zip": folders.read_folder,
     **dict.fromkeys(workbook.EXTENSIONS, tabular.read_workbook),
+    **dict.fromkeys(r_files.EXTENSIONS, tabular.read_r),
     **dict.fromkeys(images.EXTENSIONS, images.read_image),
-}
-_ADVICE = {
-    **dict.fromkeys((".tar", ".tgz", ".7z", ".rar"), "Unpack it first"),
-    **dict.fromkeys((".rds", ".rda", ".rdata", ".h5seurat"), "Write it from R as CSV or .h5ad"),
-    **dict.fromkeys((".pkl", ".pickle", ".json"), "Save it as CSV, Parquet or .h5ad"),
-    **dict.fromkeys((".cel", ".idat"), "Summarise the arrays first, or use GEO's series matrix"),
-    **dict.fromkeys(
-        (".bam", ".sam", ".cram", ".fastq", ".fq"), "Count the reads of each gene first"
-    ),
-    ".cls": "Give it as --labels, beside the GCT file",
-}
-# By how a file starts, whatever its name.
-_NOT_READ = {
-    rb"(\xef\xbb\xbf)?\^(DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) ?=": (
-        "in GEO's SOFT format. Download the study's series matrix from its GEO page instead"
-    ),
-    rb"\0\0[\x08-\x0e][\x01-\x04]\0": (
-        "in the IDX format of MNIST. Convert it to .npy, for instance with the package idx2numpy"
-    ),
 }
 _LIBSVM = re.compile(
     rb"(#.*\n)*[-+]?\d[\d.e+-]*([ \t]+qid:\d+)?([ \t]+\d+:[-+.\d][\d.eE+-]*){2,}\s"
@@ -72,15 +58,12 @@ def reader_for(path: UPath) -> Reader:
     if path.is_dir():
         return _folder_reader(path)
     kind = extension(path)
-    if kind in _ADVICE:
-        raise InputError(f"{path}: a {kind} file cannot be read as data. {_ADVICE[kind]}.")
     if kind in _BY_EXTENSION:
         return _BY_EXTENSION[kind]
+    refuse_by_name(path)
     with open_file(path) as file:
         start = file.read(1024)
-    for pattern, advice in _NOT_READ.items():
-        if re.match(pattern, start):
-            raise InputError(f"{path} cannot be read: it is {advice}.")
+    refuse_by_start(path, start)
     if _LIBSVM.match(start):
         return arrays.read_libsvm
     if start.startswith(_GIF_PNG_OR_JPEG):

@@ -15,6 +15,7 @@ from dimred_dask.data.formats.tabular import read_delimited
 from dimred_dask.data.matching import file_stem
 from dimred_dask.data.names import as_names, as_text
 from dimred_dask.data.spill import spill_rows
+from dimred_dask.data.tables.layouts import LAYOUTS
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, listing
 from dimred_dask.settings.reading import ReadOptions
@@ -27,8 +28,9 @@ _KNOWN_NAMES = (
     r"\.isoforms\.results",
     r"quant\.sf",
     r"abundance\.tsv",
+    r"(^|/)protein\.tsv",
 )
-_TABLE = re.compile(r"(?i)\.(txt|tsv|csv|tab|counts?|htseq|out)(\.gz|\.bz2|\.xz)?$")
+_TABLE = re.compile(r"(?i)\.(txt|tsv|csv|tab|counts?|htseq|out|bracken|profile)(\.gz|\.bz2|\.xz)?$")
 _NO_SAMPLE = re.compile(r"(?i)(.*/)?(readme|licen[cs]e|manifest|filelist|annotations)\b|.*\.log\.")
 
 
@@ -58,15 +60,27 @@ def read_sample_files(request: Request, folder: UPath, names: list[str]) -> Cont
     """Stack the files, whose features are matched by name."""
     first = _one_sample(request, folder / names[0])
     index = pd.Index(first.feature_names)
+    fill = next((k.unlisted_features for k in LAYOUTS if k.name == first.layout), None)
+    if fill is not None:  # Each file lists only what was found in its sample.
+        for name in names[1:]:
+            found = _one_sample(request, folder / name).feature_names
+            index = index.append(pd.Index(found).difference(index, sort=False))
+        first = replace(first, feature_names=index.to_numpy(object), annotation={}, unmeasured={})
 
     def rows() -> Iterator[np.ndarray]:
-        yield first.values.read()
-        for name in names[1:]:
-            sample = _one_sample(request, folder / name)
+        for number, name in enumerate(names):
+            sample = first if number == 0 and fill is None else _one_sample(request, folder / name)
             if np.array_equal(sample.feature_names, index):  # type: ignore[arg-type]
                 yield sample.values.read()
                 continue
             others = pd.Index(sample.feature_names)
+            if fill is not None and others.is_unique:
+                yield (
+                    pd.DataFrame(sample.values.read(), columns=others)
+                    .reindex(columns=index, fill_value=fill)
+                    .to_numpy()
+                )
+                continue
             if len(odd := index.symmetric_difference(others)) or not others.is_unique:
                 raise InputError(
                     f"In {request.path}, {names[0]} and {name} do not list the same features "
@@ -107,7 +121,7 @@ def _sample_ids(names: list[str]) -> tuple[list[str], list[str]]:
     paths = [name.split("/") for name in names]
     levels = [[path[-depth] for path in paths] for depth in range(1, min(map(len, paths)) + 1)]
     levels[0] = list(map(file_stem, levels[0]))
-    if len(names) == 1 and levels[0][0] in ("quant", "abundance"):
+    if len(names) == 1 and levels[0][0] in ("quant", "abundance", "protein"):
         return levels[-1], []
     for depth, level in enumerate(levels):
         if len(set(level)) == len(names):

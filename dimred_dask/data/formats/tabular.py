@@ -4,11 +4,12 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
-import pyarrow as pa
 
 from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.formats.arrays import array_contents
 from dimred_dask.data.missing import table_without
 from dimred_dask.data.names import LABEL_NAMES, as_names, find_column, names_ids, require_column
+from dimred_dask.data.tables import r_files
 from dimred_dask.data.tables.columnar import arff_table, parquet_table
 from dimred_dask.data.tables.columns import (
     EMPTY,
@@ -17,9 +18,11 @@ from dimred_dask.data.tables.columns import (
     plan_columns,
 )
 from dimred_dask.data.tables.delimited import text_grid
-from dimred_dask.data.tables.grid import as_table
+from dimred_dask.data.tables.grid import TextRows, as_table
+from dimred_dask.data.tables.kinds import require_rows_of_samples, with_one_kind_of_column
 from dimred_dask.data.tables.layouts import Recognised, recognise, with_its_header
-from dimred_dask.data.tables.numerals import looks_numeric
+from dimred_dask.data.tables.long import long_layout, pivoted, require_wide
+from dimred_dask.data.tables.numerals import looks_numeric, matches
 from dimred_dask.data.tables.orientation import Axes, samples_in
 from dimred_dask.data.tables.parsing import Parsed, parse
 from dimred_dask.data.tables.sideways import as_laid_out, has_words, turned_over
@@ -34,7 +37,7 @@ def read_delimited(request: Request, *, one_sample: bool = False) -> Contents:
     grid = text_grid(request.path, request.options.encoding)
     first = next(grid.blocks, None)
     grid = replace(grid, blocks=chain([first] if first else [], grid.blocks))
-    if first and _lacks_a_header(first.row(0), request, one_sample):
+    if first and _lacks_a_header(first, request, one_sample):
         return read_table(with_its_header(as_table(grid, header=False)), request)
     return read_table(as_table(grid, header=request.options.header), request)
 
@@ -61,13 +64,41 @@ def read_arff(request: Request) -> Contents:
     return replace(contents, roles=contents.roles | roles)
 
 
-def read_table(table: Table, request: Request) -> Contents:
+def read_r(request: Request) -> Contents:
+    """Read a data frame or a matrix from one of R's files."""
+    found = r_files.r_object(request.path, request.options.matrix)
+    if isinstance(found, r_files.SparseMatrix):
+        contents = array_contents("R", found.values, request, usually_in="columns")
+        names = found.names if contents.samples_in == "rows" else found.names[::-1]
+        return replace(contents, sample_ids=names[0], feature_names=names[1])
+    if isinstance(found, np.ndarray):
+        return array_contents("R", found, request)
+    options = request.options.model_copy(update={"matrix": None})
+    return read_table(r_files.r_table(request.path, found), replace(request, options=options))
+
+
+def read_table(table: Table, request: Request, usually_in: str | None = None) -> Contents:
     """Parse an open table, and turn it so that its samples are in rows."""
     table = table_without(table, request.options.missing_values)
+    if table.layout is None and (long := long_layout(table, request)) is not None:
+        contents = pivoted(table, long, request)
+    else:
+        contents = _read_wide(table, request, usually_in)
+    if not table.footnotes:
+        return contents
+    return contents.noting(
+        f"{table.path.name}: skipped what stands below the table: {listing(table.footnotes, 2)}."
+    )
+
+
+def _read_wide(table: Table, request: Request, usually_in: str | None) -> Contents:
+    may_be_long = request.options.samples_in is None
+    if usually_in is not None and may_be_long:
+        request = _with_samples_in(request, usually_in)
     known = _layout_of(table, request)
     if known is not None:
-        options = request.options.model_copy(update={"samples_in": "columns"})
-        request = replace(request, options=options)
+        table = table_without(table, known.layout.missing)
+        request = _with_samples_in(request, known.layout.samples_in)
     plan = plan_columns(table, request, known)
     headings = table.headings
     _refuse_repeated_headings(table, plan)
@@ -77,6 +108,8 @@ def read_table(table: Table, request: Request) -> Contents:
     parsed = parse(table, plan, row_names)
     if not parsed.text_rows:
         _require_roles(table, request)
+    if may_be_long and known is None:
+        require_wide(table, plan, parsed)
     axes = Axes(
         parsed.values.shape,
         row_ids=None if plan.ids is None else as_names(parsed.text_columns[plan.ids]),
@@ -98,16 +131,24 @@ def read_table(table: Table, request: Request) -> Contents:
         notes=table.notes,
         layout="plain table",
     )
-    turned = samples_in(axes, request) == "columns"
+    side, is_sure = samples_in(axes, request)
+    turned = side == "columns"
+    if not (turned or is_sure):
+        require_rows_of_samples(axes, headings, request)
     contents = contents.noting(*_short_row_notes(table, parsed, bool(plan.described) > turned))
     if turned:
         contents = turned_over(contents, plan, parsed, axes, request)
-        return contents if known is None else as_laid_out(contents, known, plan, parsed, request)
+        if known is None:
+            return with_one_kind_of_column(contents, request)
+        return as_laid_out(contents, known, plan, parsed, request)
     if parsed.text_rows:
         raise InputError(
             f"{table.path} has a row called {listing(parsed.text_rows)}, though its rows seem to "
             "be samples. Pass --samples-in rows or --samples-in columns."
         )
+    if known is not None:
+        contents = replace(contents, layout=known.layout.name, holds_counts=known.holds_counts)
+        _require_one_row_each(table, known, axes.row_ids)
     return replace(
         contents,
         sample_ids=axes.row_ids,
@@ -121,23 +162,46 @@ def read_table(table: Table, request: Request) -> Contents:
     )
 
 
-def _lacks_a_header(row: pa.Array, request: Request, one_sample: bool) -> bool:
-    """Whether this is the first row of a file of STAR or HTSeq, or of one like HTSeq's."""
+def _with_samples_in(request: Request, side: str) -> Request:
+    return replace(request, options=request.options.model_copy(update={"samples_in": side}))
+
+
+def _require_one_row_each(table: Table, known: Recognised, ids: np.ndarray | None) -> None:
+    """mothur lists each sample again for every distance, with other OTUs in the same columns."""
+    if known.layout.name == "mothur" and ids is not None and len(set(ids)) < len(ids):
+        raise InputError(
+            f"{table.path} holds several distances in its column 'label'. Keep the rows of one."
+        )
+
+
+def _lacks_a_header(rows: TextRows, request: Request, one_sample: bool) -> bool:
+    """Whether this is the start of a file of STAR or HTSeq, or of one like HTSeq's."""
+    row = rows.row(0)
     name = row[0].as_py()
-    if request.options.samples_in == "rows" or not 1 < len(row) < 5 or names_ids(name):
+    if request.options.samples_in == "rows" or len(row) < 2 or names_ids(name) or name[:1] in "#":
         return False
-    if len(row) == 4 or looks_numeric(row[1:]).tolist() not in ([True], [False, True]):
-        return len(row) == 4 and name == "N_unmapped"
+    if name == "N_unmapped":
+        return len(row) == 4
+    is_number = looks_numeric(row[1:])
+    if not is_number[-1] or (len(rows) > 1 and rows.lengths[1] != len(row)):
+        return False
+    if one_sample:
+        return is_number.tolist() in ([True], [False, True])
+    if len(row) > 3 and (
+        not matches(row[1:].filter(is_number), r"^\d+$").all()
+        or request.listed(as_names(row[1:])).all()
+    ):
+        return False
     blocks = text_blocks(request.path, request.options.encoding)
-    return one_sample or any("no_feature" in text for _, text in blocks)
+    return any("no_feature" in text for _, text in blocks)
 
 
 def _layout_of(table: Table, request: Request) -> Recognised | None:
     """A table with a column of labels is about samples, whoever wrote its other columns."""
-    has_labels = not request.has_sample_sheet and described_columns(table, request)
-    if request.options.samples_in == "rows" or has_labels:
-        return None
-    return recognise(table, None if table.format == "workbook" else request.options.matrix)
+    sides = {request.options.samples_in} if request.options.samples_in else {"rows", "columns"}
+    if not request.has_sample_sheet and described_columns(table, request):
+        sides.discard("columns")
+    return recognise(table, None if table.format == "workbook" else request.options.matrix, sides)
 
 
 def _short_row_notes(table: Table, parsed: Parsed, shifts_labels: bool) -> list[str]:

@@ -76,6 +76,14 @@ class Pictures:
 
         return cls(values.shape[0], fetch)
 
+    def take(self, kept: np.ndarray) -> "Pictures":
+        """Only these, of pictures that are not corrupted yet."""
+
+        def fetch(rows: range) -> list[RawImage]:
+            return [self.fetch(range(kept[row], kept[row] + 1))[0] for row in rows]
+
+        return Pictures(len(kept), fetch)
+
     def read(self, rows: range) -> list[RawImage]:
         pictures = self.fetch(rows)
         if self.corruption is None:

@@ -114,7 +114,9 @@ def _with_header_as_row(sheet: Sheet, key: str, ids: np.ndarray) -> Sheet:
     """A sheet whose id column is headed by a sample's id has no header."""
     if positions_of([key], ids)[0] < 0:
         return sheet
-    columns = {n: pa.concat_arrays([pa.array([n]), text]) for n, text in sheet.columns.items()}
+    columns = {}
+    for name, text in sheet.columns.items():
+        columns[name] = pa.concat_arrays([pa.array([sheet.repeats.get(name, name)]), text])
     return replace(sheet, columns=columns, lines=np.insert(sheet.lines, 0, sheet.lines[0] - 1))
 
 

@@ -4,9 +4,11 @@ from collections import Counter
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from dimred_dask.data.contents import Contents, Request
+from dimred_dask.data.features.sheet_columns import without_sheet_columns
 from dimred_dask.data.missing import column_without
 from dimred_dask.data.names import (
     as_categories,
@@ -20,9 +22,12 @@ from dimred_dask.data.names import (
 from dimred_dask.data.samples.joining import join
 from dimred_dask.data.samples.memberships import with_memberships
 from dimred_dask.data.samples.sheets import Sheet
-from dimred_dask.data.samples.unlisted import without_odd_columns
+from dimred_dask.data.samples.subsets import only_samples
+from dimred_dask.data.tables.columns import OF_SAMPLES
 from dimred_dask.errors import InputError, listing
 from dimred_dask.settings.reading import COVARIATE
+
+_UNLISTED = "is not in the sheet"
 
 
 def annotate(contents: Contents, request: Request) -> Contents:
@@ -66,20 +71,28 @@ def _with_sheet(contents: Contents, sheet: Sheet, request: Request) -> Contents:
     roles = _sheet_roles(contents, sheet, request)
     used = {name: role for role, name in sorted(roles.items(), key=lambda pair: pair[0] == "label")}
     joined = join(sheet, contents, request, request.options.id_column, used)
-    contents, joined = without_odd_columns(contents, joined, request)
     if "label" not in roles | request.roles and request.options._wants_labels():
         roles |= _only_other_column(contents, request, sheet, {*roles.values(), joined.id_column})
     ids = contents.sample_ids
     if joined.id_column is not None:
         roles["id"] = joined.id_column
         ids = as_names(joined.columns[joined.id_column]) if ids is None else ids
-    return replace(
-        contents,
+    sheet.require_unrepeated(roles.values())
+    contents = replace(
+        contents.noting(*joined.notes),
         sample_ids=ids,
         columns=contents.columns | joined.columns,
         roles=contents.roles | roles,
-        notes=(*contents.notes, *joined.notes, *joined.absence_notes(sheet, ids)),
     )
+    if request.options.unlisted == "keep":
+        contents = contents.noting(*joined.absence_notes(sheet, ids))
+    elif ids is not None and joined.absent is not None and joined.absent.any():
+        contents = only_samples(contents, ~joined.absent, _UNLISTED).noting(
+            f"Left out {joined.absent.sum():,} of {len(ids):,} samples, which {sheet.path.name} "
+            "does "
+            f"not list: {listing(ids[joined.absent])}. --unlisted keep takes them without a label."
+        )
+    return without_sheet_columns(contents, list(joined.columns), request)
 
 
 def _sheet_roles(contents: Contents, sheet: Sheet, request: Request) -> dict[str, str]:
@@ -121,8 +134,10 @@ def _with_default_labels(contents: Contents, request: Request) -> Contents:
     spare = [name for name in contents.columns if name not in {*roles.values(), *contents.left_out}]
     if "label" not in roles and (usual := default_label_column(spare, request.path)):
         roles["label"] = usual
-    unused = [name for name in spare if name in contents.header]
-    left_out = dict.fromkeys(unused, "describes the samples") | contents.left_out
+    unused = pd.Index([name for name in spare if name in contents.header])
+    if contents.feature_names is not None and len(unused):
+        unused = unused[~unused.isin(contents.feature_names)]
+    left_out = dict.fromkeys(unused, OF_SAMPLES) | contents.left_out
     left_out = {name: why for name, why in left_out.items() if name not in roles.values()}
     return replace(contents, roles=roles, left_out=left_out)
 

@@ -1,6 +1,7 @@
 """Files about the samples: sample sheets, lists of labels, CLS files and memberships."""
 
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -11,11 +12,12 @@ from upath import UPath
 from dimred_dask.data.files import existing, extension, open_file, reading
 from dimred_dask.data.names import as_names, as_text, names_ids, positions_of
 from dimred_dask.data.samples.geo import is_series, sample_fields
-from dimred_dask.data.tables import workbook
+from dimred_dask.data.tables import r_files, workbook
 from dimred_dask.data.tables.columnar import parquet_table
 from dimred_dask.data.tables.delimited import text_grid
 from dimred_dask.data.tables.grid import Grid, as_table
-from dimred_dask.data.tables.table import Table
+from dimred_dask.data.tables.numerals import matches
+from dimred_dask.data.tables.table import Batch, Table, no_values
 from dimred_dask.data.text import filled_lines
 from dimred_dask.errors import InputError, listing
 from dimred_dask.storage.paths import Location
@@ -30,6 +32,12 @@ class Sheet:
     is_list: bool = False
     lines: np.ndarray = field(default_factory=lambda: np.empty(0, dtype=int))
     notes: tuple[str, ...] = ()
+    repeats: dict[str, str] = field(default_factory=dict)  # a numbered name: the heading it repeats
+
+    def require_unrepeated(self, used: Iterable[str]) -> None:
+        """A heading may stand above several columns, unless it has to name one of them."""
+        for name in set(used) & set(self.repeats.values()):
+            raise InputError(f"{self.path} has two columns called {name!r}. Rename one of them.")
 
     @property
     def n_rows(self) -> int:
@@ -63,12 +71,17 @@ def read_sheet(location: Location, encoding: str | None) -> Sheet:
             return _list(path, _npy_labels(path))
         if kind in (".parquet", ".pq"):
             return sheet_of(parquet_table(path))
+        if kind in r_files.EXTENSIONS:
+            return sheet_of(r_files.r_table(path, r_files.r_object(path, None)))
         if kind in workbook.EXTENSIONS:
             return _from_grid(workbook.workbook_grid(path, None, numeric=False))
         if is_series(path):
             fields, notes = sample_fields(filled_lines(path, encoding))
             return Sheet(path, fields, lines=np.arange(len(fields["geo_accession"])), notes=notes)
-        return _from_grid(text_grid(path, encoding, spaces_separate=False))
+        sheet = _from_grid(text_grid(path, encoding, spaces_separate=False))
+        if sheet.is_list and _has_columns(sheet.columns["label"]):
+            return _from_grid(text_grid(path, encoding))
+        return sheet
 
 
 def _list(path: UPath, labels: pa.Array) -> Sheet:
@@ -83,18 +96,49 @@ def _from_grid(grid: Grid) -> Sheet:
     return sheet_of(as_table(replace(grid, blocks=iter(blocks)), header=True, pad=True))
 
 
+def _has_columns(lines: pa.Array) -> bool:
+    """Whether spaces part ids from labels. Labels such as `B cell` repeat as whole lines."""
+    rows = [line.split() for line in lines[:1000].to_pylist() if line]
+    if len(rows) < 2 or len(rows[1]) < 2:
+        return False
+    if len(rows[0]) > 1 and names_ids(rows[0][0].strip('"')) and rows[0][0] != rows[1][0]:
+        return True
+    n_distinct = [len(set(column)) for column in zip(*rows[1:], strict=False)]
+    has_ids = len(rows) - 1 in n_distinct
+    return has_ids and any(1 < count < len(rows) - 1 for count in n_distinct)
+
+
 def sheet_of(table: Table) -> Sheet:
-    batches = list(table.batches)
+    batches = [
+        batch.take(np.flatnonzero(~_are_remarks(batch, table.width))) for batch in table.batches
+    ]
+    batches = [batch for batch in batches if len(batch.lines)]
+    if not batches:
+        raise no_values(table.path)
     columns: dict[str, pa.Array] = {}
-    repeated = [name for name, count in Counter(table.headings).items() if count > 1]
-    for position, name in enumerate(table.headings):
+    repeats = {}
+    n_seen: Counter[str] = Counter()
+    for position, heading in enumerate(table.headings):
         text = pa.concat_arrays([batch.text(np.array([position])) for batch in batches])
-        if name in repeated and not columns.setdefault(name, text).equals(text):
-            raise InputError(f"{table.path} has two columns called {name!r}. Rename one of them.")
+        name = heading
+        n_seen[heading] += 1
+        if heading in columns and not columns[heading].equals(text):
+            name = f"{heading} ({n_seen[heading]})"
+            repeats[name] = heading
         if (table.names and table.names[position]) or pc.any(pc.not_equal(text, "")).as_py():
             columns[name] = text
     lines = np.concatenate([batch.lines for batch in batches])
-    return Sheet(table.path, columns, lines=lines, notes=table.notes)
+    return Sheet(table.path, columns, lines=lines, notes=table.notes, repeats=repeats)
+
+
+def _are_remarks(batch: Batch, width: int) -> np.ndarray:
+    """Comments below the header, and QIIME's row of types."""
+    first = batch.text(np.array([0]))
+    remarks = matches(first, r"^#\D")
+    for row in np.flatnonzero(remarks & ~matches(first, "(?i)^#q2:")):
+        rest = batch.take(np.array([row])).text(np.arange(width))[1:]
+        remarks[row] = not any(rest.to_pylist())
+    return remarks
 
 
 def _npy_labels(path: UPath) -> pa.Array:

@@ -37,6 +37,7 @@ NOT_MEASURED = "is an index, a date or text, as the file says"
 ROW_NUMBERS = "numbers the rows"
 EMPTY = "has no name and no values"
 OF_FEATURES = "describes features, not samples"
+OF_SAMPLES = "describes the samples"
 DROPPED = "named in --drop-columns"
 
 # Gene symbols repeat now and then; categories, such as sex, do so all the time.
@@ -62,10 +63,15 @@ def plan_columns(table: Table, request: Request, known: Recognised | None) -> Co
     found = (find_column(wanted, headings) for wanted in request.options.drop_columns)
     dropped = {position: DROPPED for position in found if position is not None}
     described = [at for at in described_columns(table, request) if at not in dropped]
+    sideways = known.layout.samples_in == "columns" if known else _rows_are_features(table, request)
+    if known and not sideways:  # mothur's `label` is no class.
+        asked = [find_column(wanted, headings) for wanted in request.roles.values()]
+        described = [at for at in described if at in asked or at not in known.annotation]
     taken = {*described, *dropped}
-    sideways = known is not None or _rows_are_features(table, request)
     unfit = _unfit_columns(table, request, sideways=sideways, labelled=bool(described))
-    unfit |= dict.fromkeys(known.annotation if known else (), OF_FEATURES)
+    unfit |= dict.fromkeys(
+        known.annotation if known else (), OF_FEATURES if sideways else OF_SAMPLES
+    )
     unfit = {at: why for at, why in unfit.items() if at not in taken}
     rest = np.setdiff1d(np.arange(table.width), [*taken, *unfit])
     for at in () if known else row_number_columns(table, rest):

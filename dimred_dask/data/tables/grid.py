@@ -1,5 +1,6 @@
 """From rows of text cells to a table: titles above it, its header, empty and ragged rows."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, pairwise
@@ -9,14 +10,19 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from upath import UPath
 
-from dimred_dask.data.names import as_names
+from dimred_dask.data.names import as_names, names_ids
 from dimred_dask.data.tables.numerals import looks_numeric
 from dimred_dask.data.tables.table import Cells, Table, check_width, no_values
 from dimred_dask.errors import InputError
 
 _HEAD_ROWS = 1000
+_MOST_FOOTNOTES = 50
 _HEAD_CELLS = 200_000
 _MIN_HEAD_ROWS = 6
+_FOOTNOTE = re.compile(
+    r"(?i)[*\N{DAGGER}\N{DOUBLE DAGGER}\N{SECTION SIGN}#]+ ?\D"
+    r"|(notes?|footnotes?|sources?|abbreviations?|legend) ?[:.]|(\S+ ){4}"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,7 +77,10 @@ def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
     blocks = (block.filled() for block in grid.blocks)
     start = _first_rows(grid.path, blocks)
     top = start[: _head_length(start.lengths)]
-    first = _first_of_table(top, header)
+    top = top[: len(top) - _n_footnotes(top)]
+    first = _header_of_sheet(top) if pad else None
+    if first is None:
+        first = _first_of_table(top, header)
     notes = [_skipped_note(grid, top[:first])] if first else []
     below = top[first + header :]
     if not len(below):
@@ -84,8 +93,10 @@ def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
     least = min(needed, 2) if stripped else needed
     short_rows: list[int] = []
 
+    footnotes: list[str] = []
+
     def batches() -> Iterator[Cells]:
-        for rows in filter(len, chain([start[first + header :]], blocks)):
+        for rows in _above_footnotes(chain([start[first + header :]], blocks), footnotes):
             short_rows.extend(rows.lines[rows.lengths < needed])
             yield _rectangle(grid, width, least, rows)
 
@@ -101,6 +112,7 @@ def as_table(grid: Grid, *, header: bool, pad: bool = False) -> Table:
         separator=grid.separator,
         notes=(*grid.notes, *notes),
         short_rows=short_rows,
+        footnotes=footnotes,
     )
 
 
@@ -114,8 +126,76 @@ def _first_rows(path: UPath, blocks: Iterator[TextRows]) -> TextRows:
             break
     if not sum(map(len, taken)):
         raise no_values(path)
-    cells = pa.concat_arrays([rows.cells for rows in taken])
-    return TextRows(cells, np.concatenate([rows.lines for rows in taken]))
+    return _joined(taken)
+
+
+def _header_of_sheet(top: TextRows) -> int | None:
+    """The headers that would pass for a title or a comment, where no number shows otherwise."""
+    lengths = top.lengths
+    if len(top) > 2 and (lengths[1:] == lengths[0] + 1).all() and not _is_comment(top.row(0)):
+        # R names no column of row names. The next row is no header if its cells recur.
+        rows = top.cells[1:].to_pylist()
+        if any(cell and cell in below for cell, *below in list(zip(*rows, strict=True))[1:]):
+            return 0
+    return _commented_header(top)
+
+
+def _commented_header(top: TextRows) -> int | None:
+    """It may start with #, as `#SampleID` must, unless a plain one follows."""
+    n_comments = next((at for at in range(len(top)) if not _is_comment(top.row(at))), None)
+    if not n_comments or names_ids(top.row(n_comments)[0].as_py()):
+        return None
+    for position in reversed(range(n_comments)):
+        row = top.row(position)
+        heading = row[0].as_py().lstrip("# ")
+        is_id = names_ids(heading) or heading.upper() in ("FID", "IID")
+        if is_id and _extent(row) >= _extent(top.row(n_comments)):
+            return position
+    return None
+
+
+def _above_footnotes(blocks: Iterator[TextRows], footnotes: list[str]) -> Iterator[TextRows]:
+    """The rows of the table. Any remarks below it are added to `footnotes`."""
+    blocks = filter(len, blocks)
+    last = next(blocks)
+    for rows in blocks:
+        if len(rows) == _n_remarks(rows):
+            last = _joined([last, rows])
+        else:
+            yield last
+            last = rows
+    end = len(last) - _n_footnotes(last)
+    footnotes += [last.row(at)[0].as_py() for at in range(end, len(last))]
+    yield last[:end]
+
+
+def _n_remarks(rows: TextRows) -> int:
+    """How many of the last rows have nothing but a first cell, which is not a number."""
+    count = 0
+    while count < min(len(rows), _MOST_FOOTNOTES):
+        row = rows.row(len(rows) - 1 - count)
+        if _extent(row) > 1 or looks_numeric(row[:1]).any():
+            break
+        count += 1
+    return count
+
+
+def _n_footnotes(rows: TextRows) -> int:
+    """Those from the first that is marked, is a sentence, or is words below an empty line."""
+    n_remarks = _n_remarks(rows)
+    if n_remarks in (len(rows), _MOST_FOOTNOTES):
+        return 0
+    for at in range(len(rows) - n_remarks, len(rows)):
+        text = rows.row(at)[0].as_py()
+        is_apart = rows.lines[at] > rows.lines[at - 1] + 1
+        if _FOOTNOTE.match(text) or (is_apart and " " in text):
+            return len(rows) - at
+    return 0
+
+
+def _joined(parts: list[TextRows]) -> TextRows:
+    cells = pa.concat_arrays([rows.cells for rows in parts])
+    return TextRows(cells, np.concatenate([rows.lines for rows in parts]))
 
 
 def _head_length(lengths: np.ndarray) -> int:

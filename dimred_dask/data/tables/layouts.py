@@ -1,13 +1,18 @@
-"""The tables that known tools write. In each, a row is a feature.
+"""The tables that known tools write. In most, a row is a feature.
 
 A layout is recognised by all the headings that its writer always writes, in any letter case and as
 R respells them. Any other table is plain.
 """
 
+import math
 import re
+from collections.abc import Container
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from dimred_dask.data.names import letters
+from dimred_dask.data.tables.numerals import matches
 from dimred_dask.data.tables.table import Layout, Table
 from dimred_dask.errors import InputError, unknown
 
@@ -24,11 +29,25 @@ _RSEM = ("length", "effective_length", "expected_count"), ("expected_count", "TP
 _GDC = ("unstranded", "stranded_first", "stranded_second")
 _DIA_NN = ("Protein.Group", "Protein.Names", "Genes", "First.Protein.Description")
 
+_SEQUENCES = ("N.Sequences", "N.Proteotypic.Sequences")
+_PEPTIDE_KINDS = ("Razor", "Total", "Unique")
+_SPECTRA = tuple(f"{kind} Spectral Count" for kind in _PEPTIDE_KINDS)
+_INTENSITIES = tuple(f"{kind} Intensity" for kind in _PEPTIDE_KINDS)
+_METABOLITE = (
+    "smiles", "inchi", "fragmentation", "modifications", "charge", "retention_time", "taxid",
+    "chemical_shift", "multiplicity", "species", "database", "database_version",
+    "reliability", "uri",
+    "search_engine", "search_engine_score", "smallmolecule_abundance_sub",
+    "smallmolecule_abundance_stdev_sub", "smallmolecule_abundance_std_error_sub",
+)  # fmt: skip
+_MAF = ("database_identifier", "chemical_formula", "metabolite_identification")
+
 _STRANDS = ("unstranded", "forward", "reverse")
 _EXPECTED = ("expected_count",)
 
 STAR = Layout("STAR", ("gene",), own_measures=_STRANDS, counts=_STRANDS)
 HTSEQ = Layout("HTSeq", ("gene",), own_measures=("count",), counts=("count",))
+HTSEQ_OF_SEVERAL = Layout("HTSeq", ("gene",), counts=("",), names_samples=False)
 LAYOUTS = (
     Layout("featureCounts", ("Geneid", "Chr", "Start", "End", "Strand", "Length"), counts=("",)),
     Layout(
@@ -59,27 +78,76 @@ LAYOUTS = (
         "MaxQuant",
         ("Protein IDs", "Majority protein IDs"),
         measures=("LFQ intensity {}", "Reporter intensity corrected {}", "Intensity {}", "iBAQ {}"),
-        flags=("Reverse", "Potential contaminant", "Contaminant", "Only identified by site"),
+        flags=(
+            "Reverse",
+            "Decoy",
+            "Potential contaminant",
+            "Contaminant",
+            "Only identified by site",
+        ),
+        no_sample="peptides",
         zero_is_missing=True,
     ),
-    Layout("DIA-NN", ("Precursor.Id", *_DIA_NN), ("Proteotypic", "Precursor.Charge")),
-    Layout("DIA-NN", _DIA_NN, ("N.Sequences", "N.Proteotypic.Sequences")),
+    Layout("DIA-NN", ("Precursor.Id", *_DIA_NN), ("Proteotypic", "Precursor.Charge", *_SEQUENCES)),
+    Layout("DIA-NN", _DIA_NN, _SEQUENCES),
+    Layout("DIA-NN", ("Protein.Group", *_SEQUENCES)),
+    Layout("DIA-NN", ("Genes", *_SEQUENCES)),
     Layout(
         "FragPipe",
         ("Protein ID", "Protein", "Entry Name", "Protein Probability"),
-        measures=("{} MaxLFQ Intensity", "{} Intensity", "{} Spectral Count"),
-        counts=("Spectral Count",),
+        own_measures=(*_INTENSITIES, *_SPECTRA),
+        measures=(
+            "{} MaxLFQ Intensity",
+            "{} Intensity",
+            "{} Spectral Count",
+            *(f"{{}} MaxLFQ {measure}" for measure in _INTENSITIES),
+            *(f"{{}} {measure}" for measure in (*_INTENSITIES, *_SPECTRA)),
+        ),
+        counts=("Spectral Count", *_SPECTRA),
+        no_sample=r"combined|summarized|.*[ ._]maxlfq|(.*[ ._])?(unique|total|razor)",
+        samples_after="Indistinguishable Proteins",
+        unlisted_features=math.nan,
         zero_is_missing=True,
     ),
-    Layout("Spectronaut", ("PG.ProteinGroups",), measures=("{} PG.Quantity",)),
+    *(
+        Layout("Spectronaut", (proteins,), measures=("{} PG.Quantity",), missing=("Filtered",))
+        for proteins in ("PG.ProteinGroups", "PG.ProteinAccessions")
+    ),
+    Layout(
+        "MZmine",
+        ("row ID", "row m/z", "row retention time"),
+        measures=("{} Peak area", "{} Peak height"),
+    ),
+    Layout(
+        "MS-DIAL",
+        ("Alignment ID", "Average Mz", "Metabolite name", "MS/MS spectrum"),
+        samples_after="MS/MS spectrum",
+    ),
+    Layout("MetaboLights", ("mass_to_charge", *_MAF), _METABOLITE),
+    Layout("MetaboLights", ("chemical_shift", *_MAF), _METABOLITE),
+    Layout(
+        "MetaPhlAn",
+        ("clade_name", "relative_abundance"),
+        own_measures=("relative_abundance",),
+        unlisted_features=0,
+    ),
+    Layout(
+        "Bracken",
+        ("name", "taxonomy_id", "kraken_assigned_reads", "new_est_reads"),
+        own_measures=("new_est_reads", "fraction_total_reads"),
+        counts=("new_est_reads",),
+        unlisted_features=0,
+    ),
+    Layout("mothur", ("Group", "label", "numOtus"), counts=("",), samples_in="rows"),
+    Layout("mothur", ("Group", "label", "numASVs"), counts=("",), samples_in="rows"),
+    Layout("PLINK", ("IID", "PAT", "MAT", "SEX"), ("FID", "SID", "PHENOTYPE"), samples_in="rows"),
     Layout("cBioPortal", ("Hugo_Symbol", "Entrez_Gene_Id")),
     *(
         Layout("genomic ranges", ("", chromosome, "start", "end"), _LOCUS)
         for chromosome in ("chr", "chrom", "chromosome", "seqnames")
     ),
 )
-# Columns that look like a measure of a sample, and are a total or another measure.
-_NOT_A_SAMPLE = re.compile(r"(?i)peptides|combined|[LMH]|.*[ .](maxlfq|unique|total|razor)")
+_SILAC_CHANNELS = ("l", "m", "h")
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,20 +167,30 @@ class Recognised:
         return letters(self.measure) in map(letters, self.layout.counts)
 
 
-def recognise(table: Table, measure: str | None) -> Recognised | None:
-    """The layout of a table with a header, if it is a known one."""
+def recognise(table: Table, measure: str | None, sides: Container[str]) -> Recognised | None:
+    """The layout of a table, if it is a known one whose samples are on one of these `sides`."""
     places = {letters(name): at for at, name in reversed(list(enumerate(table.names or [])))}
     for layout in (table.layout,) if table.layout else LAYOUTS:
-        if all(letters(name) in places for name in layout.signature if name):
+        has_signature = all(letters(name) in places for name in layout.signature if name)
+        if has_signature and layout.samples_in in sides:
             return _recognise_as(layout, table, places, measure)
     return None
 
 
 def with_its_header(table: Table) -> Table:
     """Give a table the header that STAR or HTSeq leaves out."""
-    layout = STAR if table.width == 4 else HTSEQ
-    symbol = ["symbol"] if table.width == 3 else []
-    names = [*layout.signature, *symbol, *layout.own_measures]
+    cells = table.head.text(np.arange(table.width))
+    if cells[0].as_py() == "N_unmapped":
+        return replace(table, names=["gene", *_STRANDS], layout=STAR, sure_header=True)
+    are_counts = np.all(matches(cells, r"^[\d.eE+-]+$").reshape(-1, table.width), axis=0)
+    n_samples = max(int(np.argmin([*np.flip(are_counts)[:-1], False])), 1)
+    n_attributes = table.width - 1 - n_samples
+    names = ["gene", "symbol", *(f"attribute {n + 1}" for n in range(1, n_attributes))]
+    names = names[: 1 + n_attributes]
+    if n_samples == 1:
+        return replace(table, names=[*names, "count"], layout=HTSEQ, sure_header=True)
+    layout = replace(HTSEQ_OF_SEVERAL, annotation=tuple(names[1:]))
+    names += [f"column {position}" for position in range(len(names), table.width)]
     return replace(table, names=names, layout=layout, sure_header=True)
 
 
@@ -123,11 +201,15 @@ def _recognise_as(
         return [places[letters(name)] for name in names if name and letters(name) in places]
 
     ids = next(iter(positions(layout.signature[:1])), None)
-    choices = {table.headings[at]: {at: ""} for at in positions(layout.own_measures)}
+    choices = {}
     for pattern in layout.measures:
-        if columns := _columns_of(pattern, table.headings):
+        if columns := _columns_of(pattern, table.headings, layout):
             choices[pattern.replace("{}", "").strip()] = columns
-    if not (layout.own_measures or layout.measures):
+    if not choices and (last := positions((layout.samples_after,))):
+        choices = _columns_after(last[0], table.names or [])
+    if not choices:
+        choices = {table.headings[at]: {at: ""} for at in positions(layout.own_measures)}
+    if not (choices or layout.own_measures or layout.measures):
         annotation = positions((*layout.signature[1:], *layout.annotation))
         return Recognised(layout, ids, None, annotation, [])
     if not choices:
@@ -146,10 +228,42 @@ def _recognise_as(
     return Recognised(layout, ids, choices[measure], annotation, flags, notes, measure)
 
 
-def _columns_of(pattern: str, headings: list[str]) -> dict[int, str]:
+def _columns_of(pattern: str, headings: list[str], layout: Layout) -> dict[int, str]:
+    """Each sample's column of one measure."""
     words = ("(.+)" if word == "{}" else re.escape(word) for word in pattern.split())
     expression = re.compile(r"(?:\[\d+\] )?" + "[ ._]".join(words), re.IGNORECASE)
-    matches = ((at, expression.fullmatch(name)) for at, name in enumerate(headings))
-    return {
-        at: match[1] for at, match in matches if match and not _NOT_A_SAMPLE.fullmatch(match[1])
-    }
+    columns = {}
+    for at, heading in enumerate(headings):
+        found = expression.fullmatch(heading)
+        if found and not re.fullmatch(layout.no_sample, found[1], re.IGNORECASE):
+            columns[at] = found[1]
+    if layout.name != "MaxQuant":
+        return columns
+    totals = _totals(list(map(_spaced, columns.values())), "Reporter" in pattern, headings)
+    return {at: name for at, name in columns.items() if _spaced(name) not in totals}
+
+
+def _totals(names: list[str], are_reporters: bool, headings: list[str]) -> set[str]:
+    """Beside `CHANNEL EXPERIMENT`, MaxQuant writes the sums `CHANNEL` and `EXPERIMENT`."""
+    pairs = [name.split(" ", 1) for name in names if " " in name]
+    if are_reporters:
+        return {channel for channel, _ in pairs}
+    pairs = [pair for pair in pairs if pair[0] in _SILAC_CHANNELS]
+    has_ratios = any(re.match(r"ratio[hm]/?[lm]", letters(heading)) for heading in headings)
+    has_sums = any(experiment in names for _, experiment in pairs)
+    return {part for pair in pairs for part in pair} if has_ratios or has_sums else set()
+
+
+def _spaced(name: str) -> str:
+    return re.sub(r"[ ._]", " ", name.lower())
+
+
+def _columns_after(last: int, names: list[str]) -> dict[str, dict[int, str]]:
+    """All later columns, less MS-DIAL's last: each class's mean, and then its deviation."""
+    later = [(at, name) for at, name in enumerate(names) if at > last and name]
+    headings = [name for _, name in later]
+    for count in range(len(later) // 3, 0, -1):
+        if headings[-count:] == headings[-2 * count : -count]:
+            later = later[: -2 * count]
+            break
+    return {"": dict(later)} if later else {}

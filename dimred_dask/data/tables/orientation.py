@@ -40,17 +40,28 @@ class Axes:
     words_heading: str = ""
 
 
-def samples_in(axes: Axes, request: Request) -> str:
-    """Take the strongest evidence that points one way, or ask."""
+def samples_in(axes: Axes, request: Request) -> tuple[str, bool]:
+    """Take the strongest evidence that points one way, or ask. Say too if that left no doubt."""
     if request.options.samples_in:
-        return request.options.samples_in
+        return request.options.samples_in, True
     for evidence in _EVIDENCE:
         for_rows, for_columns = evidence(axes, request)
         if for_rows != for_columns:
-            return "rows" if for_rows > for_columns else "columns"
+            is_sure = evidence in (_by_known_features, _by_sheet_ids, _by_rewritten_names)
+            return "rows" if for_rows > for_columns else "columns", is_sure
     if axes.row_ids is None:
-        return "rows"
+        return "rows", False
     raise _undecided(axes, request)
+
+
+def are_named_as_samples(names: np.ndarray | None) -> bool:
+    """Whether most are accessions of samples, or like `Sample_1`."""
+    if names is None:
+        return False
+    numbered = [
+        re.match(r"(?i)(sample|patient|subject|mouse)[ ._-]?\d", n) for n in names[:_NAMES_JUDGED]
+    ]
+    return bool(_kinds(names)[0]) or 2 * sum(map(bool, numbered)) > len(numbered)
 
 
 def _by_labels(axes: Axes, request: Request) -> tuple[int, int]:

@@ -55,8 +55,10 @@ def as_laid_out(
     notes = known.notes
     if known.samples is not None:
         ids = as_names([known.samples[at] or file_stem(request.path.name) for at in plan.numeric])
+    if not known.layout.names_samples:
+        ids = None
     about = [heading for heading, why in contents.left_out.items() if why == OF_FEATURES]
-    if about and not known.layout.own_measures and name != contents.format:
+    if about and known.measure not in known.layout.own_measures and name != contents.format:
         notes += (f"In a table of {name}, these columns are not samples: {listing(about)}.",)
     flagged = {
         f"rows marked {contents.header[at]!r}": as_names(parsed.text_columns[at]) == "+"

@@ -13,6 +13,7 @@ from dimred_dask.data.tables.numerals import to_numbers
 from dimred_dask.errors import InputError
 
 MAX_COLUMNS = 2_000_000
+MAX_HEADING_LENGTH = 100_000
 
 
 class Batch(Protocol):
@@ -66,6 +67,12 @@ class Layout:
     flags: tuple[str, ...] = ()  # columns in which + marks a row that is no true feature
     counts: tuple[str, ...] = ()  # the measures that count reads; "" if it has only one, unnamed
     zero_is_missing: bool = False  # in the other measures
+    missing: tuple[str, ...] = ()  # the words that it writes for a missing value
+    no_sample: str = ""  # matches what stands for {} in a total, or in another measure
+    samples_after: str = ""  # the heading of the last column that is no sample
+    unlisted_features: float | None = None  # the value of one that a sample's file leaves out
+    names_samples: bool = True  # whether its headings do
+    samples_in: str = "columns"  # if rows, then the signature and annotation describe samples
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,9 +93,16 @@ class Table:
     not_measured: tuple[int, ...] = ()  # columns that the format marks as an index, text or dates
     layout: Layout | None = None  # if it is known without a header
     short_rows: list[int] = field(default_factory=list)  # lines that were padded, once read
+    footnotes: list[str] = field(default_factory=list)  # remarks below it, once read
 
     def __post_init__(self) -> None:
         check_width(self.path, self.width)
+        if max(map(len, self.names or [""])) > MAX_HEADING_LENGTH:
+            raise InputError(
+                f"{self.path} has a heading of over {MAX_HEADING_LENGTH:,} characters, which is "
+                "the "
+                "limit. Check its separator and its quotes."
+            )
 
     @property
     def headings(self) -> list[str]:

@@ -1,11 +1,15 @@
 """Any scikit-learn transformer or classifier as a step. It is given its rows in memory."""
 
 import copy
+import inspect
+import re
 import socket
-from collections.abc import Iterator
-from contextlib import contextmanager
+import warnings
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
+from types import CodeType
 from typing import Any, Self
 
 import numpy as np
@@ -192,6 +196,43 @@ class ForeignClassifier(ForeignStep):
         with _blamed(self.name):
             estimator.fit(Z.copy(), labels)
         return ForeignLabeller(estimator, present, len(train.classes.names))
+
+
+def require_savable(steps: Iterable[Step]) -> None:
+    """Refuse, before any work, a user's estimator that no model could be saved with."""
+    foreign = {step.key: step for step in steps if isinstance(step, ForeignStep)}
+    tried = set()
+    for step in foreign.values():
+        functions = [part for part in parts_of(step.estimator) if inspect.isfunction(part)]
+        if step.name not in tried:
+            tried.add(step.name)
+            functions += _functions_kept_by(step.estimator)
+        for function in functions:
+            if "<" in function.__qualname__:
+                raise InputError(
+                    f"{step.name} holds a lambda or a nested function, {function.__qualname__}, so "
+                    "a "
+                    "model with it could not be saved. Define it with def, at the top level of its "
+                    "file."
+                )
+
+
+def _functions_kept_by(estimator: Any) -> list[Any]:
+    """Those among its attributes; after a small trial fit, if its `fit` defines a function."""
+    trial = _fresh(estimator)
+    constants = getattr(getattr(trial.fit, "__code__", None), "co_consts", ())
+    defines_one = any(
+        isinstance(code, CodeType) and not re.fullmatch(r"<\w+(comp|expr)>", code.co_name)
+        for code in constants
+    )
+    if defines_one and type(trial).__module__.partition(".")[0] not in _KNOWN_PACKAGES:
+        with (
+            suppress(Exception),
+            warnings.catch_warnings(action="ignore"),
+        ):  # It may need other data.
+            trial.fit(np.random.default_rng(0).random((40, 20)), np.arange(40) % 2)
+    attributes = list(getattr(trial, "__dict__", {}).values())
+    return [part for part in parts_of(attributes) if inspect.isfunction(part)]
 
 
 def takes_sparse(estimator: Any) -> bool:
