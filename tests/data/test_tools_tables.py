@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from pathlib import Path
 
 import anndata
 import h5py
@@ -12,6 +13,7 @@ from numpy.testing import assert_array_equal
 
 from dimred_dask import InputError, read
 
+R_FILES = Path(__file__).with_name("r")
 IDS = ["w1", "w2", "k1", "k2"]
 NAMES = [f"Q{number}" for number in range(6)]
 X = np.random.default_rng(8).integers(3, 900, (4, 6))
@@ -228,26 +230,27 @@ def test_a_modality_of_mudata(tmp_path):
     assert list(data.labels) == list("wwkk")
 
 
-def test_a_data_frame_and_a_sheet_of_r(tmp_path):
-    import rdata
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("matrix.rds", {"labels": R_FILES / "sheet.rds"}),
+        ("sparse.rds", {"labels": R_FILES / "sheet.rds"}),
+        ("work.RData", {"matrix": "frame"}),
+    ],
+)
+def test_files_that_r_saved(name, options):
+    data = read(R_FILES / name, **options)
+    values = data.X.toarray() if name == "sparse.rds" else data.X
+    assert_array_equal(values, np.reshape([*range(1, 12), np.nan], (3, 4)))
+    assert list(data.sample_ids) == ["s1", "s2", "s3"]
+    assert list(data.feature_names) == ["g1", "g2", "g3", "g4"]
+    assert list(data.labels) == ["ill", "well", "ill"]
 
-    counts = pd.DataFrame(X.T.astype(float), pd.Index(NAMES, dtype=object), IDS)
-    sheet = pd.DataFrame({"sample": IDS, "label": list("wwkk")}, dtype=object)
-    rdata.write_rds(tmp_path / "sheet.rds", sheet)
-    rdata.write_rda(tmp_path / "work.RData", {"counts": counts, "sheet": sheet})
-    with pytest.raises(InputError, match=r"'counts', 'sheet'. Choose one with --matrix"):
-        read(tmp_path / "work.RData")
-    data = read(tmp_path / "work.RData", matrix="counts", labels=tmp_path / "sheet.rds")
-    assert_array_equal(data.X, X)
-    assert list(data.labels) == list("wwkk")
 
-
-def test_a_matrix_that_r_saved_with_its_names():
-    import rdata
-
-    data = read(rdata.TESTDATA_PATH / "test_named_matrix.rda", samples_in="columns")
-    assert_array_equal(data.X.T, [[1, 2, 3], [4, 5, 6]])
-    assert list(data.feature_names) == ["dim0_0", "dim0_1"]
+@pytest.mark.parametrize(("name", "way"), [("work.RData", "--matrix"), ("object.rds", "saveRDS")])
+def test_other_files_of_r_are_refused_with_the_way_out(name, way):
+    with pytest.raises(InputError, match=way):
+        read(R_FILES / name)
 
 
 @pytest.mark.parametrize(
