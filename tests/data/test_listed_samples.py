@@ -125,3 +125,10 @@ def test_a_pictures_name_gives_the_whole_person(pattern, parts, classes, tmp_pat
             expected[pattern.format(part, number)] = person
     data = read(tmp_path)
     assert dict(zip(data.sample_ids, data.labels, strict=True)) == expected
+
+
+def test_plinks_sheet_has_no_header(write):
+    sheet = write("".join(f"f{s} {s} 0 0 1 {1 + n % 2}\n" for n, s in enumerate(IDS)), "mice.fam")
+    assert list(read(write(FRAME.T.to_csv()), labels=sheet, label_column=5).labels) == list(
+        "12" * 4
+    )

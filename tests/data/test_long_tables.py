@@ -95,3 +95,8 @@ def test_a_pair_without_a_row_is_missing_or_among_counts_zero():
     assert np.isnan(read(KNOWN["tidy"][:-1]).X[-1, -1])
     counts = KNOWN["tidy"].assign(expression=range(1, 49))[:-1]
     assert read(counts).X[-1, -1] == 0
+
+
+def test_rs_melted_matrix_is_refused():
+    with pytest.raises(InputError, match="--long"):
+        read(long_frame("Var2", "Var1", "value"))

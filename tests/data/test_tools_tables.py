@@ -146,7 +146,7 @@ def test_htseqs_loom_loses_its_tallies_and_old_loom_its_escapes(tmp_path):
                 "PAT": 0,
                 "MAT": 0,
                 "SEX": 1,
-                "PHENOTYPE": [1, 2, 2, -9],
+                "PHENOTYPE": [1, 2, 0, -9],
             },
             "PHENOTYPE",
         ),
@@ -158,7 +158,7 @@ def test_tools_whose_rows_are_samples(about, label, write):
     data = read(write(text), label_column=label)
     assert_array_equal(data.X, X)
     assert list(data.sample_ids) == IDS
-    assert list(data.labels) == ["1", "2", "2", None] if label else data.labels is None
+    assert list(data.labels) == ["1", "2", None, None] if label else data.labels is None
 
 
 @pytest.mark.parametrize(

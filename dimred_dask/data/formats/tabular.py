@@ -4,6 +4,7 @@ from dataclasses import replace
 from itertools import chain
 
 import numpy as np
+import pyarrow.compute as pc
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.formats.arrays import array_contents
@@ -146,10 +147,7 @@ def _read_wide(table: Table, request: Request, usually_in: str | None) -> Conten
             f"{table.path} has a row called {listing(parsed.text_rows)}, though its rows seem to "
             "be samples. Pass --samples-in rows or --samples-in columns."
         )
-    if known is not None:
-        contents = replace(contents, layout=known.layout.name, holds_counts=known.holds_counts)
-        _require_one_row_each(table, known, axes.row_ids)
-    return replace(
+    contents = replace(
         contents,
         sample_ids=axes.row_ids,
         feature_names=axes.column_names,
@@ -160,18 +158,28 @@ def _read_wide(table: Table, request: Request, usually_in: str | None) -> Conten
         },
         roles={"id": axes.id_heading} if axes.id_heading else {},
     )
+    return contents if known is None else _of_a_tool(contents, known, request)
 
 
 def _with_samples_in(request: Request, side: str) -> Request:
     return replace(request, options=request.options.model_copy(update={"samples_in": side}))
 
 
-def _require_one_row_each(table: Table, known: Recognised, ids: np.ndarray | None) -> None:
-    """mothur lists each sample again for every distance, with other OTUs in the same columns."""
-    if known.layout.name == "mothur" and ids is not None and len(set(ids)) < len(ids):
+def _of_a_tool(contents: Contents, known: Recognised, request: Request) -> Contents:
+    """A known table whose rows are samples."""
+    name = known.layout.name
+    ids = contents.sample_ids
+    # mothur lists each sample again for every distance, with other OTUs in the same columns.
+    if name == "mothur" and ids is not None and len(set(ids)) < len(ids):
         raise InputError(
-            f"{table.path} holds several distances in its column 'label'. Keep the rows of one."
+            f"{request.path} holds several distances in its column 'label'. Keep the rows of one."
         )
+    columns = dict(contents.columns)
+    phenotypes = columns.get("PHENOTYPE")
+    # Beside PLINK's 1 for a control and 2 for a case, 0 is missing.
+    if phenotypes is not None and set(phenotypes.unique().to_pylist()) - {"-9", "NA"} == set("012"):
+        columns["PHENOTYPE"] = pc.replace_substring(phenotypes, "0", "")
+    return replace(contents, columns=columns, layout=name, holds_counts=known.holds_counts)
 
 
 def _lacks_a_header(rows: TextRows, request: Request, one_sample: bool) -> bool:

@@ -37,6 +37,8 @@ class Sheet:
     def require_unrepeated(self, used: Iterable[str]) -> None:
         """A heading may stand above several columns, unless it has to name one of them."""
         for name in set(used) & set(self.repeats.values()):
+            if name.lstrip("-").isdecimal():  # It was chosen by its position.
+                continue
             raise InputError(f"{self.path} has two columns called {name!r}. Rename one of them.")
 
     @property
@@ -122,7 +124,9 @@ def sheet_of(table: Table) -> Sheet:
         text = pa.concat_arrays([batch.text(np.array([position])) for batch in batches])
         name = heading
         n_seen[heading] += 1
-        if heading in columns and not columns[heading].equals(text):
+        # A number may be a cell of a sheet that has no header.
+        is_cell = heading.lstrip("-").isdecimal()
+        if heading in columns and (is_cell or not columns[heading].equals(text)):
             name = f"{heading} ({n_seen[heading]})"
             repeats[name] = heading
         if (table.names and table.names[position]) or pc.any(pc.not_equal(text, "")).as_py():

@@ -10,7 +10,7 @@ from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.names import letters, names_features, names_matching
 from dimred_dask.data.samples.subsets import only_samples
 from dimred_dask.data.tables.numerals import matches
-from dimred_dask.data.tables.orientation import Axes, are_named_as_samples
+from dimred_dask.data.tables.orientation import Axes, are_named_sideways
 from dimred_dask.errors import InputError, listing, unknown
 
 # These patterns are for a heading as `letters` gives it.
@@ -27,8 +27,10 @@ _OF_A_FEATURE = (
     r"|mass|charge|npeaks|molecularweight|mw(\[?kda\]?)?|(gene|transcript|effective|protein)?length"
     r"|gc(content)?|start|end|position|mapinfo|(ncbi)?tax(onomy)?id|confidence|coverage(\[%\])?"
     r"|(adj|adjusted|anova)?[pq]val(ue)?|padj|fdr|log2?(fc|foldchange)|foldchange|aveexpr|basemean"
-    r"|mean|average|median|sd|stdev|variance|total|sum"
+    r"|mean|average|median|sd|stdev|variance|total|sum|chr(om)?|(unique|razor)?peptides|psms"
 )
+# Such as `Mean treated` and `treated_log2FC`; this one is for a heading as it stands.
+_STATISTIC = r"(?i)(^|[ ._(])(mean|average|avg|median|stdev|log2?fc|padj|fdr)($|[ ._():])"
 _KIND_OF_FEATURE = re.compile(
     r"(lipid|metabolite|compound|molecule|analyte|otu|asv|taxon|taxa|peak)s?(id|name|species|ion)?"
 )
@@ -36,7 +38,7 @@ _RANKS = {"kingdom", "phylum", "order", "family", "genus"}
 
 _QUALITY = (
     r"detection([ ._]?p[ ._-]?val(ue)?)?|p[ ._-]?val(ue)?|(avg[ ._])?nbeads([ ._][ab])?"
-    r"|(bead|array)[ ._]std(err|ev)|narrays"
+    r"|det[ ._]?p(val)?|(bead|array)[ ._]std(err|ev)|narrays"
 )
 _QUANTITY = (
     r"(avg[ ._])?beta|(un)?methylated([ ._]signal)?|signal[ ._][ab]|(avg[ ._])?signal|intensity"
@@ -55,6 +57,12 @@ def with_one_kind_of_column(contents: Contents, request: Request) -> Contents:
     if ids is None or request.listed(ids).any():
         return contents
     of_features = names_matching(ids, _OF_A_FEATURE)
+    statistics = matches(pa.array(ids, pa.string()), _STATISTIC)
+    if (
+        2 * statistics.sum() <= len(ids)
+        and not matches(pa.array(ids[statistics], pa.string()), f"(?i){_MEASURE}").any()
+    ):
+        of_features = of_features | statistics
     if of_features.any() and not request.has_sample_sheet:
         flags = ",".join(ids[of_features])
         raise InputError(
@@ -75,7 +83,7 @@ def require_rows_of_samples(axes: Axes, headings: list[str], request: Request) -
     elif "class" in plain and not request.roles:
         heading = letters(axes.id_heading or headings[0])
         is_of_features = _KIND_OF_FEATURE.fullmatch(heading) or names_features(heading)
-        if is_of_features or len(plain & _RANKS) > 1 or are_named_as_samples(axes.column_names):
+        if is_of_features or len(plain & _RANKS) > 1 or are_named_sideways(axes):
             sign = "a column of classes that may be those of its lipids, taxa or other features"
     if sign is not None:
         raise InputError(

@@ -141,6 +141,8 @@ LAYOUTS = (
     Layout("mothur", ("Group", "label", "numOtus"), counts=("",), samples_in="rows"),
     Layout("mothur", ("Group", "label", "numASVs"), counts=("",), samples_in="rows"),
     Layout("PLINK", ("IID", "PAT", "MAT", "SEX"), ("FID", "SID", "PHENOTYPE"), samples_in="rows"),
+    Layout("PLINK", ("IID", "FID"), ("SID", "PAT", "MAT"), samples_in="rows"),
+    Layout("PLINK", ("SNP", "CHR", "(C)M", "POS", "COUNTED", "ALT")),
     Layout("cBioPortal", ("Hugo_Symbol", "Entrez_Gene_Id")),
     *(
         Layout("genomic ranges", ("", chromosome, "start", "end"), _LOCUS)

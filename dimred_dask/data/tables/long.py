@@ -107,6 +107,8 @@ def require_wide(table: Table, plan: ColumnPlan, parsed: Parsed) -> None:
         if names_subjects(headings[at]):
             text[at] = as_text(parsed.values.read(ALL, slice(place, place + 1))[:, 0])
     of_samples = [at for at in text if _is_sample_heading(headings[at])]
+    if n_values == 1 and re.fullmatch(_VALUE_HEADING, letters(headings[plan.numeric[0]])):
+        of_samples = of_samples or list(text)
     if not of_samples:
         return
     codes = {at: cells.dictionary_encode() for at, cells in text.items()}
@@ -120,7 +122,8 @@ def require_wide(table: Table, plan: ColumnPlan, parsed: Parsed) -> None:
                 raise InputError(
                     f"{table.path} seems to be a long table, with a row for each "
                     f"{headings[sample]!r} and {headings[feature]!r}. Pivot it with --long "
-                    f"{columns!r}; or if each row is a sample, pass --samples-in rows."
+                    f"{columns!r}, in the order SAMPLE,FEATURE,VALUE; or if each row is a sample, "
+                    "pass --samples-in rows."
                 )
 
 

@@ -20,6 +20,10 @@ _SAMPLE_ACCESSION = re.compile(
 _FEATURE_ACCESSION = re.compile(
     r"ENS[A-Z]*[GTP]\d{11}|[NX][MRP]_\d+|.*_at$|ILMN_\d+|cg\d{8}|hsa-(mir|miR|let)-|FBgn\d+"
 )
+_LIPID_OR_TAXON = re.compile(
+    r"[A-Za-z]\w*[ (]+[OPdt]?-?\d\d?:\d\b|[dkpcofgs]__|(?i:otu|asv)_?\d|HMDB\d"
+)
+_NUMBERED_SAMPLE = re.compile(r"(?i)(sample|patient|subject|mouse)[ ._-]?\d")
 # Genes that every cell expresses, and so every table of symbols holds.
 _HOUSEKEEPING = ("ACTB", "GAPDH", "B2M", "HPRT1", "PPIA", "TBP", "UBC", "RPLP0", "PGK1", "TUBB")
 _NAMES_JUDGED = 200
@@ -54,14 +58,16 @@ def samples_in(axes: Axes, request: Request) -> tuple[str, bool]:
     raise _undecided(axes, request)
 
 
-def are_named_as_samples(names: np.ndarray | None) -> bool:
-    """Whether most are accessions of samples, or like `Sample_1`."""
-    if names is None:
-        return False
-    numbered = [
-        re.match(r"(?i)(sample|patient|subject|mouse)[ ._-]?\d", n) for n in names[:_NAMES_JUDGED]
-    ]
-    return bool(_kinds(names)[0]) or 2 * sum(map(bool, numbered)) > len(numbered)
+def are_named_sideways(axes: Axes) -> bool:
+    """Whether the rows are named as features are, or the columns as samples are."""
+    rows = () if axes.row_ids is None else axes.row_ids[:_NAMES_JUDGED]
+    columns = () if axes.column_names is None else axes.column_names[:_NAMES_JUDGED]
+    return bool(
+        _kinds(axes.row_ids)[1]
+        or _kinds(axes.column_names)[0]
+        or 2 * sum(bool(_LIPID_OR_TAXON.match(name)) for name in rows) > len(rows)
+        or 2 * sum(bool(_NUMBERED_SAMPLE.match(name)) for name in columns) > len(columns)
+    )
 
 
 def _by_labels(axes: Axes, request: Request) -> tuple[int, int]:
