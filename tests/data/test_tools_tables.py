@@ -164,6 +164,12 @@ def test_tools_whose_rows_are_samples(about, label, write):
 @pytest.mark.parametrize(
     ("text", "asked", "answer"),
     [
+        (table({"gene": NAMES}, after=["Mean w"]), "--drop-columns", {"drop_columns": ["Mean w"]}),
+        (
+            table({"name": each("PC 3{}:1", range(6)), "Class": "PC"}),
+            "--samples-in",
+            {"samples_in": "columns"},
+        ),
         (
             table({"feature": NAMES}, after=["mzmed", "RT [min]"]),
             "--drop-columns 'mzmed,RT",

@@ -22,10 +22,11 @@ from dimred_dask.data.tables.delimited import text_grid
 from dimred_dask.data.tables.grid import TextRows, as_table
 from dimred_dask.data.tables.kinds import require_rows_of_samples, with_one_kind_of_column
 from dimred_dask.data.tables.layouts import Recognised, recognise, with_its_header
-from dimred_dask.data.tables.long import long_layout, pivoted, require_wide
+from dimred_dask.data.tables.long import long_layout, require_wide
 from dimred_dask.data.tables.numerals import looks_numeric, matches
 from dimred_dask.data.tables.orientation import Axes, samples_in
 from dimred_dask.data.tables.parsing import Parsed, parse
+from dimred_dask.data.tables.pivoting import pivoted
 from dimred_dask.data.tables.sideways import as_laid_out, has_words, turned_over
 from dimred_dask.data.tables.table import Table
 from dimred_dask.data.tables.workbook import workbook_grid
