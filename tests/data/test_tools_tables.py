@@ -44,6 +44,14 @@ SILAC = ["L a", "H a", "L b", "H b"]
 REPORTER = "Reporter intensity corrected {}"
 LAID_OUT = {
     "TMT": (table(MAXQUANT, each(REPORTER, TMT), each(REPORTER, "12")), TMT),
+    "TMT, not corrected": (
+        table(
+            MAXQUANT,
+            each("Reporter intensity {}", TMT),
+            [*each("Reporter intensity count {}", TMT), "Intensity a", "Intensity b"],
+        ),
+        TMT,
+    ),
     "TMT of one set": (table(MAXQUANT, each(REPORTER, "1234")), list("1234")),
     "SILAC": (table(MAXQUANT, each("Intensity {}", SILAC), each("Intensity {}", "LHab")), SILAC),
     "samples called L": (

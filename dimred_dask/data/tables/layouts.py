@@ -77,7 +77,13 @@ LAYOUTS = (
     Layout(
         "MaxQuant",
         ("Protein IDs", "Majority protein IDs"),
-        measures=("LFQ intensity {}", "Reporter intensity corrected {}", "Intensity {}", "iBAQ {}"),
+        measures=(
+            "LFQ intensity {}",
+            "Reporter intensity corrected {}",
+            "Reporter intensity {}",
+            "Intensity {}",
+            "iBAQ {}",
+        ),
         flags=(
             "Reverse",
             "Decoy",
@@ -85,7 +91,7 @@ LAYOUTS = (
             "Contaminant",
             "Only identified by site",
         ),
-        no_sample="peptides",
+        no_sample=r"peptides|(not[ ._])?(corrected|count)[ ._]\d.*",
         zero_is_missing=True,
     ),
     Layout("DIA-NN", ("Precursor.Id", *_DIA_NN), ("Proteotypic", "Precursor.Charge", *_SEQUENCES)),
