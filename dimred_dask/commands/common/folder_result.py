@@ -52,7 +52,7 @@ class FolderResult(Result, dict[str, Any]):
 
     def __repr__(self) -> str:
         sentences = " ".join([*self._alarms(), *self._verdict()[:3]])
-        return textwrap.fill(f"{type(self).__name__} in {self.folder}. {sentences}", 100)
+        return f"{type(self).__name__} in {self.folder}\n{textwrap.fill(sentences, 100)}"
 
     def figure(self, name: str) -> Figure:
         """Return one of the report's figures, by the name of its files in figures/."""
