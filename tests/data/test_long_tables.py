@@ -97,6 +97,7 @@ def test_a_pair_without_a_row_is_missing_or_among_counts_zero():
     assert read(counts).X[-1, -1] == 0
 
 
-def test_rs_melted_matrix_is_refused():
-    with pytest.raises(InputError, match="--long"):
-        read(long_frame("Var2", "Var1", "value"))
+@pytest.mark.parametrize("headings", [("Var2", "Var1", "value"), ("bottle", "analyte", "level")])
+def test_a_long_table_is_known_under_any_headings(headings):
+    with pytest.raises(InputError, match=f"--long '{','.join(headings)}'"):
+        read(long_frame(*headings))

@@ -101,8 +101,9 @@ def require_wide(table: Table, plan: ColumnPlan, parsed: Parsed) -> None:
         if names_subjects(headings[at]):
             text[at] = as_text(parsed.values.read(ALL, slice(place, place + 1))[:, 0])
     of_samples = [at for at in text if _is_sample_heading(headings[at])]
-    if n_values == 1 and re.fullmatch(_VALUE_HEADING, letters(headings[plan.numeric[0]])):
-        of_samples = of_samples or list(text)
+    if n_values <= _FEW_VALUE_COLUMNS:  # Then any heading may stand above the samples.
+        others = [at for at in text if at not in of_samples]
+        of_samples += sorted(others, key=lambda at: _is_feature_heading(headings[at], 2))
     if not of_samples:
         return
     codes = {at: cells.dictionary_encode() for at, cells in text.items()}
