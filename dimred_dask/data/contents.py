@@ -29,6 +29,9 @@ class Request:
     known_roles: Mapping[str, str] = field(default_factory=dict)  # a model's, if a sheet has them
     known_network: Network | None = None  # a model's
 
+    def with_options(self, **changes: object) -> "Request":
+        return replace(self, options=self.options.model_copy(update=changes))
+
     @property
     def has_sample_sheet(self) -> bool:
         """Whether the labels come in a table, to whose columns the options then refer."""

@@ -36,6 +36,11 @@ class Values:
         bounded = (slice(*rows.indices(self.shape[0])), slice(*columns.indices(self.shape[1])))
         return self.fetch(*bounded).astype(self.dtype, copy=False)
 
+    def column(self, position: int) -> np.ndarray:
+        """One column, as a dense vector."""
+        block = self.read(ALL, slice(position, position + 1))
+        return (block if self.indptr is None else block.toarray())[:, 0]
+
     @property
     def nbytes(self) -> int:
         if self.indptr is None:

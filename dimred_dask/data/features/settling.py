@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.features.naming import settle_names, unnamed
@@ -15,7 +14,6 @@ from dimred_dask.data.samples.headings import SUBJECT_FEATURE, TECHNICAL_FEATURE
 from dimred_dask.data.tables.columns import DROPPED, ID_LIKE
 from dimred_dask.data.tables.layouts import SUMMARY_ROWS
 from dimred_dask.data.tables.numerals import matches
-from dimred_dask.data.values import ALL
 from dimred_dask.errors import InputError, listing, unknown
 from dimred_dask.settings.reading import parse_image_shape
 
@@ -123,8 +121,7 @@ def _without_design_columns(contents: Contents, request: Request) -> Contents:
     known = () if request.known_features is None else request.known_features
     moved = {}
     for at in np.flatnonzero(names_matching(names, f"({SUBJECT_FEATURE}|{TECHNICAL_FEATURE})")):
-        block = contents.values.read(ALL, slice(at, at + 1))
-        numbers = (block.toarray() if sparse.issparse(block) else block)[:, 0]
+        numbers = contents.values.column(int(at))
         is_whole = np.array_equal(numbers, np.round(numbers), equal_nan=True)
         is_mostly_zero = np.mean(numbers == 0) > _MOST_ZEROS  # as the count of a word is
         if is_whole and not is_mostly_zero and names[at] not in known:

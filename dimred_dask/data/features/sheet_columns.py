@@ -5,14 +5,12 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-from scipy import sparse
 
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.features.regrouping import only_features
 from dimred_dask.data.names import letters, names_among
 from dimred_dask.data.tables.columns import OF_SAMPLES
 from dimred_dask.data.tables.numerals import NotANumberError, decimal_mark, to_numbers
-from dimred_dask.data.values import ALL
 from dimred_dask.errors import listing
 
 
@@ -40,8 +38,7 @@ def without_sheet_columns(contents: Contents, headings: list[str], request: Requ
 
 def _is_the_same(contents: Contents, feature: int, text: pa.Array) -> bool:
     """A gene may only share its name with a column, as TP53 does with its mutation status."""
-    block = contents.values.read(ALL, slice(feature, feature + 1))
-    values = (block.toarray() if sparse.issparse(block) else block)[:, 0]
+    values = contents.values.column(feature)
     pairs = pd.DataFrame({"text": text.to_pandas(), "value": values})
     pairs = pairs[pairs["text"] != ""].dropna()
     by_level = pairs.groupby("text")["value"].nunique()

@@ -57,10 +57,8 @@ def read_mudata(request: Request) -> Contents:
         position = find_column(modality or names[0], names, by_position=False)
         if position is None:
             raise InputError(f"{request.path}: {unknown('--matrix', modality, names)}")
-        options = request.options.model_copy(update={"matrix": layer or None})
-        contents = _anndata_contents(
-            root, f"mod/{names[position]}/", replace(request, options=options)
-        )
+        prefix = f"mod/{names[position]}/"
+        contents = _anndata_contents(root, prefix, request.with_options(matrix=layer or None))
         shared = read_frame(request.path, root["obs"])
     shared = shared[~shared.index.duplicated()].reindex(contents.sample_ids)
     columns = {str(name): as_text(shared[name]) for name in shared}

@@ -2,8 +2,9 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -59,47 +60,69 @@ def sample_files(names: list[str], request: Request) -> SampleFiles:
 def read_sample_files(request: Request, folder: UPath, names: list[str]) -> Contents:
     """Stack the files, whose features are matched by name."""
     first = _one_sample(request, folder / names[0])
-    index = pd.Index(first.feature_names)
+    others = ((name, _one_sample(request, folder / name)) for name in names[1:])
     fill = next((k.unlisted_features for k in LAYOUTS if k.name == first.layout), None)
-    if fill is not None:  # Each file lists only what was found in its sample.
-        for name in names[1:]:
-            found = _one_sample(request, folder / name).feature_names
-            index = index.append(pd.Index(found).difference(index, sort=False))
-        first = replace(first, feature_names=index.to_numpy(object), annotation={}, unmeasured={})
-
-    def rows() -> Iterator[np.ndarray]:
-        for number, name in enumerate(names):
-            sample = first if number == 0 and fill is None else _one_sample(request, folder / name)
-            if np.array_equal(sample.feature_names, index):  # type: ignore[arg-type]
-                yield sample.values.read()
-                continue
-            others = pd.Index(sample.feature_names)
-            if fill is not None and others.is_unique:
-                yield (
-                    pd.DataFrame(sample.values.read(), columns=others)
-                    .reindex(columns=index, fill_value=fill)
-                    .to_numpy()
-                )
-                continue
-            if len(odd := index.symmetric_difference(others)) or not others.is_unique:
-                raise InputError(
-                    f"In {request.path}, {names[0]} and {name} do not list the same features "
-                    f"({listing(odd, 4)}). Count all samples against one annotation."
-                )
-            yield sample.values.read()[:, others.get_indexer(index)]
-
+    if fill is None:
+        rows = _aligned_rows(request, names[0], first, others)
+    else:
+        features, rows = _filled_rows(request, chain([(names[0], first)], others), fill)
+        first = replace(first, feature_names=features, annotation={}, unmeasured={})
     ids, folders = _sample_ids(names)
     labelled = bool(folders) and request.sheet is None
     return replace(
         first,
         format="a table for each sample",
         layout="names and values" if first.layout == "plain table" else first.layout,
-        values=values_of(spill_rows(rows(), len(index))),
+        values=values_of(spill_rows(rows, len(pd.Index(first.feature_names)))),
         sample_ids=as_names(ids),
         header=(),
         columns={"folder": as_text(folders)} if folders else {},
         roles={"label": "folder"} if labelled else {},
     ).noting(f"Read {len(names):,} files as a sample each: {listing(names, 3)}.")
+
+
+def _aligned_rows(
+    request: Request, first_name: str, first: Contents, others: Iterable[tuple[str, Contents]]
+) -> Iterator[np.ndarray]:
+    """Of files that each list every feature, in any order."""
+    index = pd.Index(first.feature_names)
+    yield first.values.read()
+    for name, sample in others:
+        listed = pd.Index(sample.feature_names)
+        if listed.equals(index):
+            yield sample.values.read()
+            continue
+        if len(odd := index.symmetric_difference(listed)) or not listed.is_unique:
+            raise InputError(
+                f"In {request.path}, {first_name} and {name} do not list the same features "
+                f"({listing(odd, 4)}). Count all samples against one annotation."
+            )
+        yield sample.values.read()[:, listed.get_indexer(index)]
+
+
+def _filled_rows(
+    request: Request, samples: Iterable[tuple[str, Contents]], fill: float
+) -> tuple[np.ndarray, Iterator[np.ndarray]]:
+    """All the features, and the rows, of files that list only what was found in their sample."""
+    place_of: dict[str, int] = {}
+    entries = []
+    for name, sample in samples:
+        listed = pd.Index(sample.feature_names)
+        if not listed.is_unique:
+            repeated = listing(listed[listed.duplicated()], 4)
+            raise InputError(
+                f"In {request.path}, {name} lists {repeated} twice. Keep one row of each."
+            )
+        places = np.array([place_of.setdefault(feature, len(place_of)) for feature in listed])
+        entries.append((places, sample.values.read()))
+
+    def rows() -> Iterator[np.ndarray]:
+        for places, values in entries:
+            row = np.full((1, len(place_of)), fill, dtype=float)
+            row[:, places] = values
+            yield row
+
+    return np.array(list(place_of), dtype=object), rows()
 
 
 def _one_sample(request: Request, file: UPath) -> Contents:

@@ -75,8 +75,7 @@ def read_r(request: Request) -> Contents:
         return replace(contents, sample_ids=names[0], feature_names=names[1])
     if isinstance(found, np.ndarray):
         return array_contents("R", found, request)
-    options = request.options.model_copy(update={"matrix": None})
-    return read_table(r_files.r_table(request.path, found), replace(request, options=options))
+    return read_table(r_files.r_table(request.path, found), request.with_options(matrix=None))
 
 
 def read_table(table: Table, request: Request, usually_in: str | None = None) -> Contents:
@@ -96,11 +95,11 @@ def read_table(table: Table, request: Request, usually_in: str | None = None) ->
 def _read_wide(table: Table, request: Request, usually_in: str | None) -> Contents:
     may_be_long = request.options.samples_in is None
     if usually_in is not None and may_be_long:
-        request = _with_samples_in(request, usually_in)
+        request = request.with_options(samples_in=usually_in)
     known = _layout_of(table, request)
     if known is not None:
         table = table_without(table, known.layout.missing)
-        request = _with_samples_in(request, known.layout.samples_in)
+        request = request.with_options(samples_in=known.layout.samples_in)
     plan = plan_columns(table, request, known)
     headings = table.headings
     _refuse_repeated_headings(table, plan)
@@ -162,10 +161,6 @@ def _read_wide(table: Table, request: Request, usually_in: str | None) -> Conten
     return contents if known is None else _of_a_tool(contents, known, request)
 
 
-def _with_samples_in(request: Request, side: str) -> Request:
-    return replace(request, options=request.options.model_copy(update={"samples_in": side}))
-
-
 def _of_a_tool(contents: Contents, known: Recognised, request: Request) -> Contents:
     """A known table whose rows are samples."""
     name = known.layout.name
@@ -196,13 +191,18 @@ def _lacks_a_header(rows: TextRows, request: Request, one_sample: bool) -> bool:
         return False
     if one_sample:
         return is_number.tolist() in ([True], [False, True])
-    if len(row) > 3 and (
-        not matches(row[1:].filter(is_number), r"^\d+$").all()
-        or request.listed(as_names(row[1:])).all()
-    ):
+    if len(row) > 3 and not _may_be_counts_of_several_files(rows, request):
         return False
     blocks = text_blocks(request.path, request.options.encoding)
     return any("no_feature" in text for _, text in blocks)
+
+
+def _may_be_counts_of_several_files(rows: TextRows, request: Request) -> bool:
+    """Only then is it worth reading the whole file an extra time, for HTSeq's tallies."""
+    cells = rows.row(0)[1:]
+    are_counts = matches(cells.filter(looks_numeric(cells)), r"^\d+$").all()
+    names_genes = 2 * len(pc.list_element(rows.cells, 0).unique()) > len(rows)
+    return bool(are_counts and names_genes and not request.listed(as_names(cells)).all())
 
 
 def _layout_of(table: Table, request: Request) -> Recognised | None:

@@ -22,7 +22,6 @@ from dimred_dask.data.tables.columns import ColumnPlan
 from dimred_dask.data.tables.parsing import Parsed
 from dimred_dask.data.tables.sideways import has_words
 from dimred_dask.data.tables.table import Table
-from dimred_dask.data.values import ALL
 from dimred_dask.errors import InputError
 
 _FEATURE_HEADING = re.compile(
@@ -99,7 +98,7 @@ def require_wide(table: Table, plan: ColumnPlan, parsed: Parsed) -> None:
     text = {at: cells for at, cells in parsed.text_columns.items() if at not in plan.described}
     for place, at in enumerate(plan.numeric):
         if names_subjects(headings[at]):
-            text[at] = as_text(parsed.values.read(ALL, slice(place, place + 1))[:, 0])
+            text[at] = as_text(parsed.values.column(place))
     of_samples = [at for at in text if _is_sample_heading(headings[at])]
     if n_values <= _FEW_VALUE_COLUMNS:  # Then any heading may stand above the samples.
         others = [at for at in text if at not in of_samples]
