@@ -132,3 +132,12 @@ def test_plinks_sheet_has_no_header(write):
     assert list(read(write(FRAME.T.to_csv()), labels=sheet, label_column=5).labels) == list(
         "12" * 4
     )
+
+
+def test_names_that_may_be_people_or_kinds_give_no_classes(tmp_path):
+    for stem in ("ann_lee", "ann_park", "bo_chen"):
+        for number in (1, 2):
+            Image.new("L", (4, 4), number).save(tmp_path / f"{stem}_0{number}.png")
+    data = read(tmp_path)
+    assert data.labels is None
+    assert "'ann_lee', 'ann_park' may be one class or two" in data.notes[0]

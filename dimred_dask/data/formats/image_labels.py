@@ -34,7 +34,13 @@ def path_columns(names: list[str]) -> tuple[dict[str, list[str]], list[str]]:
         notes.append(f"All images are inside {paths[0][0]!r}, so its subfolders are the classes.")
         paths = [path[1:] for path in paths]
     folders = [path[0] if path else "" for path in paths]
-    if len(set(folders)) == 1 and (people := _from_file_names(names)):
+    people = _from_file_names(names) if len(set(folders)) == 1 else []
+    if people and (doubt := _parted_further(names, people)):
+        notes.append(
+            f"No classes were taken from the files' names: {listing(doubt)} may be one class or "
+            "two. Put each class in a folder, or give a sheet with --labels."
+        )
+    elif people:
         notes.append(f"The classes are from the files' names: {listing(dict.fromkeys(people), 4)}.")
         return columns | {"name": people}, notes
     if any(len(path) > 1 for path in paths):
@@ -54,6 +60,20 @@ def _from_file_names(names: list[str]) -> list[str]:
     words = [re.split(r"[._ -]", file)[0] for file in files]
     counts = Counter(words)
     return words if len(counts) > 1 and min(counts.values()) > 1 else []
+
+
+def _parted_further(names: list[str], classes: list[str]) -> list[str]:
+    """Two names of one class: ann_lee and ann_park, or as well cat_tabby and cat_manx."""
+    stem_of: dict[str, str] = {}
+    for name, kind in zip(names, classes, strict=True):
+        found = _NUMBERED.fullmatch(name.rpartition("/")[2])
+        if found is None or re.search(r"\d", found["stem"]):
+            return []
+        if _POSE.fullmatch(re.split(r"[._ -]", found["stem"])[-1].lower()):
+            continue
+        if stem_of.setdefault(kind, found["stem"]) != found["stem"]:
+            return [stem_of[kind], found["stem"]]
+    return []
 
 
 def _whole_names(files: list[str]) -> list[str]:
