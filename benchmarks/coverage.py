@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.measure import Row
 from dimred_dask import Study
 from dimred_dask.blocks.cluster import connect
+from dimred_dask.commands.base import directly
 from dimred_dask.commands.common.workplace import workplace
 from dimred_dask.commands.search.run import find
 from dimred_dask.commands.search.setup import set_up
@@ -166,7 +167,7 @@ def _judged(study: Study, data: Given, fresh: Given) -> dict[str, tuple]:
     """A search's estimate and interval, and its model's true score. No report is drawn."""
     with workplace(study.out, "run") as place:
         search = set_up(study, place.read(data, study), data.name, place, place.work, place.scratch)
-        found = find(search, time.monotonic())
+        found = find(search, time.monotonic(), directly, place.folder.path)
     metric = search.strategy.metric
     model = found.finalists.model
     if metric.clusters:

@@ -55,6 +55,33 @@ def faces(n_images: int, side: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]
     return images, y[sources], sources
 
 
+def people(n_people: int, n_each: int = 4) -> tuple[np.ndarray, np.ndarray]:
+    """Made-up faces of 32 x 32: ORL's eigenfaces, mixed as they vary between and within people."""
+    rng = np.random.default_rng(0)
+    X, y = public("ORL.mat")
+    means = np.array([X[y == person].mean(axis=0) for person in np.unique(y)])
+    between = (means - X.mean(axis=0)) / np.sqrt(len(means))
+    within = (X - means[y]) / np.sqrt(len(X))
+    looks = X.mean(axis=0) + rng.standard_normal((n_people, len(between))) @ between
+    labels = np.repeat(np.arange(n_people), n_each)
+    pictures = looks[labels] + rng.standard_normal((len(labels), len(within))) @ within
+    pictures += rng.normal(0, 20, pictures.shape)
+    return pictures.clip(0, 255).astype(np.uint8).reshape(-1, 32, 32), labels
+
+
+def tumours(n_samples: int, n_genes: int, n_types: int) -> tuple[np.ndarray, np.ndarray]:
+    """Log expression of uneven, overlapping types, under 60 programmes of genes."""
+    rng = np.random.default_rng(0)
+    shares = np.linspace(1, 6, n_types)
+    y = rng.choice(n_types, n_samples, p=shares / shares.sum())
+    types = 0.5 * rng.standard_normal((n_types, n_genes)) * (rng.random((n_types, n_genes)) < 0.02)
+    programmes = rng.standard_normal((60, n_genes)) * 0.5 / np.sqrt(np.arange(1, 61))[:, None]
+    mixes = np.eye(n_types)[y] + 0.2 * rng.standard_normal((n_samples, n_types))
+    X = mixes @ types + rng.standard_normal((n_samples, 60)) @ programmes
+    X += rng.standard_normal(X.shape) * rng.uniform(0.5, 1, n_genes)
+    return (X + rng.uniform(4, 12, n_genes)).astype(np.float32), y
+
+
 def classes(n_samples: int, n_features: int, n_classes: int = 5) -> tuple[np.ndarray, np.ndarray]:
     """Unit noise around class means."""
     rng = np.random.default_rng(0)

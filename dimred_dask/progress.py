@@ -73,3 +73,8 @@ def warn_user(notes: list[str], *new: str) -> None:
     for note in new:
         logging.getLogger("dimred_dask").warning(note)
     notes += new
+
+
+def tell_user(news: str) -> None:
+    """Log what matters only while the job runs."""
+    logging.getLogger("dimred_dask").warning(news)

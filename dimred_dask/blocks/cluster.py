@@ -152,17 +152,23 @@ def parse_memory_limit(text: str) -> int:
 
 def current_client() -> "Client | None":
     """The client that this process has opened, if any. Inside a task there is none."""
-    if "distributed" not in sys.modules:
+    if "distributed" not in sys.modules or is_in_a_task():
         return None
     from distributed import default_client
-    from distributed.worker import thread_state
 
-    if getattr(thread_state, "execution_state", None) is not None:
-        return None
     try:
         return default_client()
     except ValueError:
         return None
+
+
+def is_in_a_task() -> bool:
+    """Whether this thread is running a task on a worker."""
+    if "distributed" not in sys.modules:
+        return False
+    from distributed.worker import thread_state
+
+    return getattr(thread_state, "execution_state", None) is not None
 
 
 def present_workers(client: "Client") -> dict[str, Any]:
@@ -182,6 +188,11 @@ def machine_memory() -> int:
 
 def task_memory() -> int:
     """The bytes that one task may use: the smallest worker's limit, shared among its threads."""
+    if is_in_a_task():
+        from distributed import get_worker
+
+        worker = get_worker()
+        return (worker.memory_manager.memory_limit or machine_memory()) // worker.state.nthreads
     client = current_client()
     workers = present_workers(client).values() if client else ()
     limits = [w["memory_limit"] // w["nthreads"] for w in workers if w["memory_limit"]]

@@ -7,9 +7,10 @@ import numpy as np
 
 from dimred_dask.blocks.layout import COLUMNS, ROWS, is_small
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.packing import packed
 from dimred_dask.blocks.sources import Block
 from dimred_dask.blocks.sparse_form import sparse_form
-from dimred_dask.blocks.state import BlockState
+from dimred_dask.blocks.state import BlockState, can_hold
 
 
 def derive(matrix: Matrix, axis: int, width: int, func: Callable) -> Matrix:
@@ -21,13 +22,15 @@ def materialize(matrix: Matrix) -> Matrix:
     """Apply a view's selections and steps once, ahead of many passes.
 
     A large view of sparse data stays a view, unless it has fewer columns than the stored rows have
-    entries: reading it again then costs less than a dense copy would.
+    entries: reading it again then costs more than a copy would.
     """
     density = matrix.source.density
-    if is_small(*matrix.shape) or (matrix.in_memory and density is None):
+    if is_small(*matrix.shape) or matrix.is_held_dense:
         return Matrix.holding(np.ascontiguousarray(matrix.collect()))
     if density is not None and matrix.shape[1] > density * matrix.source.shape[1]:
         return matrix
+    if matrix.is_read_here and sparse_form(matrix):
+        return packed(matrix)
     return derive(matrix, matrix.long_axis, min(matrix.shape), np.asarray)
 
 
@@ -48,7 +51,7 @@ def times(matrix: Matrix, right: np.ndarray) -> Matrix:
     if form := sparse_form(matrix):
         matrix = form.base
         product = partial(_times, form.factors[:, None] * right, offset=form.offsets @ right)
-    if matrix.in_memory or is_small(matrix.shape[0], right.shape[1]):
+    if can_hold(matrix, right.shape[1]):
         return Matrix.holding(matrix.map(ROWS, product, keep_sparse=form is not None))
     state = BlockState(matrix, ROWS, 0, keep_sparse=form is not None)
     return state.derive(right.shape[1], partial(_stateless, product))

@@ -1,7 +1,9 @@
 """Run independent jobs in a loop or as Dask tasks, and add up their results in a fixed order."""
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial, reduce
 from typing import Any, TypeVar
 
@@ -19,6 +21,23 @@ _FAN_IN = 4
 _SPAN_LENGTHS = (_FAN_IN**3, _FAN_IN**2, _FAN_IN, 1)
 _TASKS_PER_SLOT = 3
 _MOST_REPEATED_BYTES = 2**21
+
+
+_own_passes = ContextVar("own_passes", default=False)
+
+
+@contextmanager
+def own_passes() -> Iterator[None]:
+    """Within this, stored data is read block by block in this thread, as a task must read it."""
+    token = _own_passes.set(True)
+    try:
+        yield
+    finally:
+        _own_passes.reset(token)
+
+
+def makes_own_passes() -> bool:
+    return _own_passes.get()
 
 
 def add(a: Any, b: Any) -> Any:

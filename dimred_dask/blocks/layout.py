@@ -15,6 +15,8 @@ TILE = 2**16  # values of a large block that are worked on at once, so as to sta
 
 # A block may grow to this many times the usual size, to match a chunk or to keep BLAS busy.
 _STRETCH = 8
+SURELY_EXACT_SIDE = 2048  # whose squares take 256 MiB
+_SPARSE_COLUMNS = 2048
 
 
 def block_bytes() -> int:
@@ -43,6 +45,15 @@ def block_length(width: int) -> int:
     return max(1, int(min(max(usual, width), _STRETCH * usual)))
 
 
+def sparse_block_length(width: int, stored_width: int, density: float) -> int:
+    """How many sparse lines make a block, by the entries that are read for them.
+
+    A block's result has a few values for each column, so more columns call for more entries.
+    """
+    entries = block_bytes() / 32 * max(1, width / _SPARSE_COLUMNS)
+    return max(1, int(entries / max(stored_width * density, 1)))
+
+
 def chunk_shape(shape: tuple[int, int]) -> tuple[int, int]:
     """The Zarr chunks that suit our passes: whole rows if tall, whole columns if wide."""
     n_rows, n_columns = shape
@@ -57,10 +68,12 @@ def suits_passes(shape: tuple[int, int], chunks: tuple[int, ...]) -> bool:
     return min(chunks[axis], shape[axis]) <= _STRETCH * block_length(shape[1 - axis])
 
 
-def block_edges(index: Index, chunk_edges: np.ndarray | None, width: int) -> np.ndarray:
+def block_edges(
+    index: Index, chunk_edges: np.ndarray | None, width: int, length: int | None = None
+) -> np.ndarray:
     """Cut the positions of `index` into blocks, at chunk boundaries where they are near enough."""
     size = len(index)
-    length = block_length(width)
+    length = length or block_length(width)
     if chunk_edges is None or size <= length:
         return np.array([*range(0, max(size, 1), length), size])
     if isinstance(index, range):

@@ -10,8 +10,18 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from scipy import sparse
 
-from dimred_dask.blocks.execution import add_jobs, run_jobs, spans
-from dimred_dask.blocks.layout import COLUMNS, ROWS, TILE, block_edges, is_tall
+from dimred_dask.blocks.execution import add_jobs, makes_own_passes, run_jobs, spans
+from dimred_dask.blocks.layout import (
+    COLUMNS,
+    ROWS,
+    TILE,
+    block_edges,
+    block_length,
+    is_small,
+    is_tall,
+    most_small_bytes,
+    sparse_block_length,
+)
 from dimred_dask.blocks.sources import Block, Index, MemorySource, Source, with_type
 
 T = TypeVar("T")
@@ -90,6 +100,20 @@ class Matrix:
         return self.source.in_memory
 
     @property
+    def is_read_here(self) -> bool:
+        """Whether its passes are loops in this thread, and no Dask tasks."""
+        return self.source.in_memory or makes_own_passes()
+
+    @property
+    def is_held_dense(self) -> bool:
+        return self.source.in_memory and self.source.density is None
+
+    @property
+    def stored_values(self) -> float:
+        """About how many of its source's stored values it covers."""
+        return len(self.rows) * len(self.columns) * (self.source.density or 1.0)
+
+    @property
     def tall(self) -> bool:
         return is_tall(self.shape)
 
@@ -140,9 +164,12 @@ class Matrix:
         """Where the blocks of a pass along `axis` start, and where the last one ends."""
         width = self.shape[1 - axis]
         density = self.source.density
+        length = block_length(width)
         if keep_sparse and density is not None and all(s.keeps_zeros for s in self.steps):
+            length = sparse_block_length(width, self.source.shape[1 - axis], density)
             width = int(width * density)
-        return block_edges((self.rows, self.columns)[axis], self.source.chunk_edges(axis), width)
+        index = (self.rows, self.columns)[axis]
+        return block_edges(index, self.source.chunk_edges(axis), width, length)
 
     def reduce(
         self,
@@ -160,14 +187,14 @@ class Matrix:
             return ask((Pass(self, aligned, keep_sparse), func))
         if edges is None:
             edges = self.edges(axis, keep_sparse=keep_sparse)
-        if self.in_memory and len(edges) == 2:  # A grid makes thousands of these tiny passes.
+        if self.is_read_here and len(edges) == 2:  # A grid makes thousands of these tiny passes.
             return func(self.read(keep_sparse=keep_sparse), *aligned)
         jobs = []
-        for span in spans(len(edges) - 1, here=self.in_memory):
+        for span in spans(len(edges) - 1, here=self.is_read_here):
             cuts = edges[span.start : span.stop + 1]
             part, sliced = self._cut(axis, cuts[0], cuts[-1], aligned)
             jobs.append(partial(part._reduce_here, axis, sliced, cuts - cuts[0], keep_sparse))
-        return add_jobs(jobs, here=self.in_memory, funcs=[func])
+        return add_jobs(jobs, here=self.is_read_here, funcs=[func])
 
     def reduce_rows(self, func: Callable[..., T], *aligned: Any) -> T:
         """Merge `func` over blocks of whole rows."""
@@ -185,12 +212,18 @@ class Matrix:
         return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
     def collect(self) -> np.ndarray:
-        """Bring the whole view into memory by a pass."""
-        if self.in_memory:
+        """Bring the whole view into memory. No pass gathers more than a small matrix of it."""
+        if self.is_held_dense or (self.in_memory and is_small(*self.shape)):
             return self.read()
-        if self.by_rows:
-            return self.map(ROWS, np.asarray)
-        return np.hstack(self.reduce_columns(partial(_in_a_list, np.asarray)))
+        axis = ROWS if self.by_rows else COLUMNS
+        length = max(1, most_small_bytes() // (8 * max(self.shape[1 - axis], 1)))
+        values: np.ndarray = np.empty(self.shape, self.dtype)
+        for start in range(0, self.shape[axis], length):
+            part = slice(start, start + length)
+            window = (part, slice(None)) if axis == ROWS else (slice(None), part)
+            blocks = self.take(*window).reduce(axis, partial(_in_a_list, np.asarray))
+            np.concatenate(blocks, axis=axis, out=values[window])
+        return values
 
     def blocks(self, *, keep_sparse: bool = False) -> list[Block]:
         """Bring the row blocks into memory by a pass."""
@@ -203,11 +236,11 @@ class Matrix:
 
     def run(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         """Run jobs that read parts of this view, where its passes would run."""
-        return run_jobs(jobs, here=self.in_memory)
+        return run_jobs(jobs, here=self.is_read_here)
 
     def add_up(self, jobs: Sequence[Callable[[], T]]) -> T:
         """Like `run`, but return the merged results."""
-        return add_jobs(jobs, here=self.in_memory)
+        return add_jobs(jobs, here=self.is_read_here)
 
     def _shared_pass(self) -> Callable[[tuple["Pass", Callable]], Any] | None:
         """How to join other jobs' pass over this source, if there are any and rows are in order."""

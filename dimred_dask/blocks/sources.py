@@ -14,6 +14,7 @@ from zarr.storage import LocalStore
 Index = range | np.ndarray
 Block = Any  # a NumPy array, or a SciPy CSR array
 
+_ROWS_AT_ONCE = 2048
 _PLAIN_CODECS = [(BytesCodec(endian="little"),), (BytesCodec(endian=None),)]
 
 
@@ -68,10 +69,10 @@ class MemorySource:
         return None
 
     def read(self, rows: Index, columns: Index) -> Block:
+        if sparse.issparse(self.array):
+            arrays = self.array.data, self.array.indices, self.array.indptr
+            return sparse_part(arrays, self.shape[1], rows, columns)
         if isinstance(columns, range) and len(columns) == self.shape[1]:
-            if isinstance(rows, range) and len(rows) and sparse.issparse(self.array):
-                arrays = self.array.data, self.array.indices, self.array.indptr
-                return compressed_rows(arrays, rows, len(columns))
             return self.array[selector(rows)]
         if isinstance(columns, range):
             return self.array[selector(rows), selector(columns)]
@@ -133,7 +134,6 @@ class SparseZarr:
     shape: tuple[int, int]
     in_memory: ClassVar[bool] = False
     ndim: ClassVar[int] = 2
-    _ROWS_AT_ONCE: ClassVar[int] = 2048
 
     @property
     def dtype(self) -> np.dtype:
@@ -150,24 +150,32 @@ class SparseZarr:
         return self.read(range(self.shape[0])[rows], range(self.shape[1]))
 
     def read(self, rows: Index, columns: Index) -> sparse.csr_array:
-        rows = np.asarray(rows, dtype=int)
-        if not len(rows):
-            return sparse.csr_array((0, len(columns)), dtype=self.dtype)
-        if np.ptp(rows) < 2 * self._ROWS_AT_ONCE:
-            return self._read_nearby(rows, columns)
-        runs = np.split(rows, np.flatnonzero(np.diff(rows // self._ROWS_AT_ONCE)) + 1)
-        return sparse.vstack([self._read_nearby(run, columns) for run in runs], format="csr")
+        block = sparse_part((self.data, self.indices, self.indptr), self.shape[1], rows, columns)
+        if len(rows) and not block.nnz:
+            _unless_unmounted(self.indptr, block.indptr)
+        return block
 
-    def _read_nearby(self, rows: np.ndarray, columns: Index) -> sparse.csr_array:
+
+def sparse_part(arrays: Sequence[Any], width: int, rows: Index, columns: Index) -> sparse.csr_array:
+    """Some rows and columns, from a CSR matrix's data, indices and indptr in memory or on disk."""
+    if not len(rows):
+        return sparse.csr_array((0, len(columns)), dtype=arrays[0].dtype)
+    if isinstance(rows, range):
+        block = compressed_rows(arrays, rows, width)
+    elif np.ptp(rows) < 2 * _ROWS_AT_ONCE:
         first = rows.min()
-        stop = rows.max() + 1
-        arrays = self.data, self.indices, self.indptr
-        block = compressed_rows(arrays, range(first, stop), self.shape[1])
-        _unless_unmounted(self.indptr, block.indptr)
-        if not np.array_equal(rows, range(first, stop)):
+        block = compressed_rows(arrays, range(first, rows.max() + 1), width)
+        if not np.array_equal(rows - first, range(block.shape[0])):
             block = block[rows - first]
-        whole = isinstance(columns, range) and len(columns) == self.shape[1]
-        return block if whole else block[:, selector(columns)]
+    else:
+        runs = np.split(rows, np.flatnonzero(np.diff(rows // _ROWS_AT_ONCE)) + 1)
+        if len(runs) > len(np.unique(rows // _ROWS_AT_ONCE)):  # Each run is read once, in order.
+            ascending, places = np.unique(rows, return_inverse=True)
+            return sparse_part(arrays, width, ascending, columns)[places]
+        parts = [sparse_part(arrays, width, run, columns) for run in runs]
+        return sparse.vstack(parts, format="csr")
+    is_whole = isinstance(columns, range) and len(columns) == width
+    return block if is_whole else block[:, selector(columns)]
 
 
 def _within_chunk(index: Index, length: int) -> tuple[int, Index]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix, Shift
 
-_DENSEST = 0.3  # Beyond this share of stored entries, dense products are faster.
+DENSEST = 0.3  # Beyond this share of stored entries, dense products are faster.
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,7 +46,7 @@ def shifted_form(matrix: Matrix) -> ShiftedForm:
 
 def sparse_form(matrix: Matrix) -> ShiftedForm | None:
     """None if the source is dense, or a step other than a last shift fills its zeros."""
-    if (density := matrix.source.density) is None or density > _DENSEST:
+    if (density := matrix.source.density) is None or density > DENSEST:
         return None
     form = shifted_form(matrix)
     return form if all(step.keeps_zeros for step in form.base.steps) else None

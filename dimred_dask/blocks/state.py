@@ -13,7 +13,8 @@ import numpy as np
 from upath import UPath
 
 from dimred_dask.blocks.buffers import Blocking, MemoryBuffer, ZarrBuffer
-from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.cluster import task_memory
+from dimred_dask.blocks.layout import ROWS, is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, checkpoint_folder
 from dimred_dask.errors import NoSpaceError
@@ -23,6 +24,8 @@ from dimred_dask.storage.paths import is_local, remove, write_atomically
 
 T = TypeVar("T")
 Buffer = MemoryBuffer | ZarrBuffer
+
+_HELD_SHARE = 0.05  # of a task's memory; a solver may have several such arrays
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +56,8 @@ class BlockState:
         self._previous: Buffer | None = None
         self._buffers: list[Buffer] = []
         self._folder: UPath | None = None
-        if key is not None and not matrix.in_memory:
+        self._is_held = matrix.is_read_here and can_hold(matrix, width, axis)
+        if key is not None and not self._is_held:
             self._folder = checkpoint_folder(digest(self.blocking.edges, width, *key)[:12])
 
     def __enter__(self) -> "BlockState":
@@ -85,7 +89,8 @@ class BlockState:
     def derive(self, width: int, func: Callable[..., np.ndarray], *aligned: Any) -> Matrix:
         """Return the matrix whose blocks are `func(block, state, *aligned)`, `width` across."""
         blocking = replace(self.blocking, width=width)
-        target = MemoryBuffer(blocking) if self.matrix.in_memory else _new_zarr_buffer(blocking)
+        is_held = self.matrix.is_read_here and can_hold(self.matrix, width, blocking.axis)
+        target = MemoryBuffer(blocking) if is_held else _new_zarr_buffer(blocking)
         self._pass(partial(_without_result, func), aligned, target)
         view = Matrix.of(target.as_source())
         return Matrix.holding(view.collect()) if is_small(*view.shape) else view
@@ -126,7 +131,7 @@ class BlockState:
         )
 
     def _spare_buffer(self) -> Buffer:
-        if self.matrix.in_memory:
+        if self._is_held:
             self._previous = None  # frees its blocks before new ones are made
             return MemoryBuffer(self.blocking)
         if len(self._buffers) < 2:
@@ -140,6 +145,14 @@ class BlockState:
         return self.matrix.reduce(
             axis, visit, range(edges[-1]), *aligned, edges=edges, keep_sparse=self.keep_sparse
         )
+
+
+def can_hold(matrix: Matrix, width: int, axis: int = ROWS) -> bool:
+    """Whether an array with `width` values for each row (or column) is kept in memory."""
+    length = matrix.shape[axis]
+    if matrix.is_held_dense or is_small(length, width):
+        return True
+    return matrix.is_read_here and 8 * length * width <= _HELD_SHARE * task_memory()
 
 
 def _new_zarr_buffer(blocking: Blocking, folder: UPath | None = None) -> ZarrBuffer:
@@ -169,7 +182,11 @@ def _visit(
     *aligned: Any,
 ) -> Any:
     number = int(np.searchsorted(blocking.edges, positions.start))
-    state = np.zeros(blocking.block_shape(number)) if source is None else source.get(number)
+    state = (
+        np.zeros(blocking.block_shape(number), block.dtype)
+        if source is None
+        else source.get(number)
+    )
     result = func(block, state, *aligned)
     if target is not None:
         new_state, result = result

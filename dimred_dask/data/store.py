@@ -13,7 +13,13 @@ from zarr.codecs import BloscCodec
 
 from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.execution import run_jobs
-from dimred_dask.blocks.layout import chunk_shape, is_small, suits_passes
+from dimred_dask.blocks.layout import (
+    SURELY_EXACT_SIDE,
+    chunk_shape,
+    is_small,
+    most_small_bytes,
+    suits_passes,
+)
 from dimred_dask.blocks.sources import Block
 from dimred_dask.blocks.standby import scale_out
 from dimred_dask.data.assembly import Names, as_dataset, file_of, open_input
@@ -77,7 +83,7 @@ def open_for_job(
         source, options, known_features, known_roles, known_network, folder.parent / EMBEDDINGS
     )
     X = contents.values.stored
-    small = is_small(*contents.values.shape)
+    small = _is_small(contents.values)
     if not small:
         scale_out()
     is_file = not isinstance(source, Given) or source.is_file
@@ -97,6 +103,12 @@ def open_for_job(
     return as_dataset(contents, X)
 
 
+def _is_small(values: Values) -> bool:
+    """Sparse data that is too big for a square matrix is never made dense, so its entries count."""
+    stays_sparse = values.indptr is not None and min(values.shape) > SURELY_EXACT_SIDE
+    return is_small(*values.shape) or (stays_sparse and values.nbytes <= most_small_bytes())
+
+
 def _without_unused_columns(contents: Contents) -> Contents:
     """Only what a job reads is copied: the rest may be patients' names and histories."""
     columns = {}
@@ -113,7 +125,7 @@ def _without_unused_columns(contents: Contents) -> Contents:
 def _write_store(opened: Callable[[], Contents], file: UPath | None, path: UPath) -> Dataset:
     with holding(path, KIND) as folder:
         contents = opened()
-        if not is_small(*contents.values.shape):
+        if not _is_small(contents.values):
             scale_out()
         # A store in an object store suggests workers that do not share this machine's files.
         reachable = file is not None and (is_local(path) or not is_local(file))

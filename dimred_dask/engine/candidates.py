@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+from dimred_dask.blocks.layout import SURELY_EXACT_SIDE
 from dimred_dask.methods.core.routing import MOST_EXACT_ROWS, Routing
-from dimred_dask.methods.core.sizes import SURELY_EXACT_SIDE, Size
+from dimred_dask.methods.core.sizes import Size
 from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.protocol import Step
 from dimred_dask.storage.fingerprints import digest
@@ -54,7 +55,13 @@ class Candidate:
         for step in self.transforms:
             steps.append(step.routed(routing, size))
             size = size.with_features(steps[-1].width(size))
-        return replace(self, transforms=tuple(steps))
+        classifier = self.classifier and self.classifier.routed(routing, size)
+        return replace(self, transforms=tuple(steps), classifier=classifier)
+
+    def abridged(self) -> "Candidate":
+        """The same point with its solvers stopped early, which is enough to tell good from bad."""
+        steps = tuple(step.abridged() for step in self.transforms)
+        return self if steps == self.transforms else replace(self, transforms=steps)
 
     def n_used(self, size: Size) -> int:
         """How many of the features its predictions rest on."""

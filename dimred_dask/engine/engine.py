@@ -1,54 +1,57 @@
 """Fan folds and candidates out over the cluster, skipping what is already known."""
 
+import math
 import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import Any, TypeVar
 
 from upath import UPath
 
-from dimred_dask import __version__
 from dimred_dask.blocks.cluster import current_client, task_slots
-from dimred_dask.blocks.execution import run_if_same_version
-from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.execution import own_passes
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.blocks.together import together
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import (
-    Unit,
-    fits_in_a_task,
-    folds_at_once,
-    seconds_by_key,
-    total_seconds,
-    units_of,
-)
+from dimred_dask.engine.costs import Unit, batches_of, seconds_by_key, total_seconds, units_of
 from dimred_dask.engine.folds import Fold
 from dimred_dask.engine.ledger import Ledger
+from dimred_dask.engine.memory import folds_at_once, is_held_dense, split_by_route
+from dimred_dask.engine.tasks import Tasks
 from dimred_dask.engine.trials import FoldResult, Trial
 from dimred_dask.progress import report_progress, unwatched
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import code_fingerprint, digest
 from dimred_dask.targets.target import Prediction
 
-T = TypeVar("T")
 Request = tuple[Fold, Sequence[Candidate]]
-Finished = Generator[tuple[Fold, dict[str, FoldResult]], None, None]
+Finished = Iterator[tuple[Fold, dict[str, FoldResult]]]
 
+URGENT = 10**6  # a priority; that of other tasks is their length, so that long ones start first
 _TASK_SECONDS = (0.5, 8.0)
 _TASKS_PER_SLOT = 6
-# Past this, a grid's inner folds keep their labels only, unless the score needs probabilities.
-_PROBABILITY_BYTES = 128 * 2**20
+# Past this, a grid keeps its labels only, unless the score needs probabilities.
+_PROBABILITY_BYTES = 64 * 2**20
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """What one task fits on a fold."""
+
+    fold: Fold
+    candidates: list[Candidate]
+    seconds: float
+    brief: bool = False
 
 
 @dataclass(eq=False)
 class Engine:
     """Computes each fold's results, and keeps them.
 
-    Where a fold fits in a worker, batches of candidates run as Dask tasks. Where it does not, they
-    run here, several folds together, and each of their passes spreads over the cluster. With no
-    cluster they run here too.
+    Batches of candidates run as Dask tasks, which hold the data or read it for themselves. Those
+    too big or too slow for a task run here, several folds together, and each of their passes
+    spreads over the cluster. With no cluster all run here.
     """
 
     samples: Samples
@@ -57,42 +60,63 @@ class Engine:
     scratch: UPath | None = None  # for solvers' state, which they may not
     fold_results: dict[Fold, dict[str, FoldResult]] = field(default_factory=dict)
     n_computed: int = 0
-    after_batch: Callable[[], None] = lambda: None
-    _shared: Any = None  # a future of the loaded samples
+    _on_result: list[Callable[[Fold, dict[str, FoldResult]], None]] = field(default_factory=list)
 
     @cached_property
     def ledger(self) -> Ledger | None:
         return None if self.work is None else Ledger(self.work, self.samples)
 
+    @cached_property
+    def tasks(self) -> Tasks:
+        return Tasks(self.samples)
+
     def fold_result(self, fold: Fold, candidate: Candidate) -> FoldResult:
         return self.fold_results[fold][candidate.key]
 
+    def start(
+        self, requests: Sequence[Request], *, whole: bool = False, urgent: bool = False
+    ) -> None:
+        """Submit what can run in tasks, if there is a cluster, for a later `run` to wait for."""
+        if current_client() is None:
+            return
+        brief = not whole and self.lacks_room(requests)
+        running: dict[Fold, set[str]] = {}
+        for batch in self.tasks.running:
+            if isinstance(batch, Batch) and not (whole and batch.brief):
+                running.setdefault(batch.fold, set()).update(c.key for c in batch.candidates)
+        new = [
+            (fold, [c for c in candidates if c.key not in running.get(fold, ())])
+            for fold, candidates in self._missing(requests, whole)
+        ]
+        for batch in self.batches(new)[0]:
+            job = partial(_run_all, replace(self.trial, brief=brief), batch.fold, batch.candidates)
+            priority = batch.seconds + (URGENT if urgent else 0)
+            key = replace(batch, brief=brief)
+            self.tasks.submit(key, job, partial(self._record, batch.fold), priority)
+
     def run(self, requests: Sequence[Request], label: str, *, whole: bool = False) -> None:
         """Make `fold_result` known for each fold and candidate; if `whole`, never in brief."""
-        missing = [(fold, self._missing(fold, asked, whole)) for fold, asked in requests]
-        missing = [(fold, candidates) for fold, candidates in missing if candidates]
-        total = sum(len(candidates) for _, candidates in requests)
-        done = total - sum(len(candidates) for _, candidates in missing)
-        # Streamed folds come in step, so the first of a grid pays for all that the rest share.
-        streamed = () if fits_in_a_task(self.samples) else missing
-        owed = {fold: seconds_by_key(left, self.samples.size) for fold, left in streamed}
-        planned = sum(sum(seconds.values()) for seconds in owed.values())
-        paid = 0.0
-        report_progress(label, done, total, paid if owed else None)
-        trial = replace(self.trial, brief=not whole and self._lacks_room(missing))
-        with closing(self._finished(trial, missing)) as batches:
-            for fold, fold_results in batches:
-                if self.ledger is not None:
-                    self.ledger.record(fold, fold_results)
-                self._keep(fold, fold_results)
-                self.n_computed += len(fold_results)
-                self.after_batch()
-                done += len(fold_results)
-                if owed:
-                    paid += sum(owed[fold][key] for key in fold_results) / planned
-                report_progress(label, done, total, min(paid, 1) if owed else None)
+        missing = self._missing(requests, whole)
+        if not missing:
+            return
+        self.start(requests, whole=whole)
+        progress = _Progress(label, sum(len(asked) for _, asked in requests), missing, self, whole)
+        self._on_result.append(progress.note)
+        try:
+            trial = replace(self.trial, brief=not whole and self.lacks_room(requests))
+            with closing(self._finished_here(trial, missing)) as batches:
+                for fold, fold_results in batches:
+                    self._record(fold, fold_results)
+                    self.tasks.notify()
+            self.tasks.wait_until(lambda: progress.is_done)
+        finally:
+            self._on_result.remove(progress.note)
         if self.ledger is not None:
             self.ledger.flush()
+
+    def has(self, requests: Sequence[Request], *, whole: bool = False) -> bool:
+        """Whether `run` would have nothing to do."""
+        return not self._missing(requests, whole)
 
     def pooled(self, folds: Sequence[Fold], candidate: Candidate) -> Prediction:
         """A candidate's predictions on these folds, end to end."""
@@ -108,28 +132,19 @@ class Engine:
                 self._keep(fold, self.ledger.recall(fold, tested, self.trial.metric))
         return self.fold_results[fold]
 
-    def each(self, jobs: Sequence[Callable[[Samples], T]]) -> Iterator[tuple[int, T]]:
-        """Give each job the samples in memory, on the cluster if any; yield as they end."""
-        client = current_client()
-        if client is None or not jobs:
-            yield from enumerate(unwatched(job, self._loaded) for job in jobs)
-            return
-        from distributed import as_completed
-
-        # A task, unlike scattered data, can be run again if its worker dies.
-        self._shared = self._shared or client.submit(
-            partial(run_if_same_version, __version__, _in_memory, self.samples), pure=False
-        )
-        futures = client.map(
-            _run_job, [_Job(job) for job in jobs], samples=self._shared, pure=False
-        )
-        numbers = {future: number for number, future in enumerate(futures)}
-        try:
-            for future in as_completed(futures):
-                yield numbers[future], future.result()
-        finally:
-            for future in futures:
-                future.release()
+    def batches(self, requests: Sequence[Request]) -> tuple[list[Batch], list[Request]]:
+        """Pack each fold's candidates into tasks; and give back those that cannot run in any."""
+        routes = self._routes(requests)
+        total = sum(total_seconds(in_tasks) for _, in_tasks, _ in routes)
+        share = total / task_slots()
+        shortest, longest = _TASK_SECONDS
+        length = min(max(share / _TASKS_PER_SLOT, shortest), longest)
+        batches = [
+            Batch(fold, _candidates_of(units), total_seconds(units))
+            for fold, in_tasks, _ in routes
+            for units in batches_of(in_tasks, length, share)
+        ]
+        return batches, [(fold, _candidates_of(spread)) for fold, _, spread in routes if spread]
 
     def resumable(self, fold: Fold) -> AbstractContextManager:
         """The context in which solvers on this fold go on from an earlier process's last step."""
@@ -137,51 +152,82 @@ class Engine:
             return nullcontext()
         return workspace(self.scratch / digest(code_fingerprint(), self.samples.key, fold.key)[:12])
 
-    def _lacks_room(self, requests: Sequence[Request]) -> bool:
+    def lacks_room(self, requests: Sequence[Request]) -> bool:
         """Whether whole predictions would take too much memory, and the metric can do without."""
         n_rows = sum(len(fold.test) * len(candidates) for fold, candidates in requests)
         n_bytes = 8 * n_rows * self.samples.target.prediction_width
-        return n_bytes > _PROBABILITY_BYTES and not self.trial.metric.needs_probabilities
+        is_rough = all(fold.is_subsample for fold, _ in requests)
+        return (
+            is_rough or n_bytes > _PROBABILITY_BYTES
+        ) and not self.trial.metric.needs_probabilities
 
-    def _missing(
-        self, fold: Fold, candidates: Sequence[Candidate], whole: bool
-    ) -> tuple[Candidate, ...]:
-        known = self.known(fold)
-        wanted = (c for c in candidates if c.key not in known or (whole and known[c.key].brief))
-        return tuple({c.key: c for c in wanted}.values())
+    def _missing(self, requests: Sequence[Request], whole: bool) -> list[Request]:
+        missing: list[Request] = []
+        for fold, candidates in requests:
+            known = self.known(fold)
+            wanted = (c for c in candidates if c.key not in known or (whole and known[c.key].brief))
+            if distinct := tuple({c.key: c for c in wanted}.values()):
+                missing.append((fold, distinct))
+        return missing
+
+    def _routes(self, requests: Sequence[Request]) -> list[tuple[Fold, list[Unit], list[Unit]]]:
+        planned = {}
+        routes = []
+        for fold, candidates in requests:
+            n_rows = len(fold.train)
+            # Folds mostly ask for the same, and are alike in size.
+            alike = tuple(candidates), fold.inner is None, round(math.log(max(n_rows, 1), 1.1))
+            if alike not in planned:
+                units = units_of(candidates, replace(self.samples.size, n_samples=n_rows))
+                planned[alike] = split_by_route(self.samples, units)
+            routes.append((fold, *planned[alike]))
+        return routes
+
+    def _record(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
+        if self.ledger is not None:
+            self.ledger.record(fold, fold_results)
+        self._keep(fold, fold_results)
+        self.n_computed += len(fold_results)
+        for note in self._on_result:
+            note(fold, fold_results)
 
     def _keep(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
         needed = self.trial.remembers or self.trial.metric.needs_probabilities
-        if fold.inner is not None and not needed:
-            fold_results = {
-                key: FoldResult(o.score, o.seconds, o.message) for key, o in fold_results.items()
-            }
-        self.fold_results[fold] |= fold_results
+        known = self.fold_results[fold]
+        for key, result in fold_results.items():
+            if fold.inner is not None and not needed:
+                result = FoldResult(result.score, result.seconds, result.message)
+            if not (result.brief and key in known):
+                known[key] = result
 
-    @cached_property
-    def _loaded(self) -> Samples:
-        return _in_memory(self.samples)
+    def _finished_here(self, trial: Trial, requests: Sequence[Request]) -> Generator:
+        """All that `start` did not submit."""
+        spread: list[Request] = []
+        if self.samples.matrix.in_memory or is_held_dense(self.samples):
+            in_tasks = list(requests)
+        else:
+            routes = self._routes(requests)
+            in_tasks = [(fold, _candidates_of(units)) for fold, units, _ in routes if units]
+            spread = [(fold, _candidates_of(units)) for fold, _, units in routes if units]
+        if current_client() is None:
+            for fold, candidates in in_tasks:
+                yield from self._in_turn(trial, fold, candidates)
+        if spread:
+            yield from self._together(trial, spread)
 
-    def _finished(self, trial: Trial, requests: Sequence[Request]) -> Finished:
-        if not requests:
-            return
-        in_tasks = fits_in_a_task(self.samples)
-        if in_tasks and current_client() is not None:
-            batches = list(self._batches(requests))
-            for number, fold_results in self.each([partial(_run_all, trial, *b) for b in batches]):
-                yield batches[number][0], fold_results
-            return
-        if in_tasks:
-            for fold, candidates in requests:
-                with closing(self._run_here(trial, self._loaded, fold, candidates)) as coming:
-                    quiet = iter(partial(unwatched, next, coming, None), None)
-                    yield from (
-                        (fold, batch) for batch in _in_timed_batches(quiet, _TASK_SECONDS[0])
-                    )
-            return
-        count = folds_at_once(
-            self.samples, list({c for _, candidates in requests for c in candidates})
-        )
+    def _in_turn(self, trial: Trial, fold: Fold, candidates: Sequence[Candidate]) -> Finished:
+        with closing(self._run_here(trial, self.tasks.loaded, fold, candidates)) as coming:
+
+            def following() -> tuple[str, FoldResult] | None:
+                with own_passes():
+                    return unwatched(next, coming, None)
+
+            for batch in _in_timed_batches(iter(following, None), _TASK_SECONDS[0]):
+                yield fold, batch
+
+    def _together(self, trial: Trial, requests: Sequence[Request]) -> Finished:
+        everyone = list({c for _, candidates in requests for c in candidates})
+        count = folds_at_once(self.samples, everyone)
         for group in (requests[start : start + count] for start in range(0, len(requests), count)):
             jobs = [self._run_here(trial, self.samples, *request) for request in group]
             with closing(together(self.samples.matrix.source, jobs)) as coming_together:
@@ -197,36 +243,45 @@ class Engine:
         with self.resumable(fold):
             yield from trial.run(samples, fold, candidates)
 
-    def _batches(self, requests: Sequence[Request]) -> Iterator[Request]:
-        """Pack each fold's units into tasks, long enough to be worth their shared stages."""
-        planned = {}
-        for fold, candidates in requests:
-            if candidates not in planned:  # Folds mostly ask for the same, and are alike in size.
-                size = replace(self.samples.size, n_samples=len(fold.train))
-                planned[candidates] = units_of(candidates, size)
-        total = sum(total_seconds(planned[candidates]) for _, candidates in requests)
-        shortest, longest = _TASK_SECONDS
-        target = min(max(total / (_TASKS_PER_SLOT * task_slots()), shortest), longest)
-        for fold, candidates in requests:
-            yield from ((fold, batch) for batch in _packed_batches(planned[candidates], target))
+
+class _Progress:
+    """Counts a run's results. On large data a grid's first pays for all that the rest share."""
+
+    def __init__(
+        self, label: str, total: int, missing: Sequence[Request], engine: Engine, whole: bool
+    ) -> None:
+        self.label = label
+        self.total = total
+        self.whole = whole
+        size = engine.samples.size
+        if is_held_dense(engine.samples):
+            self.owed = {fold: {c.key: 1.0 for c in left} for fold, left in missing}
+        else:
+            self.owed = {fold: seconds_by_key(left, size) for fold, left in missing}
+        self.n_left = sum(map(len, self.owed.values()))
+        self.planned = sum(sum(seconds.values()) for seconds in self.owed.values())
+        self.paid = 0.0
+        self._report()
+
+    @property
+    def is_done(self) -> bool:
+        return self.n_left == 0
+
+    def note(self, fold: Fold, fold_results: dict[str, FoldResult]) -> None:
+        owed = self.owed.get(fold, {})
+        for key, result in fold_results.items():
+            if key in owed and not (self.whole and result.brief):
+                self.paid += owed.pop(key)
+                self.n_left -= 1
+        self._report()
+
+    def _report(self) -> None:
+        share = 1.0 if self.is_done else min(self.paid / self.planned, 1)
+        report_progress(self.label, self.total - self.n_left, self.total, share)
 
 
-class _Job:
-    """Hides a job from Dask, which would otherwise search all its candidates for futures."""
-
-    def __init__(self, call: Callable[[Samples], Any]) -> None:
-        self.call = partial(run_if_same_version, __version__, call)
-
-
-def _run_job(job: _Job, samples: Samples) -> Any:
-    return job.call(samples)
-
-
-def _in_memory(samples: Samples) -> Samples:
-    views = {"matrix": samples.matrix, "as_tested": samples.as_tested}
-    stored = {name: view for name, view in views.items() if view and not view.in_memory}
-    held: dict[str, Any] = {name: Matrix.holding(view.read()) for name, view in stored.items()}
-    return replace(samples, **held) if held else samples
+def _candidates_of(units: Sequence[Unit]) -> list[Candidate]:
+    return [candidate for unit in units for candidate in unit.candidates]
 
 
 def _run_all(
@@ -248,17 +303,3 @@ def _in_timed_batches(
             start = time.perf_counter()
     if gathered:
         yield gathered
-
-
-def _packed_batches(units: list[Unit], target: float) -> Iterator[list[Candidate]]:
-    batch: list[Candidate] = []
-    seconds = 0.0
-    for unit in units:
-        if batch and seconds + unit.seconds > max(target, 2 * unit.shared_seconds):
-            yield batch
-            batch = []
-            seconds = 0.0
-        batch += unit.candidates
-        seconds += unit.seconds
-    if batch:
-        yield batch

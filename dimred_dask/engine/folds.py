@@ -22,6 +22,7 @@ class Fold:
     repeat: int = 0
     outer: int | None = None  # None in the last search, on all rows
     inner: int | None = None  # None for an outer fold itself
+    is_subsample: bool = False  # of an inner fold's rows
 
     @classmethod
     def of_all(cls, n_rows: int) -> "Fold":

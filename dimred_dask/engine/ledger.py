@@ -21,6 +21,7 @@ from dimred_dask.storage.paths import entries, write_atomically
 from dimred_dask.targets.target import Target
 
 _WORK_PER_CHECK = 20  # Confirming a user's Zarr array lists all its chunks.
+_WIDEST_INNER_PREDICTION = 200  # Wider ones are sooner computed again than stored.
 _CHOSEN = "chosen_features"
 _PLAIN_FIELDS = ("seconds", "message", "brief", "approximation", "width", "fit_seconds")
 
@@ -33,6 +34,7 @@ class Ledger:
 
     def __init__(self, work: UPath, samples: Samples) -> None:
         self.folder = work / "fits" / digest(code_fingerprint(), samples.key)[:16]
+        self._is_bulky = samples.target.prediction_width > _WIDEST_INNER_PREDICTION
         self._edition = samples.edition
         self._pending: list[tuple[UPath, bytes]] = []
         self._due = 0.0
@@ -62,6 +64,11 @@ class Ledger:
         rows = []
         parts: dict[str, list[np.ndarray]] = {}
         for key, result in fold_results.items():
+            if fold.inner is not None and self._is_bulky and result.prediction is not None:
+                brief = result.prediction.brief()
+                result = replace(
+                    result, prediction=brief, brief=result.brief or brief is not result.prediction
+                )
             arrays = {} if result.prediction is None else result.prediction.arrays()
             if result.chosen is not None:
                 arrays[_CHOSEN] = result.chosen

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import TypeVar
 
+from dimred_dask.blocks.packing import packed
 from dimred_dask.methods.core.training import Spent
 from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
 from dimred_dask.steps.samples import Samples
@@ -31,6 +32,14 @@ class Node:
     def materialized(self) -> "Node":
         test = None if self.test is None else self.test.materialized()
         return replace(self, train=self.train.materialized(), test=test)
+
+    @cached_property
+    def packed(self) -> "Node":
+        """Large sparse rows, with the steps so far applied once. Any others stay as they are."""
+        if (matrix := packed(self.train.matrix)) is self.train.matrix:
+            return self
+        test = None if self.test is None else self.test.with_matrix(packed(self.test.matrix))
+        return replace(self, train=self.train.with_matrix(matrix), test=test)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +78,9 @@ def grow(node: Node, paths: Sequence[Path[T]]) -> Iterator[tuple[T, Leaf | Failu
 
 
 def _input_for(step: Step, node: Node) -> Node:
-    return node.materialized if step.reads_often(node.train.matrix) else node
+    if step.reads_often(node.train.matrix):
+        return node.materialized
+    return node if step.needs_raw_values else node.packed
 
 
 def _branch(

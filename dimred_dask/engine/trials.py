@@ -38,7 +38,7 @@ class Trial:
 
     metric: Metric
     redraw: bool = True  # whether a random selection differs from fold to fold
-    brief: bool = False  # whether inner folds keep only the brief form of their predictions
+    brief: bool = False  # whether only the brief form of predictions is kept
     remembers: bool = False  # whether inner predictions stay in memory beside their scores
 
     def run(
@@ -49,7 +49,10 @@ class Trial:
         tested = samples
         if fold.inner is None and samples.as_tested is not None:
             tested = samples.with_matrix(samples.as_tested)
-        with replace(samples.take(fold.train), draw=draw) as train, tested.take(fold.test) as test:
+        train = replace(
+            samples.take(fold.train).gathered(), draw=draw, is_tuning=fold.inner is not None
+        )
+        with train, tested.take(fold.test).gathered() as test:
             root = Node(train, test)
             start = time.perf_counter()
             for key, leaf in grow(root, [(c.key, c.scored_steps) for c in candidates]):
@@ -70,7 +73,7 @@ class Trial:
         assert root.test is not None
         is_outer = fold.inner is None
         ranked = ranked_features(leaf.node.fitted, root.train.shape[1]) if is_outer else None
-        kept = prediction.brief() if self.brief and not is_outer else prediction
+        kept = prediction.brief() if self.brief else prediction
         return FoldResult(
             score=self.metric(root.test.target, prediction),
             message=" ".join(warning for step in leaf.fitted for warning in step.warnings()),

@@ -17,7 +17,7 @@ from dimred_dask.kernels.eigen import Spectrum, descending
 from dimred_dask.progress import report_progress
 
 MAX_PASSES = 60
-_BASIS_BYTES = 2**28
+BASIS_BYTES = 2**28
 _LEAST_BLOCKS = 4
 _NOISE = 1e-6  # of a block's length: what is left of it below this is rounding in float32
 _MISSING = 5e-4
@@ -57,9 +57,9 @@ def lanczos(
     """
     n_features = len(start)
     rng = np.random.default_rng(0)
-    block = _orthonormal(start.T, np.linalg.norm(start))
+    block = orthonormal_rows(start.T, np.linalg.norm(start))
     width = len(block)
-    n_blocks = np.clip(_BASIS_BYTES // (8 * n_features * width), _LEAST_BLOCKS, MAX_PASSES)
+    n_blocks = np.clip(BASIS_BYTES // (8 * n_features * width), _LEAST_BLOCKS, MAX_PASSES)
     size = min(n_features, width * max(n_blocks, -(-least // width)))
     Q = np.empty((size, n_features))
     H = np.empty((size, size))
@@ -76,11 +76,11 @@ def lanczos(
         H[first:end, :end] = weights
         H[:end, first:end] = weights.T
         rest = image - weights @ known
-        block = _orthonormal(rest, np.linalg.norm(image))[: n_features - end]
+        block = orthonormal_rows(rest, np.linalg.norm(image))[: n_features - end]
         if n_lost := min(width, n_features - end) - len(block):
             fresh = rng.standard_normal((n_lost, n_features)) / np.sqrt(n_features)
             block = np.vstack([block, fresh - fresh @ known.T @ known])
-        block = _orthonormal(block - block @ known.T @ known, 1.0)
+        block = orthonormal_rows(block - block @ known.T @ known, 1.0)
         report_progress("Lanczos passes (it may settle sooner)", n_passes, -(-size // width))
         yield Krylov(known, H[:end, :end], block @ rest.T, n_passes)
 
@@ -103,6 +103,8 @@ def leading_axes(
     total = 0.0
     gain = 0.0
     for space in lanczos(product, start, least=6 * count):
+        if len(space.basis) < min(count, n_features) - width:
+            continue  # It cannot hold them yet.
         spectrum = descending(space.projected)
         values = spectrum.values[:count]
         vectors = spectrum.vectors[:, :count]
@@ -128,7 +130,7 @@ def _missing(gain: float, last: float, share: float) -> float:
     return float(min(series, 1 - share))
 
 
-def _orthonormal(rows: np.ndarray, scale: float | np.floating) -> np.ndarray:
+def orthonormal_rows(rows: np.ndarray, scale: float | np.floating) -> np.ndarray:
     """Orthonormal rows with the same span, less the directions that are only rounding."""
     spectrum = descending(rows @ rows.T)
     kept = spectrum.values > (_NOISE * scale) ** 2

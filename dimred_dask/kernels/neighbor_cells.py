@@ -47,7 +47,7 @@ def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -
     n_rows = matrix.shape[0]
     rng = np.random.default_rng(0)
     codes = np.zeros(n_rows, int) if classes is None else np.unique(classes, return_inverse=True)[1]
-    matrix = Matrix.holding(_all_rows(matrix)) if matrix.in_memory else matrix
+    matrix = Matrix.holding(_all_rows(matrix)) if matrix.is_read_here else matrix
     checked = at_most(np.arange(n_rows), _CHECKED_ROWS, rng)
     report_progress("neighbour search", 0, 2)
     ((cells, truth, visits),) = matrix.run(
@@ -56,7 +56,7 @@ def search_cells(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -
     report_progress("neighbour search", 1, 2)
     # Bands are fixed, so the number of jobs changes nothing.
     bands = np.array_split(cells.order, -(-n_rows // _BAND_ROWS))
-    n_jobs = min(len(bands), 1 if matrix.in_memory else max(2, task_slots()))
+    n_jobs = min(len(bands), 1 if matrix.is_read_here else max(2, task_slots()))
     shares = [bands[job::n_jobs] for job in range(n_jobs)]
     lists = Lists.empty(n_rows, 2, n_neighbors)
     jobs = [partial(_search_bands, matrix, cells, visits, n_neighbors, share) for share in shares]

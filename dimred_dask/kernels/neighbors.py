@@ -97,7 +97,7 @@ def sweep(matrix: Matrix, classes: np.ndarray | None, n_neighbors: int) -> Neigh
     def describe(part: slice) -> tuple:
         return matrix.take(part), classes[part], part.start, lists[part]
 
-    rounds = _rounds(bands, in_turn=matrix.in_memory)
+    rounds = _rounds(bands, in_turn=matrix.is_read_here)
     for done, meetings in enumerate(rounds, 1):
         jobs = [partial(_meet, *map(describe, meeting)) for meeting in meetings]
         for meeting, improved in zip(meetings, matrix.run(jobs), strict=True):

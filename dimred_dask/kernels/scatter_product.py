@@ -4,8 +4,10 @@ X is B diag(f) + 1 o', so with T = B diag(f) V + 1 o'V the product is diag(f) B'
 Blocks are multiplied in float32 where that loses nothing that matters, and summed in float64.
 """
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -22,10 +24,21 @@ _SINGLE_RANGE = (1e-20, 1e20)  # of sums of squares, well within float32's
 
 
 class ScatterProduct:
-    """Call it with V. `trace` is that of X'X. Data in memory is held in float32."""
+    """Call it with V. `trace` is that of X'X. Data in memory is held in float32.
 
-    def __init__(self, centred: Matrix, trace: float, *, single: bool = True) -> None:
+    With `weights` for the rows, the product is X' diag(weights) X V.
+    """
+
+    def __init__(
+        self,
+        centred: Matrix,
+        trace: float,
+        weights: np.ndarray | None = None,
+        *,
+        single: bool = True,
+    ) -> None:
         self.centred = centred
+        self.weights = np.ones(centred.shape[0]) if weights is None else weights
         self.is_sparse = sparse_form(centred) is not None
         self.form = shifted_form(centred)
         near = centred.shape[0] * np.sum(self.form.offsets**2) <= _FARTHEST_ORIGIN**2 * trace
@@ -42,7 +55,7 @@ class ScatterProduct:
 
     def __call__(self, V: np.ndarray) -> np.ndarray:
         if not self.single:
-            return transposed_times(self.centred, times(self.centred, V).collect())
+            return transposed_times(self.centred, self.weights[:, None] * self.scores(V))
         factors = self.form.factors[:, None]
         offsets = self.form.offsets
         W = (factors * V).astype(np.float32, order="C")
@@ -51,14 +64,26 @@ class ScatterProduct:
             func = partial(_sparse_product, _panels(W), _panels(c[None])[:, 0])
         else:
             func = partial(_dense_product, W, c)
-        if self.rows.in_memory:
-            products, sums = add_jobs([partial(func, block) for block in self._blocks], here=True)
-        else:
-            products, sums = self.rows.reduce(ROWS, func, keep_sparse=self.is_sparse)
+        products, sums = self._pass(func, self.weights.astype(np.float32))
         if self.is_sparse:
             products = np.concatenate(products, axis=1)[:, : len(c)]
             sums = sums.ravel()[: len(c)]
         return factors * products + np.outer(offsets, sums)
+
+    def scores(self, V: np.ndarray) -> np.ndarray:
+        """X V, to the same precision."""
+        if not self.single:
+            return times(self.centred, V).collect()
+        W = (self.form.factors[:, None] * V).astype(np.float32, order="C")
+        func = partial(_sparse_scores, _panels(W)) if self.is_sparse else partial(_dense_scores, W)
+        return np.concatenate(self._pass(func))[:, : V.shape[1]] + self.form.offsets @ V
+
+    def _pass(self, func: Callable, *aligned: np.ndarray) -> Any:
+        if not self.rows.in_memory or (self.is_sparse and _is_single(self.rows)):
+            return self.rows.reduce(ROWS, func, *aligned, keep_sparse=self.is_sparse)
+        ends = np.cumsum([block.shape[0] for block in self._blocks])[:-1]
+        parts = zip(self._blocks, *(np.split(values, ends) for values in aligned), strict=True)
+        return add_jobs([partial(func, *part) for part in parts], here=True)
 
     @cached_property
     def _blocks(self) -> list[Block]:
@@ -72,12 +97,15 @@ def _is_single(matrix: Matrix) -> bool:
 
 
 def _dense_product(
-    W: np.ndarray, c: np.ndarray, block: np.ndarray
+    W: np.ndarray, c: np.ndarray, block: np.ndarray, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     product = np.zeros(W.shape, np.float32)
     sums = np.zeros(len(c))
-    for part in np.array_split(block, -(-block.size // _CACHED_VALUES)):
-        T = part @ W + c
+    n_parts = -(-block.size // _CACHED_VALUES)
+    for part, shares in zip(
+        np.array_split(block, n_parts), np.array_split(weights, n_parts), strict=True
+    ):
+        T = (part @ W + c) * shares[:, None]
         product += part.T @ T
         sums += T.sum(axis=0, dtype=np.float64)
     return product.astype(np.float64), sums
@@ -91,11 +119,23 @@ def _panels(columns: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(padded.reshape(len(columns), -1, WIDTH).swapaxes(0, 1))
 
 
-def _sparse_product(W: np.ndarray, c: np.ndarray, block: Block) -> tuple[np.ndarray, np.ndarray]:
+def _sparse_product(
+    W: np.ndarray, c: np.ndarray, block: Block, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     from dimred_dask.kernels.sparse_panels import scatter_panel
 
-    entries = block.indptr, block.indices, block.data
+    entries = block.indptr, block.indices, block.data, weights
     products, sums = zip(
         *(scatter_panel(*entries, *p) for p in zip(W, c, strict=True)), strict=True
     )
     return np.array(products, np.float64), np.array(sums)
+
+
+def _dense_scores(W: np.ndarray, block: np.ndarray) -> list[np.ndarray]:
+    return [block @ W]
+
+
+def _sparse_scores(W: np.ndarray, block: Block) -> list[np.ndarray]:
+    from dimred_dask.kernels.sparse_panels import gather_panel
+
+    return [np.hstack([gather_panel(block.indptr, block.indices, block.data, part) for part in W])]

@@ -20,9 +20,14 @@ WIDTH = 16
 
 @compiled
 def scatter_panel(
-    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, W: np.ndarray, c: np.ndarray
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    W: np.ndarray,
+    c: np.ndarray,
 ) -> tuple:
-    """With T = B W + c, return B' T and the sum of T's rows. Arrays are contiguous float32."""
+    """With T = diag(weights) (B W + c), return B' T and the sum of T's rows. All is float32."""
     panel = _aligned(len(W))
     T = np.empty((len(indptr) - 1, WIDTH), np.float32)
     # Two loops, so that the cache need hold only one panel: W, and then the product.
@@ -30,10 +35,24 @@ def scatter_panel(
     for i in range(len(T)):
         T[i] = c
         _gather(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
+        T[i] *= weights[i]
     panel[:] = 0
     for i in range(len(T)):
         _scatter(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
     return panel, T.astype(np.float64).sum(axis=0)
+
+
+@compiled
+def gather_panel(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, W: np.ndarray
+) -> np.ndarray:
+    """B W. All is float32."""
+    panel = _aligned(len(W))
+    panel.ravel()[:] = W.ravel()
+    T = np.zeros((len(indptr) - 1, WIDTH), np.float32)
+    for i in range(len(T)):
+        _gather(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
+    return T
 
 
 @compiled

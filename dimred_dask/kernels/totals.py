@@ -38,6 +38,15 @@ def row_norms(matrix: Matrix) -> np.ndarray:
     return np.sqrt(row_totals(matrix, _row_squares))
 
 
+def weighted_column_squares(matrix: Matrix, weights: np.ndarray) -> np.ndarray:
+    """Each column's sum of squares, with a weight for each row."""
+    if form := sparse_form(matrix):
+        sums, squares = form.base.reduce(ROWS, _weighted_sums, weights, keep_sparse=True)
+        crossed = 2 * form.factors * form.offsets * sums
+        return np.maximum(form.factors**2 * squares + crossed + form.offsets**2 * weights.sum(), 0)
+    return column_totals(matrix, _weighted_squares, weights)
+
+
 def unit_rows(matrix: Matrix, norms: np.ndarray) -> Matrix:
     """View the rows scaled to length 1; a row of zeros stays as it is."""
     return matrix.then(Entrywise(np.multiply, by_row=(reciprocal(norms),), keeps_zeros=True))
@@ -46,6 +55,14 @@ def unit_rows(matrix: Matrix, norms: np.ndarray) -> Matrix:
 def reciprocal(values: np.ndarray) -> np.ndarray:
     """Return 1 / values, with 0 where a value is 0."""
     return np.divide(1.0, values, out=np.zeros(np.shape(values)), where=values != 0)
+
+
+def _weighted_sums(block: Block, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    return weights @ block, weights @ block.power(2)
+
+
+def _weighted_squares(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    return np.einsum("i,ij,ij->j", weights, block, block)
 
 
 def _row_sums(block: Block) -> np.ndarray:

@@ -1,15 +1,18 @@
 """Teach a fitted model what its training data looked like, so that it can notice other data."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.data.dataset import Dataset
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.engine import URGENT, Engine
 from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.engine.tasks import Pending
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
 from dimred_dask.model.labelling import calibrated_predictions, signs
@@ -20,14 +23,17 @@ from dimred_dask.model.shift.class_mix import ClassMix
 from dimred_dask.model.shift.outliers import usual_samples
 from dimred_dask.model.shift.overlap import Seen
 from dimred_dask.model.shift.profile import FeatureRanges, Profile, deviations_of, skewness
-from dimred_dask.model.training import fit_models
+from dimred_dask.model.training import LastFits
 from dimred_dask.steps.lineage import n_unmixed, needed_columns, used_columns
-from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
 from dimred_dask.steps.preprocessing.transforms import Asinh, Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
+T = TypeVar("T")
+
+_LONGEST_SCAN = 3  # seconds
+_ENOUGH_HELD_OUT = 500
 _MAX_ROWS = 5000
 _MAX_VALUES = 2**24
 _WATCHED = 500
@@ -35,29 +41,48 @@ _CENTROID_COLUMNS = 2000
 _MIX_VALUES = 2**22
 
 
-def with_training_profile(
-    model: Model,
-    engine: Engine,
-    nest: Nest,
-    candidate: Candidate,
-    classifier_options: ClassifierOptions,
-    data: Dataset,
-) -> Model:
+def with_training_profile(model: Model, fits: LastFits, nest: Nest, candidate: Candidate) -> Model:
     """Add the profile and, if the nest has inner folds, what tells a novel class."""
-    train = engine.samples.take(nest.fold.train_view)
-    some = _some(engine.samples, nest.fold.train)
-    model = _with_profile(model, train, some)
-    held_out = []
-    for fold in nest.inner:
-        (twin,) = fit_models(engine, fold, [candidate], classifier_options, data).values()
-        if isinstance(twin, Model):
-            twin = replace(twin, _calibration=model._calibration)
-            held_out.append(_held_out_signs(twin, engine.samples, fold))
-    if not held_out:
-        return model
-    unmixed, reduced = _centroids(model, some)
-    novelty = Novelty(unmixed, reduced, Nonconformity(np.vstack(held_out)))
-    return replace(model, _novelty=novelty)
+    engine = fits.engine
+    for fold in novelty_folds(nest):
+        fits.start(fold, [candidate], urgent=True)
+    run = partial(_started, engine)
+    profiled = run(partial(_profiled, model, nest))
+    twins = [(fits.model(fold, candidate), fold) for fold in novelty_folds(nest)]
+    signs = [
+        run(partial(_held_out_signs, replace(twin, _calibration=model._calibration), fold))
+        for twin, fold in twins
+        if isinstance(twin, Model)
+    ]
+    shift, centroids = profiled.result()
+    if not signs:
+        return replace(model, _shift=shift)
+    held_out = np.vstack([pending.result() for pending in signs])
+    unmixed, reduced = centroids
+    novelty = Novelty(unmixed, reduced, Nonconformity(held_out))
+    return replace(model, _shift=shift, _novelty=novelty)
+
+
+def novelty_folds(nest: Nest) -> list[Fold]:
+    """The first inner folds, until they hold out enough samples to tell what is novel."""
+    n_tested = np.cumsum([len(fold.test) for fold in nest.inner])
+    return nest.inner[: np.searchsorted(n_tested, _ENOUGH_HELD_OUT) + 1]
+
+
+def _started(engine: Engine, job: Callable[[Samples], T]) -> Pending[T]:
+    """In a task, unless the data is so small that this costs more, or its passes take long."""
+    samples = engine.samples
+    if is_small(*samples.shape) or samples.size.scan > _LONGEST_SCAN:
+        return Pending(partial(job, samples))
+    return engine.tasks.later(job, URGENT)
+
+
+def _profiled(
+    model: Model, nest: Nest, samples: Samples
+) -> tuple[ShiftCheck, list[ClassCentroids]]:
+    some = _some(samples, nest.fold.train)
+    shift = _with_profile(model, samples.take(nest.fold.train_view), some)._shift
+    return shift, _centroids(model, some) if nest.inner else []
 
 
 def _some(samples: Samples, rows: np.ndarray) -> Samples:
@@ -149,7 +174,7 @@ def _weights(model: Model, some: Samples) -> np.ndarray:
     return sizes / (sizes.sum() or 1)
 
 
-def _held_out_signs(twin: Model, samples: Samples, fold: Fold) -> np.ndarray:
+def _held_out_signs(twin: Model, fold: Fold, samples: Samples) -> np.ndarray:
     centroids = _centroids(twin, _some(samples, fold.train))
     unmixed, reduced = _spaces(twin, _some(samples, fold.test))
     return signs(centroids, [unmixed, reduced], calibrated_predictions(twin, reduced))

@@ -1,8 +1,8 @@
 """Fit a candidate on a fold's training rows, giving a model."""
 
 import time
-from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -10,14 +10,19 @@ from uuid import uuid4
 
 import numpy as np
 
+from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import fits_in_a_task
-from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.engine import URGENT, Batch, Engine
 from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.tasks import Pending
 from dimred_dask.engine.tree import Leaf, Node, grow
 from dimred_dask.errors import InputError
+from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.kernels.totals import row_norms
 from dimred_dask.model.chain import Extent
 from dimred_dask.model.files import load_model, save_model
 from dimred_dask.model.model import Model
@@ -29,7 +34,7 @@ from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import entries
 
 FittedSteps = tuple[Node, Labeller | None]
-Timed = tuple[Candidate, Model | Failure, float]
+Timed = tuple[Model | Failure, float]
 
 _DIAGNOSTICS = ("n_iter", "converged", "subclass_sizes", "subclass_scores", "rank", "error_weight")
 _WORTH_KEEPING_SECONDS = 1
@@ -58,48 +63,72 @@ def _fit_together(
             yield candidate, node if isinstance(node, Failure) else (node, None)
 
 
-def fit_models(
-    engine: Engine,
-    fold: Fold,
-    candidates: list[Candidate],
-    classifier_options: ClassifierOptions,
-    data: Dataset,
-) -> dict[Candidate, Model | Failure]:
-    """Fit each candidate, unless an earlier run has; or say why it cannot be fitted."""
-    models = {c: model for c in candidates if (model := _kept_model(engine, fold, c))}
-    missing = [candidate for candidate in candidates if candidate not in models]
-    # A lone fit of much data is sooner done by passes over all workers than inside one.
-    spread = len(missing) == 1 and not is_small(*engine.samples.shape)
-    with ExitStack() as stack:
-        if fits_in_a_task(engine.samples) and not spread:
-            jobs = [
-                partial(_timed_model, fold, candidate, classifier_options) for candidate in missing
-            ]
-            # A worker sends back a copy of its candidate, which equals no other.
-            results: Iterator[Timed] = ((missing[n], *timed[1:]) for n, timed in engine.each(jobs))
-        else:
-            stack.enter_context(engine.resumable(fold))
-            results = _timed_models(fold, missing, classifier_options, engine.samples)
-        for candidate, model, seconds in results:
-            models[candidate] = model
+class LastFits:
+    """Fits models on a fold's training rows, in tasks where they fit, and each only once."""
+
+    def __init__(self, engine: Engine, options: ClassifierOptions, data: Dataset) -> None:
+        self.engine = engine
+        self.options = options
+        self.data = data
+        self._pending: dict[tuple[Fold, str], Pending[dict[str, Timed]]] = {}
+        self._models: dict[tuple[Fold, str], Model | Failure] = {}
+
+    def start(self, fold: Fold, candidates: Sequence[Candidate], *, urgent: bool = False) -> None:
+        """Begin those that no earlier run has finished."""
+        engine = self.engine
+        missing = []
+        for candidate in candidates:
+            key = fold, candidate.key
+            if key in self._pending or key in self._models:
+                continue
+            if kept := _kept_model(engine, fold, candidate):
+                self._models[key] = kept
+            else:
+                missing.append(candidate)
+        batches, spread = engine.batches([(fold, missing)])
+        if current_client() is None:
+            batches = [Batch(fold, [c for batch in batches for c in batch.candidates], 0)]
+        for batch in batches:
+            job = partial(_timed_models, fold, batch.candidates, self.options)
+            pending = engine.tasks.later(job, batch.seconds + (URGENT if urgent else 0))
+            self._pending |= {(fold, candidate.key): pending for candidate in batch.candidates}
+        for _, streamed in spread:
+            pending = Pending(partial(self._streamed, fold, streamed))
+            self._pending |= {(fold, candidate.key): pending for candidate in streamed}
+
+    def has(self, fold: Fold, candidate: Candidate) -> bool:
+        """Whether `model` would not have to wait."""
+        key = fold, candidate.key
+        return key in self._models or (key in self._pending and self._pending[key].is_done)
+
+    def model(self, fold: Fold, candidate: Candidate) -> Model | Failure:
+        """The model, or why it cannot be fitted."""
+        self.start(fold, [candidate])
+        key = fold, candidate.key
+        if key not in self._models:
+            model, seconds = self._pending[key].result()[candidate.key]
+            self._models[key] = model
             if seconds > _WORTH_KEEPING_SECONDS:
-                _keep_model(engine, fold, candidate, model)
-    models = {candidate: models[candidate] for candidate in candidates}
-    return {c: m if isinstance(m, Failure) else _with_names(m, c, data) for c, m in models.items()}
+                _keep_model(self.engine, fold, candidate, model)
+        model = self._models[key]
+        return model if isinstance(model, Failure) else _with_names(model, candidate, self.data)
 
+    def only_model(self, fold: Fold, candidate: Candidate) -> Model:
+        """Of a job's only candidate, whose failure is the job's.
 
-def fit_model(
-    engine: Engine,
-    fold: Fold,
-    candidate: Candidate,
-    classifier_options: ClassifierOptions,
-    data: Dataset,
-) -> Model:
-    """Fit the only candidate, whose failure is then the job's."""
-    (model,) = fit_models(engine, fold, [candidate], classifier_options, data).values()
-    if isinstance(model, Failure):
-        raise InputError(model.message)
-    return model
+        It runs here, where its progress shows. All workers share its passes over stored data.
+        """
+        samples = self.engine.samples
+        if samples.matrix.in_memory or not is_small(*samples.shape):
+            self._pending[fold, candidate.key] = Pending(partial(self._streamed, fold, [candidate]))
+        model = self.model(fold, candidate)
+        if isinstance(model, Failure):
+            raise InputError(model.message)
+        return model
+
+    def _streamed(self, fold: Fold, candidates: Sequence[Candidate]) -> dict[str, Timed]:
+        with self.engine.resumable(fold):
+            return _timed_models(fold, candidates, self.options, self.engine.samples)
 
 
 def _kept_model(engine: Engine, fold: Fold, candidate: Candidate) -> Any:
@@ -133,29 +162,21 @@ def _with_names(model: Model, candidate: Candidate, data: Dataset) -> Model:
     )
 
 
-def _timed_model(
-    fold: Fold, candidate: Candidate, classifier_options: ClassifierOptions, samples: Samples
-) -> Timed:
-    (result,) = _timed_models(fold, [candidate], classifier_options, samples)
-    return result
-
-
 def _timed_models(
-    fold: Fold, candidates: list[Candidate], classifier_options: ClassifierOptions, samples: Samples
-) -> Iterator[Timed]:
+    fold: Fold, candidates: Sequence[Candidate], options: ClassifierOptions, samples: Samples
+) -> dict[str, Timed]:
+    """By the candidates' keys."""
+    models = {}
     start = time.perf_counter()
     with samples.take(fold.train_view) as train:
-        for candidate, fit in _fit_together(train, candidates):
-            model = (
-                fit
-                if isinstance(fit, Failure)
-                else _model(candidate, classifier_options, train, *fit)
-            )
+        for candidate, fit in _fit_together(train, list(candidates)):
+            model = fit if isinstance(fit, Failure) else _model(candidate, options, train, *fit)
             for part in _foreign_parts(model) if isinstance(model, Model) else ():
                 reopened = attempt(lambda fitted: fitted.restored(fitted.state()), part)
                 model = reopened if isinstance(reopened, Failure) else model
-            yield candidate, model, time.perf_counter() - start
+            models[candidate.key] = model, time.perf_counter() - start
             start = time.perf_counter()
+    return models
 
 
 def _model(
@@ -165,12 +186,14 @@ def _model(
     node: Node,
     classifier: Labeller | None,
 ) -> Model:
-    gallery = classifier_options.gallery(node.train)[0]
-    centre = gallery.mean(axis=0)
-    radius = float(np.sqrt(max((row - centre) @ (row - centre) for row in gallery)))
-    diagnostics = _diagnostics(node, train)
+    gallery = stratified_sample(
+        train.target.strata, classifier_options.max_gallery, classifier_options.seed
+    )
+    diagnostics = _diagnostics((*node.fitted, *filter(None, [classifier])), train)
     diagnostics["classifier"] = classifier and candidate.classifier.name
-    if classifier and len(gallery) < (n_labelled := np.count_nonzero(train.target.known)):
+    n_labelled = np.count_nonzero(train.target.known)
+    is_sampled = len(gallery) < n_labelled and not getattr(candidate.classifier, "iterates", False)
+    if classifier and is_sampled:
         diagnostics["notes"].append(
             f"The classifier learnt from a stratified sample of {len(gallery):,} of the "
             f"{n_labelled:,} labelled rows. Raise max_gallery to use more."
@@ -194,18 +217,23 @@ def _model(
         diagnostics=diagnostics,
         _steps=tuple(s if s.runs_foreign_code else s.restored(s.state()) for s in node.fitted),
         _classifier=classifier,
-        _extent=Extent(centre, radius),
+        _extent=_extent_of(node.train.matrix.take(gallery)),
         _ranked=ranked_features(node.fitted, train.shape[1]),
     )
 
 
-def _diagnostics(node: Node, train: Samples) -> dict[str, Any]:
-    diagnostics: dict[str, Any] = {"notes": [w for step in node.fitted for w in step.warnings()]}
-    for details in (step.details() for step in node.fitted):
+def _extent_of(reduced: Matrix) -> Extent:
+    centre = column_moments(reduced).mean
+    return Extent(centre, float(row_norms(reduced.minus(centre)).max()))
+
+
+def _diagnostics(steps: Sequence[Fitted], train: Samples) -> dict[str, Any]:
+    diagnostics: dict[str, Any] = {"notes": [w for step in steps for w in step.warnings()]}
+    for details in (step.details() for step in steps):
         diagnostics |= {name: details[name] for name in _DIAGNOSTICS if name in details}
         if (history := details.get("history")) is not None:
             diagnostics["history"] = {name: history[name].tolist() for name in history.dtype.names}
-    if approximation := approximations_of(node.fitted):
+    if approximation := approximations_of(steps):
         diagnostics["approximation"] = approximation
     if "subclass_sizes" in diagnostics:
         present = train.classes.present_strata

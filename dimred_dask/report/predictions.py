@@ -9,7 +9,8 @@ from dimred_dask.report.canvas import Picture
 from dimred_dask.report.tables import confused_pairs, mistake_rows
 from dimred_dask.report.wording import Summary, class_rows
 
-PREDICTION_NUMBERS = "repeat|fold|confidence|probability_.*"  # the numeric columns of their table
+# The numeric columns of their table.
+PREDICTION_NUMBERS = "repeat|fold|confidence|probability_.*|(predicted|label)_probability"
 
 
 def prediction_figures(summary: Summary, predictions: pd.DataFrame) -> dict[str, Picture | None]:

@@ -1,6 +1,6 @@
 """Figures of held-out predictions: how good they are, and for whom."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -83,6 +83,13 @@ def by_part(summary: Summary, unit: str, scores: dict[str, float | None] | None)
     return dot_plot(numbers, scale_of(summary), pooled)
 
 
+def drawn_classes(by_class: Mapping[str, Any] | None) -> list[str]:
+    """Those with the least area under the ROC curve."""
+    ranked = [name for name, scores in (by_class or {}).items() if scores["auc"]]
+    ranked.sort(key=lambda name: by_class[name]["auc"]["score"])  # type: ignore[index]
+    return in_natural_order(ranked[:MOST_CURVES])
+
+
 @picture
 def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     """Each class against the rest: of two the second, and of many those of least area."""
@@ -91,7 +98,7 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     if not areas:
         return None
     known = predictions[predictions["label"].isin(figures)]
-    shown = in_natural_order(sorted(areas, key=areas.__getitem__)[:MOST_CURVES])
+    shown = drawn_classes(figures)
     if len(areas) == 2:
         shown = shown[1:]
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]

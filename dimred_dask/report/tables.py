@@ -39,6 +39,8 @@ def mistake_rows(predictions: pd.DataFrame) -> Rows:
     ]
     at = wrong.columns.get_indexer(pd.Index("probability_" + wrong["predicted"]))
     sure = np.where(at < 0, np.nan, wrong.to_numpy()[np.arange(len(wrong)), at]).astype(float)
+    if "predicted_probability" in wrong:
+        sure = wrong["predicted_probability"].to_numpy(float)
     cases = wrong.assign(sure=sure).groupby(["sample", "label", "predicted"], sort=False)["sure"]
     table = cases.agg(["size", "mean"]).sort_values(["size", "mean"], ascending=False)
     repeats = predictions["repeat"].nunique() if "repeat" in predictions else 1

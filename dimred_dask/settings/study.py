@@ -217,9 +217,11 @@ class Study(Training):
         default="best",
         description="smallest takes the fewest features that are as good as the best.",
     )
-    strategy: Annotated[Literal["full", "halving"], Word] = Field(
-        default="full",
-        description="full scores every point on every inner fold; halving drops the weak early.",
+    strategy: Annotated[Literal["auto", "full", "racing", "halving"], Word] = Field(
+        default="auto",
+        description="full scores every point on every inner fold; racing stops tuning methods that "
+        "cannot win; halving searches a big grid from coarse to fine. auto is racing for a long "
+        "comparison of the default methods, and otherwise full.",
     )
     time_budget: Annotated[float | None, BeforeValidator(_seconds), Flag("10m")] = Field(
         default=None,

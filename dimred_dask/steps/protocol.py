@@ -142,9 +142,18 @@ class Step:
         """This step, with what it left open settled for data of this size."""
         return self
 
+    def abridged(self) -> "Step":
+        """This step with only its first few iterations; itself, if those would tell nothing."""
+        return self
+
     def reads_often(self, matrix: Matrix) -> bool:
         """Whether a view of its input should be copied out first, and so computed only once."""
-        return matrix.in_memory or is_small(*matrix.shape)
+        return matrix.is_held_dense or is_small(*matrix.shape)
+
+    @property
+    def needs_raw_values(self) -> bool:
+        """Whether it comes before the view of sparse data is worth packing."""
+        return False
 
     def width(self, size: Size) -> int:
         """How many columns its output has, for planning."""

@@ -49,7 +49,11 @@ class Reducer(Step):
 
     @property
     def holds_square(self) -> bool:
-        return self.method._needs_square and self.params.get("solver") != "iterative"
+        return self.method._needs_square and not self.iterates
+
+    @property
+    def iterates(self) -> bool:
+        return self.params.get("solver") == "iterative"
 
     def estimator(self) -> Method:
         return self.method(**self.params)
@@ -87,8 +91,14 @@ class Reducer(Step):
             return self
         return Reducer(self.method, self.params | settings, exact=routing.exact)
 
+    def abridged(self) -> "Reducer":
+        telling = self.method._telling_iterations
+        if telling is None or self.params["max_iter"] <= telling:
+            return self
+        return Reducer(self.method, self.params | {"max_iter": telling}, exact=self.exact)
+
     def reads_often(self, matrix: Matrix) -> bool:
-        return self.params.get("solver") != "iterative" and super().reads_often(matrix)
+        return not self.iterates and super().reads_often(matrix)
 
     def width(self, size: Size) -> int:
         return self.estimator()._width(size)

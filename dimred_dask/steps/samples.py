@@ -7,11 +7,14 @@ from typing import Protocol, Self
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.blocks.packing import gathered
+from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.methods.core.sizes import Size
@@ -78,7 +81,11 @@ class Samples(TrainingSet):
     def in_memory(self, rows: np.ndarray) -> Self:
         """A copy of a few of the samples, in this process."""
         some = self.take(rows)
-        return replace(some, matrix=Matrix.holding(some.matrix.collect()), as_tested=None)
+        if is_small(*some.shape) or (form := sparse_form(some.matrix)) is None or form.shifts:
+            values = some.matrix.collect()
+        else:
+            values = sparse.vstack(some.matrix.blocks(keep_sparse=True), format="csr")
+        return replace(some, matrix=Matrix.holding(values), as_tested=None)
 
     def through(self, steps: Iterable[Transform]) -> Self:
         """The same samples after these steps."""
@@ -86,6 +93,10 @@ class Samples(TrainingSet):
         for step in steps:
             rows = rows.with_matrix(step.apply(rows))
         return rows
+
+    def gathered(self) -> Self:
+        """The same samples; in memory, if they are sparse and have few entries."""
+        return self.with_matrix(gathered(self.matrix))
 
     def materialized(self) -> Self:
         """The same samples, with the view's selections and steps applied once."""

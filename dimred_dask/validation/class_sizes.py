@@ -30,7 +30,8 @@ def class_sizes(samples: Samples, rows: np.ndarray) -> np.ndarray:
     rows = rows & samples.target.known
     labels = samples.target.strata[rows]
     if samples.groups is not None:
-        labels = np.unique(np.column_stack([labels, samples.groups[rows]]), axis=0)[:, 0]
+        n_strata = len(samples.target.stratum_names)
+        labels = pd.unique(samples.groups[rows].astype(np.int64) * n_strata + labels) % n_strata
     return np.bincount(labels, minlength=len(samples.target.stratum_names))
 
 

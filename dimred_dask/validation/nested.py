@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
-from dimred_dask.engine.folds import Fold, Nest
+from dimred_dask.engine.folds import Nest
 from dimred_dask.errors import InputError
 from dimred_dask.steps.protocol import Failure
 from dimred_dask.targets.classes import ClassPrediction
 from dimred_dask.validation.held_out import Choice, HeldOut
-from dimred_dask.validation.selection.strategies import Contests, Strategy
+from dimred_dask.validation.selection.strategies import Contests, Strategy, requests_of
 
 T = TypeVar("T")
 
@@ -30,10 +30,14 @@ def nested(
     queues = {(name, nest.fold): order[::-1] for (name, nest), order in rankings.items()}
     pending = [key for key, queue in queues.items() if queue]
     while pending:
-        requests: dict[Fold, dict[Candidate, None]] = {}
-        for name, fold in pending:
-            requests.setdefault(fold, {})[queues[name, fold][-1]] = None
-        engine.run([(fold, list(asked)) for fold, asked in requests.items()], "outer folds")
+        requests = requests_of(([fold], queues[name, fold][-1:]) for name, fold in pending)
+        winners = [(fold, queues[name, fold][-1:]) for name, fold in pending if name == OVERALL]
+        if engine.lacks_room(requests):  # Only the winners' probabilities are shown.
+            engine.start(winners, whole=True)
+            engine.start(requests)
+            engine.run(winners, "outer folds", whole=True)
+        engine.run(requests, "outer folds")
+        engine.run(winners, "outer folds", whole=True)
         failed = [
             key for key in pending if engine.fold_result(key[1], queues[key][-1]).score is None
         ]
@@ -41,12 +45,14 @@ def nested(
             queues[key].pop()
         pending = [key for key in failed if queues[key]]
 
+    calibrated = [name for name in contests if _is_shown(name, strategy) and strategy.calibrator]
+    wishes = ((n.inner, queues[name, n.fold][-1:]) for name in calibrated for n in nests)
+    engine.run(requests_of(wishes), "calibration", whole=True)
+
     def choice(name: str, nest: Nest) -> Choice:
         winner = queues[name, nest.fold][-1]
         fold_result = engine.fold_result(nest.fold, winner)
-        # Calibration can move an AUC, and a method's must be the one that the search has with it.
-        is_shown = name == OVERALL or strategy.metric.needs_probabilities
-        calibration = strategy.calibration(engine, nest, winner) if is_shown else None
+        calibration = strategy.calibration(engine, nest, winner) if name in calibrated else None
         if calibration is not None:
             assert isinstance(fold_result.prediction, ClassPrediction)
             prediction = calibration(fold_result.prediction)
@@ -59,6 +65,11 @@ def nested(
         return HeldOut(engine.samples, strategy.metric, choices)
 
     return {name: held_out(name) for name in contests if all(queues[name, n.fold] for n in nests)}
+
+
+def _is_shown(name: str, strategy: Strategy) -> bool:
+    """Calibration can move an AUC, and a method's must be the one that the search has with it."""
+    return name == OVERALL or strategy.metric.needs_probabilities
 
 
 def refit(

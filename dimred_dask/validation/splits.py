@@ -19,6 +19,7 @@ from dimred_dask.validation.class_sizes import class_sizes, rows_of_large_classe
 _SMALLEST_CLASS = 3
 _SINGLE_SPLIT_SHARE = 0.25
 _MAX_GIVEN_FOLDS = 1000
+_MANY_GROUPS = 1000  # Placing each where it fits best takes a third of a millisecond.
 _MOSTLY_ALONE = 0.9  # groups for each sample
 
 
@@ -185,9 +186,23 @@ def k_parts(samples: Samples, in_use: np.ndarray, n_folds: int, seed: int) -> li
         numbers = np.zeros(len(rows), dtype=int)
         if len(firsts) > _MOSTLY_ALONE * len(rows):
             numbers = numbers_by(StratifiedKFold)[firsts][groups]
+        elif len(firsts) > _MANY_GROUPS:
+            numbers = _dealt(y, groups, n_folds, seed)[groups]
         if pd.Series(numbers).groupby(y).nunique().min() < 2:
             numbers = numbers_by(StratifiedGroupKFold, groups)
     return [rows[members] for members in rows_by_class(numbers) if len(members)]
+
+
+def _dealt(y: np.ndarray, groups: np.ndarray, n_folds: int, seed: int) -> np.ndarray:
+    """Each group's fold. Groups are dealt in turn: by their rarest class, and the largest first."""
+    places = np.argsort(np.argsort(np.bincount(y), kind="stable"))
+    rarest = pd.Series(places[y]).groupby(groups).min().to_numpy()
+    shuffled = np.random.default_rng(seed).permutation(len(rarest))
+    order = np.lexsort((shuffled, -np.bincount(groups), rarest))
+    there_and_back = np.r_[np.arange(n_folds), np.arange(n_folds)[::-1]]
+    numbers = np.empty(len(order), dtype=int)
+    numbers[order] = np.resize(there_and_back, len(order))
+    return numbers
 
 
 def _held_out(samples: Samples, in_use: np.ndarray, share: float, seed: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import socket
 
 import dask
+import distributed  # noqa: F401  Its defaults must be there before a test sets one.
 import pytest
 
 from dimred_dask import InputError

@@ -15,7 +15,7 @@ import psutil
 import yaml
 from distributed import Client
 
-from dimred_dask.engine.costs import PROCESS_BYTES
+from dimred_dask.engine.memory import PROCESS_BYTES
 from dimred_dask.storage.secrets import own_password
 from tests.needs import program
 

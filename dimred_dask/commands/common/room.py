@@ -2,7 +2,7 @@
 
 from dimred_dask.blocks.cluster import machine_memory
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import classifier_bytes, largest_solve
+from dimred_dask.engine.memory import classifier_bytes, largest_solve
 from dimred_dask.errors import InputError
 from dimred_dask.methods.core.sizes import lack_of_room
 from dimred_dask.steps.samples import Samples

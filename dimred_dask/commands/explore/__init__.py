@@ -10,5 +10,6 @@ COMMAND = Command(
     Deferred("explore.run", "run"),
     position=2,
     kind="exploration",
+    forecast=Deferred("explore.run", "forecast"),
     redraw=Deferred("explore.result", "ExplorationResult.redraw"),
 )

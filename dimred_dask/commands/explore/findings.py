@@ -37,7 +37,7 @@ from dimred_dask.methods.core.stages import principal
 from dimred_dask.methods.fisher.pca import PCA
 from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import with_training_profile
-from dimred_dask.model.training import fit_model, fit_models, fit_steps
+from dimred_dask.model.training import LastFits, fit_steps
 from dimred_dask.progress import report_progress, warn_user
 from dimred_dask.settings.exploration import Exploration
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
@@ -76,6 +76,16 @@ class Explored:
     @property
     def whole(self) -> Fold:
         return Fold.of_all(len(self.rows))
+
+    @property
+    def seconds_to_cluster(self) -> float:
+        return N_DRAWS * _SECONDS_A_PAIR * len(self.rows) ** 2
+
+    @property
+    def seconds_by_method(self) -> dict[str, float]:
+        """Six halves take about as long as three fits of the whole, and there is a last one."""
+        size = self.samples.size
+        return {c.name: 4 * total_seconds(units_of([c], size)) for c in self.candidates(2)[0]}
 
     def engine(self, n_clusters: int) -> Engine:
         trial = UnlabelledTrial(HELD_OUT_R2, clustering=self._clustering(n_clusters))
@@ -120,9 +130,7 @@ def check(settings: Exploration, data: Dataset, name: str, place: Workplace) -> 
 def find_clusters(explored: Explored) -> Clusters:
     """On principal axes, which follow from the covariance alone, so the test stays exact."""
     data = explored.prepared.data
-    # Six halves take about as long as three fits of the whole, and there is a last one.
-    comparing = 4 * total_seconds(units_of(explored.candidates(2)[0], explored.samples.size))
-    scale_out(N_DRAWS * _SECONDS_A_PAIR * len(explored.rows) ** 2 + comparing)
+    scale_out(explored.seconds_to_cluster + sum(explored.seconds_by_method.values()))
     report_progress("looking for clusters", 0, 1)
     with workspace(explored.place.scratch):
         candidate, model, count = _clustered(explored)
@@ -137,7 +145,8 @@ def find_clusters(explored: Explored) -> Clusters:
         model = replace(model, classes=list(names), _roles=roles)
         model.diagnostics["classifier"] = "the nearest cluster"
         nest = Nest(explored.whole, [])
-        model = with_training_profile(model, engine, nest, candidate, ClassifierOptions(), data)
+        fits = LastFits(engine, ClassifierOptions(), data)
+        model = with_training_profile(model, fits, nest, candidate)
     report_progress("looking for clusters", 1, 1)
     explored.place.note(*_count_notes(count, explored))
     return Clusters(count, codes, model)
@@ -154,8 +163,10 @@ def compare_methods(explored: Explored, n_clusters: int) -> Compared:
     found = {candidate.name: measures(engine, splits, candidate) for candidate in candidates}
     selectors = [c for c in candidates if found[c.name]["feature_stability"] is not None]
     selectors = [candidate for candidate in selectors if not is_control(candidate.name)]
-    data = explored.prepared.data
-    models = fit_models(engine, explored.whole, selectors, ClassifierOptions(), data)
+    fits = LastFits(engine, ClassifierOptions(), explored.prepared.data)
+    whole = explored.whole
+    fits.start(whole, selectors)
+    models = {candidate: fits.model(whole, candidate) for candidate in selectors}
     features = rankings_table(
         (model, [engine.fold_result(fold, candidate) for fold in folds])
         for candidate, model in models.items()
@@ -203,8 +214,8 @@ def _clustered(explored: Explored) -> tuple[Candidate, Model, Count]:
     """Find the axes, and count the clusters on them."""
     settings = explored.settings
     candidate = _principal_axes(explored)
-    data = explored.prepared.data
-    model = fit_model(explored.engine(1), explored.whole, candidate, ClassifierOptions(), data)
+    fits = LastFits(explored.engine(1), ClassifierOptions(), explored.prepared.data)
+    model = fits.only_model(explored.whole, candidate)
     Z = explored.samples.through(model._steps).matrix.collect()
     # With the same draws for all data, their luck would shift the level for every user.
     seed = int(digest(explored.samples.fingerprint, settings.seed)[:7], 16)

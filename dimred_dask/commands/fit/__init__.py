@@ -10,4 +10,5 @@ COMMAND = Command(
     Deferred("fit.run", "run"),
     position=3,
     kind="model",
+    forecast=Deferred("fit.run", "forecast"),
 )

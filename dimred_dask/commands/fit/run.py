@@ -1,5 +1,6 @@
 """Fit one setting on all samples, and save the model."""
 
+import time
 from dataclasses import replace
 from typing import Any
 
@@ -7,6 +8,15 @@ import numpy as np
 
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.commands.base import StepRunner, directly
+from dimred_dask.commands.common.forecast import (
+    SLOW_SECONDS,
+    Forecast,
+    Work,
+    fold_seconds,
+    forecast_of,
+    trial_workplace,
+    warn_if_slow,
+)
 from dimred_dask.commands.common.method_defaults import (
     own_classifier,
     preprocess_for,
@@ -31,13 +41,15 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN, Fold, Nest
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.methods.core.leading import N_AXES
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.metrics.accuracy import BALANCED_ACCURACY
 from dimred_dask.model.chain import feature_table
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import with_training_profile
-from dimred_dask.model.training import fit_model
+from dimred_dask.model.training import LastFits
+from dimred_dask.progress import command_started
 from dimred_dask.refusals import sound
 from dimred_dask.report.wording import batch_alarms
 from dimred_dask.settings.base import PATH_FIELDS
@@ -49,6 +61,7 @@ from dimred_dask.steps.predictors.prevalence import prevalence_of
 from dimred_dask.steps.preprocessing.automatic import Reading, is_automatic
 from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.protocol import Step
+from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.registry import Registry, classifier_steps, covariate_steps
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.claims import require_inputs_spared
@@ -60,10 +73,11 @@ from dimred_dask.validation.selection.calibrating import Calibrator
 from dimred_dask.validation.selection.strategies import Strategy
 from dimred_dask.validation.splits import k_parts, nest_of, roles_for
 
+_SAVING_SECONDS = 1.5  # with the profile
 _A_MOMENT = 2  # seconds, for one fit
 _LEAST_TO_CHECK = 3  # samples
 _MOST_CHECKED = 20_000
-_MOST_CALIBRATED = 2000
+_CALIBRATION_SIZES = (2000, 6000, 20_000)
 
 
 def run(settings: Fitting, step: StepRunner = directly, given: Given | None = None) -> FitResult:
@@ -74,10 +88,52 @@ def run(settings: Fitting, step: StepRunner = directly, given: Given | None = No
     with workplace(settings.out, "model", settings._inputs()) as place:
         data = step("read the data", place.read, given, settings)
         prepared = step("check the data", _prepare, settings, data, given.name, place)
+        _announce_if_slow(settings, prepared)
         model = step("fit the model", _fit, settings, prepared, place)
         step("save the model", _save, model, prepared, place)
         remove(place.work)
     return FitResult(model, out)
+
+
+def forecast(settings: Fitting, step: StepRunner = directly) -> Forecast:
+    """Read and check the data, leaving the model's folder untouched."""
+    started = command_started.get() or time.monotonic()
+    settings = settings.anchored()
+    with trial_workplace(settings.out, "model") as place:
+        data = place.read(Given(settings.data), settings)
+        prepared = _prepare(settings, data, settings.data, place)
+        return _forecast(settings, prepared, time.monotonic() - started)
+
+
+def _forecast(settings: Fitting, prepared: Preparation, spent: float) -> Forecast:
+    samples = prepared.samples
+    candidates = _candidates(settings, prepared)
+    whole = fold_seconds(samples, candidates[:1], samples.shape[0])
+    trained = [len(fold.train) for fold in _quick_nest(samples, candidates).inner]
+    if samples.has_classes and not trained:
+        trained = [min(_calibration_size(samples, candidates), samples.shape[0])]
+    seconds = whole + sum(fold_seconds(samples, candidates, count) for count in trained)
+    work = Work(1 + len(trained) * len(candidates), seconds, own_seconds=_SAVING_SECONDS)
+    if samples.matrix.in_memory:  # One fit is one task.
+        work = replace(work, seconds=0.0, own_seconds=seconds + _SAVING_SECONDS)
+    name = settings.method
+    return forecast_of(work, samples, {name: candidates[:1]}, {name: whole}, spent)
+
+
+def _announce_if_slow(settings: Fitting, prepared: Preparation) -> None:
+    samples = prepared.samples
+    candidate = _candidates(settings, prepared)[0]
+    if fold_seconds(samples, [candidate], samples.shape[0]) < SLOW_SECONDS / 2:
+        return
+    cheaper = ["--preprocess auto,top_variance:2000"] if samples.shape[1] > 2000 else []
+    params = [step.params for step in candidate.transforms if isinstance(step, Reducer)]
+    if any(given.get("solver") == "auto" for given in params) and samples.size.short > N_AXES:
+        cheaper.append("--set solver=iterative")
+    if any(given.get("neighbors") == "auto" for given in params):
+        cheaper.append("--set neighbors=approximate")
+    if any("max_iter" in given for given in params):
+        cheaper.append("--set max_iter=20")
+    warn_if_slow(_forecast(settings, prepared, 0.0).wall_seconds, cheaper)
 
 
 def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> Preparation:
@@ -122,7 +178,8 @@ def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
         if settings.prevalence is not None:
             prevalence = prevalence_of(settings.prevalence, classes.names, classes.shares)
         calibration = replace(calibration, training_shares=classes.shares, prevalence=prevalence)
-    model = fit_model(engine, nest.fold, candidate, options, prepared.data)
+    fits = LastFits(engine, options, prepared.data)
+    model = fits.only_model(nest.fold, candidate)
     place.note(*model.diagnostics["notes"])
     noted = " ".join(model.diagnostics["notes"])
     for part in model.diagnostics.get("approximation", {}).values():
@@ -135,7 +192,7 @@ def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
         _roles=named_columns(prepared.data, settings),
         _calibration=calibration,
     )
-    return with_training_profile(model, engine, nest, candidate, options, prepared.data)
+    return with_training_profile(model, fits, nest, candidate)
 
 
 def _save(model: Model, prepared: Preparation, place: Workplace) -> None:
@@ -211,6 +268,14 @@ def _quick_nest(samples: Samples, candidates: list[Candidate]) -> Nest:
     return nest_of(samples, whole, Validation())
 
 
+def _calibration_size(samples: Samples, candidates: list[Candidate]) -> int:
+    """The largest that takes only a few moments."""
+    least, *larger = _CALIBRATION_SIZES
+    sizes = [replace(samples.size, n_samples=min(count, samples.shape[0])) for count in larger]
+    quick = [s.n_samples for s in sizes if total_seconds(units_of(candidates, s)) < 3 * _A_MOMENT]
+    return max([least, *quick])
+
+
 def _chosen(
     strategy: Strategy, engine: Engine, nest: Nest, candidates: list[Candidate], place: Workplace
 ) -> tuple[Candidate, Calibration | None]:
@@ -219,7 +284,8 @@ def _chosen(
     if first.classifier is None or not getattr(first.classifier, "gives_probabilities", True):
         return first, None
     if not nest.inner:
-        some = engine.samples.take(stratified_sample(engine.samples.y, _MOST_CALIBRATED, 0))
+        count = _calibration_size(engine.samples, candidates)
+        some = engine.samples.take(stratified_sample(engine.samples.y, count, 0))
         engine = Engine(some, strategy.trial())
         nest = Nest(Fold.of_all(some.shape[0]), [])
         if class_sizes(some, nest.fold.roles == TRAIN).max() >= 2:

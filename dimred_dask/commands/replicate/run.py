@@ -16,10 +16,8 @@ from dimred_dask.commands.replicate.result import ReplicationResult
 from dimred_dask.commands.replicate.runner import run_experiment
 from dimred_dask.commands.replicate.sources import PublicSet
 from dimred_dask.data.files import existing
-from dimred_dask.engine.engine import Engine
-from dimred_dask.engine.trials import Trial
+from dimred_dask.engine.tasks import Tasks
 from dimred_dask.errors import InputError
-from dimred_dask.metrics.accuracy import ACCURACY
 from dimred_dask.progress import report_progress
 from dimred_dask.report.views import Views
 from dimred_dask.report.wording import Summary
@@ -101,8 +99,8 @@ def _measure(paper: Paper, data: PublicSets) -> list[Summary]:
         rows = []
         for done, (name, samples) in enumerate(found.items()):
             report_progress(measurement.title, done, len(found))
-            for _, new in Engine(samples, Trial(ACCURACY)).each([measurement.measure]):
-                rows += [{"data": name} | row for row in new]
+            new = Tasks(samples).later(measurement.measure).result()
+            rows += [{"data": name} | row for row in new]
             report_progress(measurement.title, done + 1, len(found))
         if rows:
             measured.append({"title": measurement.title, "about": measurement.about, "rows": rows})

@@ -1,6 +1,5 @@
 """What a search does where its study is silent. `study.toml` spells all of it out."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from dimred_dask.commands.common.method_defaults import (
     preprocess_for,
     usual_classifiers,
 )
+from dimred_dask.errors import InputError
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.settings.fields import ParameterTable
@@ -24,40 +24,55 @@ DEFAULT_METHODS = (
     "ridge", "lda", "pca", "fisher+lda", "elasticnet", "none",
     "sflfda", "dagda", "rssdaie", "ispca", "lowrank", "random",
 )  # fmt: skip
-_MANY_VALUES = 10**8
+_MANY_ROWS = 6000
+_MANY_VALUES = 10**7
+_VERY_MANY_ROWS = 50_000
 _HELD_OUT = 0.2
-_AMPLE = 2000  # effective test samples
+_AMPLE = 1000  # effective test samples
 _MANY_CLASSES = 20  # Among so many, some classes mask others in a regression on indicators.
 
 
 def with_suitable_design(study: Study, samples: Samples) -> tuple[Study, list[str]]:
-    """Large data gets fewer folds, unless the study says how to split."""
+    """Many samples get fewer folds, unless the study says how to split."""
     validation = study.validation
     rows = np.flatnonzero(samples.target.known)
+    n_values = len(rows) * samples.shape[1]
     if (
         validation.model_fields_set & {"outer", "inner", "repeats"}
         or validation.single_splits
         or "fold" in samples.columns
-        or samples.shape[0] * samples.shape[1] < _MANY_VALUES
+        or len(rows) < _MANY_ROWS
+        or (n_values < _MANY_VALUES and len(rows) < _VERY_MANY_ROWS)
     ):
         return study, []
-    by_class = study._metric.weighs_classes_equally
-    if _HELD_OUT * effective_count(samples, rows, by_class) >= _AMPLE:
+    if _HELD_OUT * effective_count(samples, rows, study._metric.weighs_classes_equally) >= _AMPLE:
         design = {"holdout": _HELD_OUT, "inner": 1}
         note = (
             f"So many samples need no folds: {_HELD_OUT:.0%} are held out to judge, and one split "
-            "of the rest chooses. --outer 5 gives nested folds, at about ten times the cost."
-        )
-    elif _HELD_OUT * effective_count(replace(samples, columns={}), rows, by_class) >= _AMPLE:
-        design = {"outer": 3, "inner": 1}
-        note = (
-            "The samples are many but their groups are few, so three folds test every group, and "
-            "one split of the rest chooses. --outer 5 gives nested folds, at about four times the "
-            "cost."
+            "of the rest chooses. --outer 5 gives nested folds, at several times the cost."
         )
     else:
-        return study, []
+        design = {"outer": 3, "inner": 1}
+        scarce = "a class is rare" if samples.groups is None else "their groups are few"
+        note = (
+            f"The samples are many but {scarce}, so three folds test them all, and one split of "
+            "the rest chooses. --outer 5 gives nested folds, at about three times the cost."
+        )
     return study.model_copy(update={"validation": validation.model_copy(update=design)}), [note]
+
+
+def with_strategy(study: Study, asked: Study, *, is_long: bool) -> Study:
+    """Say what `auto` stands for. A race needs a default method, and seeks the best score."""
+    can_race = bool(study.incumbent) and study.prefer == "best" and not study._metric.clusters
+    if study.strategy == "racing" and not can_race:
+        raise InputError(
+            "--strategy racing stops what cannot beat the default method. So it needs that among "
+            "the methods (see --incumbent), and neither --prefer smallest nor a k-means score."
+        )
+    if study.strategy != "auto":
+        return study
+    races = is_long and can_race and _is_the_default_comparison(asked) and not study.time_budget
+    return study.model_copy(update={"strategy": "racing" if races else "full"})
 
 
 def with_defaults(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
@@ -90,6 +105,8 @@ def usual_table(
     classifier = own_classifier(name, bool(asked.covariates))
     if asked.classifiers is None and classifier:
         table["classifiers"] = [classifier]
+    if asked.classifiers is None and name == "none" and not prefilters:
+        table["classifiers"] = ["linear"]  # The others would need a dense copy of the data.
     parts = name.split("+")
     for part in filter(METHODS.__contains__, parts):
         prefix = f"{part}__" if len(parts) > 1 else ""

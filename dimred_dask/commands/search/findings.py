@@ -1,17 +1,18 @@
 """The stages of a search after its set-up, and what each establishes."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+from upath import UPath
 
 from dimred_dask.blocks.standby import scale_out
-from dimred_dask.commands.common.roles import named_columns
 from dimred_dask.commands.search.budget import within_budget
+from dimred_dask.commands.search.first_model import begin_with_a_model, finished
 from dimred_dask.commands.search.setup import Search
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.model.model import Model
-from dimred_dask.model.profiling import with_training_profile
-from dimred_dask.model.training import fit_models
 from dimred_dask.progress import warn_user
-from dimred_dask.steps.protocol import Failure
+from dimred_dask.validation.by_class import ByClass, nested_by_class
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
 from dimred_dask.validation.permutations import null_scores
@@ -25,6 +26,10 @@ class Judged:
 
     overall: HeldOut  # with the method chosen too
     by_method: dict[str, HeldOut]
+
+    @cached_property
+    def by_class(self) -> ByClass | None:
+        return None if self.overall.metric.clusters else nested_by_class(self.overall)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +51,14 @@ class Findings:
     null_scores: list[float]
 
 
-def score_grid(search: Search, started: float) -> tuple[Search, Orders]:
+def score_grid(search: Search, started: float, run: UPath) -> tuple[Search, Orders]:
     """Rank in all nests at once, the last search's too, which keeps every worker busy.
 
-    Under a time budget, which runs from `started`, the search comes back with a smaller plan.
+    A first model goes to the folder `run`. Under a time budget, which runs from `started`, the
+    search comes back with a smaller plan.
     """
     scale_out(search.plan.expected_seconds)
+    begin_with_a_model(search, run)
     if search.study.time_budget:
         deadline = started + search.study.time_budget
         plan = within_budget(search.plan, search.engine, search.splits, search.strategy, deadline)
@@ -64,6 +71,8 @@ def score_grid(search: Search, started: float) -> tuple[Search, Orders]:
 
 def judge_choices(search: Search, orders: Orders) -> Judged:
     nests = search.splits.outer
+    if orders[OVERALL]:  # The last fits share the workers with the outer folds.
+        search.fits.start(search.splits.final.fold, _last_fitted(search, orders))
     by_method = nested(search.engine, nests, search.contests, search.strategy, "inner folds")
     if OVERALL not in by_method or not orders[OVERALL]:
         raise all_failed(search.engine, search.plan.candidates)
@@ -73,33 +82,25 @@ def judge_choices(search: Search, orders: Orders) -> Judged:
 
 def fit_finalists(search: Search, orders: Orders) -> Finalists:
     """Fit the last search's winner, and each method's own best that has more to show."""
-    engine = search.engine
-    nest = search.splits.final
-    data = search.prepared.data
-    options = search.plan.classifier_options
-    order = orders[OVERALL]
-    by_method = {name: orders[name][0] for name in search.plan.by_method if orders[name]}
-    steadiest = sorted(by_method.values(), key=lambda c: order.index(orders[c.name][-1]))
-    showing = [c for c in steadiest if any(step.has_more_to_show for step in c.transforms)]
-    fitted = fit_models(engine, nest.fold, list(dict.fromkeys([order[0], *showing])), options, data)
-
-    def model_of(candidate: Candidate) -> Model | Failure:
-        if candidate in fitted:
-            return fitted[candidate]
-        return fit_models(engine, nest.fold, [candidate], options, data)[candidate]
-
-    best, winner, notes = refit(order, model_of)
-    winner = replace(
-        winner,
-        _calibration=search.strategy.calibration(engine, nest, best),
-        _roles=named_columns(data, search.study),
-    )
-    models = {best.name: with_training_profile(winner, engine, nest, best, options, data)}
-    for candidate, model in fitted.items():
-        if isinstance(model, Model):
+    model_of = partial(search.fits.model, search.splits.final.fold)
+    best, winner, notes = refit(orders[OVERALL], model_of)
+    models = {best.name: finished(search, winner, best)}
+    for candidate in _last_fitted(search, orders):
+        if isinstance(model := model_of(candidate), Model):
             models.setdefault(candidate.name, model)
     warn_user(search.prepared.notes, *notes, *winner.diagnostics["notes"])
+    by_method = {name: orders[name][0] for name in search.plan.by_method if orders[name]}
     return Finalists(best, by_method | {best.name: best}, models)
+
+
+def _last_fitted(search: Search, orders: Orders) -> list[Candidate]:
+    """The winner, and then the methods that have more to show; the steadiest first."""
+    places = {candidate: place for place, candidate in enumerate(orders[OVERALL])}
+    names = [name for name in search.plan.by_method if orders[name]]
+    names.sort(key=lambda name: places.get(orders[name][-1], len(places)))
+    bests = [orders[name][0] for name in names]
+    showing = [c for c in bests if any(step.has_more_to_show for step in c.transforms)]
+    return list(dict.fromkeys([orders[OVERALL][0], *showing]))
 
 
 def permute(search: Search) -> list[float]:

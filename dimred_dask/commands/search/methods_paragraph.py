@@ -64,6 +64,8 @@ def _particulars(summary: Summary) -> Iterator[str]:
         yield f"Another method replaced the default, {design['incumbent']}, only on clear evidence."
     if design["prefer"] == "smallest":
         yield "Of the settings within one standard error of the best, we took the smallest."
+    if design["strategy"] == "racing":
+        yield "Within each outer fold, racing stopped the tuning of methods that could not win."
     if design["strategy"] == "halving":
         yield "Weak settings were dropped early, by successive halving within each outer fold."
     if summary["approximations"]:

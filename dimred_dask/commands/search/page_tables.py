@@ -50,6 +50,8 @@ def progress_rows(results: pd.DataFrame, summary: Summary) -> Rows:
     """For a stopped run: each method's best point, on the folds that all its points finished."""
     scale = scale_of(summary)
     inner = results[results["inner_fold"].notna()]
+    if "subsample" in inner:
+        inner = inner[inner["subsample"].isna()]
     rows = []
     for name, n_points in summary["planned"].items():
         fits = inner[inner["method"] == name]

@@ -11,11 +11,12 @@ from dimred_dask.commands.common.room import AFFORDABLE_BYTES, check_room
 from dimred_dask.commands.search import defaults
 from dimred_dask.commands.search.grids import default_grid
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.costs import classifier_bytes, total_seconds, units_of
+from dimred_dask.engine.costs import total_seconds, units_of
 from dimred_dask.engine.folds import TRAIN
+from dimred_dask.engine.memory import classifier_bytes
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.methods.catalogue import METHODS
-from dimred_dask.methods.core.routing import LONGEST_EXACT_SIDE, Routing
+from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Size, lack_of_room
 from dimred_dask.progress import duration
 from dimred_dask.settings.fields import ParameterTable
@@ -32,6 +33,7 @@ from dimred_dask.validation.class_sizes import class_sizes
 from dimred_dask.validation.splits import Splits
 
 MAX_POINTS = 200_000
+LONG_SECONDS = 45  # on one core, as estimated
 
 # A default method is left out if it would take longer than both of these.
 _AFFORDABLE_SECONDS = 1200
@@ -64,6 +66,10 @@ class Plan:
     def expected_seconds(self) -> float:
         seconds = sum(self.seconds.values()) * (1 + self.study.validation.permutations)
         return min(seconds, self.study.time_budget or seconds)
+
+    @property
+    def is_long(self) -> bool:
+        return sum(self.seconds.values()) > LONG_SECONDS
 
     def cut_to(self, pieces: set[Piece]) -> "Plan":
         """The plan of a study that asks for just these, with no budget."""
@@ -98,7 +104,7 @@ def make_plan(
     size = Size(int(min(counts)), reading.n_features or samples.shape[1], n_classes)
     size = replace(size, density=samples.size.density)
     routing = Routing(not samples.matrix.in_memory, hurried=True, exact=study.exact)
-    prefilters = study.exact or samples.size.short <= LONGEST_EXACT_SIDE
+    prefilters = not routing.is_slow(samples.size)
     tables = {
         name: _spelled_out(name, given, asked, study, reading, size, prefilters)
         for name, given in study.methods.items()
@@ -133,6 +139,8 @@ def make_plan(
     kept = {name: tables[name][0] if len(tables[name]) == 1 else tables[name] for name in grids}
     incumbent = study.incumbent if study.incumbent in grids else False
     study = study.model_copy(update={"methods": kept, "incumbent": incumbent})
+    is_long = sum(seconds[name] for name in grids) > LONG_SECONDS
+    study = defaults.with_strategy(study, asked, is_long=is_long)
     if study.prefer == "smallest" and all(
         c.n_used(size) == size.n_features for grid in grids.values() for c in grid
     ):

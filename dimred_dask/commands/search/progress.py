@@ -31,7 +31,7 @@ def saving_progress(search: Search, run: UPath) -> Iterator[None]:
             _write(search, run / SO_FAR)
             due = start + max(_LEAST_SECONDS, _WORK_PER_WRITE * (time.monotonic() - start))
 
-    search.engine.after_batch = write_if_due
+    search.engine.tasks.watchers.append(write_if_due)
     try:
         yield
     except BaseException:

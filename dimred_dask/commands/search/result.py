@@ -9,10 +9,11 @@ import pandas as pd
 
 from dimred_dask.commands.common.folder_result import FolderResult, ResultSource
 from dimred_dask.commands.search import figures, page_tables
-from dimred_dask.commands.search.inner_scores import deciding_scores
+from dimred_dask.commands.search.inner_scores import deciding_scores, first_round_scores
 from dimred_dask.commands.search.methods_paragraph import methods_paragraph
 from dimred_dask.commands.search.settings_maps import settings_maps
 from dimred_dask.commands.search.verdict import (
+    STOPPED_TEXT,
     WHOLE_SEARCH,
     fold_winners,
     method_rows,
@@ -37,7 +38,7 @@ from dimred_dask.report.tables import (
 from dimred_dask.report.wording import Summary, scale_of, settings_text
 from dimred_dask.storage.upgrade import upgraded_progress, upgraded_run
 
-_RESULT_NUMBERS = "repeat|outer_fold|inner_fold|score|seconds"
+_RESULT_NUMBERS = "repeat|outer_fold|inner_fold|subsample|score|seconds"
 
 
 class SearchResult(FolderResult):
@@ -90,11 +91,13 @@ class SearchResult(FolderResult):
 
     def _overview(self) -> Digest:
         rows = method_rows(self)
-        brief = ("method", "score", "95% interval", "folds chose")
+        brief = ("method", "score", "95% interval", "folds chose", "tuning stopped")
         blocks: Digest = [ResultTable("methods", rows, in_terminal=brief)]
         if rows[1]["method"] != self["best"]["method"]:
             text = "These are outer scores. The model was chosen on inner folds, so it can differ."
             blocks.append(Paragraph(text))
+        if self._has_stopped_methods:
+            blocks.append(Paragraph(STOPPED_TEXT))
         if self["approximations"]:
             names = ", ".join(self["approximations"])
             blocks.append(
@@ -151,6 +154,7 @@ class SearchResult(FolderResult):
             "has_panel": "panel" in self._tables,
             "panel": [] if panel is None else page_tables.panel_rows(panel, self._views),
             "rankings": ranking_rows(self._tables["features"], self._views),
+            "stopped": STOPPED_TEXT if self._has_stopped_methods else "",
             "ties": page_tables.tie_rows(self),
             "maps": settings_maps(self._grid, self["best"], scale_of(self)),
             "approximations": self["approximations"],
@@ -160,9 +164,14 @@ class SearchResult(FolderResult):
             "paragraph": methods_paragraph(self, n_points),
         }
 
+    @property
+    def _has_stopped_methods(self) -> bool:
+        return any(entry.get("stopped") for entry in self["methods"].values())
+
     @cached_property
     def _grid(self) -> pd.DataFrame:
-        return deciding_scores(self._tables["results"])
+        is_race = self["design"]["strategy"] == "racing"
+        return (first_round_scores if is_race else deciding_scores)(self._tables["results"])
 
     @property
     def _findings_panel(self) -> pd.DataFrame | None:

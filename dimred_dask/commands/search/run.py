@@ -11,6 +11,7 @@ from dimred_dask.commands.common.folder_result import Files
 from dimred_dask.commands.common.workplace import Workplace, workplace
 from dimred_dask.commands.search import findings
 from dimred_dask.commands.search.findings import Findings
+from dimred_dask.commands.search.forecast import announce_if_slow
 from dimred_dask.commands.search.progress import saving_progress
 from dimred_dask.commands.search.result import SearchResult
 from dimred_dask.commands.search.setup import Search, set_up, shared_work
@@ -44,14 +45,15 @@ def run(study: Study, step: StepRunner = directly, given: Given | None = None) -
                 "check the data and plan", set_up, study, data, given.name, place, work, scratch
             )
             with saving_progress(search, place.folder.path):
-                found = find(search, started, step)
+                found = find(search, started, step, place.folder.path)
                 result = step("write the report", _publish, found, place)
         remove(scratch)
         return result
 
 
-def find(search: Search, started: float, step: StepRunner = directly) -> Findings:
-    search, orders = step("tune on the inner folds", findings.score_grid, search, started)
+def find(search: Search, started: float, step: StepRunner, run: UPath) -> Findings:
+    announce_if_slow(search)
+    search, orders = step("tune on the inner folds", findings.score_grid, search, started, run)
     judged = step("score on the outer folds", findings.judge_choices, search, orders)
     finalists = step("fit the final model", findings.fit_finalists, search, orders)
     null_scores = []

@@ -1,6 +1,6 @@
 """From a study and its data to a search that is ready to run: folds, checks, grids and engine."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from upath import UPath
@@ -15,11 +15,14 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.images.pictures import Corrupted
 from dimred_dask.data.names import rows_where
 from dimred_dask.data.store import EMBEDDINGS
+from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.metric import Metric
 from dimred_dask.metrics.scorers import require_scorable
+from dimred_dask.model.model import Model
+from dimred_dask.model.training import LastFits
 from dimred_dask.settings.study import Study
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.manifests import WORK
@@ -29,6 +32,7 @@ from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.nested import OVERALL
 from dimred_dask.validation.selection.calibrating import Calibrator
 from dimred_dask.validation.selection.halving import Halving
+from dimred_dask.validation.selection.racing import Racing
 from dimred_dask.validation.selection.strategies import Contests, Strategy
 from dimred_dask.validation.splits import Splits, make_splits
 
@@ -40,7 +44,9 @@ class Search:
     plan: Plan
     strategy: Strategy
     engine: Engine
+    fits: LastFits
     corrupted: Corrupted | None
+    finished_models: dict[Candidate, Model] = field(default_factory=dict)
 
     @property
     def study(self) -> Study:
@@ -79,7 +85,8 @@ def set_up(
         _require_prevalence_fits(plan.study, splits)
         prepared.note_prevalence(study.prevalence)
     engine = Engine(seen, strategy.trial(), work, scratch)
-    return Search(prepared, splits, plan, strategy, engine, corrupted)
+    fits = LastFits(engine, plan.classifier_options, data)
+    return Search(prepared, splits, plan, strategy, engine, fits, corrupted)
 
 
 def shared_work(study: Study) -> UPath:
@@ -134,7 +141,7 @@ def _checked_plan(study: Study, prepared: Preparation, splits: Splits) -> Plan:
 
 
 def _strategy(study: Study) -> Strategy:
-    kind = Halving if study.strategy == "halving" else Strategy
+    kind = {"full": Strategy, "racing": Racing, "halving": Halving}[study.strategy]
     return kind(
         study._metric,
         default_method=study.incumbent or None,

@@ -16,10 +16,11 @@ from dimred_dask.steps.lineage import used_columns
 from dimred_dask.steps.registry import BASELINES, COVARIATES, portable
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import versions
-from dimred_dask.validation.by_class import nested_by_class, ranks_within_folds
+from dimred_dask.validation.by_class import ranks_within_folds
 from dimred_dask.validation.estimates import none_if_nan
 from dimred_dask.validation.held_out import Choice, HeldOut
 from dimred_dask.validation.permutations import p_value
+from dimred_dask.validation.selection.racing import Racing
 from dimred_dask.validation.selection.ties import ties
 
 _MOST_LISTED_GROUPS = 12
@@ -70,7 +71,7 @@ def search_summary(findings: Findings, results: pd.DataFrame) -> Summary:
         "by_fold": [_fold(choice, samples) for choice in overall.choices],
         "by_group": _by_part(overall, _group_names(search.prepared), _MOST_LISTED_GROUPS),
         "by_batch": _by_part(overall, samples.columns.get("batch"), _MOST_LISTED_BATCHES),
-        "by_class": None if overall.metric.clusters else nested_by_class(overall),
+        "by_class": findings.judged.by_class,
         "confounders": search.prepared.confounders,
         "versus_covariates": _versus_covariates(findings.judged),
         "tied_by_order": _tied_by_order(findings),
@@ -112,6 +113,7 @@ def _method(findings: Findings, name: str) -> Summary:
         entry["preprocess"] = finalist.preprocess
     choices = findings.judged.overall.choices
     entry["folds_won"] = sum(choice.candidate.name == name for choice in choices)
+    entry["stopped"] = _how_far(findings.search, name)
     held = by_method.get(name)
     if held is not None:
         entry |= asdict(held.estimate.interval())
@@ -119,6 +121,22 @@ def _method(findings: Findings, name: str) -> Summary:
         for baseline in sorted({*BASELINES, "lda"} & by_method.keys() - {name}):
             entry[f"versus_{baseline}"] = asdict(held.estimate.minus(by_method[baseline].estimate))
     return entry
+
+
+def _how_far(search: Search, name: str) -> Summary | None:
+    """Where a method's tuning stopped, in the outer fold where it got least far; or None."""
+    if not isinstance(search.strategy, Racing):
+        return None
+    engine = search.engine
+    nests = search.splits.outer
+    ends = []
+    for nest in nests:
+        if last := search.strategy.last_rounds.get((nest, name)):
+            ends.append((_n_taught(last[0], engine.samples), sum(not f.is_subsample for f in last)))
+    if not ends:
+        return None
+    n_rows, n_folds = min(ends, key=lambda end: end[::-1])
+    return {"n_nests": len(ends), "of_nests": len(nests), "n_train": n_rows, "n_folds": n_folds}
 
 
 def _design(findings: Findings) -> Summary:
@@ -206,6 +224,7 @@ def _tied_by_order(findings: Findings) -> list[str]:
         c
         for c in findings.finalists.by_method.values()
         if c.name not in (best.name, default_method)
+        and search.engine.has([(fold, [c]) for fold in search.splits.final.inner])
     ]
     if search.study.prefer == "smallest":
         size = search.engine.samples.size

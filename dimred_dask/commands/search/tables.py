@@ -4,17 +4,22 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from dimred_dask.commands.common.panel import chosen_shares, panel, rankings_table
-from dimred_dask.commands.search.findings import Findings
+from dimred_dask.commands.search.findings import Findings, Judged
 from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
+from dimred_dask.report.score_figures import drawn_classes
 from dimred_dask.steps.registry import portable
+from dimred_dask.targets.target import Target
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.splits import Splits
 
+MOST_LISTED_CLASSES = 100
+_MOST_PROBABILITIES = 10**6
 _FIT_COLUMNS = ["repeat", "outer_fold", "inner_fold", "score", "seconds", "status", "message"]
 
 
@@ -41,7 +46,12 @@ def results_table(
     nests = [*splits.outer, splits.final]
     numbers = []
     rows = []
-    for fold in dict.fromkeys(fold for nest in nests for fold in (*nest.inner, nest.fold)):
+    subsamples = [fold for fold in engine.fold_results if fold.is_subsample]
+    sizes = []
+    for fold in dict.fromkeys(
+        [*subsamples, *(f for nest in nests for f in (*nest.inner, nest.fold))]
+    ):
+        size = len(fold.train) if fold.is_subsample else None
         known = engine.fold_results.get(fold, {})
         for number, candidate in enumerate(candidates):
             result = known.get(candidate.key)
@@ -52,6 +62,7 @@ def results_table(
                 status = "failed" if result.score is None else "ok"
                 seconds = round(result.seconds, 6)
                 numbers.append(number)
+                sizes.append(size)
                 rows.append(
                     (
                         fold.repeat,
@@ -65,6 +76,8 @@ def results_table(
                 )
     fits = pd.DataFrame(rows, columns=_FIT_COLUMNS)
     fits = fits.astype({"outer_fold": "Int64", "inner_fold": "Int64", "score": float})
+    if subsamples:
+        fits.insert(3, "subsample", pd.array(sizes, "Int64"))
     points = [portable(candidate.params) for candidate in candidates]
     texts = [json.dumps(point, sort_keys=True) for point in points]
     names = pd.DataFrame({"method": [c.name for c in candidates], "params": texts})
@@ -100,6 +113,7 @@ def _predictions(findings: Findings) -> pd.DataFrame:
     """The whole procedure's prediction for each sample, from the fold that had not seen it."""
     search = findings.search
     target = search.engine.samples.target
+    listed = _listed_classes(findings.judged)
     parts = []
     for choice in findings.judged.overall.choices:
         fold = choice.fold
@@ -107,13 +121,34 @@ def _predictions(findings: Findings) -> pd.DataFrame:
             "sample": sample_names(search.prepared.data, fold.test),
             "repeat": fold.repeat,
             "fold": fold.outer,
-            **target.take(fold.test).columns(choice.fold_result.prediction),
+            **_columns(target.take(fold.test), choice.fold_result.prediction, listed),
         }
         parts.append(pd.DataFrame(part, index=fold.test + fold.repeat * len(target)))
     table = pd.concat(parts).sort_index()
     if search.corrupted is not None:
         table["spoiled"] = search.corrupted.rows[table.index % len(target)]
     return table.reset_index(drop=True)
+
+
+def _listed_classes(judged: Judged) -> set[str] | None:
+    """Of very many classes, those whose ROC curves are drawn; or None for all."""
+    target = judged.overall.samples.target
+    n_classes = target.prediction_width
+    if n_classes <= MOST_LISTED_CLASSES or n_classes * len(target) <= _MOST_PROBABILITIES:
+        return None
+    return set(drawn_classes(judged.by_class))
+
+
+def _columns(tested: Target, prediction: Any, listed: set[str] | None) -> dict[str, Any]:
+    columns = tested.columns(prediction)
+    if listed is None or prediction.probabilities is None:
+        return columns
+    rows = np.arange(len(tested))
+    unlisted = {f"probability_{name}" for name in set(tested.stratum_names) - listed}
+    return {name: values for name, values in columns.items() if name not in unlisted} | {
+        "predicted_probability": prediction.probabilities[rows, prediction.labels],
+        "label_probability": prediction.probabilities[rows, tested.strata],
+    }
 
 
 def _features(findings: Findings) -> pd.DataFrame:

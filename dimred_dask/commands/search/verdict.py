@@ -22,6 +22,10 @@ from dimred_dask.report.wording import (
 )
 
 WHOLE_SEARCH = "whole search"
+STOPPED_TEXT = (
+    "Tuning stopped early for methods that could not win. Each was still trained on all of a "
+    "fold's samples, and scored on held-out ones. --strategy full tunes them all to the end."
+)
 _MUCH_FEWER = 0.6  # of the saved model's samples, below which a figure is not that model's
 
 
@@ -88,6 +92,7 @@ def method_rows(summary: Summary) -> Rows:
         for baseline in ("none", "lda", "covariates"):
             row[f"vs {baseline}"] = _starred_difference(entry.get(f"versus_{baseline}"), scale)
         row["folds chose"] = winners if name == WHOLE_SEARCH else _sizes(entry.get("chosen", []))
+        row["tuning stopped"] = _how_far(entry.get("stopped"))
         rows.append(row)
     return rows
 
@@ -258,6 +263,17 @@ def _starred_difference(interval: dict[str, float] | None, scale: Scale) -> str:
         return ""
     leaves_out_zero = interval["low"] > 0 or interval["high"] < 0
     return scale.difference(interval) + (" *" if leaves_out_zero else "")
+
+
+def _how_far(stopped: Summary | None) -> str:
+    if stopped is None:
+        return ""
+    text = f"at {stopped['n_train']:,} samples"
+    if stopped["n_folds"]:
+        text = f"after {counted(stopped['n_folds'], 'inner fold')}"
+    if stopped["n_nests"] < stopped["of_nests"]:
+        text += f", {stopped['n_nests']} times in {stopped['of_nests']}"
+    return text
 
 
 def _sizes(choices: list[dict[str, Any]]) -> str:

@@ -7,12 +7,14 @@ from numbers import Integral
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from dimred_dask.blocks.arrays import as_dask_array, as_matrix, is_streamed, unwrapped
+from dimred_dask.blocks.sources import SparseZarr
 from dimred_dask.errors import DimredWarning, InputError
 from dimred_dask.kernels.eigen import Spectrum, fix_signs
 from dimred_dask.methods.core.inputs import checked_array, target_of
@@ -33,6 +35,7 @@ from dimred_dask.metrics.metric import Metric
 
 Grid = dict[str, list[Any]]
 
+_SLOW_SECONDS = 0.8
 PREFILTERED = 500  # features, where a costly solver is given only some
 
 
@@ -46,6 +49,8 @@ class Method(BaseEstimator):
     _measures_scale: ClassVar[bool] = False  # so `standardize` would erase what it measures
     # Whether it does better without `standardize`, where the features share a unit.
     _prefers_own_scale: ClassVar[bool] = False
+    _iterates_faithfully: ClassVar[bool] = False  # whether its iterative route is the same model
+    _telling_iterations: ClassVar[int | None] = None  # that tell a good setting from a bad one
     _shows_fit: ClassVar[bool] = False  # as a ranking or subclasses do
     _classifier: ClassVar[str | None] = None  # the one that its outputs are made for
     _rules: ClassVar[dict[str, Rule]] = {}  # where they differ from the usual ones
@@ -77,7 +82,7 @@ class Method(BaseEstimator):
             X = as_dask_array(X)
         y = y if self._supervised or self._reads_labels else None
         target = target_of(X.shape[0], y, memberships, labelled)
-        size = Size(*X.shape)
+        size = Size(X.shape[0], X.shape[1], max(1, len(target.stratum_names)), _density_of(X))
         streamed = is_streamed(X)
         settled = copy(self).set_params(**Routing(streamed).settings(self, size))
         if settled._holds_square and (refusal := lack_of_room(size, streamed=streamed)):
@@ -205,6 +210,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
     """A method whose result is a linear map."""
 
     _width_parameter = "n_components"
+    _is_as_good_on_axes: ClassVar[bool] = False  # as on all features, in a default comparison
     n_components: int | None
 
     def transform(self, X: Any) -> Any:
@@ -233,6 +239,12 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
         if self._classifier:  # Its outputs are class scores, whose signs matter.
             return result
         return replace(result, components=fix_signs(result.components.T).T)
+
+    @classmethod
+    def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:
+        is_worthwhile = cls._is_as_good_on_axes and size.product + size.eigen > _SLOW_SECONDS
+        is_wide = size.n_features > size.n_samples > 5 * N_AXES
+        return {"solver": ["iterative"]} if is_worthwhile and is_wide and not exact else {}
 
     def _solve_within(self, span: Span) -> Any:
         return self._solve(self._compared(span.data))
@@ -308,6 +320,12 @@ class Selector(SelectorMixin, Method):
         return {"n_features_to_select": [0.2, 0.4]}
 
     _shows_fit = True
+
+
+def _density_of(X: Any) -> float:
+    if sparse.issparse(X):
+        return X.nnz / (X.shape[0] * X.shape[1])
+    return X.density if isinstance(X, SparseZarr) else 1.0
 
 
 def defaults(method: type[Method]) -> dict[str, Any]:

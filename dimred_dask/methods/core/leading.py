@@ -16,6 +16,7 @@ from dimred_dask.methods.core.stages import class_spread, column_spread, labelle
 from dimred_dask.methods.core.training import TrainingSet, stage
 
 N_AXES = 100
+_MANY_ENTRIES = 2**28
 _SINGLE_CUT = 1e-6  # of the largest eigenvalue, below which float32 cannot tell one from 0
 
 
@@ -43,7 +44,10 @@ def leading(data: TrainingSet, count: int, centre: bool = True) -> Spectrum:
     X = centred_view(data) if centre else data.matrix
     trace += 0 if centre else spread.count * float(spread.mean @ spread.mean)
     # Narrow blocks need the fewest products, and wide ones the fewest readings.
-    width = 16 if X.in_memory else 32 if sparse_form(X) else 64
+    if sparse_form(X):
+        width = 16 if X.stored_values < _MANY_ENTRIES else 32
+    else:
+        width = 16 if X.in_memory else 64
     for single, cut in (True, _SINGLE_CUT), (False, RANK_CUT):
         product = ScatterProduct(X, trace, single=single)
         axes = leading_axes(product, X.shape[1], count, width, trace, cut)

@@ -1,17 +1,20 @@
 """The size of a problem: what grids are fitted to, and what time and memory are estimated from."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Self
 
 from dimred_dask.blocks.cluster import machine_memory, task_memory
+from dimred_dask.blocks.layout import SURELY_EXACT_SIDE
+from dimred_dask.blocks.sparse_form import DENSEST
 from dimred_dask.kernels.cost import ENTRIES, FLOPS, sweep_seconds
 
 # Square matrices alive at once: in the solver (with LAPACK's workspace), and in one task of a pass.
 _SOLVER_SQUARES = 8
 _TASK_SQUARES = 5
+_PANEL_ENTRIES = 4e8  # a second, of a sparse product with 16 columns
 _SPARSE_PRICE = 6  # of a stored entry, in dense ones
-SURELY_EXACT_SIDE = 2048  # whose squares take 256 MiB
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,10 @@ class Cost:
     shared: float
     each: float
     common: float = 0.0  # once for all methods that are given the same input
+
+    @property
+    def total(self) -> float:
+        return self.shared + self.each + self.common
 
 
 @dataclass(frozen=True)
@@ -43,6 +50,11 @@ class Size:
         return min(self.n_samples, self.n_features)
 
     @property
+    def is_large_and_sparse(self) -> bool:
+        """Whether products with it cost far less than a dense copy or a square matrix would."""
+        return self.density <= DENSEST and self.short > SURELY_EXACT_SIDE
+
+    @property
     def rank(self) -> int:
         return max(1, min(self.n_samples - 1, self.n_features))
 
@@ -60,7 +72,16 @@ class Size:
     @property
     def axes(self) -> float:
         """Seconds for the leading axes, by Lanczos passes."""
-        return 10 * self.times(64)
+        return self.krylov(25, 16) if self.density <= DENSEST else self.krylov(10, 64)
+
+    def krylov(self, n_passes: int, width: int) -> float:
+        """Seconds for so many products with the scatter, and for keeping their basis orthogonal."""
+        values = self.n_samples * self.n_features
+        one_pass = self.times(width)
+        if self.density <= DENSEST:
+            one_pass = self.density * values * math.ceil(width / 16) / _PANEL_ENTRIES
+        basis = min(n_passes, 30) * width
+        return n_passes * (one_pass + 6 * self.n_features * basis * width / FLOPS + 2e-3)
 
     @property
     def product(self) -> float:

@@ -34,9 +34,8 @@ def labelled(data: TrainingSet) -> TrainingSet:
     shares = None if data.memberships is None else data.memberships[rows][:, present]
     labels = (np.cumsum(present) - 1)[data.y[rows]] if shares is None else shares.argmax(axis=1)
     names = tuple(data.classes.names[code] for code in np.flatnonzero(present))
-    return TrainingSet(
-        matrix, Classes(labels, names, shares), data.cache, approximate=data.approximate
-    )
+    target = Classes(labels, names, shares)
+    return TrainingSet(matrix, target, data.cache, data.draw, data.approximate, data.is_tuning)
 
 
 @stage

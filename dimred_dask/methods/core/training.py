@@ -99,13 +99,14 @@ class TrainingSet:
     cache: StageCache = field(default_factory=StageCache, repr=False)
     draw: int = 0  # differs between the folds of a study, so that a random choice does too
     approximate: bool = False  # whether neighbours and affinities may be approximate
+    is_tuning: bool = False  # whether a fit only ranks settings, for which float32 will do
     identity: object = field(default_factory=object, init=False, repr=False)
 
     def __post_init__(self) -> None:
         if self.target is _UNSET:
             object.__setattr__(self, "target", NoTarget(self.shape[0]))
         if not self.cache.budget:
-            copies = 2 * self.matrix.nbytes if self.matrix.in_memory else 0
+            copies = 2 * self.matrix.nbytes if self.matrix.is_held_dense else 0
             squares = 8 * 8 * min(*self.shape, _LONGEST_SQUARE) ** 2
             self.cache.budget = max(_BUDGET_BYTES, copies + squares)
 
@@ -169,7 +170,7 @@ def _nbytes(value: Any) -> int:
     if isinstance(value, np.ndarray):
         return value.nbytes
     if isinstance(value, Matrix):
-        return value.nbytes if value.in_memory and not value.steps else 0
+        return value.nbytes if value.is_held_dense and not value.steps else 0
     if isinstance(value, list | tuple):
         return sum(map(_nbytes, value))
     if is_dataclass(value):

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dimred_dask.kernels.eigen import Pencil, fix_signs
+from dimred_dask.kernels.eigen import Pencil, Spectrum, fix_signs
 from dimred_dask.methods.core.base import Grid, Projector, paper_dimensions, projection_from
 from dimred_dask.methods.core.leading import class_offsets
 from dimred_dask.methods.core.results import Projection, dimension, dimension_within_rank
@@ -18,6 +18,8 @@ from dimred_dask.methods.core.stages import (
 )
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.methods.fisher.krylov_lda import fisher_directions
+
+_LEAST_REST = 1e-5
 
 
 class FuzzyProjector(Projector):
@@ -57,8 +59,8 @@ class LDA(FuzzyProjector):
         g as a multiple of the mean eigenvalue of Sw in that span. 0 is the textbook method, which
         needs more samples than features; inf ignores Sw.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        "iterative" solves the same problem to a relative residual of 1e-4. "auto" is exact if there
-        is memory for that.
+        "iterative" solves the same problem to a relative residual of 1e-4. "auto" takes it where
+        that is much faster.
 
     Attributes
     ----------
@@ -95,6 +97,7 @@ class LDA(FuzzyProjector):
     """
 
     _citation = "Fisher (1936), Annals of Eugenics 7"
+    _iterates_faithfully = True
 
     def __init__(
         self,
@@ -110,9 +113,10 @@ class LDA(FuzzyProjector):
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
         most = self._most_directions(data)
-        pencil = _fisher_pencil(coordinates(data).data)
-        width = dimension_within_rank(self.n_components, most, pencil.rank)
-        return projection_from(data, pencil.solve(self.reg, width))
+        space = coordinates(data).data
+        width = dimension_within_rank(self.n_components, most, len(principal(space).values))
+        solution = _against_the_total(space, self.reg, width)
+        return projection_from(data, solution or _fisher_pencil(space).solve(self.reg, width))
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:
         data = labelled(data)
@@ -133,13 +137,13 @@ class LDA(FuzzyProjector):
         return self.reg > 0
 
     def _iterative_cost(self, size: Size) -> Cost:
-        return Cost(20 * size.times(size.n_classes), size.times(size.n_classes))
+        return Cost(size.krylov(30, size.n_classes), size.times(size.n_classes))
 
     def _width(self, size: Size) -> int:
         return self.n_components or min(size.rank, max(1, size.n_classes - 1))
 
     def _cost(self, size: Size) -> Cost:
-        return Cost(size.product + 2 * size.eigen, 2 * size.scan + 1e-3)
+        return Cost(size.product + size.eigen, 2 * size.scan + 1e-3)
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
@@ -148,6 +152,32 @@ class LDA(FuzzyProjector):
     @classmethod
     def _paper_grid(cls, size: Size) -> Grid:
         return {"n_components": paper_dimensions(size, size.n_classes - 1), "reg": [1e-3, 0.1]}
+
+
+def _against_the_total(data: TrainingSet, reg: float, width: int) -> Spectrum | None:
+    """Solve Sb w = share (Sb + Sw + g I) w, which needs no decomposition of Sw.
+
+    That has the same directions. None if a share is so near 1 that its rest is lost in rounding.
+    """
+    pencil = _total_pencil(data)
+    total = pencil.denominator.sum()
+    within = total - np.vdot(pencil.numerator, pencil.numerator)
+    if not 0 < reg < np.inf or within < _LEAST_REST * total:
+        return None
+    shares = pencil.solve(reg * within / total, width)
+    rests = 1 - shares.values
+    if rests.min() < _LEAST_REST:
+        return None
+    return Spectrum(shares.values / rests, shares.vectors / np.sqrt(rests[:width]))
+
+
+@stage
+def _total_pencil(data: TrainingSet) -> Pencil:
+    n_rows = data.shape[0]
+    span = principal(data)
+    offsets = class_moments(data).offsets if data.memberships is None else class_offsets(data)
+    covariance = Spectrum(span.values / n_rows, span.vectors)
+    return Pencil.of(offsets / np.sqrt(n_rows), None, covariance, factored=True)
 
 
 @stage

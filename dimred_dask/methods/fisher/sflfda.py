@@ -94,6 +94,7 @@ class SFLFDA(FuzzyProjector):
         "Yang, Deng and Li, A semi-supervised fuzzy dimension reduction method (reconstructed); "
         "Sugiyama et al. (2010), Machine Learning 78"
     )
+    _is_as_good_on_axes = True
     _rules: ClassVar[dict[str, Rule]] = {"beta": UNIT_INTERVAL}
 
     def __init__(

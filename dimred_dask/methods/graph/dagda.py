@@ -160,6 +160,7 @@ class DAGDA(_Weighted):
     """
 
     _citation = "Luo, Zhang, Xue and Li (2018), Journal of Data Acquisition and Processing 33(3)"
+    _is_as_good_on_axes = True
     _double = True
 
 

@@ -4,30 +4,33 @@ Signal may be spread over thousands of genes or sit in five, and few samples can
 nothing is chosen: one ridge suits each case. `tests/dense/ridge.py` has the plain formulas.
 """
 
-from dataclasses import dataclass
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClassifierMixin
 
-from dimred_dask.blocks.derived import transposed_times
-from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import unknown
-from dimred_dask.kernels.eigen import significant
-from dimred_dask.kernels.moments import Moments, weighted_gram, weighted_scatter
+from dimred_dask.kernels.moments import Moments
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.base import Grid, Projector
 from dimred_dask.methods.core.inputs import encode_labels
+from dimred_dask.methods.core.leading import scatter_trace
 from dimred_dask.methods.core.results import Projection
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import class_spread, labelled
 from dimred_dask.methods.core.training import TrainingSet
+from dimred_dask.methods.linear.ridge_exact import (
+    RidgeFit,
+    WeightedClasses,
+    tall_ridges,
+    wide_ridges,
+)
+from dimred_dask.methods.linear.ridge_krylov import KrylovRidges, krylov_ridges
 from dimred_dask.metrics.metric import Metric
 
-PENALTIES = np.logspace(-3, 1, 9)  # times the rows' mean squared length
 _MODERATION = 0.05  # of a feature's variance, added to its variance within classes
 _LEAST_WEIGHT = 1e-4
+_CLOSE_ENOUGH = 1e-3
 
 
 class WeightedRidge(ClassifierMixin, Projector):
@@ -46,8 +49,8 @@ class WeightedRidge(ClassifierMixin, Projector):
     class_weight : "balanced", dict or None, default "balanced"
         Whether classes weigh equally, or samples do; or each class's weight for one sample.
     solver : {"auto", "exact", "iterative"}, default "auto"
-        "iterative" fits on 100 axes and the class means. "auto" is exact if there is memory for
-        that.
+        "iterative" solves the same regressions by a Krylov method, and estimates the leverages
+        that choose their penalties. "auto" takes it where that is much faster.
 
     Attributes
     ----------
@@ -92,6 +95,7 @@ class WeightedRidge(ClassifierMixin, Projector):
     _supervised = True
     _classifier = "largest"
     _shows_fit = True
+    _iterates_faithfully = True
 
     def __init__(
         self,
@@ -124,11 +128,16 @@ class WeightedRidge(ClassifierMixin, Projector):
         data = labelled(data)
         moments = class_spread(data)
         priors = self._priors(data.classes.names, moments.counts)
-        classes = _Classes(moments.counts, priors / priors.sum())
+        classes = WeightedClasses(moments.counts, priors / priors.sum())
         centre = moments.means[0] + classes.priors @ (moments.means - moments.means[0])
-        solve = _tall if data.matrix.tall else _wide
+        X = data.matrix.minus(centre)
         weights = _feature_weights(moments, self.sharpness)
-        fits = solve(data.matrix.minus(centre), data.y, classes, moments.means - centre, weights)
+        if self._iterates:
+            scatter_trace(data)  # refuses data without any variation
+            fits = _noted(data, krylov_ridges(X, data.y, classes, weights))
+        else:
+            solve = tall_ridges if data.matrix.tall else wide_ridges
+            fits = solve(X, data.y, classes, moments.means - centre, weights)
         W = np.mean([fit.coefficients for fit in fits], axis=0)
         offset = np.mean([fit.offset for fit in fits], axis=0)
         # The targets were centred on the priors, which a class needs back to be the largest.
@@ -139,6 +148,9 @@ class WeightedRidge(ClassifierMixin, Projector):
             "penalties": np.array([fit.penalty for fit in fits]),
         }
         return Projection(centre + shift, W.T, details)
+
+    def _solve_iteratively(self, data: TrainingSet) -> Projection:
+        return self._solve(data)
 
     def _priors(self, names: tuple[str, ...], counts: np.ndarray) -> np.ndarray:
         """In proportion to each class's total weight."""
@@ -157,6 +169,9 @@ class WeightedRidge(ClassifierMixin, Projector):
     def _cost(self, size: Size) -> Cost:
         return Cost(0, 3 * (size.product + size.eigen) + 10 * size.scan)
 
+    def _iterative_cost(self, size: Size) -> Cost:
+        return Cost(0, size.krylov(60, size.n_classes + 4))
+
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
         return {"sharpness": [4]}
@@ -170,26 +185,17 @@ class WeightedRidge(ClassifierMixin, Projector):
         return {"class_weight": [None]} if metric.favours_large_classes else {}
 
 
-@dataclass(frozen=True, eq=False)
-class _Classes:
-    counts: np.ndarray
-    priors: np.ndarray
-
-    def shares(self, y: np.ndarray) -> np.ndarray:
-        """Each row's weight. Over all rows they sum to 1."""
-        return (self.priors / self.counts)[y]
-
-    def targets(self, y: np.ndarray) -> np.ndarray:
-        """Centred indicators, each row times the root of its weight."""
-        indicators = y[:, None] == np.arange(len(self.counts))
-        return (indicators - self.priors) * np.sqrt(self.shares(y))[:, None]
-
-
-@dataclass(frozen=True, eq=False)
-class _Fit:
-    coefficients: np.ndarray  # (D, c)
-    offset: np.ndarray  # (c,) the weighted mean of the leave-one-out outputs
-    penalty: float
+def _noted(data: TrainingSet, found: KrylovRidges) -> list[RidgeFit]:
+    data.cache.note(
+        "solve",
+        f"It was solved in {found.n_passes} Krylov passes, to within {found.error:.1g} of the "
+        "least "
+        "error, with estimated leverages.",
+        n_passes=found.n_passes,
+        residual=found.error,
+        converged=found.error < _CLOSE_ENOUGH,
+    )
+    return found.fits
 
 
 def _feature_weights(moments: Moments, sharpness: float) -> np.ndarray:
@@ -207,91 +213,3 @@ def _relative_f(explained: np.ndarray) -> np.ndarray:
     ratios = explained / (1 - explained + _MODERATION)
     largest = ratios.max(axis=1, keepdims=True)
     return np.where(largest > 1e-20, ratios * reciprocal(largest), 1.0)
-
-
-def _tall(
-    X: Matrix, y: np.ndarray, classes: _Classes, means: np.ndarray, weights: np.ndarray
-) -> list[_Fit]:
-    """One pass for the scatter, and one for each ridge's leave-one-out errors."""
-    scatter = X.reduce_rows(weighted_scatter, classes.shares(y))
-    fits = []
-    for w in weights:
-        spectrum = significant(w[:, None] * scatter * w)
-        values = spectrum.values
-        axes = w[:, None] * spectrum.vectors / np.sqrt(values)
-        loadings = axes.T @ means.T * classes.priors
-        left_out = partial(_left_out_of_block, axes, values, loadings, classes)
-        penalty, offset = _best_penalty(*X.reduce_rows(left_out, y))
-        kept = _kept_shares(values, penalty, classes)
-        fits.append(_Fit(axes @ (kept[:, None] * loadings), offset, penalty))
-    return fits
-
-
-def _wide(
-    X: Matrix, y: np.ndarray, classes: _Classes, means: np.ndarray, weights: np.ndarray
-) -> list[_Fit]:
-    """One pass for the Gram matrices, and one to lift the solutions."""
-    roots = np.sqrt(classes.shares(y))[:, None]
-    duals = []
-    chosen = []
-    for gram in X.reduce_columns(_grams, weights.T):
-        spectrum = significant(roots * gram * roots.T)
-        U = spectrum.vectors
-        values = spectrum.values
-        loadings = U.T @ classes.targets(y)
-        penalty, offset = _best_penalty(*_left_out(U, values, loadings, classes, y))
-        duals.append(
-            roots * U @ ((_kept_shares(values, penalty, classes) / values)[:, None] * loadings)
-        )
-        chosen.append((offset, penalty))
-    lifted = np.hsplit(transposed_times(X, np.hstack(duals)), len(weights))
-    parts = zip(weights, lifted, chosen, strict=True)
-    return [_Fit(w[:, None] ** 2 * coefficients, *choice) for w, coefficients, choice in parts]
-
-
-def _grams(block: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    used = [np.flatnonzero(w) if not w.all() else slice(None) for w in weights.T]
-    return np.array([weighted_gram(block[:, j], weights[j, k] ** 2) for k, j in enumerate(used)])
-
-
-def _kept_shares(values: np.ndarray, penalty: float, classes: _Classes) -> np.ndarray:
-    """The share of each principal direction that a ridge keeps."""
-    return values / (values + penalty * values.sum() / classes.counts.sum())
-
-
-def _left_out_of_block(
-    axes: np.ndarray,
-    values: np.ndarray,
-    loadings: np.ndarray,
-    classes: _Classes,
-    block: np.ndarray,
-    y: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    U = np.sqrt(classes.shares(y))[:, None] * (block @ axes)
-    return _left_out(U, values, loadings, classes, y)
-
-
-def _left_out(
-    U: np.ndarray, values: np.ndarray, loadings: np.ndarray, classes: _Classes, y: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """At each penalty, these rows' part of the leave-one-out error and of the mean output.
-
-    U holds their left singular vectors. Leaving a row out divides its residual by 1 - leverage.
-    """
-    targets = classes.targets(y)
-    shares = classes.shares(y)
-    squares = U**2
-    errors = []
-    offsets = []
-    for penalty in PENALTIES:
-        kept = _kept_shares(values, penalty, classes)
-        leverage = squares @ kept + shares
-        residuals = (targets - U @ (kept[:, None] * loadings)) / (1 - leverage)[:, None]
-        errors.append(np.vdot(residuals, residuals))
-        offsets.append(np.sqrt(shares) @ (targets - residuals))
-    return np.array(errors), np.array(offsets)
-
-
-def _best_penalty(errors: np.ndarray, offsets: np.ndarray) -> tuple[float, np.ndarray]:
-    best = np.flatnonzero(errors <= errors.min() * (1 + 1e-9))[-1]
-    return float(PENALTIES[best]), offsets[best]

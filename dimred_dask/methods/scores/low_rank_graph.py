@@ -88,7 +88,7 @@ def _as_it_is(view: Matrix) -> Matrix:
 
 def _for_tasks(U: Matrix, X: Matrix, rows: slice | np.ndarray) -> Matrix:
     """Rows of U, cut loose from the rest if they have to travel to a worker."""
-    return materialize(U.take(rows)) if U.in_memory and not X.in_memory else U.take(rows)
+    return materialize(U.take(rows)) if U.in_memory and not X.is_read_here else U.take(rows)
 
 
 def _band_energy(

@@ -28,6 +28,7 @@ class _SelfRepresentation(Selector):
     _if_flat = "Raise alpha, or leave it at 'auto'."
     # At equal variances, the features that no others explain are the noisiest ones.
     _prefers_own_scale = True
+    _telling_iterations = 8
     _penalties: tuple[str, ...]
     max_iter: int
     tol: float
@@ -318,6 +319,11 @@ class ISPCA(_SelfRepresentation):
         values = first.values - 2 * first.values.max()
         values[kept] = second.values
         return replace(second, values=values, notes=first.notes + second.notes)
+
+    def _cost(self, size: Size) -> Cost:
+        whole = super()._cost(size)
+        first = whole.each / len(self._penalties)  # is shared by the other two penalties' values
+        return Cost(whole.shared + first, whole.each - first)
 
     @classmethod
     def _prefilter(cls, size: Size) -> str | None:

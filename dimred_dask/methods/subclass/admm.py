@@ -14,6 +14,7 @@ T is the only n x D state: it gives both Y and E.
 `admm` in `tests/dense/subclass.py` has the plain form.
 """
 
+import sys
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -27,7 +28,6 @@ from dimred_dask.blocks.state import BlockState
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.compiled import compiled
 from dimred_dask.kernels.eigen import descending
-from dimred_dask.kernels.moments import weighted_gram
 from dimred_dask.progress import report_progress
 
 HISTORY = "objective,residual,change"
@@ -35,6 +35,10 @@ HISTORY = "objective,residual,change"
 _FIRST_BETA = 0.1
 _GROWTH = 1.01
 _MAX_BETA = 1e5
+_POLAR_ROUNDS = 3
+# Shares of a Gram matrix's largest eigenvalue:
+_WELL_RESOLVED = 1e-6
+_RESOLVED = 1e-10
 _TILE_VALUES = 2**16  # rows of a block are worked through in pieces that stay in the CPU's cache
 
 
@@ -61,6 +65,7 @@ class Iterate:
     carry: np.ndarray  # tall: X'Y; wide: X diag(h) X'
     spread: np.ndarray  # W' X'X W
     history: np.ndarray
+    has_errors: bool = False  # whether E was ever other than 0
 
 
 def solve(problem: Problem, P: np.ndarray, max_iter: int, tol: float) -> tuple[Iterate, bool]:
@@ -87,7 +92,9 @@ def _start(problem: Problem, P: np.ndarray) -> Iterate:
     square = problem.square
     sums, carry = (square, np.zeros_like(square)) if X.tall else (times(X, P).read(), square)
     nothing = np.empty((0, 3))
-    return Iterate(np.zeros_like(P), P, np.ones(len(P)), _FIRST_BETA, sums, carry, nothing, nothing)
+    return Iterate(
+        np.zeros(P.shape, X.dtype), P, np.ones(len(P)), _FIRST_BETA, sums, carry, nothing, nothing
+    )
 
 
 def _converged(now: Iterate, tol: float) -> bool:
@@ -111,8 +118,19 @@ def _tall_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
     XtY, totals = state.advance(partial(_tall_block, W, P, beta, problem.lambda2))
     XtXW = square @ W
     XtM = XtXW @ P.T + (XtY - now.carry) / beta + XtY / _next_beta(beta)
-    history = _longer_history(problem, now, W, np.vdot(W, problem.S @ W), totals)
-    return Iterate(W, P, _smooth_norms(W), _next_beta(beta), XtM, XtY, W.T @ XtXW, history)
+    norms = _row_norms(W)
+    history = _longer_history(problem, now, W, norms, np.vdot(W, problem.S @ W), totals)
+    return Iterate(
+        W,
+        P,
+        _smoothed(norms),
+        _next_beta(beta),
+        XtM,
+        XtY,
+        W.T @ XtXW,
+        history,
+        now.has_errors or totals[1] > 0,
+    )
 
 
 def _tall_block(
@@ -130,23 +148,42 @@ def _tall_block(
 
 
 def _wide_step(problem: Problem, state: BlockState, now: Iterate) -> Iterate:
-    """Two passes, and an n x n system: W = diag(h) X' a."""
+    """Two passes, and an n x n system: W = diag(h) X' a. The passes are in X's precision."""
+    real = problem.X.dtype
     beta = now.beta
-    limit = problem.lambda2
     N = now.carry
-    system = 2 * problem.S @ N + beta * N + problem.lambda1 * np.eye(len(N))
+    system = 2 * problem.S @ N + beta * N
+    system.flat[:: len(N) + 1] += problem.lambda1
     a = np.linalg.solve(system, beta * now.sums)
     XW = N @ a
     # T was written with the penalty before this one; at the start it is 0, and any will do.
     earlier = min(_FIRST_BETA * _GROWTH ** (len(now.history) - 1), _MAX_BETA)
-    P = _nearest_orthonormal(
-        np.vstack(state.inspect(partial(_pull_block, XW, earlier, beta, limit)))
-    )
+    betas = real(earlier), real(beta), real(_next_beta(beta))
+    limit = real(problem.lambda2)
+    scores = XW.astype(real, copy=False)
+    pulls = state.inspect(partial(_pull_block, scores, *betas[:2], limit))
+    P = _nearest_orthonormal(_stacked(pulls))
     # W comes with the second pass, so that no pass gathers two arrays with a row for each column.
-    parts, MP, N, totals = state.advance(partial(_wide_block, a, XW, beta, limit), P, now.h)
-    W = np.vstack(parts)
-    history = _longer_history(problem, now, W, np.vdot(XW, problem.S @ XW), totals)
-    return Iterate(W, P, _smooth_norms(W), _next_beta(beta), MP, N, XW.T @ XW, history)
+    second = partial(_wide_block, a.astype(real, copy=False), scores, *betas[1:], limit)
+    parts, MP, N, totals = state.advance(second, P, now.h.astype(real, copy=False))
+    W = _stacked([W for W, _ in parts])
+    norms = _stacked([norms for _, norms in parts]).astype(np.float64)
+    history = _longer_history(problem, now, W, norms, np.vdot(XW, problem.S @ XW), totals)
+    return Iterate(
+        W,
+        P,
+        _smoothed(norms),
+        _next_beta(beta),
+        MP,
+        N,
+        XW.T @ XW,
+        history,
+        now.has_errors or totals[1] > 0,
+    )
+
+
+def _stacked(parts: list[np.ndarray]) -> np.ndarray:
+    return parts[0] if len(parts) == 1 else np.concatenate(parts)
 
 
 def _pull_block(
@@ -154,24 +191,35 @@ def _pull_block(
 ) -> list[np.ndarray]:
     """This block's rows of M' X W."""
     M = _target(X.ravel(), T.ravel(), earlier, beta, limit).reshape(X.shape)
-    return [(XW.T @ M).T]
+    return [M.T @ XW]
 
 
 def _wide_block(
     a: np.ndarray,
     XW: np.ndarray,
     beta: float,
+    following: float,
     limit: float,
     X: np.ndarray,
     T: np.ndarray,
     P: np.ndarray,
     h: np.ndarray,
 ) -> tuple:
-    W = h[:, None] * (a.T @ X).T
+    W = X.T @ a
+    W *= h[:, None]
+    norms = _row_norms(W)
     flat = X.ravel()
-    totals = _update(flat, (XW @ P.T).ravel(), T.ravel(), beta, limit)
-    M = _target(flat, T.ravel(), beta, _next_beta(beta), limit).reshape(X.shape)
-    return T, ([W], M @ P, weighted_gram(X, _smooth_norms(W)), totals)
+    work = XW @ P.T
+    totals = _update(flat, work.ravel(), T.ravel(), beta, limit)
+    MP = _target(flat, T.ravel(), beta, following, limit).reshape(X.shape) @ P
+    np.multiply(X, np.sqrt(_smoothed(norms)), out=work)
+    N = work @ work.T
+    return T, (
+        [(W, norms)],
+        MP.astype(np.float64, copy=False),
+        N.astype(np.float64, copy=False),
+        totals,
+    )
 
 
 @compiled
@@ -184,16 +232,16 @@ def _clip(value: float, limit: float) -> float:
 @compiled
 def _update(X: np.ndarray, fit: np.ndarray, T: np.ndarray, beta: float, limit: float) -> np.ndarray:
     """Overwrite T with its next value and `fit` with Y. Return |Y - old Y|^2 and sum |T - Y|."""
-    moved = clipped = 0.0
+    moved = clipped = X.dtype.type(0)
     for i in range(len(X)):
         old = _clip(T[i], limit)
         value = old + beta * (X[i] - fit[i])
         new = _clip(value, limit)
         T[i] = value
         fit[i] = new
-        moved += (new - old) ** 2
+        moved += (new - old) * (new - old)
         clipped += abs(value - new)
-    return np.array([moved, clipped])
+    return np.array([moved, clipped], np.float64)
 
 
 @compiled
@@ -202,8 +250,8 @@ def _target(
 ) -> np.ndarray:
     """M = X - E + Y / beta."""
     M = np.empty_like(X)
-    to_error = 1 / written_with
-    to_multiplier = 1 / beta
+    to_error = X.dtype.type(1 / written_with)
+    to_multiplier = X.dtype.type(1 / beta)
     for i in range(len(X)):
         Y = _clip(T[i], limit)
         M[i] = X[i] - (T[i] - Y) * to_error + Y * to_multiplier
@@ -211,13 +259,18 @@ def _target(
 
 
 def _longer_history(
-    problem: Problem, now: Iterate, W: np.ndarray, trace: float, totals: np.ndarray
+    problem: Problem,
+    now: Iterate,
+    W: np.ndarray,
+    norms: np.ndarray,
+    trace: float,
+    totals: np.ndarray,
 ) -> np.ndarray:
     moved, clipped = totals
-    penalty = problem.lambda1 * np.linalg.norm(W, axis=1).sum()
+    penalty = problem.lambda1 * norms.sum()
     objective = trace + penalty + problem.lambda2 * clipped / now.beta
     residual = np.sqrt(moved / problem.square.trace()) / now.beta
-    change = np.linalg.norm(W - now.W) / np.linalg.norm(W)
+    change = np.linalg.norm(W - now.W) / np.linalg.norm(norms)
     return np.vstack([now.history, [objective, residual, change]])
 
 
@@ -225,10 +278,28 @@ def _next_beta(beta: float) -> float:
     return min(_GROWTH * beta, _MAX_BETA)
 
 
-def _smooth_norms(W: np.ndarray) -> np.ndarray:
-    return np.sqrt(np.einsum("ij,ij->i", W, W) + np.finfo(float).eps)
+def _row_norms(W: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", W, W))
+
+
+def _smoothed(norms: np.ndarray) -> np.ndarray:
+    return np.sqrt(norms * norms + sys.float_info.epsilon)
 
 
 def _nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
+    """The polar factor; of a long matrix, from its small Gram matrix.
+
+    That cannot resolve small singular values, so a round only raises them, and keeps the vectors.
+    """
+    polar = matrix
+    for _ in range(_POLAR_ROUNDS if len(matrix) > 2 * matrix.shape[1] else 0):
+        double = polar.astype(np.float64, copy=False)
+        values, vectors = np.linalg.eigh(double.T @ double)
+        if not values[-1] > 0:
+            break
+        root = vectors / np.sqrt(np.maximum(values, _RESOLVED * values[-1])) @ vectors.T
+        if values[0] > _WELL_RESOLVED * values[-1]:
+            return (polar @ root.astype(polar.dtype, copy=False)).astype(matrix.dtype, copy=False)
+        polar = double @ root
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     return left @ right

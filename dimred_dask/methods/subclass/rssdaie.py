@@ -1,5 +1,6 @@
 """RSSDAIE, and RSLDA, which is the same model without subclasses."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -28,12 +29,14 @@ from dimred_dask.methods.subclass.subclasses import (
     subclass_scatters,
 )
 
+_MANY_VALUES = 2**14
 _PAPER_PENALTIES = [1e-4, 1e-3, 1e-2, 0.1, 1.0]
 
 
 class _RowSparse(Projector):
     _supervised = True
     _nested = False
+    _telling_iterations = 10
     lambda1: float
     lambda2: float
     between_weight: float
@@ -330,6 +333,11 @@ def _row_sparse_projection(
     max_iter: int,
     tol: float,
 ) -> Projection:
+    # If lambda2 was never reached, it played no part, and nor would any larger one.
+    unreached = _unreached(data, model, width, lambda1, init, max_iter, tol)
+    for limit, projection in unreached.items():
+        if limit <= lambda2:
+            return projection
     space = coordinates(data)
     axes = principal(space.data).vectors
     if init == "scatter":
@@ -341,11 +349,29 @@ def _row_sparse_projection(
     else:
         square = gram(data)
         S = _scatter_difference(_identity(data), *model)
-    problem = admm.Problem(centred(data), square, S, lambda1, lambda2)
+    problem = admm.Problem(_centred_for_admm(data), square, S, lambda1, lambda2)
     last, converged = admm.solve(problem, space.lift(axes[:, :width]), max_iter, tol)
     details = iteration_details(last.history, admm.HISTORY, converged)
     details["scores"] = np.linalg.norm(last.W, axis=1)
-    return Projection(mean(data), fix_signs(last.W).T, details)
+    projection = Projection(mean(data), fix_signs(last.W).T, details)
+    if not last.has_errors:
+        unreached[lambda2] = projection
+    return projection
+
+
+@stage
+def _unreached(data: TrainingSet, *other_settings: Hashable) -> dict[float, Projection]:
+    """The fits so far in which E stayed 0, by their lambda2."""
+    return {}
+
+
+@stage
+def _centred_for_admm(data: TrainingSet) -> Matrix:
+    X = centred(data)
+    is_worthwhile = X.is_held_dense and not X.tall and X.stored_values >= _MANY_VALUES
+    if not (data.is_tuning and is_worthwhile and 1e-6 < gram(data).trace() < 1e12):
+        return X
+    return replace(Matrix.holding(X.read().astype(np.float32)), dtype=np.float32)
 
 
 @stage

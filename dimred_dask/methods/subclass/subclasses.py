@@ -122,7 +122,7 @@ def subclass_scatters(
 def class_views(matrix: Matrix, members: list[np.ndarray]) -> list[Matrix]:
     """A view of each class that is cheap to send to a worker."""
     views = [matrix.take(rows) for rows in members]
-    return [materialize(view) for view in views] if matrix.in_memory else views
+    return [materialize(view) for view in views] if matrix.is_held_dense else views
 
 
 @stage

@@ -7,6 +7,8 @@ import numpy as np
 
 from dimred_dask.blocks.layout import COLUMNS
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.kernels.finite import GAPS_AS_ZERO, IS_GAP
+from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal
 
 _DRAWS = 30
@@ -70,7 +72,12 @@ class Profile:
 
 def deviations_of(matrix: Matrix) -> np.ndarray:
     """Of each column's known values."""
-    return matrix.map(COLUMNS, _deviations)
+    moments = column_moments(matrix.then(GAPS_AS_ZERO))
+    deviations = np.sqrt(moments.within / moments.count)
+    gappy = np.flatnonzero(column_moments(matrix.then(IS_GAP)).mean)
+    if len(gappy):
+        deviations[gappy] = matrix.take(columns=gappy).map(COLUMNS, _deviations)
+    return deviations
 
 
 def skewness(matrix: Matrix) -> float:

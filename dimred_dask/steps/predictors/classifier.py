@@ -39,7 +39,7 @@ class Labeller(Fitted):
 
     def predict(self, rows: Samples) -> ClassPrediction:
         held = sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
-        if rows.matrix.in_memory or held <= _MOST_SENT_BYTES:
+        if rows.matrix.is_read_here or held <= _MOST_SENT_BYTES:
             parts = rows.matrix.reduce_rows(partial(_labelled_block, self))
         else:  # Every task would need a copy of it, so the rows come here instead.
             step = max(1, 4 * _MOST_SENT_BYTES // (8 * rows.shape[1]))

@@ -1,13 +1,20 @@
 """Linear classifiers in closed form."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from dimred_dask.errors import InputError
-from dimred_dask.methods.core.sizes import Size
+from dimred_dask.methods.core.routing import Routing
+from dimred_dask.methods.core.sizes import Cost, Size
+from dimred_dask.methods.core.stages import class_spread, labelled
+from dimred_dask.methods.core.training import TrainingSet
+from dimred_dask.methods.fisher.krylov_lda import shrunk_solutions, within_squares
 from dimred_dask.steps.predictors.classifier import Classifier
 from dimred_dask.steps.predictors.logistic import Softmax
+from dimred_dask.steps.protocol import Fitted
+from dimred_dask.steps.samples import Samples
 
 _LEAST_SHRINKAGE = 1e-6
 
@@ -16,7 +23,30 @@ _LEAST_SHRINKAGE = 1e-6
 class Linear(Classifier, name="linear"):
     """Gaussian classes with one covariance, shrunk by the OAS rule of Chen et al. (2010)."""
 
+    iterates: bool = False  # on all rows, with no square matrix and no dense copy
+
     wording = "a linear discriminant"
+
+    def fit(self, train: Samples) -> Fitted:
+        if not self.iterates:
+            return super().fit(train)
+        data = labelled(train)
+        moments = class_spread(data)
+        means = moments.means - moments.mean
+        solved, noted = data.cache.noting(partial(_solved_iteratively, data, means.T))
+        present = train.classes.present_strata
+        n_classes = len(train.classes.names)
+        fitted = self._softmax(moments.mean, means, solved, moments.counts, present, n_classes)
+        return replace(fitted, _approximation=noted)
+
+    def routed(self, routing: Routing, size: Size) -> "Linear":
+        return replace(self, iterates=True) if routing.is_slow(size) else self
+
+    def peak_bytes(self, size: Size) -> int:
+        return 0 if self.iterates else super().peak_bytes(size)
+
+    def cost(self, size: Size) -> Cost:
+        return Cost(0, size.krylov(15, size.n_classes)) if self.iterates else super().cost(size)
 
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Softmax:
         present, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
@@ -26,8 +56,20 @@ class Linear(Classifier, name="linear"):
         residuals = Z - means[codes]
         means = means - centre
         solved = _solved(residuals, means.T, max(len(Z) - len(present), 1))
+        return self._softmax(centre, means, solved, counts, present, n_classes)
+
+    def _softmax(
+        self,
+        centre: np.ndarray,
+        means: np.ndarray,
+        solved: np.ndarray,
+        counts: np.ndarray,
+        present: np.ndarray,
+        n_classes: int,
+    ) -> Softmax:
+        """`means` are about the centre, and `solved` is the inverse covariance times them."""
         priors = 0.0 if self.classifier_options.balanced else np.log(counts)
-        weights = np.zeros((Z.shape[1], n_classes))
+        weights = np.zeros((len(centre), n_classes))
         intercepts = np.full(n_classes, -np.inf)
         weights[:, present] = solved
         intercepts[present] = priors - 0.5 * np.einsum("kj,jk->k", means, solved)
@@ -70,11 +112,27 @@ def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int) -> np.ndarra
     squares = np.vdot(square, square)
     if trace <= 1e-20 * np.vdot(right, right):  # Each class is one point: take the nearest.
         return right * (1e3 / (np.vdot(right, right) or 1.0))
-    spread = (freedom + 1) * (squares - trace**2 / width)
-    share = (squares + trace**2) / spread if spread > 0 else 1.0
-    share = np.clip(share, _LEAST_SHRINKAGE, 1)
+    share = _shrinkage(trace, squares, width, freedom)
     ridge = share * trace / width
     system = (1 - share) * square + ridge * np.eye(len(square))
     if n_rows >= width:
         return np.linalg.solve(system, right)
     return (right - (1 - share) * rows.T @ np.linalg.solve(system, rows @ right)) / ridge
+
+
+def _solved_iteratively(data: TrainingSet, right: np.ndarray) -> np.ndarray:
+    n_rows, width = data.shape
+    freedom = max(n_rows - data.n_classes, 1)
+    trace = float(class_spread(data).within.sum()) / freedom
+    share = _shrinkage(trace, within_squares(data) / freedom**2, width, freedom)
+    if share == 1:
+        return right / (trace / width)
+    scale = freedom / (1 - share)
+    return scale * shrunk_solutions(data, right, scale * share * trace / width)
+
+
+def _shrinkage(trace: float, squares: float, width: int, freedom: int) -> float:
+    """The OAS rule, from the covariance's trace and the sum of its entries' squares."""
+    spread = (freedom + 1) * (squares - trace**2 / width)
+    share = (squares + trace**2) / spread if spread > 0 else 1.0
+    return float(np.clip(share, _LEAST_SHRINKAGE, 1))

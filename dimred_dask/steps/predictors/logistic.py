@@ -2,15 +2,20 @@
 
 import warnings
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
+from dimred_dask.blocks.derived import times
+from dimred_dask.blocks.layout import is_small
+from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.cost import FLOPS
 from dimred_dask.methods.core.parameters import POSITIVE
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.steps.predictors.calibration import NEAR_UNDERFLOW, softmax
 from dimred_dask.steps.predictors.classifier import Classifier, Labeller, parameter
+from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import ClassPrediction
 
 
@@ -21,10 +26,21 @@ class Softmax(Labeller, kind="softmax"):
     centre: np.ndarray
     weights: np.ndarray  # (d, n_classes)
     intercepts: np.ndarray  # -inf for a class that training did not hold
+    _approximation: dict[str, Any] | None = None
+
+    def details(self) -> dict[str, Any]:
+        return {"approximation": self._approximation} if self._approximation else {}
 
     def label(self, block: np.ndarray) -> ClassPrediction:
-        scores = (block - self.centre) @ self.weights + self.intercepts
-        probabilities = softmax(scores, NEAR_UNDERFLOW)
+        return self._of_scores((block - self.centre) @ self.weights)
+
+    def predict(self, rows: Samples) -> ClassPrediction:
+        if is_small(*rows.shape) or not sparse_form(rows.matrix):
+            return super().predict(rows)
+        return self._of_scores(times(rows.matrix.minus(self.centre), self.weights).collect())
+
+    def _of_scores(self, scores: np.ndarray) -> ClassPrediction:
+        probabilities = softmax(scores + self.intercepts, NEAR_UNDERFLOW)
         return ClassPrediction(probabilities.argmax(axis=1), probabilities)
 
     def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:

@@ -6,6 +6,7 @@ five samples, and only the cells' means are kept (microaggregation: Domingo-Ferr
 """
 
 from dataclasses import dataclass, replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -18,9 +19,12 @@ from dimred_dask.targets.classes import ClassPrediction
 
 LEAST_IN_A_CELL = 3
 _POWER_STEPS = 2
+_VALUES_AT_ONCE = 2**15
+_FEW_CELLS = 32  # A product with all of their directions is then the faster way.
 _ROWS_FOR_WIDTH = 200
 _TYPICAL_LEAD = 4.0  # in log odds, of a training row's first class over its second
-_DISTANCES_AT_ONCE = 2**18
+_DISTANCES_AT_ONCE = 2**16
+_LEAST_ROWS_AT_ONCE = 128
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,13 +44,18 @@ class KernelVote(Labeller, kind="prototypes"):
     def log_densities(self, block: np.ndarray) -> np.ndarray:
         present, starts, codes = np.unique(self.labels, return_index=True, return_inverse=True)
         scores = np.full((len(block), self.n_classes), -np.inf)
-        length = max(1, _DISTANCES_AT_ONCE // len(self.prototypes))
+        length = max(_LEAST_ROWS_AT_ONCE, _DISTANCES_AT_ONCE // len(self.prototypes))
+        scaled = self.prototypes.T * (2 / self.width)
+        offsets = np.einsum("ij,ij->i", self.prototypes, self.prototypes) / self.width
         for start in range(0, len(block), length):
             rows = slice(start, start + length)
-            logs = _nearness(block[rows] - self.centre, self.prototypes) / self.width
+            logs = (block[rows] - self.centre) @ scaled
+            logs -= offsets
             peaks = np.maximum.reduceat(logs, starts, axis=1)
             # A kernel this far below its class's best adds nothing, and would underflow slowly.
-            kernels = np.exp(np.maximum(logs - peaks[:, codes], -50)) * self.weights
+            logs -= peaks[:, codes]
+            kernels = np.exp(np.maximum(logs, -50, out=logs), out=logs)
+            kernels *= self.weights
             scores[rows, present] = peaks + np.log(np.add.reduceat(kernels, starts, axis=1))
         return scores
 
@@ -82,7 +91,10 @@ def cells_of(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
     codes = np.unique(y[order], return_inverse=True)[1]
     while (sizes := np.bincount(codes)).max() >= 2 * LEAST_IN_A_CELL:
         starts = sizes.cumsum() - sizes
-        places = _along_main_directions(Z[order], codes, starts, sizes)
+        places = np.empty(len(y))
+        for first, stop in pairwise(_runs(starts, Z.shape[1])):
+            rows = slice(starts[first], starts[stop - 1] + sizes[stop - 1])
+            places[rows] = _along_main_directions(Z[order[rows]], sizes[first:stop])
         order = order[np.lexsort((places, codes))]
         # A cut at the mean follows a gap between clusters, but it must not leave a side too small.
         most = np.maximum(sizes - LEAST_IN_A_CELL, LEAST_IN_A_CELL)
@@ -97,17 +109,33 @@ def cells_of(Z: np.ndarray, y: np.ndarray) -> np.ndarray:
     return cells
 
 
-def _along_main_directions(
-    rows: np.ndarray, codes: np.ndarray, starts: np.ndarray, sizes: np.ndarray
-) -> np.ndarray:
+def _runs(starts: np.ndarray, width: int) -> list[int]:
+    """The edges of runs of cells whose rows stay in the cache."""
+    firsts = np.unique(starts * width // _VALUES_AT_ONCE, return_index=True)[1]
+    return [*firsts.tolist(), len(starts)]
+
+
+def _along_main_directions(rows: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """Each row's place in its cell, by power iteration from the cell's farthest row."""
-    rows = rows - (np.add.reduceat(rows, starts) / sizes[:, None])[codes]
+    codes = np.repeat(np.arange(len(sizes)), sizes)
+    starts = sizes.cumsum() - sizes
+
+    def sums(weights: np.ndarray) -> np.ndarray:
+        if len(sizes) <= _FEW_CELLS:
+            return (weights * (codes == np.arange(len(sizes))[:, None])) @ rows
+        return np.add.reduceat(rows * weights[:, None], starts)
+
+    def along(directions: np.ndarray) -> np.ndarray:
+        if len(sizes) <= _FEW_CELLS:
+            return (rows @ directions.T)[np.arange(len(rows)), codes]
+        return np.einsum("ij,ij->i", rows, directions[codes])
+
+    rows -= sums(1 / sizes[codes])[codes]
     lengths = np.einsum("ij,ij->i", rows, rows)
     directions = rows[np.lexsort((-lengths, codes))[starts]]
     for _ in range(_POWER_STEPS):
-        places = np.einsum("ij,ij->i", rows, directions[codes])
-        directions = np.add.reduceat(rows * (places / (lengths.max() or 1))[:, None], starts)
-    return np.einsum("ij,ij->i", rows, directions[codes])
+        directions = sums(along(directions) / (lengths.max() or 1))
+    return along(directions)
 
 
 def _in_few_columns(Z: np.ndarray) -> np.ndarray:

@@ -195,6 +195,10 @@ class Preprocess(Step):
     def reads_often(self, matrix: Matrix) -> bool:
         return is_small(*matrix.shape)
 
+    @property
+    def needs_raw_values(self) -> bool:
+        return self.name != "standardize"
+
     def width(self, size: Size) -> int:
         if self.count is None or self.name.startswith(THIN):
             return size.n_features

@@ -22,9 +22,9 @@ class Calibrator:
         """What the winner's predictions on the inner folds say of its probabilities."""
         if not nest.inner:
             return None
-        brief = [fold for fold in nest.inner if engine.fold_result(fold, winner).brief]
-        if brief:
-            engine.run([(fold, [winner]) for fold in brief], "calibration", whole=True)
+        engine.run([(fold, [winner]) for fold in nest.inner], "calibration", whole=True)
+        if any(engine.fold_result(fold, winner).score is None for fold in nest.inner):
+            return None  # It stopped racing before it met that fold.
         classes = engine.samples.classes
         training_shares = classes.take(nest.fold.train).shares
         calibration = _fitted(engine, nest.inner, winner, training_shares)

@@ -16,10 +16,10 @@ _SPREAD = 0.04
 _UNSEEN = 2  # disagreements added to those seen, so that none is never certainty
 
 
-def expected_leads(
-    samples: Samples, rows: np.ndarray, swings: np.ndarray, leads: np.ndarray, *, by_class: bool
+def lead_variances(
+    samples: Samples, rows: np.ndarray, swings: np.ndarray, *, by_class: bool
 ) -> np.ndarray:
-    """Each rival's expected lead over the default method.
+    """Of each rival's lead over the default method.
 
     `swings` is (rivals, rows): 1 where only the rival is right, and -1 where only the default is.
     """
@@ -29,6 +29,15 @@ def expected_leads(
     units = np.unique(units, return_inverse=True)[1]
     weights = weights / weights.sum()
     unseen = _UNSEEN * np.mean(np.bincount(units, weights) ** 2)
-    variances = unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
+    return unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
+
+
+def expected_leads(leads: np.ndarray, variances: np.ndarray) -> np.ndarray:
+    """A rival replaces the default method if this is positive."""
     shrunk = (leads * _SPREAD**2 - _BEHIND * variances) / (_SPREAD**2 + variances)
     return np.minimum(shrunk, leads - np.sqrt(variances))
+
+
+def needed_leads(variances: np.ndarray) -> np.ndarray:
+    """The measured leads at which the expected ones turn positive."""
+    return np.maximum(variances * _BEHIND / _SPREAD**2, np.sqrt(variances))

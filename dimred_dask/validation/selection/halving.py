@@ -1,149 +1,164 @@
-"""Successive halving (Jamieson and Talwalkar, 2016): drop most settings on little evidence.
+"""Search a big grid from coarse to fine, and halve (Jamieson and Talwalkar, 2016) what is found.
+
+A Halton sequence spreads the first solves over a method's grid, and the leaders' neighbours are
+tried, a few times over. Iterative solvers stop early in all those trials. The best go on to more
+rows and folds, and only the last few are solved in full.
 
 Each method's settings compete among themselves, in each nest apart, so no outer fold informs its
 own choice. Settings that one solve serves stay or go together, since the solve is what costs.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from itertools import chain
+from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.engine import Engine
-from dimred_dask.engine.folds import TRAIN, UNUSED, Fold, Nest
-from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.engine.engine import Engine, Request
+from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.steps.samples import Samples
-from dimred_dask.storage.fingerprints import digest
-from dimred_dask.validation.selection.strategies import Strategy
+from dimred_dask.validation.selection.rounds import Rounds
+from dimred_dask.validation.selection.strategies import Field, Strategy, requests_of
 
-Solve = list[Candidate]
-Field = dict[tuple[Nest, str], list[Solve]]  # each method's solves in each nest
+Entries = dict[tuple[Nest, "_Grid"], list[int]]  # numbers of solves, the best first once ranked
 
-_KEPT_SHARE = 1 / 4
-_FINALISTS = 3
-_FIRST_SHARE = 1 / 3
-_FIRST_SOLVES = 24  # A larger grid starts from a part of itself.
-_ROW_SHARES = (1 / 16, 1 / 4)
-_LEAST_ROWS = 2000
-_LEAST_ROWS_A_CLASS = 20
+_FIRST_SOLVES = 20
+_LEADERS = 2  # whose neighbours are tried
+_REFINEMENTS = 3
+_KEPT_SHARE = 1 / 3
+_FINALISTS = 2
 
 
 @dataclass(frozen=True)
 class Halving(Strategy):
-    """Rounds see ever more rows of the first inner fold, if it is tall, then ever more folds."""
+    rounds: Rounds = field(default_factory=Rounds)
 
     def contenders(
         self, engine: Engine, nests: Sequence[Nest], everyone: list[Candidate], label: str
-    ) -> dict[Nest, list[Candidate]]:
-        grids = _solves_by_method(everyone)
+    ) -> dict[Nest, Field]:
+        grids = _grids_of(everyone)
         rounds = {nest: self._rounds(engine.samples, nest) for nest in nests}
-        field: Field = {(nest, name): grid for nest in nests for name, grid in grids.items()}
+        left: Entries = {(nest, grid): grid.all for nest in nests for grid in grids}
         for number in range(max(map(len, rounds.values()))):
-            folds = {
-                nest: nest_folds[number]
-                for nest, nest_folds in rounds.items()
-                if number < len(nest_folds)
-            }
+            folds = {nest: its[number] for nest, its in rounds.items() if number < len(its)}
             racing = {
-                k: grid for k, grid in field.items() if k[0] in folds and len(grid) > _FINALISTS
+                k: solves
+                for k, solves in left.items()
+                if k[0] in folds and len(solves) > _FINALISTS
             }
             name = f"{label}, round {number + 1}"
             if number == 0:
-                firsts = self._ranked(
-                    engine, {k: _first_third(grid) for k, grid in racing.items()}, folds, name
-                )
-                racing = {k: _with_neighbours(first, racing[k]) for k, first in firsts.items()}
-            for key, order in self._ranked(engine, racing, folds, name).items():
-                field[key] = _survivors(order)
-        left = {nest: {c for name in grids for s in field[nest, name] for c in s} for nest in nests}
-        return {nest: [c for c in everyone if c in left[nest]] for nest in nests}
-
-    def likely_fields(
-        self, grids: dict[str, list[Candidate]], n_folds: int
-    ) -> list[dict[str, list[Candidate]]]:
-        left = {
-            name: _first_third(solves)
-            for name, solves in _solves_by_method([*chain(*grids.values())]).items()
-        }
-        fields = []
-        for _ in range(n_folds):
-            fields.append({name: [*chain(*solves)] for name, solves in left.items()})
-            left = {name: _survivors(solves) for name, solves in left.items()}
+                racing = self._refined(engine, {k: k[1].coarse for k in racing}, folds, name)
+            for (nest, grid), order in self._ranked(engine, racing, folds, name).items():
+                left[nest, grid] = _survivors(order, is_last=number == len(rounds[nest]) - 1)
+        fields = {}
+        for nest in nests:
+            kept = {c for grid in grids for at in left[nest, grid] for c in grid.solves[at]}
+            fields[nest] = Field([candidate for candidate in everyone if candidate in kept])
         return fields
 
+    def likely_requests(
+        self, samples: Samples, nest: Nest, everyone: list[Candidate]
+    ) -> list[Request]:
+        rounds = self._rounds(samples, nest)
+        wishes = []
+        for grid in _grids_of(everyone):
+            left = grid.all
+            if rounds and len(left) > _FINALISTS:
+                left = grid.with_neighbours(grid.with_neighbours(grid.coarse)[::-1])
+                for folds in rounds:
+                    wishes.append((folds, [c for at in left for c in grid.trials[at]]))
+                    left = _survivors(left, is_last=folds is rounds[-1])
+            wishes.append((nest.inner, [c for at in left for c in grid.solves[at]]))
+        return requests_of(wishes)
+
     def _rounds(self, samples: Samples, nest: Nest) -> list[list[Fold]]:
-        """The folds that judge each round. One that leaves the score undefined cannot."""
-        target = samples.target
-        usable = [fold for fold in nest.inner if self.metric.defined_on(target.take(fold.test))]
-        if not usable:
-            return []
-        least = max(_LEAST_ROWS, _LEAST_ROWS_A_CLASS * len(target.stratum_names), samples.shape[1])
-        shares = [share for share in _ROW_SHARES if share * len(usable[0].train) >= least]
-        fewer_rows = [[_thinned(samples, usable[0], share)] for share in shares]
-        return fewer_rows + [usable[:count] for count in range(1, len(usable))]
+        return [*self.rounds.of(samples, nest, self.metric), nest.inner] if nest.inner else []
+
+    def _refined(
+        self, engine: Engine, tried: Entries, folds: dict[Nest, list[Fold]], label: str
+    ) -> Entries:
+        for _ in range(_REFINEMENTS):
+            ranked = self._ranked(engine, tried, folds, label)
+            tried = {key: key[1].with_neighbours(order) for key, order in ranked.items()}
+        return tried
 
     def _ranked(
-        self, engine: Engine, field: Field, folds: dict[Nest, list[Fold]], label: str
-    ) -> Field:
-        """Solves in the order of their best settings, each of which is put first in its solve."""
-        asked: dict[Fold, dict[Candidate, None]] = {}
-        for (nest, _), solves in field.items():
-            for fold in folds[nest]:
-                asked.setdefault(fold, {}).update(dict.fromkeys(c for s in solves for c in s))
-        if asked:
-            engine.run([(fold, list(candidates)) for fold, candidates in asked.items()], label)
+        self, engine: Engine, entries: Entries, folds: dict[Nest, list[Fold]], label: str
+    ) -> Entries:
+        """Solves in the order of their best settings, and on a tie in that of the grid."""
+        points = {
+            (nest, grid): [candidate for at in solves for candidate in grid.trials[at]]
+            for (nest, grid), solves in entries.items()
+        }
+        engine.run(requests_of((folds[nest], some) for (nest, _), some in points.items()), label)
         ranked = {}
-        for key, solves in field.items():
-            points = [candidate for solve in solves for candidate in solve]
-            merits = self.merits(engine, folds[key[0]], points).round(12)
-            losses = dict(zip(points, np.nan_to_num(-merits, nan=np.inf), strict=True))
-            solves = [sorted(solve, key=losses.__getitem__) for solve in solves]
-            ranked[key] = sorted(solves, key=lambda solve: losses[solve[0]])
+        for (nest, grid), solves in entries.items():
+            merits = self.merits(engine, folds[nest], points[nest, grid]).round(12)
+            losses = dict(zip(points[nest, grid], np.nan_to_num(-merits, nan=np.inf), strict=True))
+            least = {at: min(losses[candidate] for candidate in grid.trials[at]) for at in solves}
+            ranked[nest, grid] = sorted(sorted(solves), key=least.__getitem__)
         return ranked
 
 
-def _solves_by_method(candidates: list[Candidate]) -> dict[str, list[Solve]]:
-    grids: dict[str, dict[tuple, Solve]] = {}
+@dataclass(frozen=True, eq=False)
+class _Grid:
+    """A method's solves, each with the candidates that it serves."""
+
+    solves: list[list[Candidate]]
+
+    @property
+    def all(self) -> list[int]:
+        return list(range(len(self.solves)))
+
+    @cached_property
+    def trials(self) -> list[list[Candidate]]:
+        """What stands in for each solve's candidates until the last round."""
+        return [[candidate.abridged() for candidate in solve] for solve in self.solves]
+
+    @cached_property
+    def places(self) -> np.ndarray:
+        """(solves, axes): where each solve's value stands among those of its axis."""
+        firsts = [solve[0].params for solve in self.solves]
+        axes = []
+        for key in dict.fromkeys(key for params in firsts for key in params):
+            values = [params.get(key) for params in firsts]
+            are_numbers = all(isinstance(value, int | float) for value in values)
+            axes.append(
+                pd.factorize(
+                    np.array(values if are_numbers else list(map(repr, values))), sort=are_numbers
+                )[0]
+            )
+        return np.array([axis for axis in axes if axis.any()] or [self.all]).T
+
+    @cached_property
+    def coarse(self) -> list[int]:
+        """A few solves that cover the grid evenly."""
+        from scipy.stats.qmc import Halton
+
+        if len(self.solves) <= _FIRST_SOLVES:
+            return self.all
+        centres = (self.places + 0.5) / (self.places.max(axis=0) + 1)
+        left = self.all
+        chosen = []
+        for point in Halton(centres.shape[1], seed=0).random(_FIRST_SOLVES):
+            chosen.append(left.pop(int(np.abs(centres[left] - point).sum(axis=1).argmin())))
+        return chosen
+
+    def with_neighbours(self, order: list[int]) -> list[int]:
+        """These, and those one step along an axis from the first few."""
+        steps = [np.abs(self.places - self.places[at]).sum(axis=1) for at in order[:_LEADERS]]
+        return list(dict.fromkeys([*order, *np.flatnonzero(np.min(steps, axis=0) <= 1).tolist()]))
+
+
+def _grids_of(candidates: list[Candidate]) -> list[_Grid]:
+    grids: dict[str, dict[tuple, list[Candidate]]] = {}
     for candidate in candidates:
         grids.setdefault(candidate.name, {}).setdefault(candidate.families, []).append(candidate)
-    return {name: list(grid.values()) for name, grid in grids.items()}
+    return [_Grid(list(solves.values())) for solves in grids.values()]
 
 
-def _survivors(order: list[Solve]) -> list[Solve]:
-    return order[: max(_FINALISTS, round(_KEPT_SHARE * len(order)))]
-
-
-def _first_third(solves: list[Solve]) -> list[Solve]:
-    """A third of a large grid, drawn by hash, so that a widened grid draws much the same."""
-    count = max(_FIRST_SOLVES, round(_FIRST_SHARE * len(solves)))
-    drawn = sorted(range(len(solves)), key=lambda number: digest(repr(solves[number][0].families)))
-    return [solves[number] for number in sorted(drawn[:count])]
-
-
-def _with_neighbours(tried: list[Solve], grid: list[Solve]) -> list[Solve]:
-    """Those tried, and those that differ from a leader in one parameter; in the grid's order."""
-    known = {solve[0].families for solve in tried}
-    leaders = [s[0] for s in tried[:_FINALISTS]]
-    return [
-        solve
-        for solve in grid
-        if solve[0].families in known
-        or any(_adjoin(c, leader) for c in solve for leader in leaders)
-    ]
-
-
-def _adjoin(a: Candidate, b: Candidate) -> bool:
-    return (
-        sum(repr(a.params.get(key)) != repr(b.params.get(key)) for key in a.params | b.params) == 1
-    )
-
-
-def _thinned(samples: Samples, fold: Fold, share: float) -> Fold:
-    """The fold with a stratified share of its labelled training rows."""
-    taught = (fold.roles == TRAIN) & samples.target.known
-    strata = np.where(taught, samples.target.strata, -1)
-    roles = np.where(taught, UNUSED, fold.roles).astype(np.int8)
-    roles[stratified_sample(strata, round(share * np.count_nonzero(taught)), 0)] = TRAIN
-    return replace(fold, roles=roles)
+def _survivors(order: list[int], *, is_last: bool) -> list[int]:
+    return order[: _FINALISTS if is_last else max(_FINALISTS + 1, round(_KEPT_SHARE * len(order)))]

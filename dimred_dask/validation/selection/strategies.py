@@ -1,25 +1,34 @@
 """How a winner is picked: by inner folds alone."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.engine import Engine, Request
 from dimred_dask.engine.folds import Fold, Nest, rows_tested_in
 from dimred_dask.engine.trials import Trial
 from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.metric import Metric, has_rows
 from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.selection.calibrating import Calibrator
-from dimred_dask.validation.selection.default_method import expected_leads
+from dimred_dask.validation.selection.default_method import expected_leads, lead_variances
 
 Contests = Mapping[str, Sequence[Candidate]]  # each has one winner in each nest
 Rankings = dict[tuple[str, Nest], list[Candidate]]
 Merits = dict[Candidate, float]  # mean scores, signed so that the greater is the better
+
+
+@dataclass(frozen=True, eq=False)
+class Field:
+    """Who is left in a nest."""
+
+    finishers: list[Candidate]  # that are to be scored on all its inner folds
+    stopped: Sequence[Candidate] = ()  # of the methods without a finisher; each one's best first
 
 
 @dataclass(frozen=True)
@@ -43,32 +52,32 @@ class Strategy:
         """In each nest, each contest's candidates that worked: best first, ties as given."""
         everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
         fields = self.contenders(engine, nests, everyone, label)
-        asked: dict[Fold, dict[Candidate, None]] = {}
-        for nest, field in fields.items():
-            for fold in nest.inner:
-                asked.setdefault(fold, {}).update(dict.fromkeys(field))
-        engine.run([(fold, list(candidates)) for fold, candidates in asked.items()], label)
+        engine.run(
+            requests_of((nest.inner, field.finishers) for nest, field in fields.items()), label
+        )
         rankings = {}
         for nest, field in fields.items():
-            merits = dict(zip(field, self.merits(engine, nest.inner, field), strict=True))
+            scores = self.merits(engine, nest.inner, field.finishers)
+            merits = dict(zip(field.finishers, scores, strict=True))
             for name, candidates in contests.items():
                 worked = [c for c in candidates if not np.isnan(merits.get(c, np.nan))]
                 order = sorted(worked, key=lambda c: -round(merits[c], 12))
                 order = self._by_evidence(engine, nest.inner, order, merits)
-                rankings[name, nest] = self._by_size(engine, nest.inner, order, merits)
+                order = self._by_size(engine, nest.inner, order, merits)
+                entered = set(candidates)
+                rankings[name, nest] = order or [c for c in field.stopped if c in entered]
         return rankings
 
     def contenders(
         self, engine: Engine, nests: Sequence[Nest], everyone: list[Candidate], label: str
-    ) -> dict[Nest, list[Candidate]]:
-        """In each nest, those that are to be scored on all its inner folds."""
-        return dict.fromkeys(nests, everyone)
+    ) -> dict[Nest, Field]:
+        return dict.fromkeys(nests, Field(everyone))
 
-    def likely_fields(
-        self, grids: dict[str, list[Candidate]], n_folds: int
-    ) -> list[dict[str, list[Candidate]]]:
-        """For a forecast: on each inner fold, as many of each grid as will be scored there."""
-        return [grids] * n_folds
+    def likely_requests(
+        self, samples: Samples, nest: Nest, everyone: list[Candidate]
+    ) -> list[Request]:
+        """For a forecast: fits like those that ranking in this nest will take, and as many."""
+        return [(fold, everyone) for fold in nest.inner]
 
     def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
         if self.calibrator is None:
@@ -111,16 +120,27 @@ class Strategy:
         default = of_default[0]
         if not folds:
             return sorted(order, key=lambda candidate: candidate is not default)
+        leads = expected_leads(*self._leads_over(default, engine, folds, order, merits))
+        leads[order.index(default)] = 0
+        return [order[number] for number in np.argsort(-leads.round(12), kind="stable")]
+
+    def _leads_over(
+        self,
+        rival: Candidate,
+        engine: Engine,
+        folds: list[Fold],
+        order: list[Candidate],
+        merits: Merits,
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Each candidate's paired lead over one of them, in points of accuracy; its variance."""
         rows = rows_tested_in(folds)
         tested = engine.samples.target.take(rows)
         hits = np.array([tested.hits(engine.pooled(folds, candidate)) for candidate in order])
-        swings = hits.astype(np.int8) - hits[order.index(default)]
-        leads = np.array([merits[candidate] - merits[default] for candidate in order])
-        leads = self.metric.in_points_of_accuracy(leads, tested)
+        swings = hits.astype(np.int8) - hits[order.index(rival)]
+        leads = np.array([merits[candidate] - merits[rival] for candidate in order])
         by_class = self.metric.weighs_classes_equally
-        leads = expected_leads(engine.samples, rows, swings, leads, by_class=by_class)
-        leads[order.index(default)] = 0
-        return [order[number] for number in np.argsort(-leads.round(12), kind="stable")]
+        variances = lead_variances(engine.samples, rows, swings, by_class=by_class)
+        return self.metric.in_points_of_accuracy(leads, tested), variances
 
     def _by_size(
         self, engine: Engine, folds: list[Fold], order: list[Candidate], merits: Merits
@@ -155,3 +175,12 @@ def fold_scores(engine: Engine, folds: list[Fold], candidates: Sequence[Candidat
     keys = [candidate.key for candidate in candidates]
     by_fold = [[engine.fold_results[fold][key].score for key in keys] for fold in folds]
     return np.ascontiguousarray(np.array(by_fold, dtype=float).reshape(len(folds), len(keys)).T)
+
+
+def requests_of(wishes: Iterable[tuple[Sequence[Fold], Sequence[Candidate]]]) -> list[Request]:
+    """One request for each fold, which nests may share."""
+    asked: dict[Fold, dict[Candidate, None]] = {}
+    for folds, candidates in wishes:
+        for fold in folds:
+            asked.setdefault(fold, {}).update(dict.fromkeys(candidates))
+    return [(fold, list(candidates)) for fold, candidates in asked.items()]

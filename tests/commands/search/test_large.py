@@ -13,7 +13,7 @@ from dimred_dask import InputError, load_model, search
 from dimred_dask.blocks import matrix
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.commands.search import defaults, plan
-from dimred_dask.engine import candidates, costs, engine
+from dimred_dask.engine import candidates, engine, memory
 from dimred_dask.methods.core import routing, sizes
 from dimred_dask.steps.predictors import classifier as base
 from dimred_dask.steps.predictors.nearest import NearestNeighbors
@@ -28,12 +28,14 @@ FEW = {"methods": ["lda", "pca", "dagda"], "validation": {"outer": 2, "inner": 1
 def as_if_large(monkeypatch):
     for module, name, value in [
         (routing, "LONGEST_EXACT_SIDE", 200),
-        (plan, "LONGEST_EXACT_SIDE", 200),
+        (sizes, "SURELY_EXACT_SIDE", 200),
+        (plan, "LONG_SECONDS", np.inf),
         (routing, "MOST_EXACT_ROWS", 500),
         (candidates, "SURELY_EXACT_SIDE", 200),
+        (defaults, "_MANY_ROWS", 100),
         (defaults, "_MANY_VALUES", 1000),
         (defaults, "_AMPLE", 100),
-        (costs, "_MAX_LOADED_BYTES", 0),
+        (memory, "_MAX_LOADED_BYTES", 0),
     ]:
         monkeypatch.setattr(module, name, value)
     with dask.config.set({"dimred.block-bytes": 150_000}):
@@ -50,7 +52,7 @@ def test_the_default_search_runs_every_method_and_says_what_was_approximate(tmp_
     rough = summary["approximations"]
     assert summary["fits"]["failed"] == 0
     assert summary["methods"].keys() == set(defaults.DEFAULT_METHODS)
-    assert rough.keys() == {"ridge", "lda", "pca", "sflfda", "dagda", "rssdaie", "ispca", "lowrank"}
+    assert rough.keys() == set(defaults.DEFAULT_METHODS) - {"fisher+lda", "elasticnet", "random"}
     assert rough["dagda"].keys() == {"axes", "span", "neighbors"}
     assert summary["design"]["kind"] == "holdout"
     assert any("20% are held out" in note for note in summary["notes"])
@@ -62,6 +64,7 @@ def test_the_default_search_runs_every_method_and_says_what_was_approximate(tmp_
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_report")
 def test_folds_together_equal_folds_apart(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "_LONGEST_STREAMING_TASK", 0)
     search(X, labels=Y, out=tmp_path / "together", **FEW)
     monkeypatch.setattr(engine, "folds_at_once", lambda *_: 1)
     search(X, labels=Y, out=tmp_path / "apart", **FEW)

@@ -15,7 +15,7 @@ from sklearn.preprocessing import StandardScaler
 
 from dimred_dask import LDA, METHODS, FisherScore, InputError, Study, load_model, search
 from dimred_dask.commands.search import plan
-from dimred_dask.engine import costs, engine
+from dimred_dask.engine import engine, memory
 from dimred_dask.methods.core import stages
 from dimred_dask.metrics.ranking import ROC_AUC
 from dimred_dask.progress import watching
@@ -142,14 +142,16 @@ def test_an_interrupted_search_resumes_to_the_same_table(run, table, tmp_path):
     assert timeless(table("results")).equals(timeless(table("results", "whole")))
 
 
-@pytest.mark.parametrize("streamed", [False, True])
+@pytest.mark.parametrize("route", ["held", "read by each task", "spread"])
 def test_a_cluster_gives_the_table_of_one_process(
-    streamed, run, table, tmp_path, request, monkeypatch
+    route, run, table, tmp_path, request, monkeypatch
 ):
+    streamed = route != "held"
     settings = {"methods": GRID | {"fisher+lda": {"n_features_to_select": 4}}, "validation": SMALL}
     run(X, Y, out=tmp_path / "alone", **settings)
     request.getfixturevalue("client")
-    monkeypatch.setattr(costs, "_MAX_LOADED_BYTES", 0 if streamed else 2**30)
+    monkeypatch.setattr(memory, "_MAX_LOADED_BYTES", 0 if streamed else 2**30)
+    monkeypatch.setattr(memory, "_LONGEST_STREAMING_TASK", 0 if route == "spread" else 120)
     with dask.config.set(small_blocks(X, 11) if streamed else {}):
         run(X, Y, **settings)
     assert timeless(table("results")).equals(timeless(table("results", "alone")))
