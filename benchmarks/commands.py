@@ -1,5 +1,6 @@
 """Whole commands, measured as a user meets them."""
 
+import signal
 import subprocess
 import sys
 from typing import Any
@@ -8,16 +9,35 @@ from benchmarks.measure import Usage, measure
 from dimred_dask.blocks.cluster import connect
 
 
-def command(*arguments: object) -> Usage:
+def command(*arguments: object, python: str = sys.executable) -> Usage:
     """Run `dimred` unrecorded. The result is what it printed."""
 
     def run() -> str:
-        line = [sys.executable, "-m", "dimred_flows.cli", *map(str, arguments), "--no-tracking"]
-        done = subprocess.run(line, capture_output=True, text=True)
+        done = subprocess.run(_line(python, arguments), capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout
 
     return measure(run)
+
+
+def until_it_says(words: str, *arguments: object) -> Usage:
+    """Run `dimred` only until it prints these words as a note."""
+    line = _line(sys.executable, arguments)
+    started = []
+
+    def wait() -> None:
+        started.append(process := subprocess.Popen(line, stderr=subprocess.PIPE, text=True))
+        assert any(words in printed for printed in process.stderr)
+
+    try:
+        return measure(wait)
+    finally:
+        started[0].send_signal(signal.SIGINT)
+        started[0].communicate()
+
+
+def _line(python: str, arguments: tuple) -> list[str]:
+    return [python, "-P", "-m", "dimred_flows.cli", *map(str, arguments), "--no-tracking"]
 
 
 def on_two_workers(memory_limit: str, *arguments: object) -> tuple[Usage, int]:

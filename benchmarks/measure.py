@@ -40,12 +40,13 @@ class Usage:
     result: Any
     cpu: float  # seconds
     cpu_self: float  # this process's share
+    cpu_command: float  # and that of the first child that it started, such as a command
     wall: float  # seconds
     peak_total: int  # resident bytes of all processes together
     peak_self: int  # resident bytes of this process
     peak_child: int  # resident bytes of the largest descendant
-    peak_command: int  # and of the largest child, such as a command
-    peak_worker: int  # and of the largest of their descendants
+    peak_command: int  # and of the largest child that it started, such as a command
+    peak_worker: int  # and of the largest of the others
 
     def __str__(self) -> str:
         return f"{self.cpu:.3g} s CPU, {self.wall:.3g} s wall, {self.peak_total / 2**20:.0f} MiB"
@@ -68,7 +69,9 @@ def _measure_once(func: Callable[[], Any]) -> Usage:
         sampler.done.set()
         sampler.join()
     own = time.process_time() - before - sampler.own_cpu
-    return Usage(result, own + sampler.children_cpu(), own, wall, *sampler.peaks)
+    return Usage(
+        result, own + sampler.children_cpu(), own, sampler.command_cpu(), wall, *sampler.peaks
+    )
 
 
 class _Sampler(threading.Thread):
@@ -93,6 +96,10 @@ class _Sampler(threading.Thread):
     def children_cpu(self) -> float:
         return sum(cpu - self._cpu_before.get(pid, 0.0) for pid, cpu in self._cpu.items())
 
+    def command_cpu(self) -> float:
+        new = [pid for pid in self._cpu if pid not in self._cpu_before]
+        return self._cpu[new[0]] if new else 0.0
+
     def _sample(self, *, relist: bool = True) -> None:
         me, near, far = psutil.Process(), [0], [0]
         if relist:
@@ -100,7 +107,8 @@ class _Sampler(threading.Thread):
         for child in self._descendants:
             with suppress(psutil.Error):
                 self._cpu[child.pid] = sum(child.cpu_times()[:2])
-                (near if child.ppid() == me.pid else far).append(child.memory_info().rss)
+                is_new = child.pid not in getattr(self, "_cpu_before", self._cpu)
+                (near if child.ppid() == me.pid and is_new else far).append(child.memory_info().rss)
         own = me.memory_info().rss
         now = own + sum(near + far), own, max(near + far), max(near), max(far)
         self.peaks = tuple(map(max, self.peaks, now))

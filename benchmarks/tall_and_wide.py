@@ -35,7 +35,7 @@ def _cells(folder: Path) -> Iterator[Row]:
     work = "Default search of sparse counts, 100,000 x 20,000"
     ours, rows = _searched(work, folder / "run", data)
     yield from rows
-    yield Row(work, "CPU time over one arpack PCA's", ours.cpu / peer.cpu, None, 60, str(peer))
+    yield Row(work, "CPU time over one arpack PCA's", ours.cpu / peer.cpu, None, 12, str(peer))
 
 
 def _faces(folder: Path) -> Iterator[Row]:

@@ -23,7 +23,8 @@ class Candidate:
 
     @property
     def scored_steps(self) -> tuple[Step, ...]:
-        return *self.transforms, self.clustering or self.classifier
+        last = self.clustering or self.classifier
+        return self.transforms if last is None else (*self.transforms, last)
 
     @property
     def saved_steps(self) -> tuple[Step, ...]:

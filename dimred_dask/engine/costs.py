@@ -65,7 +65,7 @@ def _unit(candidates: list[Candidate], size: Size) -> Unit:
     for candidate in candidates:
         keys: tuple[str, ...] = ()
         is_early = True  # until a reducer makes the input this unit's own
-        for step, arriving in zip(candidate.scored_steps, candidate.sizes(size), strict=True):
+        for step, arriving in zip(candidate.scored_steps, candidate.sizes(size), strict=False):
             if (solve := (*keys, step.family)) not in solved:
                 solved.add(solve)
                 cost = step.cost(arriving)

@@ -16,13 +16,20 @@ from dimred_dask import (
     DimredWarning,
     InputError,
     LowRankScore,
+    WeightedRidge,
 )
 from dimred_dask.blocks.arrays import as_matrix
-from dimred_dask.kernels import lanczos
+from dimred_dask.kernels import lanczos, shifted_systems
+from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.scatter_product import ScatterProduct
 from dimred_dask.methods.core import base, routing
 from dimred_dask.methods.core.base import Projector
-from dimred_dask.methods.linear import elastic_net
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.methods.linear import elastic_net, ridge
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.predictors.linear import Linear
+from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
 from tests.samples import blobs, counts, gap, stored
 
 COUNTS, TYPES = counts(600, 300)
@@ -106,6 +113,57 @@ def test_lda_solves_the_exact_problem(n_rows, reg):
     assert exact.approximation_ is None
 
 
+@pytest.mark.parametrize("form", ["sparse", "dense", "rows", "columns"])
+@pytest.mark.parametrize("restarts", [False, True])
+def test_ridge_solves_the_dense_formulas_at_its_penalties(form, restarts, tmp_path, monkeypatch):
+    monkeypatch.setattr(shifted_systems, "BASIS_BYTES", 0 if restarts else 2**28)
+    X = forms(tmp_path)[form]
+    y = TYPES[: X.shape[0]]
+    rows = DENSE[: len(y)]
+    found = WeightedRidge(solver="iterative").fit(X, y)
+    shares = 1 / (4 * np.bincount(y)[y])
+    centred = rows - shares @ rows
+    members = []
+    weights = ridge._feature_weights(column_moments(as_matrix(rows), y), 4)
+    for w, penalty in zip(weights, found.penalties_, strict=True):
+        scatter = (centred * w).T * shares @ (centred * w)
+        system = scatter + penalty * scatter.trace() / len(y) * np.eye(300)
+        members.append(
+            w[:, None] * np.linalg.solve(system, (centred * w).T * shares @ np.eye(4)[y])
+        )
+    expected = np.mean(members, axis=0)
+    outputs = centred @ expected
+    assert np.linalg.norm(centred @ found.components_.T - outputs) < 0.01 * np.linalg.norm(outputs)
+    exact = WeightedRidge(solver="exact").fit(X, y)
+    assert np.abs(np.log10(found.penalties_ / exact.penalties_))[:2].max() < 0.6
+    assert np.mean(found.predict(DENSE) == exact.predict(DENSE)) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("method", "size", "solver"),
+    [
+        (WeightedRidge, Size(16_000, 5000, 12, 0.06), "iterative"),
+        (LDA, Size(16_000, 5000, 12, 0.06), "iterative"),
+        (WeightedRidge, Size(2000, 20_000, 33), None),
+        (SFLFDA, Size(16_000, 5000, 12, 0.06), None),
+    ],
+)
+def test_a_fit_takes_the_cheaper_route_only_to_the_same_model(method, size, solver, monkeypatch):
+    monkeypatch.setattr(routing, "lack_of_room", lambda *_, **__: "")
+    assert routing.Routing(streamed=False).settings(method(), size).get("solver") == solver
+
+
+def test_the_linear_classifier_needs_no_dense_copy():
+    with dask.config.set({"dimred.block-bytes": 20_000}):
+        samples = Samples(as_matrix(LOGS), Classes.numbered(TYPES))
+        exact, found = (
+            Linear(ClassifierOptions(), iterates).fit(samples) for iterates in (False, True)
+        )
+        assert np.linalg.norm(found.weights - exact.weights) < 0.05 * np.linalg.norm(exact.weights)
+        assert_allclose(found.predict(samples).probabilities, found.label(DENSE).probabilities)
+    assert found.details()["approximation"]["solve"]["converged"]
+
+
 def test_lda_takes_class_shares_and_refuses_no_ridge():
     shares = 0.8 * np.eye(4)[TYPES] + 0.05
     exact, found = (LDA(solver=s).fit(LOGS, memberships=shares) for s in ("exact", "iterative"))
@@ -121,7 +179,7 @@ def test_a_solver_that_runs_out_of_passes_warns(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::dimred_dask.DimredWarning")
-@pytest.mark.parametrize("name", sorted({*PROJECTORS} - {"pca", "lda", "sflfda"}))
+@pytest.mark.parametrize("name", sorted({*PROJECTORS} - {"pca", "lda", "sflfda", "ridge"}))
 def test_a_projection_is_its_exact_self_on_the_axes_and_class_means(name, monkeypatch):
     monkeypatch.setattr(base, "N_AXES", 10)
     X, y = blobs(150, 40, spread=0.5)

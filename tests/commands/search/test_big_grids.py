@@ -8,11 +8,26 @@ import pandas as pd
 import pytest
 
 from dimred_dask import Study, load_model, progress, search
+from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.commands.search import budget
 from dimred_dask.commands.search import run as searching
-from dimred_dask.engine.trials import Trial
+from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.engine import Engine
+from dimred_dask.engine.trials import FoldResult, Trial
+from dimred_dask.methods.graph.dagda import DAGDA
+from dimred_dask.methods.subclass import admm
+from dimred_dask.metrics.accuracy import ACCURACY
 from dimred_dask.progress import TimeLeft
-from dimred_dask.validation.selection import halving
+from dimred_dask.settings.validation import Validation
+from dimred_dask.steps.predictors.classifier import ClassifierOptions
+from dimred_dask.steps.predictors.nearest import NearestCentroid
+from dimred_dask.steps.reducers import Reducer
+from dimred_dask.steps.registry import points
+from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
+from dimred_dask.validation.selection import rounds
+from dimred_dask.validation.selection.halving import Halving
+from dimred_dask.validation.splits import make_splits
 from tests.samples import blobs
 
 X, Y = blobs(90, 10, spread=0.6)
@@ -46,7 +61,7 @@ def test_halving_keeps_each_nests_own_leaders(tmp_path):
 
 def test_halving_starts_tall_data_on_fewer_rows(tmp_path, monkeypatch):
     seen, run = set(), Trial.run
-    monkeypatch.setattr(halving, "_LEAST_ROWS", 10)
+    monkeypatch.setattr(rounds, "_FIRST_ROWS", (10, 80))
     monkeypatch.setattr(
         Trial, "run", lambda *args: seen.add((len(args[2].train), len(args[3]))) or run(*args)
     )
@@ -54,8 +69,43 @@ def test_halving_starts_tall_data_on_fewer_rows(tmp_path, monkeypatch):
     folds, grid = {"holdout": 0.5, "inner": 1}, {"reg": np.geomspace(0.01, 10, 20).tolist()}
     settings = {"methods": {"lda": grid}, "classifiers": ["centroid"], "validation": folds}
     search(tall, labels=y, out=tmp_path, strategy="halving", **settings)
-    assert [count for _, count in sorted(seen)][:4] == [20, 20, 5, 5]
-    assert min(seen)[0] < 1000 / 15
+    most = {size: max(count for n, count in seen if n == size) for size, _ in sorted(seen)}
+    assert min(most) <= 80
+    assert (most[min(most)], most[max(size for size in most if size < 1100)]) == (20, 3)
+
+
+def test_halving_climbs_to_the_best_of_a_large_grid_in_few_trials(monkeypatch):
+    """On a smooth hill of scores over 1,000 points."""
+    axis = np.geomspace(0.01, 100, 10).tolist()
+    top = np.log([axis[7], axis[2], axis[4]])
+    everyone = [
+        Candidate("dagda", point, (Reducer(DAGDA, point),), NearestCentroid(ClassifierOptions()))
+        for point in points({"t": axis, "sigma": axis, "reg": axis})
+    ]
+
+    def hill(trial, samples, fold, candidates):
+        for candidate in candidates:
+            height = -np.sum((np.log(list(candidate.params.values())) - top) ** 2)
+            yield candidate.key, FoldResult(height)
+
+    monkeypatch.setattr(Trial, "run", hill)
+    samples = Samples(as_matrix(X), Classes.numbered(Y))
+    engine = Engine(samples, Trial(ACCURACY))
+    nest = make_splits(samples, Validation()).final
+    best = Halving(ACCURACY).rank(engine, [nest], {"": everyone}, "")["", nest][0]
+    assert np.log(list(best.params.values())) == pytest.approx(top)
+    assert engine.n_computed < 3000 / 30
+
+
+def test_halving_solves_only_its_finalists_in_full(tmp_path, monkeypatch):
+    limits, solve = [], admm.solve
+    monkeypatch.setattr(admm, "solve", lambda *args: limits.append(args[2]) or solve(*args))
+    grid = {"lambda1": [1e-3, 0.01, 0.1, 1.0, 10.0], "lambda2": [1e-4, 1e-3], "max_iter": 15}
+    settings = STUDY | {"methods": {"rssdaie": grid}}
+    summary = search(X, labels=Y, out=tmp_path, strategy="halving", **settings)
+    assert limits.count(10) > limits.count(15) > 0
+    assert summary["best"]["params"]["max_iter"] == 15
+    assert load_model(tmp_path).diagnostics["n_iter"] > 10
 
 
 @pytest.mark.parametrize("strategy", ["full", "halving"])

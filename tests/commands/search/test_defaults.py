@@ -19,7 +19,11 @@ from dimred_dask.steps.predictors.linear import Linear
 from dimred_dask.steps.preprocessing.automatic import reading_of
 from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import Classes
-from dimred_dask.validation.selection.default_method import expected_leads
+from dimred_dask.validation.selection.default_method import (
+    expected_leads,
+    lead_variances,
+    needed_leads,
+)
 from tests.samples import blobs, write_table
 
 pytestmark = pytest.mark.usefixtures("no_report")
@@ -109,8 +113,9 @@ def test_a_sample_or_two_is_no_evidence_among_hundreds(gained, lost, wins):
     samples = Samples(as_matrix(np.zeros((400, 1))), Classes.numbered(np.arange(400) % 2))
     swings = np.zeros((1, 400))
     swings[0, :gained], swings[0, -lost:] = 1, -1
-    (lead,) = expected_leads(samples, np.arange(400), swings, swings.mean(axis=1), by_class=False)
-    assert (lead > 0) == wins
+    variances = lead_variances(samples, np.arange(400), swings, by_class=False)
+    assert (expected_leads(swings.mean(axis=1), variances) > 0) == wins
+    assert (swings.mean() > needed_leads(variances)) == wins
 
 
 @pytest.mark.parametrize("method", ["ridge", "lda"])

@@ -4,13 +4,21 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from scipy import sparse
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from dimred_dask import InputError, load_model, search
+from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.commands.search.defaults import with_suitable_design
 from dimred_dask.commands.search.methods_paragraph import methods_paragraph
 from dimred_dask.commands.search.verdict import search_verdict
+from dimred_dask.settings.study import Study
+from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.reducers import Reducer
+from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
+from dimred_dask.validation.splits import k_parts
 from tests.samples import blobs
 
 X, Y = blobs(60, 6, spread=0.7)
@@ -159,3 +167,45 @@ def test_a_last_fit_that_fails_falls_to_the_runner_up(run, monkeypatch):
     summary = run(*blobs(60, 6, spread=3), methods={"lda": {"reg": 1}, "pca": {"n_components": 1}})
     assert summary["best"]["method"] == "pca"
     assert "of lda, failed in the last fit: no convergence" in " ".join(summary["notes"])
+
+
+@pytest.mark.parametrize(
+    ("shape", "rarest", "design"),
+    [
+        ((16_000, 5000), 1000, {"holdout": 0.2, "inner": 1}),
+        ((1_000_000, 30), 1000 * 100, {"holdout": 0.2, "inner": 1}),
+        ((20_000, 5000), 20, {"outer": 3, "inner": 1}),
+        ((2000, 20_000), 600, {}),
+        ((8000, 30), 3000, {}),
+    ],
+)
+def test_many_samples_get_fewer_folds(shape, rarest, design):
+    y = np.where(np.arange(shape[0]) < rarest, 0, 1 + np.arange(shape[0]) % 4)
+    samples = Samples(as_matrix(sparse.csr_array(shape)), Classes.numbered(y))
+    study, _ = with_suitable_design(Study(data="-"), samples)
+    assert study.validation == Validation(**design)
+
+
+def test_thousands_of_groups_are_dealt_whole_into_even_folds():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(3000), rng.integers(1, 9, 3000))
+    y = rng.choice(3, 3000, p=[0.7, 0.28, 0.02])[groups]
+    samples = Samples(
+        as_matrix(np.zeros((len(y), 1))), Classes.numbered(y), columns={"group": groups}
+    )
+    parts = k_parts(samples, np.ones(len(y), dtype=bool), 5, seed=0)
+    assert sum(len(np.unique(groups[rows])) for rows in parts) == 3000
+    counts = np.array([np.bincount(y[rows]) for rows in parts])
+    assert np.abs(counts - counts.mean(axis=0)).max() <= 8
+
+
+@pytest.mark.slow
+def test_very_many_classes_keep_the_run_folder_small(tmp_path):
+    X, y = blobs(2400, 20, n_classes=600, spread=2)
+    result = search(X, labels=y, methods=["lda"], classifiers=["linear"], out=tmp_path)
+    table = result.predictions
+    assert table.shape[1] < 30
+    is_right = table["label"] == table["predicted"]
+    assert is_right.equals(table["label_probability"] == table["predicted_probability"])
+    assert sum(file.stat().st_size for file in tmp_path.rglob("*")) < 2.5 * 8 * 2400 * 600
+    assert (tmp_path / "figures" / "roc.svg").exists()
