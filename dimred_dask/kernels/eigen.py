@@ -28,7 +28,10 @@ def significant(scatter: np.ndarray, cut: float = RANK_CUT) -> Spectrum:
     """The eigenpairs of a semi-definite matrix with values above `cut` times the largest."""
     diagonal = scatter.diagonal()
     lengths = np.sqrt(np.abs(diagonal))
-    if np.all(np.abs(scatter - np.diag(diagonal)) <= np.outer(1e-12 * lengths, lengths)):
+    may_be_diagonal = np.all(np.abs(scatter[0, 1:]) <= 1e-12 * lengths[0] * lengths[1:])
+    if may_be_diagonal and np.all(
+        np.abs(scatter - np.diag(diagonal)) <= np.outer(1e-12 * lengths, lengths)
+    ):
         # No correlation exceeds 1e-12, as in principal scores, which every wide fit starts from.
         order = np.argsort(-diagonal, kind="stable")
         spectrum = Spectrum(diagonal[order], np.eye(len(scatter))[:, order])

@@ -61,7 +61,7 @@ class ScatterProduct:
         W = (factors * V).astype(np.float32, order="C")
         c = (offsets @ V).astype(np.float32)
         if self.is_sparse:
-            func = partial(_sparse_product, _panels(W), _panels(c[None])[:, 0])
+            func = partial(_sparse_product, panels_of(W), panels_of(c[None])[:, 0])
         else:
             func = partial(_dense_product, W, c)
         products, sums = self._pass(func, self.weights.astype(np.float32))
@@ -75,7 +75,9 @@ class ScatterProduct:
         if not self.single:
             return times(self.centred, V).collect()
         W = (self.form.factors[:, None] * V).astype(np.float32, order="C")
-        func = partial(_sparse_scores, _panels(W)) if self.is_sparse else partial(_dense_scores, W)
+        func = (
+            partial(_sparse_scores, panels_of(W)) if self.is_sparse else partial(_dense_scores, W)
+        )
         return np.concatenate(self._pass(func))[:, : V.shape[1]] + self.form.offsets @ V
 
     def _pass(self, func: Callable, *aligned: np.ndarray) -> Any:
@@ -111,7 +113,7 @@ def _dense_product(
     return product.astype(np.float64), sums
 
 
-def _panels(columns: np.ndarray) -> np.ndarray:
+def panels_of(columns: np.ndarray) -> np.ndarray:
     """(n, width) as (panels, n, 16), padded with zeros."""
     from dimred_dask.kernels.sparse_panels import WIDTH
 

@@ -1,4 +1,4 @@
-"""B' (B W + c) for a sparse block B and a panel W of 16 columns.
+"""Products of a sparse block B with panels of 16 columns.
 
 Numba does not vectorise a loop of fixed length 16 reliably, so a row of a panel is written as one
 machine vector. This module imports Numba, and so is itself imported only when it is needed.
@@ -53,6 +53,18 @@ def gather_panel(
     for i in range(len(T)):
         _gather(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
     return T
+
+
+@compiled
+def spread_panel(
+    indptr: np.ndarray, indices: np.ndarray, values: np.ndarray, T: np.ndarray, n_columns: int
+) -> np.ndarray:
+    """B' T. All is float32."""
+    panel = _aligned(n_columns)
+    panel[:] = 0
+    for i in range(len(T)):
+        _scatter(indices, values, indptr[i], indptr[i + 1], panel, T[i])  # type: ignore[call-arg]
+    return panel
 
 
 @compiled

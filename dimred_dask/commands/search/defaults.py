@@ -105,8 +105,11 @@ def usual_table(
     classifier = own_classifier(name, bool(asked.covariates))
     if asked.classifiers is None and classifier:
         table["classifiers"] = [classifier]
-    if asked.classifiers is None and name == "none" and not prefilters:
-        table["classifiers"] = ["linear"]  # The others would need a dense copy of the data.
+    is_bulky = not prefilters or (size.is_wide_and_slow and "unit_rows" not in reading.steps)
+    if asked.classifiers is None and name == "none" and is_bulky:
+        table["classifiers"] = [
+            "linear"
+        ]  # Distances in so many features cost much, and tell little.
     parts = name.split("+")
     for part in filter(METHODS.__contains__, parts):
         prefix = f"{part}__" if len(parts) > 1 else ""

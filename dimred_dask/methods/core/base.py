@@ -35,7 +35,6 @@ from dimred_dask.metrics.metric import Metric
 
 Grid = dict[str, list[Any]]
 
-_SLOW_SECONDS = 0.8
 PREFILTERED = 500  # features, where a costly solver is given only some
 
 
@@ -242,9 +241,8 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
 
     @classmethod
     def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:
-        is_worthwhile = cls._is_as_good_on_axes and size.product + size.eigen > _SLOW_SECONDS
-        is_wide = size.n_features > size.n_samples > 5 * N_AXES
-        return {"solver": ["iterative"]} if is_worthwhile and is_wide and not exact else {}
+        is_worthwhile = cls._is_as_good_on_axes and size.is_wide_and_slow
+        return {"solver": ["iterative"]} if is_worthwhile and not exact else {}
 
     def _solve_within(self, span: Span) -> Any:
         return self._solve(self._compared(span.data))

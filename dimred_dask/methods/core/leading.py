@@ -5,14 +5,23 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimred_dask.blocks.derived import times, transposed_times
+from dimred_dask.blocks.layout import SURELY_EXACT_SIDE, is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sparse_form import sparse_form
+from dimred_dask.blocks.state import can_hold
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.eigen import RANK_CUT, Spectrum, significant
 from dimred_dask.kernels.lanczos import leading_axes
 from dimred_dask.kernels.scatter_product import ScatterProduct
 from dimred_dask.methods.core.results import Projection
-from dimred_dask.methods.core.stages import class_spread, column_spread, labelled
+from dimred_dask.methods.core.sizes import Size
+from dimred_dask.methods.core.stages import (
+    class_spread,
+    column_spread,
+    coordinates,
+    labelled,
+    principal,
+)
 from dimred_dask.methods.core.training import TrainingSet, stage
 
 N_AXES = 100
@@ -70,6 +79,14 @@ def leading(data: TrainingSet, count: int, centre: bool = True) -> Spectrum:
     return Spectrum(values[:rank], axes.spectrum.vectors[:, :rank])
 
 
+def scores_on(data: TrainingSet, directions: np.ndarray) -> Matrix:
+    """The centred rows times some directions; if large and sparse, as precisely as the axes are."""
+    X = centred_view(data)
+    if is_small(*X.shape) or not (sparse_form(X) and can_hold(X, directions.shape[1])):
+        return times(X, directions)
+    return Matrix.holding(ScatterProduct(X, scatter_trace(data)).scores(directions))
+
+
 @stage
 def class_offsets(data: TrainingSet) -> np.ndarray:
     """Rows sqrt(class size) (class mean - mean), of a set whose rows are all labelled."""
@@ -98,10 +115,21 @@ class Span:
         return replace(inner, mean=mean, components=components, details=details)
 
 
+def _axes(data: TrainingSet, count: int) -> np.ndarray:
+    """Exact ones, where other methods need the Gram matrix anyway."""
+    size = Size(*data.shape)
+    if not (
+        data.matrix.is_held_dense and size.is_wide_and_slow and size.short <= SURELY_EXACT_SIDE
+    ):
+        return leading(data, count).vectors
+    rank = len(principal(data).values)
+    return coordinates(data).lift(np.eye(rank, min(count, rank)))
+
+
 @stage
 def leading_span(data: TrainingSet, n_axes: int, with_means: bool) -> Span:
     """The span of the leading axes and, if asked, of the labelled rows' class means."""
-    basis = leading(data, n_axes).vectors
+    basis = _axes(data, n_axes)
     n_axes = basis.shape[1]
     if with_means:
         offsets = class_offsets(labelled(data))
@@ -109,7 +137,7 @@ def leading_span(data: TrainingSet, n_axes: int, with_means: bool) -> Span:
         if (share := np.sum(rest**2)) > _SINGLE_CUT * np.sum(offsets**2):
             beyond = significant(rest @ rest.T, _SINGLE_CUT * np.sum(offsets**2) / share)
             basis = np.hstack([basis, rest.T @ (beyond.vectors / np.sqrt(beyond.values))])
-    scores = data.with_matrix(times(centred_view(data), basis))
+    scores = data.with_matrix(scores_on(data, basis))
     share = float(column_spread(scores).within.sum() / scatter_trace(data))
     axes = f"{n_axes} axes and the class means" if with_means else f"{n_axes} axes"
     data.cache.note(

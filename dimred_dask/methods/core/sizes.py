@@ -14,6 +14,8 @@ from dimred_dask.kernels.cost import ENTRIES, FLOPS, sweep_seconds
 _SOLVER_SQUARES = 8
 _TASK_SQUARES = 5
 _PANEL_ENTRIES = 4e8  # a second, of a sparse product with 16 columns
+_LEAST_SLOW_SIDE = 500
+_SLOW_SECONDS = 0.8
 _SPARSE_PRICE = 6  # of a stored entry, in dense ones
 
 
@@ -53,6 +55,12 @@ class Size:
     def is_large_and_sparse(self) -> bool:
         """Whether products with it cost far less than a dense copy or a square matrix would."""
         return self.density <= DENSEST and self.short > SURELY_EXACT_SIDE
+
+    @property
+    def is_wide_and_slow(self) -> bool:
+        """Whether its Gram matrix is affordable, but a few solves with that are felt."""
+        is_wide = self.n_features > self.n_samples > _LEAST_SLOW_SIDE
+        return is_wide and self.product + self.eigen > _SLOW_SECONDS
 
     @property
     def rank(self) -> int:

@@ -64,7 +64,6 @@ class PCA(Projector):
     """
 
     _citation = "Hotelling (1933), Journal of Educational Psychology 24"
-    _is_as_good_on_axes = True
 
     def __init__(
         self,

@@ -68,7 +68,9 @@ def wide_ridges(
     is_slow = Size(*X.shape).product > _SLOW_SECONDS
     for gram in X.reduce_columns(partial(_grams, is_slow), weights.T):
         report_progress("ridge regressions", len(duals), len(weights))
-        spectrum = significant(roots * gram * roots.T)
+        gram *= roots
+        gram *= roots.T
+        spectrum = significant(gram)
         U = spectrum.vectors
         values = spectrum.values
         loadings = U.T @ classes.targets(y)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dimred_dask.blocks.derived import materialize, times
+from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Entrywise, Matrix
 from dimred_dask.errors import InputError
@@ -14,7 +14,7 @@ from dimred_dask.kernels.moments import cross_product
 from dimred_dask.kernels.sampling import at_most
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.base import Grid, Selector
-from dimred_dask.methods.core.leading import leading
+from dimred_dask.methods.core.leading import leading, scores_on
 from dimred_dask.methods.core.results import Scores, iteration_details
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import column_spread
@@ -210,7 +210,8 @@ def _leading_rows(data: TrainingSet, rank: int) -> np.ndarray:
     found = leading(data, rank, centre=False)
     rank = len(found.values)
     data.cache.note("model", f"The rank was fixed at {rank}, with no outlying rows.", rank=rank)
-    return times(data.matrix, found.vectors / np.sqrt(found.values)).collect()
+    directions = found.vectors / np.sqrt(found.values)
+    return scores_on(data, directions).collect() + column_spread(data).mean @ directions
 
 
 @stage

@@ -16,6 +16,7 @@ from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.kernels.compiled import compiled
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.pairs import row_bands
+from dimred_dask.kernels.scatter_product import panels_of
 from dimred_dask.kernels.totals import reciprocal
 
 _TILE = 512
@@ -71,6 +72,9 @@ def _block_energy(
     right: np.ndarray,
     positions: range,
 ) -> tuple[np.ndarray, int]:
+    if sparse.issparse(B):
+        links = _links(left, right, self_links - positions.start, threshold)
+        return _sparse_energy(links, A, B), int(links.any())
     energy = np.zeros(A.shape[1])
     n_links = 0
     for rows in (
@@ -115,10 +119,22 @@ def _wide_energy(links: np.ndarray, sample: np.ndarray, block: np.ndarray) -> np
     return np.column_stack([_tile_energy(links, A, block), np.einsum("ij,ij->j", A, A)])
 
 
-def _tile_energy(links: np.ndarray, A: Block, B: Block) -> np.ndarray:
-    linked = links @ B
-    crossed = (A * linked).sum(axis=0) if sparse.issparse(A) else np.einsum("ij,ij->j", A, linked)
+def _tile_energy(links: np.ndarray, A: np.ndarray, B: np.ndarray) -> np.ndarray:
+    crossed = np.einsum("ij,ij->j", A, links @ B)
     return links.sum(axis=1) @ A**2 + links.sum(axis=0) @ B**2 - 2 * crossed
+
+
+def _sparse_energy(links: np.ndarray, A: Block, B: Block) -> np.ndarray:
+    """The same, with the one costly product in float32."""
+    from dimred_dask.kernels.sparse_panels import WIDTH, spread_panel
+
+    entries = B.indptr, B.indices, B.data.astype(np.float32)
+    crossed = np.zeros(A.shape[1])
+    for number, panel in enumerate(panels_of(links.T.astype(np.float32))):
+        linked = spread_panel(*entries, panel, B.shape[1])
+        rows = A[number * WIDTH : (number + 1) * WIDTH].tocoo()
+        crossed += np.bincount(rows.col, rows.data * linked[rows.col, rows.row], len(crossed))
+    return links.sum(axis=1) @ A.power(2) + links.sum(axis=0) @ B.power(2) - 2 * crossed
 
 
 def _links(

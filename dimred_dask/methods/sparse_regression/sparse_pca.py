@@ -1,15 +1,14 @@
 """SPCA, CSPCA and ISPCA: keep the features from which all the others can be rebuilt."""
 
 from dataclasses import replace
-from math import ceil
 
 import numpy as np
 
-from dimred_dask.blocks.derived import materialize, times
+from dimred_dask.blocks.derived import materialize
 from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.totals import row_norms
 from dimred_dask.methods.core.base import PREFILTERED, Grid, Selector, feature_count, rank_features
-from dimred_dask.methods.core.leading import N_AXES, centred_view, leading, scatter_trace
+from dimred_dask.methods.core.leading import N_AXES, centred_view, leading, scatter_trace, scores_on
 from dimred_dask.methods.core.results import Scores, iteration_details
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import centred, column_spread, gram, principal
@@ -33,15 +32,15 @@ class _SelfRepresentation(Selector):
     max_iter: int
     tol: float
 
-    def _norms(self, data: TrainingSet, name: str, beta: Penalty) -> Scores:
-        """W's row norms, with the parameter `name` as alpha."""
+    def _norms(self, data: TrainingSet, name: str, beta: Penalty, kept: bytes = b"") -> Scores:
+        """W's row norms, with the parameter `name` as alpha; of all columns, or the `kept`."""
         penalties = name, getattr(self, name), beta
-        return _row_norms(data, self._iterates, *penalties, self.max_iter, self.tol)
+        return _row_norms(data, kept, self._iterates, *penalties, self.max_iter, self.tol)
 
     def _iterative_cost(self, size: Size) -> Cost:
         step = 8 * Size(size.n_samples + 4 * size.n_features, N_AXES).product
         stages = len(self._penalties) / 2
-        return Cost(ceil(stages) * size.axes, self.max_iter * step * stages)
+        return Cost(size.axes, self.max_iter * step * stages)
 
     def _cost(self, size: Size) -> Cost:
         step = 7 * size.product + size.eigen + 2 * size.scan
@@ -314,8 +313,7 @@ class ISPCA(_SelfRepresentation):
         first = self._norms(data, "first_alpha", 0.0)
         order = rank_features(first.values, column_spread(data).within == 0)
         kept = np.sort(order[: feature_count(float(self.keep), len(order))])
-        survivors = _columns(data, kept.tobytes(), self._iterates)
-        second = self._norms(survivors, "alpha", self.beta)
+        second = self._norms(data, "alpha", self.beta, kept.tobytes())
         values = first.values - 2 * first.values.max()
         values[kept] = second.values
         return replace(second, values=values, notes=first.notes + second.notes)
@@ -335,15 +333,20 @@ class ISPCA(_SelfRepresentation):
 
 
 @stage
-def _columns(data: TrainingSet, kept: bytes, iterates: bool) -> TrainingSet:
-    view = data.matrix.take(columns=np.frombuffer(kept, dtype=np.intp))
-    return data.with_matrix(view if iterates else materialize(view))
-
-
-@stage
-def _problem(data: TrainingSet, iterates: bool) -> tuple[solver.Problem, float]:
-    floor = solver.DELTA * np.sqrt(column_spread(data).within.sum() / data.shape[0])
-    problem = _modelled(data, floor) if iterates else _exact(data, floor)
+def _problem(data: TrainingSet, kept: bytes, iterates: bool) -> tuple[solver.Problem, float]:
+    columns = np.frombuffer(kept, dtype=np.intp) if kept else slice(None)
+    floor = solver.DELTA * np.sqrt(column_spread(data).within[columns].sum() / data.shape[0])
+    problem: solver.Problem
+    if iterates:
+        problem = (
+            _modelled(data).of_columns(columns, floor)
+            if kept
+            else replace(_modelled(data), floor=floor)
+        )
+    elif kept:
+        problem = _exact(data.with_matrix(materialize(data.matrix.take(columns=columns))), floor)
+    else:
+        problem = _exact(data, floor)
     return problem, problem.largest_useful_alpha()
 
 
@@ -355,10 +358,11 @@ def _exact(data: TrainingSet, floor: float) -> solver.Problem:
     return solver.Exact(centred(data), floor, spectrum.vectors * np.sqrt(spectrum.values))
 
 
-def _modelled(data: TrainingSet, floor: float) -> solver.Problem:
+@stage
+def _modelled(data: TrainingSet) -> Modelled:
     found = leading(data, N_AXES)
     X = centred_view(data)
-    scores = times(X, found.vectors).collect()
+    scores = scores_on(data, found.vectors).collect()
     by_row = row_norms(X) ** 2 - np.einsum("ij,ij->i", scores, scores)
     by_column = column_spread(data).within - found.vectors**2 @ found.values
     data.cache.note(
@@ -367,12 +371,13 @@ def _modelled(data: TrainingSet, floor: float) -> solver.Problem:
         "their other correlations.",
         variance_share=float(found.values.sum() / scatter_trace(data)),
     )
-    return Modelled(found.vectors, scores, np.maximum(by_row, 0), np.maximum(by_column, 0), floor)
+    return Modelled(found.vectors, scores, np.maximum(by_row, 0), np.maximum(by_column, 0), 0.0)
 
 
 @stage
 def _row_norms(
     data: TrainingSet,
+    kept: bytes,
     iterates: bool,
     name: str,
     alpha: Penalty,
@@ -380,10 +385,11 @@ def _row_norms(
     max_iter: int,
     tol: float,
 ) -> Scores:
-    problem, alpha_max = _problem(data, iterates)
+    problem, alpha_max = _problem(data, kept, iterates)
     alpha, beta = (_AUTO_SHARE * alpha_max if p == "auto" else float(p) for p in (alpha, beta))
     norms, history, converged = solver.solve(problem, alpha, beta, max_iter, tol)
     varying = column_spread(data).within > 0
+    varying = varying[np.frombuffer(kept, dtype=np.intp)] if kept else varying
     notes: tuple[str, ...] = ()
     if alpha >= alpha_max or norms.max() < 10 * solver.DELTA:
         notes = (

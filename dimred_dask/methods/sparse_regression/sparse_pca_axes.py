@@ -37,6 +37,13 @@ class Modelled:
     def shape(self) -> tuple[int, int]:
         return len(self.scores), len(self.axes)
 
+    def of_columns(self, columns: np.ndarray | slice, floor: float) -> "Modelled":
+        """The same model of some of the features, with orthonormal axes again."""
+        axes, triangle = np.linalg.qr(self.axes[columns])
+        rests = self.column_rests[columns]
+        share = rests.sum() * reciprocal(self.column_rests.sum())
+        return Modelled(axes, self.scores @ triangle.T, share * self.row_rests, rests, floor)
+
     def largest_useful_alpha(self) -> float:
         lengths = np.sqrt(np.einsum("ij,ij->i", self.scores, self.scores) + self.row_rests)
         S, psi = self._scatter(reciprocal(lengths))
