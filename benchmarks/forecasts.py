@@ -1,4 +1,4 @@
-"""What `--dry-run` says of ten varied jobs, beside what they then take."""
+"""What `--dry-run` says of eleven varied jobs, beside what they then take."""
 
 import re
 import tempfile
@@ -28,6 +28,10 @@ _JOBS = {
     "ALLAML, 20 permutations": ("ALLAML.mat", "--methods fisher+lda --permutations 20"),
     "sparse 7,000 x 20,000, none": ("wide.h5ad", f"--methods none {_HOLDOUT} {_WORKERS}"),
     "sparse 20,000 x 5,000, pca and lda": ("cells.h5ad", f"--methods pca,lda {_WORKERS}"),
+    "300 x 450,000, ridge and lda": (
+        "methylation.npz",
+        f"{_HOLDOUT} --methods ridge,lda {_WORKERS}",
+    ),
     "500,000 x 50, pca and lda": ("tall.npz", f"--methods pca,lda {_WORKERS}"),
 }
 
@@ -45,6 +49,8 @@ def run(tiny: bool) -> Iterator[Row]:
 def write_inputs(folder: Path) -> None:
     inputs.write_counts(folder / "wide.h5ad", *inputs.counts(7000, 20_000))
     inputs.write_counts(folder / "cells.h5ad", *inputs.counts(20_000, 5000))
+    X, y = inputs.classes(300, 450_000)
+    np.savez(folder / "methylation.npz", X=X.astype(np.float32), y=y)
     np.savez(folder / "tall.npz", **dict(zip("Xy", inputs.classes(500_000, 50), strict=True)))
 
 

@@ -33,7 +33,7 @@ from dimred_dask.validation.class_sizes import class_sizes
 from dimred_dask.validation.splits import Splits
 
 MAX_POINTS = 200_000
-LONG_SECONDS = 45  # on one core, as estimated
+LONG_SECONDS = 60  # on one core, as estimated
 
 # A default method is left out if it would take longer than both of these.
 _AFFORDABLE_SECONDS = 1200
