@@ -12,7 +12,7 @@ import numpy as np
 
 from benchmarks.commands import command
 from benchmarks.inputs import DATA
-from benchmarks.measure import Row
+from benchmarks.measure import Row, cpu_ratio, measure
 from dimred_dask.commands.common.workplace import workplace
 from dimred_dask.commands.search.setup import set_up
 from dimred_dask.data.memory import Given
