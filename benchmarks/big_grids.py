@@ -22,7 +22,9 @@ from dimred_dask.settings.study import Study
 _SETS = ("ORL.mat", "colon.mat", "GLIOMA.mat")
 _ALL_FIVE = "rssdaie,ispca,dagda,sflfda,lowrank"
 _RUN, _RUNS = 20, 4
-_FEW_FOLDS = 'classifiers = ["1nn"]\n[validation]\nholdout = 0.2\ninner = 1'
+_FEW_FOLDS = (
+    'preprocess = ["standardize"]\nclassifiers = ["1nn"]\n[validation]\nholdout = 0.2\ninner = 1'
+)
 _PENALTIES, _POWERS = [1e-4, 1e-3, 1e-2, 0.1, 1.0], [1e-6, 1e-4, 1e-2, 1.0, 1e2, 1e4, 1e6]
 _PARTS = {
     "rssdaie": (

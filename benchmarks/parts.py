@@ -23,6 +23,7 @@ GENERATED = [
     "coverage.of_clusters",
     "coverage.within_donors",
     "coverage.of_the_jackknife",
+    "outcomes.coverage",
     "refusals.simulated",
 ]
 PUBLIC = [  # These read the public data sets.
@@ -50,6 +51,11 @@ PUBLIC = [  # These read the public data sets.
     "accuracy",
     "accuracy_elsewhere",
     "shuffled",
+    "outcomes",
+    "outcomes.shuffled",
+    "outcomes.cost",
+    "outcomes.many_cells",
+    "outcomes.assays",
     "cohorts",
     "cohorts.batches_and_novel_classes",
     "clusters",

@@ -23,6 +23,7 @@ from .methods.catalogue import MCFS as MCFS
 from .methods.catalogue import METHODS as METHODS
 from .methods.catalogue import NPE as NPE
 from .methods.catalogue import PCA as PCA
+from .methods.catalogue import PLS as PLS
 from .methods.catalogue import RSLDA as RSLDA
 from .methods.catalogue import RSSDAIE as RSSDAIE
 from .methods.catalogue import SDA as SDA
@@ -33,6 +34,7 @@ from .methods.catalogue import SRCFS as SRCFS
 from .methods.catalogue import SSDA as SSDA
 from .methods.catalogue import UDFS as UDFS
 from .methods.catalogue import UDP as UDP
+from .methods.catalogue import CorrelationScore as CorrelationScore
 from .methods.catalogue import ElasticNetSelector as ElasticNetSelector
 from .methods.catalogue import FisherScore as FisherScore
 from .methods.catalogue import LaplacianScore as LaplacianScore

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from upath import UPath
@@ -13,6 +14,7 @@ from dimred_dask.model.model import Model
 from dimred_dask.report.live import live_in_program
 from dimred_dask.settings.base import as_input_error
 from dimred_dask.settings.lookups import Comparison
+from dimred_dask.settings.reading import ReadOptions
 from dimred_dask.settings.study import Study
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import Location, locate
@@ -33,7 +35,7 @@ def search(data: Any = None, **settings: Any) -> "SearchResult":
     Parameters
     ----------
     data : Study, path, array, sparse matrix, DataFrame, AnnData or Dataset
-        The samples, or a whole study.
+        The samples, or a whole study. A list of paths, a dict or MuData is several matrices.
     **settings
         The fields of `Study` and of its `validation`, as the command's flags name them. `labels`
         and `groups` may be arrays, and `label_column` and the like may name columns of the frame
@@ -157,10 +159,18 @@ def compare(runs: Iterable[Any], *, out: Location = "dimred-comparison") -> "Com
 
 def _run(name: str, data: Any, keywords: dict[str, Any], **held: Any) -> Any:
     """Data in memory is copied to the result's folder, and its settings name that copy."""
+    if data is None and keywords.get("assays"):
+        data = next(iter(ReadOptions(assays=keywords["assays"]).assays.values())).data
     if data is None:
         raise InputError(f"{name} needs data: a path, an array, a DataFrame or an AnnData.")
     command = commands()[name]
+    if isinstance(data, list | tuple) and data and all(map(is_path, data)):
+        keywords = keywords | {"assays": list(data)}
+        data = data[0]
     given = take_given(data, keywords)
+    if keywords.get("assays") and not given.is_file:  # The copy holds them all.
+        assays = ReadOptions(assays=keywords.pop("assays")).assays
+        given = replace(given, data={name: assay.data for name, assay in assays.items()})
     path = data if given.is_file else locate(keywords["out"]) / WORK / "data"
     with as_input_error(command.settings):
         settings = command.settings._from_flat(keywords | {"data": path})

@@ -22,9 +22,12 @@ class Guard:
     allowed: list[Check] = field(default_factory=list)
     tolerated: list[Check] = field(default_factory=list)  # by the job itself, which measures them
     alarms: list[str] = field(default_factory=list)
+    classes_are: str = ""  # where they only stand in for the outcome
 
     def refuse(self, check: Check, cause: str, way_on: str) -> None:
         """Raise `InputError`, unless the user has allowed this."""
+        if self.classes_are and "classes" in cause:
+            cause += f" The classes here are {self.classes_are}."
         if check in self.allowed:
             self.alarms.append(f"Warning: --allow {check} was given. {cause}")
         elif check in self.tolerated:

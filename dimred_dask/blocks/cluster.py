@@ -48,6 +48,8 @@ def connect(
 
     With no argument, DASK_SCHEDULER_ADDRESS, if it is set, names the scheduler.
     """
+    import distributed  # noqa: F401  Defaults that it adds inside `config.set` would go with that.
+
     from dimred_dask.blocks.faults import closed_if_deserted, cluster_faults
 
     if not (scheduler or workers or memory_limit):

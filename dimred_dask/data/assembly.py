@@ -1,15 +1,18 @@
 """From a path and options to a data set: read the file, join its sheets, settle its features."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from upath import UPath
 
+from dimred_dask.data.assays import Part, as_in_training, own_names, parts_of_input, side_by_side
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset, Origin
 from dimred_dask.data.features.settling import settle_features
+from dimred_dask.data.features.sheet_columns import without_sheet_columns
 from dimred_dask.data.files import existing, reading
 from dimred_dask.data.formats.arrays import read_sample
 from dimred_dask.data.formats.folders import holds_images, read_folder
@@ -20,16 +23,29 @@ from dimred_dask.data.images.networks import Network
 from dimred_dask.data.limits import require_shape
 from dimred_dask.data.memory import Given, is_path, read_object
 from dimred_dask.data.missing import values_without
-from dimred_dask.data.names import as_categories, as_names, folded
+from dimred_dask.data.names import as_categories, as_names, as_text, folded
 from dimred_dask.data.samples.labels import annotate
 from dimred_dask.data.samples.sheets import read_sheet
 from dimred_dask.data.tables.columns import ID_LIKE, NOT_MEASURED, ROW_NUMBERS, TEXT
 from dimred_dask.data.tables.table import no_values
 from dimred_dask.errors import InputError, listing
 from dimred_dask.settings.reading import ReadOptions
-from dimred_dask.storage.paths import Location, is_sample
+from dimred_dask.storage.paths import Location, data_stem, is_sample
 
 Names = Sequence[str] | np.ndarray
+
+
+@dataclass(frozen=True)
+class Known:
+    """What a saved model knows of the data that it takes."""
+
+    features: Names | None = None
+    roles: Mapping[str, str] = field(default_factory=dict)
+    network: Network | None = None
+    has_assays: bool = False
+
+
+NOTHING_KNOWN: Known = Known()
 
 
 def file_of(source: Location | Given) -> UPath | None:
@@ -50,45 +66,90 @@ def holds_image_files(location: Location) -> bool:
 def open_input(
     source: Location | Given,
     options: ReadOptions,
-    known_features: Names | None = None,
-    known_roles: dict[str, str] | None = None,
-    known_network: Network | None = None,
+    known: Known = NOTHING_KNOWN,
     embeddings: UPath | None = None,
 ) -> Contents:
     """Read all but the numbers of an input, and those too if its format leaves no choice.
 
-    What is `known` is a saved model's. The folder `embeddings` keeps any network's features.
+    The folder `embeddings` keeps any network's features.
     """
     given = source if isinstance(source, Given) else Given(source)
-    path = file_of(given) or UPath(given.name, protocol="")
     request = Request(
-        path,
+        file_of(given) or UPath(given.name, protocol=""),
         options,
         read_sheet(options.labels, options.encoding) if options.labels else given.sheet,
         read_sheet(options.memberships, options.encoding) if options.memberships else None,
-        None if known_features is None else np.asarray(known_features, dtype=object),
-        known_roles or {},
-        known_network,
+        None if known.features is None else np.asarray(known.features, dtype=object),
+        known.roles,
+        known.network,
     )
+    parts = parts_of_input(given, options)
+    if parts or known.has_assays:
+        contents = _several(parts, given, request, known)
+        id_column = options.id_column if request.has_sample_sheet else None
+        request = request.with_options(features_from=None, id_column=id_column)
+        contents = settle_features(contents, request)
+    else:
+        contents = _one(given, request)
+    contents = annotate(given.with_columns(contents), request)
+    if 0 in contents.values.shape:
+        raise no_values(request.path)
+    notes = (*contents.notes, *_column_notes(contents, request))
+    return embedded(replace(contents, notes=tuple(dict.fromkeys(notes))), request, embeddings)
+
+
+def _one(given: Given, request: Request) -> Contents:
+    """One matrix, with its features settled."""
+    path = request.path
     with reading(path):
         if not is_path(given.data):
             contents = read_object(given.data, request)
         else:
             contents = (read_sample if is_sample(path) else reader_for(path))(request)
-    if options.samples_in not in (None, contents.samples_in):
+    if request.options.samples_in not in (None, contents.samples_in):
         raise InputError(
             f"{path} has its samples in {contents.samples_in}, as its format "
             f"({contents.format}) requires. Leave out --samples-in."
         )
     require_shape(path, contents.values.shape)
-    if 0 not in contents.values.shape:
-        contents = _with_codes_missing(contents, options.missing_values)
-        contents = contents if contents.pictures else settle_features(contents, request)
-        contents = annotate(given.with_columns(contents), request)
     if 0 in contents.values.shape:
         raise no_values(path)
-    notes = (*contents.notes, *_column_notes(contents, request))
-    return embedded(replace(contents, notes=tuple(dict.fromkeys(notes))), request, embeddings)
+    contents = _with_codes_missing(contents, request.options.missing_values)
+    return contents if contents.pictures else settle_features(contents, request)
+
+
+def _several(parts: dict[str, Part], given: Given, request: Request, known: Known) -> Contents:
+    """For a model of several matrices, one file is one of those, unless it holds them all."""
+    if request.options.embed:
+        raise InputError("--embed takes pictures alone. Ingest them with it, and join the store.")
+    features = request.known_features
+    read = {}
+    for name, (part, options) in (
+        parts or {data_stem(given.name): (given, request.options)}
+    ).items():
+        own = replace(
+            request,
+            path=file_of(part) or UPath(f"the matrix {name}", protocol=""),
+            options=options,
+            known_features=None if features is None else own_names(features),
+        )
+        contents = _one(part, own)
+        names = contents.feature_names
+        if not parts and names is not None and pd.Index(names).isin(known.features or ()).any():
+            return contents
+        if own.sheet is not None and own.has_sample_sheet:
+            contents = without_sheet_columns(contents, list(own.sheet.columns), own)
+        read[name] = contents
+    if features is not None and not known.has_assays:
+        raise InputError("The model takes one matrix. Give only that, or choose it with --matrix.")
+    contents = side_by_side(read if features is None else as_in_training(read, features))
+    require_shape(request.path, contents.values.shape)
+    shared = getattr(given.data, "obs", None)  # of MuData
+    if shared is not None:
+        shared = shared[~shared.index.duplicated()].reindex(contents.sample_ids)
+        columns = {str(name): as_text(shared[name]) for name in shared}
+        contents = replace(contents, columns=columns | contents.columns)
+    return replace(contents, missing_values=tuple(request.options.missing_values))
 
 
 def as_dataset(contents: Contents, X: Any) -> Dataset:
@@ -123,6 +184,8 @@ def as_dataset(contents: Contents, X: Any) -> Dataset:
             contents.pictures,
             contents.holds_counts,
             contents.missing_values,
+            contents.subset,
+            contents.assays,
         ),
         columns,
         _Columns(contents.annotation, as_names),

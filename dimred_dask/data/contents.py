@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -46,7 +46,7 @@ class Request:
         group = None if options._is_ungrouped() else options.group_column
         chosen = {"label": label, "group": group, "fold": options.fold_column}
         named = {role: column for role, column in chosen.items() if column is not None}
-        return named | options._other_roles()
+        return named | options._where_roles() | options._other_roles()
 
     @cached_property
     def listed_ids(self) -> np.ndarray | None:
@@ -88,6 +88,8 @@ class Contents:
     unmeasured: dict[str, np.ndarray] = field(default_factory=dict)  # what kind: which features
     network: Network | None = None  # that made the values
     pictures: Pictures | None = None  # for a network
+    subset: dict[str, Any] = field(default_factory=dict)  # any `where`, and `classes` with members
+    assays: dict[str, bool] = field(default_factory=dict)  # of each matrix: `holds_counts`
 
     def noting(self, *notes: str) -> "Contents":
         return replace(self, notes=(*self.notes, *notes))

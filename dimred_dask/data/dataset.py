@@ -26,6 +26,8 @@ class Origin:
     pictures: "Pictures | None" = field(default=None, compare=False)  # those, unless from a store
     holds_counts: bool = False  # whether the layout says that its values are counts of reads
     missing_values: tuple[str, ...] = ()  # the codes that were read as missing
+    subset: dict[str, Any] = field(default_factory=dict)  # any `where`, and `classes` with members
+    assays: dict[str, bool] = field(default_factory=dict)  # of each matrix: `holds_counts`
     edition: "Edition | None" = field(default=None, compare=False)  # if it is read in place
 
 

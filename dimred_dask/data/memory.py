@@ -20,6 +20,7 @@ from dimred_dask.data.samples.sheets import Sheet, sheet_of
 from dimred_dask.data.tables.columnar import frame_table
 from dimred_dask.data.values import values_of
 from dimred_dask.errors import InputError, unknown
+from dimred_dask.settings.outcome import EVENT
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +48,9 @@ class Given:
     def with_columns(self, contents: Contents) -> Contents:
         """Add the labels and groups."""
         arrays = {"label": None if self.sheet else self.labels, "group": self.groups}
+        fields: Any = getattr(getattr(self.labels, "dtype", None), "names", None) or ()
+        if len(fields) == 2 and self.labels.dtype[0].kind == "b":  # as scikit-survival has them
+            arrays |= {EVENT: self.labels[fields[0]], "label": self.labels[fields[1]]}
         for role, values in arrays.items():
             if values is not None:
                 name = f"given {role}" if role in contents.columns else role
@@ -199,4 +203,6 @@ def _dataset_contents(data: Dataset) -> Contents:
         pictures=data.origin.pictures,
         holds_counts=data.origin.holds_counts,
         missing_values=data.origin.missing_values,
+        subset=data.origin.subset,
+        assays=data.origin.assays,
     )

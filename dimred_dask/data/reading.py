@@ -1,7 +1,7 @@
 """Reading any input into a `Dataset`, and saying what was understood."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from dimred_dask.blocks.cluster import machine_memory
 from dimred_dask.blocks.layout import is_small
-from dimred_dask.data.assembly import Names, as_dataset, open_input
+from dimred_dask.data.assembly import NOTHING_KNOWN, Known, as_dataset, open_input
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import Given, take_given
 from dimred_dask.data.spill import in_threads
@@ -43,6 +43,8 @@ def read(
     embed: Location | None = None,
     unlisted: Literal["drop", "keep"] = "drop",
     long: str | Sequence[Column] | None = None,
+    where: str | Sequence[str] | Mapping[str, Any] = (),
+    classes: str | Sequence[str] | Mapping[str, Any] = (),
 ) -> Dataset:
     """Read a data file or an object in memory, with its labels, into samples by features.
 
@@ -52,7 +54,8 @@ def read(
     Parameters
     ----------
     path : path, URL, array, sparse matrix, DataFrame, AnnData or Dataset
-        A file or folder in any layout of the manual's page on inputs, or `sample:NAME`.
+        A file or folder in any layout of the manual's page on inputs, or `sample:NAME`. A dict of
+        those, or MuData, is several matrices of the same samples.
     labels : path, URL, DataFrame or array, optional
         A sample sheet, joined by id; or a CLS file, a list of labels or an array, paired by
         position. A Series with the samples' own index is joined by that.
@@ -92,6 +95,10 @@ def read(
         Whether samples that the sheet does not list are left out, or kept without a label.
     long : sequence of three str or int, optional
         The columns of the sample, the feature and the value, in a table with a row for each value.
+    where : str, sequence of str or dict
+        Conditions such as "stage=I,II". Only the samples that meet them all are read.
+    classes : str, sequence of str or dict
+        The classes to read, such as ["A", "B"]; or merged, as {"case": ["A", "B"], "control": "C"}.
 
     Returns
     -------
@@ -119,11 +126,9 @@ def read(
     return read_with(given, options)
 
 
-def read_with(
-    given: Given, options: ReadOptions, *, known_features: Names | None = None
-) -> Dataset:
-    """Do what `read` does. A model's `known_features` can show which way round a table is."""
-    contents = open_input(given, options, known_features)
+def read_with(given: Given, options: ReadOptions, known: Known = NOTHING_KNOWN) -> Dataset:
+    """Do what `read` does. What a model knows can show which way round a table is."""
+    contents = open_input(given, options, known)
     values = contents.values
     if values.stored is not None:
         return as_dataset(contents, values.stored)
@@ -161,6 +166,7 @@ def describe(path: Location, options: ReadOptions) -> dict[str, Any]:
         "first_features": _first_three(data.feature_names),
         "feature_annotation": list(data.annotation),
         "image_shape": list(data.image_shape) if data.image_shape else None,
+        "assays": list(data.origin.assays),
         "left_out": data.origin.left_out,
         "network": data.origin.network and str(data.origin.network),
         "notes": list(data.notes),

@@ -22,13 +22,12 @@ from dimred_dask.blocks.layout import (
 )
 from dimred_dask.blocks.sources import Block
 from dimred_dask.blocks.standby import scale_out
-from dimred_dask.data.assembly import Names, as_dataset, file_of, open_input
+from dimred_dask.data.assembly import NOTHING_KNOWN, Known, as_dataset, file_of, open_input
 from dimred_dask.data.contents import Contents, Request
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.formats.arrays import read_zarr
 from dimred_dask.data.formats.registry import reader_for
 from dimred_dask.data.formats.stored import KIND, MATRIX, finish_store, read_store
-from dimred_dask.data.images.networks import Network
 from dimred_dask.data.memory import Given
 from dimred_dask.data.samples.headings import (
     are_dates,
@@ -57,6 +56,7 @@ def ingest(source: Location | Given, out: Location, options: ReadOptions) -> Dat
     path = locate(out)
     file = file_of(source)
     inputs = [given for given in (file, options.labels, options.memberships) if given]
+    inputs += [assay.data for assay in options.assays.values()]
     require_inputs_spared([path], inputs, path)
     return _write_store(partial(open_input, source, options), file, path)
 
@@ -65,10 +65,7 @@ def open_for_job(
     source: Location | Given,
     folder: Location,
     options: ReadOptions,
-    *,
-    known_features: Names | None = None,
-    known_roles: dict[str, str] | None = None,
-    known_network: Network | None = None,
+    known: Known = NOTHING_KNOWN,
 ) -> Dataset:
     """Open an input for a job: in memory, where it is, or else ingested to `folder`.
 
@@ -79,9 +76,7 @@ def open_for_job(
     file = file_of(source)
     in_place = file is not None and reader_for(file) in (read_store, read_zarr)
     edition = Edition.of(file) if file is not None and in_place else None
-    contents = open_input(
-        source, options, known_features, known_roles, known_network, folder.parent / EMBEDDINGS
-    )
+    contents = open_input(source, options, known, folder.parent / EMBEDDINGS)
     X = contents.values.stored
     small = _is_small(contents.values)
     if not small:

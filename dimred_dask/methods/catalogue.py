@@ -7,10 +7,16 @@ from dimred_dask.methods.fisher.sflfda import LFDA, SFLFDA
 from dimred_dask.methods.graph.dagda import DAGDA, DAGDNE, DNE, SLDA
 from dimred_dask.methods.graph.locality import LPP, NPE, UDP
 from dimred_dask.methods.linear.elastic_net import ElasticNetSelector
+from dimred_dask.methods.linear.pls import PLS
 from dimred_dask.methods.linear.ridge import WeightedRidge
 from dimred_dask.methods.scores.laplacian import SRCFS, LaplacianScore
 from dimred_dask.methods.scores.low_rank import LowRankScore
-from dimred_dask.methods.scores.simple_scores import FisherScore, RandomSelection, VarianceScore
+from dimred_dask.methods.scores.simple_scores import (
+    CorrelationScore,
+    FisherScore,
+    RandomSelection,
+    VarianceScore,
+)
 from dimred_dask.methods.scores.sparse_score import SparseScore
 from dimred_dask.methods.sparse_regression.mcfs import MCFS
 from dimred_dask.methods.sparse_regression.sparse_pca import CSPCA, ISPCA, SPCA
@@ -37,6 +43,7 @@ METHODS: dict[str, type[Method]] = {
     "lda": LDA,
     "pca": PCA,
     "ridge": WeightedRidge,
+    "pls": PLS,
     "ispca": ISPCA,
     "cspca": CSPCA,
     "spca": SPCA,
@@ -48,6 +55,7 @@ METHODS: dict[str, type[Method]] = {
     "sparse": SparseScore,
     "variance": VarianceScore,
     "fisher": FisherScore,
+    "correlation": CorrelationScore,
     "elasticnet": ElasticNetSelector,
     "random": RandomSelection,
 }

@@ -19,6 +19,7 @@ INFLATION = 2
 WIDE_INFLATION = 3
 
 _UNSEEN_ERRORS = 2  # as Agresti and Coull (1998) add to a share
+_WIDEST_LOG = 10  # where nothing shows how a score varies
 _MANY_SAMPLES = 10_000
 _FRACTIONS = {1: "", 2: "half ", 3: "a third of ", 4: "a quarter of "}
 
@@ -86,6 +87,28 @@ class Jackknife(IntervalRule):
     def described(self, estimate: Estimate, unit: str) -> str:
         doubled = ", with the variance doubled" if estimate.is_nested else ""
         return f"a jackknife over the {unit} that allows for two unseen errors{doubled}"
+
+
+@dataclass(frozen=True)
+class JackknifeOfLogs(IntervalRule):
+    """For a score of squared or absolute errors, whose distance from perfect is skewed.
+
+    Such errors are never all 0 by luck, so no unseen ones are allowed for.
+    """
+
+    perfect: float
+
+    def __call__(self, estimate: Estimate) -> Interval:
+        score = estimate.score()
+        distances = np.maximum(np.abs(estimate.jackknife_scores() - self.perfect), 1e-300)
+        half = jackknife_half_width(np.log(distances), INFLATION if estimate.is_nested else 1)
+        factors = np.exp(min(half, _WIDEST_LOG) * np.array([-1, 1]))
+        ends = np.clip(self.perfect + (score - self.perfect) * factors, *estimate.bounds)
+        return Interval(score, float(ends.min()), float(ends.max()))
+
+    def described(self, estimate: Estimate, unit: str) -> str:
+        doubled = ", with the variance doubled" if estimate.is_nested else ""
+        return f"a jackknife over the {unit}, on the log of the error{doubled}"
 
 
 @dataclass(frozen=True)

@@ -60,6 +60,7 @@ class Metric:
     needs_probabilities: bool = False
     judges_calibration: bool = False  # so that probabilities are calibrated before it is taken
     pools_folds: bool = True  # or else it is a mean over the folds
+    has_units: bool = False  # those of the outcome
     clusters: bool = False  # whether k-means takes the classifier's place
 
     def __call__(self, target: Target, prediction: Prediction) -> float:
@@ -73,8 +74,8 @@ class Metric:
 
     @property
     def is_share(self) -> bool:
-        """Whether it runs from 0 to 1 as accuracy does, and so reads as a percentage."""
-        return self.bounds == (0, 1) and self.greater_is_better
+        """Whether it is a share of samples, as accuracy is, and so reads as a percentage."""
+        return self.target is Classes and self.bounds == (0, 1) and self.greater_is_better
 
     def chance(self, target: Target) -> float:
         """The score to expect of predictions that know nothing of the features."""
@@ -92,7 +93,7 @@ class Metric:
         if isinstance(target, Classes) and target.positive is not None:
             positive = f" for {target.names[target.positive]!r}"
         title = self.title.replace("{positive}", positive)
-        return Scale(title, self.greater_is_better, self.is_share)
+        return Scale(title, self.greater_is_better, self.is_share, self.has_units)
 
 
 def register(metric: Metric) -> Metric:

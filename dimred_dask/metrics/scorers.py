@@ -7,13 +7,31 @@ from typing import Any
 
 import numpy as np
 
-from dimred_dask.errors import InputError, unknown
+from dimred_dask.errors import InputError, listing, unknown
 from dimred_dask.metrics import metrics
 from dimred_dask.metrics.metric import Metric
 from dimred_dask.targets.classes import Classes, ClassPrediction
+from dimred_dask.targets.continuous import Continuous
 from dimred_dask.targets.target import Target
 
 Scorer = Callable[[Any, Any, Any], float]  # of an estimator, X and y
+
+
+_USUAL = {"classes": "balanced_accuracy", "continuous": "r2", "survival": "c_index"}
+
+
+def metric_of_outcome(scoring: str | Scorer | None, outcome: str) -> Metric:
+    """The one that is named, which must serve this outcome; or else the usual one."""
+    metric = metric_for(scoring or _USUAL[outcome])
+    if metric.name not in metrics() and outcome == Continuous.outcome:
+        return _metric_of_a_regressor(metric)
+    if metric.target.outcome != outcome:
+        suited = [name for name, other in metrics().items() if other.target.outcome == outcome]
+        raise InputError(
+            f"--scoring {metric.name} is for --outcome {metric.target.outcome}, and this outcome "
+            f"is {outcome}. Use {listing(suited, 12)}."
+        )
+    return metric
 
 
 def metric_for(scoring: str | Scorer) -> Metric:
@@ -62,6 +80,12 @@ def _metric_of(name: str, scorer: Scorer) -> Metric:
     )
 
 
+def _metric_of_a_regressor(metric: Metric) -> Metric:
+    assert isinstance(metric.formula, _ScorerFormula)
+    formula = _RegressionFormula(metric.formula.scorer, gives_probabilities=False)
+    return Metric(metric.name, metric.title, formula, Continuous, defined_on=formula.is_defined_on)
+
+
 @dataclass(frozen=True)
 class _ScorerFormula:
     scorer: Scorer
@@ -86,6 +110,16 @@ class _ScorerFormula:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # of classes that are never predicted, and the like
             return float(self.scorer(replay, np.arange(len(target))[:, None], labels[target.codes]))
+
+
+class _RegressionFormula(_ScorerFormula):
+    def strictly(self, target: Any, prediction: Any) -> float:
+        from sklearn.dummy import DummyRegressor
+
+        replay = DummyRegressor()
+        replay.predict = lambda X: prediction.values
+        with warnings.catch_warnings(action="ignore"):
+            return float(self.scorer(replay, np.arange(len(target))[:, None], target.values))
 
 
 @dataclass(frozen=True)

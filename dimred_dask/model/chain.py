@@ -6,10 +6,11 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
+from dimred_dask.data.assembly import Known
 from dimred_dask.data.images.networks import Network
 from dimred_dask.model.novelty import Novelty
 from dimred_dask.model.shift.check import ShiftCheck
-from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.predictors.calibration import AnyCalibration
 from dimred_dask.steps.predictors.classifier import Labeller
 from dimred_dask.steps.protocol import Fitted, RankedFeatures
 
@@ -33,14 +34,18 @@ class FittedChain:
     n_features: int
     feature_names: list[str] | None
     diagnostics: dict[str, Any]
+    outcome: str | None = None
+    subset: dict[str, Any] = field(default_factory=dict)
+    assays: list[str] = field(default_factory=list)
     image_shape: list[int] | None = None
     image_order: Literal["C", "F"] = "C"
     _steps: tuple[Fitted, ...]
     _classifier: Labeller | None
     _extent: Extent
     _ranked: RankedFeatures | None
-    _calibration: Calibration | None = None
+    _calibration: AnyCalibration | None = None
     _roles: dict[str, str] = field(default_factory=dict)  # the columns of labels, batches and so on
+    _event_value: str | None = None  # that means an event, if the user had to say
     _network: Network | None = None  # whose features of pictures it takes
     _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
     _shift: ShiftCheck = field(default_factory=ShiftCheck)
@@ -58,3 +63,7 @@ def feature_table(model: FittedChain) -> pd.DataFrame:
     return pd.DataFrame(
         {"method": model.method, "feature": features, "rank": ranks, "score": scores}
     )
+
+
+def known_input(model: FittedChain) -> Known:
+    return Known(model.feature_names, model._roles, model._network, bool(model.assays))

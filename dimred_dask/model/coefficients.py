@@ -4,7 +4,9 @@ import numpy as np
 
 from dimred_dask.model.chain import FittedChain
 from dimred_dask.steps.lineage import used_columns
+from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.predictors.logistic import Softmax
+from dimred_dask.steps.predictors.regression import LinearScore
 from dimred_dask.steps.reductions import Project
 
 
@@ -14,9 +16,9 @@ def coefficients(model: FittedChain) -> np.ndarray:
         f"This model, {model.method} with {model.diagnostics.get('classifier')}, is not linear, "
         "and so has no coef_. To get one that is, give classifiers=['linear']."
     )
-    if not isinstance(model._classifier, Softmax):
+    if not isinstance(model._classifier, Softmax | LinearScore):
         raise not_linear
-    weights = model._classifier.weights
+    weights = model._classifier.weights.reshape(len(model._classifier.centre), -1)
     widths = _input_widths(model)
     n_early = len(model._steps)
     for step, width in zip(model._steps[::-1], widths[::-1], strict=True):
@@ -28,9 +30,11 @@ def coefficients(model: FittedChain) -> np.ndarray:
     early = model._steps[:n_early]
     if any(step.mixes for step in early):
         raise not_linear
-    by_class = np.zeros((len(model.classes), model.n_features))
+    by_class = np.zeros((weights.shape[1], model.n_features))
     by_class[:, used_columns(early, model.n_features)] = weights.T
-    if model._calibration is not None:
+    if not model.classes:
+        return by_class[0] * getattr(model._calibration, "slope", 1.0)
+    if isinstance(model._calibration, Calibration):
         by_class *= model._calibration.power
     if len(model.classes) == 2:
         return by_class[1:] - by_class[:1]

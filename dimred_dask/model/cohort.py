@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from dimred_dask.blocks.matrix import Matrix
+from dimred_dask.data.assays import assays_of
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError, listing
@@ -21,6 +22,7 @@ from dimred_dask.refusals import Check, Guard
 from dimred_dask.settings.reading import NONE
 from dimred_dask.steps.lineage import n_unmixed, used_columns
 from dimred_dask.steps.preprocessing.batches import LEAST_BATCH, CorrectBatches
+from dimred_dask.steps.preprocessing.scopes import steps_on
 from dimred_dask.steps.preprocessing.thinning import THIN
 from dimred_dask.steps.preprocessing.transforms import LOGS
 from dimred_dask.steps.preprocessing.value_checks import (
@@ -133,11 +135,28 @@ class _Passage:
                 f"{values.n_missing:,} empty cell(s) were given their feature's training mean."
             )
         require_usable(values, matrix, self.data, steps, self.name)
+        self._require_usable_assays()
         if NONE not in model._missing_values:
             require_no_hidden_gaps(matrix, self.data, self.name)
         return Mending(
             model, match, early, bool(handling.rescale), handling.missing, values.n_missing > 0
         )
+
+    def _require_usable_assays(self) -> None:
+        """Of a model of several matrices, each must suit its own steps."""
+        model = self.model
+        columns = self.match.needed[self.match.present]
+        for assay in model.assays:
+            own = columns[assays_of(model.feature_names or [])[columns] == assay]
+            if not len(own):
+                continue
+            matrix = self.match.view(own)
+            values = survey(matrix)
+            steps = steps_on(assay, model.preprocess)
+            name = f"the matrix {assay!r}"
+            require_usable(values, matrix, self.data, ["impute", *steps], name)
+            for note in logged_value_notes(values, len(own), steps):
+                self.guard.refuse("shift", f"In {name}: {note}", "")
 
     def _set_aside_empty_samples(self, mending: Mending) -> None:
         model = self.model
@@ -207,7 +226,8 @@ class _Passage:
             self.guard.refuse(check, found, "")
             return
         self.usable[rows] = False
-        advice = "They are labelled unknown." if self.model._classifier else "Do not use them."
+        advice = "They get no prediction." if self.model._classifier else "Do not use them."
+        advice = "They are labelled unknown." if self.model.classes else advice
         self.guard.alarms.append(f"Warning: {found} {advice}")
 
     def _spaces(self, prepared: Samples) -> tuple[Samples, Samples]:

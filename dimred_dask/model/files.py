@@ -20,6 +20,7 @@ from dimred_dask.model.shift.overlap import Seen
 from dimred_dask.model.shift.profile import FeatureRanges, Profile, Usual
 from dimred_dask.steps.predictors import classifiers
 from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.predictors.intervals import PredictionInterval, RiskCalibration
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
 from dimred_dask.storage.arrays import open_whole
 from dimred_dask.storage.manifests import manifest_of, mark, require
@@ -52,6 +53,8 @@ _RECORDS = {
     "extent": Extent,
     "ranked_features": RankedFeatures,
     "calibration": Calibration,
+    "prediction_interval": PredictionInterval,
+    "risk_calibration": RiskCalibration,
     "profile": Profile,
     "watch": FeatureRanges,
     "landmarks": ClassCentroids,
@@ -70,6 +73,7 @@ def write_model(model: Model, folder: UPath) -> None:
         for name, attribute in parts.items():
             content[name] = None if owner is None else written(getattr(owner, attribute), name)
     content |= {"roles": model._roles, "missing_values": model._missing_values}
+    content["event_value"] = model._event_value
     write_atomically(folder / _CONTENT, json.dumps(content, indent=1))
 
 
@@ -135,6 +139,7 @@ def _read(folder: Published, trust: bool) -> Model:
             "_steps": tuple(map(restored, content.pop("steps"))),
             "_shift": ShiftCheck(**parts(_SHIFT)),
             "_novelty": None if novelty["nonconformity"] is None else Novelty(**novelty),
+            "_event_value": content.pop("event_value"),
             "_roles": content.pop("roles"),
             "_missing_values": content.pop("missing_values"),
         }

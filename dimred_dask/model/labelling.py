@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,9 @@ from dimred_dask.data.names import in_natural_order
 from dimred_dask.errors import InputError
 from dimred_dask.model.chain import FittedChain
 from dimred_dask.model.cohort import Cohort
+from dimred_dask.model.estimating import Estimates, estimate_cohort
 from dimred_dask.model.novelty import ClassCentroids, signs_of
+from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.predictors.prevalence import prevalence_note, prevalence_of
 from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import ClassPrediction
@@ -48,14 +51,35 @@ class Labelling:
         )
 
 
+def predict_cohort(
+    model: FittedChain,
+    cohort: Cohort,
+    reject: float | None = None,
+    prevalence: str | None = None,
+    horizon: float | None = None,
+) -> Labelling | Estimates:
+    """For any outcome."""
+    if model.classes or model._classifier is None:
+        if horizon is not None:
+            raise InputError("--horizon needs a model of survival.")
+        return label_cohort(model, cohort, reject, prevalence)
+    if reject is not None or prevalence is not None:
+        flag = "--prevalence" if reject is None else "--reject"
+        raise InputError(f"{flag} is for classes, and this model's outcome is {model.outcome}.")
+    return estimate_cohort(model, cohort, horizon)
+
+
 def label_cohort(
     model: FittedChain, cohort: Cohort, reject: float | None = None, prevalence: str | None = None
 ) -> Labelling:
     """A sample that is not usable has no class and no probabilities."""
     if model._classifier is None:
         raise InputError("This model was fitted without labels, so it can only transform.")
+    if not model.classes:
+        raise InputError(f"This model's outcome is {model.outcome}, so it has no classes.")
+    calibration: Any = model._calibration
     raw = model._classifier.predict(cohort.reduced)
-    predictions = raw if model._calibration is None else model._calibration(raw)
+    predictions = raw if calibration is None else calibration(raw)
     labels = predictions.labels
     confidence = None
     notes = []
@@ -64,7 +88,6 @@ def label_cohort(
         confidence = np.where(cohort.usable, confidence, 0.0)
         labels = np.where(confidence <= reject, -1, labels)
     if prevalence is not None:
-        calibration = model._calibration
         if calibration is None or calibration.training_shares is None:
             raise InputError(
                 "This model has no probabilities that are calibrated at a known prevalence. Fit it "
@@ -105,7 +128,8 @@ def _confidence(
 def calibrated_predictions(model: FittedChain, reduced: Samples) -> ClassPrediction:
     assert model._classifier is not None
     predictions = model._classifier.predict(reduced)
-    return predictions if model._calibration is None else model._calibration(predictions)
+    calibration = model._calibration
+    return calibration(predictions) if isinstance(calibration, Calibration) else predictions
 
 
 def signs(

@@ -8,23 +8,34 @@ import numpy as np
 import pandas as pd
 
 from dimred_dask.blocks.arrays import is_anndata
-from dimred_dask.data.memory import as_new_samples
+from dimred_dask.data.assays import is_several
+from dimred_dask.data.memory import Given, as_new_samples
 from dimred_dask.data.names import as_categories, as_text, positions_of
 from dimred_dask.data.output import EMBEDDING_KEY, add_to_obs
 from dimred_dask.errors import DimredWarning, InputError, listing
-from dimred_dask.model.chain import FittedChain
+from dimred_dask.metrics.scorers import metric_of_outcome
+from dimred_dask.model.chain import FittedChain, known_input
 from dimred_dask.model.coefficients import coefficients
 from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
-from dimred_dask.model.labelling import label_cohort
+from dimred_dask.model.estimating import Estimates
+from dimred_dask.model.labelling import label_cohort, predict_cohort
 from dimred_dask.refusals import checked_allowances, sound
 from dimred_dask.settings.prevalence import prevalence_text
+from dimred_dask.settings.reading import ReadOptions
+from dimred_dask.steps.predictors.regression import numeric_prediction
+from dimred_dask.targets.continuous import Continuous
+from dimred_dask.targets.numeric import NumericTarget
+from dimred_dask.targets.survival import Survival
+
+_ESTIMATOR_TYPES = {"classes": "classifier", "continuous": "regressor"}
 
 
 class Model(FittedChain):
-    """A saved model, as `load_model` returns it. It is a fitted scikit-learn classifier.
+    """A saved model, as `load_model` returns it. It is a fitted scikit-learn estimator.
 
     `X` may be an array with the training features in their order; or a DataFrame, AnnData or
     `Dataset`, whose features are matched by name and need include only those that the model uses.
+    A model of several matrices takes a dict of those, or MuData.
     Any batches and covariates are columns of the frame or of `obs`. The methods raise `InputError`
     if the values as a whole do not fit those of training, and take these keywords:
 
@@ -41,7 +52,12 @@ class Model(FittedChain):
     method : str
     params : dict
     preprocess : list of str
+    outcome : {"classes", "continuous", "survival"} or None
     classes : list of str
+    subset : dict
+        The conditions of any `where`, and the labels that make up each of any `classes`.
+    assays : list of str
+        The names of its matrices, if it has several.
     n_features : int
     feature_names : list of str or None
         Those of the training data.
@@ -73,7 +89,8 @@ class Model(FittedChain):
 
         They apply to the values after any log or other step that is not linear, but before
         `standardize`. With two classes the one row gives the log odds of the second. With more,
-        each has a row. Any covariates are left out. A model that is not linear has no `coef_`.
+        each has a row. A measure or a log hazard has one vector.
+        Any covariates are left out. A model that is not linear has no `coef_`.
         """
         return coefficients(self)
 
@@ -97,9 +114,28 @@ class Model(FittedChain):
         reject: float | None = None,
         allow: str | Sequence[str] = (),
     ) -> np.ndarray:
-        """Return each sample's class, as text; `unknown` for an empty, constant or far one."""
-        labelling = label_cohort(self, self._cohort(X, rescale, missing, allow), reject)
-        return labelling.names[labelling.predictions.labels]
+        """Return each sample's class as text, its predicted measure, or its risk.
+
+        An empty, constant or far sample gets `unknown`, or NaN.
+        """
+        found = predict_cohort(self, self._cohort(X, rescale, missing, allow), reject)
+        if isinstance(found, Estimates):
+            return found.predictions.values
+        return found.names[found.predictions.labels]
+
+    def predictions(
+        self,
+        X: Any,
+        *,
+        rescale: str | None = None,
+        missing: str | None = None,
+        horizon: float | None = None,
+        allow: str | Sequence[str] = (),
+    ) -> pd.DataFrame:
+        """Return the columns that `dimred apply` predicts: intervals, risk groups and so on."""
+        cohort = self._cohort(X, rescale, missing, allow)
+        found = predict_cohort(self, cohort, horizon=horizon)
+        return pd.DataFrame(found.columns(np.arange(len(cohort.usable))))
 
     def predict_proba(
         self,
@@ -121,7 +157,12 @@ class Model(FittedChain):
         return labelling.predictions.probabilities
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the labelled samples, as scikit-learn's classifiers do."""
+        """Return the accuracy, R squared or C-index on the labelled samples.
+
+        For survival, `y` holds records of the event and the time, as in scikit-survival.
+        """
+        if self.outcome and not self.classes:
+            return _numeric_score(self.outcome, self.predict(X), np.asarray(y), sample_weight)
         truth = as_categories(as_text(y))
         predicted = self.predict(X)
         if len(truth) != len(predicted):
@@ -153,7 +194,7 @@ class Model(FittedChain):
         cohort = self._cohort(adata, rescale, missing, allow)
         columns = {}
         if self._classifier is not None:
-            labelling = label_cohort(self, cohort, reject, prevalence_text(prevalence))
+            labelling = predict_cohort(self, cohort, reject, prevalence_text(prevalence))
             columns = labelling.columns(np.arange(adata.n_obs))
         adata.obsm[EMBEDDING_KEY] = cohort.reduced.matrix.collect()
         add_to_obs(adata.obs, pd.DataFrame(columns))
@@ -177,8 +218,8 @@ class Model(FittedChain):
         from sklearn.utils import ClassifierTags, InputTags, Tags, TargetTags, TransformerTags
 
         return Tags(
-            estimator_type="classifier" if self.classes else None,
-            target_tags=TargetTags(required=bool(self.classes)),
+            estimator_type=_ESTIMATOR_TYPES.get(self.outcome or ""),
+            target_tags=TargetTags(required=bool(self.outcome)),
             transformer_tags=TransformerTags(),
             classifier_tags=ClassifierTags() if self.classes else None,
             input_tags=InputTags(sparse=True, allow_nan=True),
@@ -188,8 +229,27 @@ class Model(FittedChain):
         self, X: Any, rescale: str | None, missing: str | None, allow: str | Sequence[str]
     ) -> Cohort:
         handling = Handling(rescale, missing, checked_allowances(allow), trusts_order=True)
+        if is_several(X):
+            from dimred_dask.data.reading import read_with
+
+            X = read_with(Given(X), ReadOptions(), known_input(self))
         cohort = prepare_cohort(self, as_new_samples(X, self._roles.values()), "X", handling)
         for note in cohort.notes:
             warnings.warn(note, DimredWarning, stacklevel=3)
         sound(cohort.alarms)
         return cohort
+
+
+def _numeric_score(outcome: str, predicted: np.ndarray, y: np.ndarray, weights: Any) -> float:
+    if weights is not None or len(y) != len(predicted):
+        raise InputError(f"score takes {len(predicted):,} labels for X, and no sample_weight.")
+    target: NumericTarget
+    if outcome == Continuous.outcome:
+        target = Continuous.of(y.astype(np.float64))
+    elif len(fields := y.dtype.names or ()) == 2:
+        target = Survival.of(y[fields[1]].astype(np.float64), y[fields[0]].astype(bool))
+    else:
+        raise InputError("y must hold records of the event and the time, in that order.")
+    scored = target.known & ~np.isnan(predicted)
+    metric = metric_of_outcome(None, outcome)
+    return metric(target.take(scored), numeric_prediction(outcome, predicted[scored]))

@@ -44,11 +44,12 @@ _MIX_VALUES = 2**22
 def with_training_profile(model: Model, fits: LastFits, nest: Nest, candidate: Candidate) -> Model:
     """Add the profile and, if the nest has inner folds, what tells a novel class."""
     engine = fits.engine
-    for fold in novelty_folds(nest):
+    folds = novelty_folds(nest, engine.samples)
+    for fold in folds:
         fits.start(fold, [candidate], urgent=True)
     run = partial(_started, engine)
     profiled = run(partial(_profiled, model, nest))
-    twins = [(fits.model(fold, candidate), fold) for fold in novelty_folds(nest)]
+    twins = [(fits.model(fold, candidate), fold) for fold in folds]
     signs = [
         run(partial(_held_out_signs, replace(twin, _calibration=model._calibration), fold))
         for twin, fold in twins
@@ -63,8 +64,10 @@ def with_training_profile(model: Model, fits: LastFits, nest: Nest, candidate: C
     return replace(model, _shift=shift, _novelty=novelty)
 
 
-def novelty_folds(nest: Nest) -> list[Fold]:
+def novelty_folds(nest: Nest, samples: Samples) -> list[Fold]:
     """The first inner folds, until they hold out enough samples to tell what is novel."""
+    if not samples.has_classes:
+        return []
     n_tested = np.cumsum([len(fold.test) for fold in nest.inner])
     return nest.inner[: np.searchsorted(n_tested, _ENOUGH_HELD_OUT) + 1]
 
@@ -82,7 +85,7 @@ def _profiled(
 ) -> tuple[ShiftCheck, list[ClassCentroids]]:
     some = _some(samples, nest.fold.train)
     shift = _with_profile(model, samples.take(nest.fold.train_view), some)._shift
-    return shift, _centroids(model, some) if nest.inner else []
+    return shift, _centroids(model, some) if novelty_folds(nest, samples) else []
 
 
 def _some(samples: Samples, rows: np.ndarray) -> Samples:
@@ -127,10 +130,10 @@ def _with_profile(model: Model, train: Samples, some: Samples) -> Model:
         all_ranges=ranges_of(alive),
         usual=usual_samples(model, some.matrix, raw, prepared, train.shape[0]),
     )
-    if model.classes:
+    if model.outcome:
         check = replace(
             check,
-            class_mix=_class_mix(prepared, np.sort(alive.searchsorted(used)), some.y),
+            class_mix=_class_mix(prepared, np.sort(alive.searchsorted(used)), some.as_classes().y),
             seen=Seen.learn(_only(train.matrix, needed), train.groups, profile),
         )
     return replace(model, _shift=check)
@@ -166,11 +169,12 @@ def _weights(model: Model, some: Samples) -> np.ndarray:
     weights = model._classifier.pulled_back(None, rows.shape[1]) if model._classifier else None
     for step, width in reversed(parts):
         weights = step.pulled_back(weights, width)
-    moments = column_moments(unmixed.matrix, np.unique(some.target.strata, return_inverse=True)[1])
+    strata = some.as_classes().target.strata
+    moments = column_moments(unmixed.matrix, np.unique(strata, return_inverse=True)[1])
     if weights is not None:
         sizes = np.sqrt(moments.total) * np.linalg.norm(weights, axis=1)
     else:
-        sizes = np.sqrt(moments.between if model.classes else moments.total)
+        sizes = np.sqrt(moments.between if model.outcome else moments.total)
     return sizes / (sizes.sum() or 1)
 
 

@@ -30,6 +30,7 @@ from dimred_dask.steps.lineage import ranked_features
 from dimred_dask.steps.predictors.classifier import ClassifierOptions, Labeller
 from dimred_dask.steps.protocol import Failure, Fitted, approximations_of, attempt
 from dimred_dask.steps.registry import portable
+from dimred_dask.steps.responses import taught
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import entries
 
@@ -157,6 +158,8 @@ def _with_names(model: Model, candidate: Candidate, data: Dataset) -> Model:
         feature_names=None if data.feature_names is None else list(data.feature_names),
         image_shape=None if data.image_shape is None else list(data.image_shape),
         image_order=data.image_order,
+        subset=data.origin.subset,
+        assays=list(data.origin.assays),
         _network=data.origin.network,
         _missing_values=list(data.origin.missing_values),
     )
@@ -212,6 +215,7 @@ def _model(
         params={},
         preprocess=candidate.preprocess,
         classes=list(train.classes.names) if train.has_classes else [],
+        outcome=train.target.outcome,
         n_features=train.shape[1],
         feature_names=None,
         diagnostics=diagnostics,
@@ -236,6 +240,7 @@ def _diagnostics(steps: Sequence[Fitted], train: Samples) -> dict[str, Any]:
     if approximation := approximations_of(steps):
         diagnostics["approximation"] = approximation
     if "subclass_sizes" in diagnostics:
+        train = taught(train, takes_numbers=False)
         present = train.classes.present_strata
         diagnostics["subclass_classes"] = [train.classes.names[code] for code in present]
     return diagnostics

@@ -158,7 +158,7 @@ def score_axis(axis: Axis, scale: Scale) -> tuple[float, float]:
     axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     low, high = axis.get_data_interval()
     if not scale.is_percentage:
-        margin = max(0.06 * (high - low), 0.01)
+        margin = max(0.06 * (high - low), 0.01 * (abs(high) if scale.has_units else 1))
         return low - margin, high + margin
     axis.set_major_formatter(PercentFormatter(1, decimals=0))
     margin = max(0.06 * (high - low), (0.05 - high + low) / 2)

@@ -19,10 +19,11 @@ _TITLES = {
     "sparse": "the sparse score",
     "variance": "variance",
     "fisher": "Fisher's score",
+    "correlation": "correlation",
     "elasticnet": "the elastic net",
 }
 _INITIALS = (
-    "rssdaie rslda ssda sda slda dne lpp npe udp lfda lda pca ispca cspca spca udfs mcfs srcfs"
+    "rssdaie rslda ssda sda slda dne lpp npe udp lfda lda pca ispca cspca spca udfs mcfs srcfs pls"
 )
 _PARAMETERS = {"n_features_to_select": "features", "n_components": "dimensions"}
 

@@ -1,43 +1,77 @@
-"""The parts of a page that tell of any class predictions whose truth is known."""
+"""The parts of a page that tell of any predictions whose truth is known."""
 
 from typing import Any
 
 import pandas as pd
 
-from dimred_dask.report import score_figures
+from dimred_dask.report import outcome_figures, score_figures
 from dimred_dask.report.canvas import Picture
-from dimred_dask.report.tables import confused_pairs, mistake_rows
-from dimred_dask.report.wording import Summary, class_rows
+from dimred_dask.report.tables import confused_pairs, largest_errors, mistake_rows
+from dimred_dask.report.wording import Summary, class_rows, outcome_text
 
 # The numeric columns of their table.
 PREDICTION_NUMBERS = "repeat|fold|confidence|probability_.*|(predicted|label)_probability"
 
 
+MAIN_FIGURES = {
+    "classes": ("confusion", "Confusion matrix"),
+    "continuous": ("predicted", "Predicted against observed"),
+    "survival": ("survival", "Kaplan-Meier curves"),
+}
+
+
 def prediction_figures(summary: Summary, predictions: pd.DataFrame) -> dict[str, Picture | None]:
     scored = _scored(predictions)
-    return {
+    batches = {"batches": score_figures.by_part(summary, "batch", summary["by_batch"])}
+    if summary["outcome"] == "continuous":
+        scored = _numbers(scored)
+        return batches | {
+            "predicted": outcome_figures.predicted(summary, scored),
+            "residuals": outcome_figures.residuals(summary, scored),
+        }
+    if summary["outcome"] == "survival":
+        scored = _numbers(scored)
+        return batches | {
+            "survival": outcome_figures.kaplan_meier(summary, scored),
+            "calibration": outcome_figures.survival_calibration(summary, scored),
+        }
+    return batches | {
         "roc": score_figures.roc(summary, scored),
         "classes": score_figures.sensitivities(summary),
-        "batches": score_figures.by_part(summary, "batch", summary["by_batch"]),
         "confusion": score_figures.confusion(scored),
     }
 
 
 def prediction_values(
-    summary: Summary, predictions: pd.DataFrame, confusion: Picture
+    summary: Summary, predictions: pd.DataFrame, pictures: dict[str, Picture]
 ) -> dict[str, Any]:
     """For the macros of parts.html.jinja."""
     scored = _scored(predictions)
-    return {
+    shared = {
+        "outcome": outcome_text(summary),
         "classes": class_rows(summary),
-        "pairs": confused_pairs(confusion.numbers),
+        "winners": "",
+        "limits": {"rows": score_figures.MOST_ROWS, "curves": score_figures.MOST_CURVES},
+    }
+    if summary["outcome"] == "continuous":
+        return shared | {"mistakes": largest_errors(_numbers(scored))}
+    if summary["outcome"] == "survival":
+        return shared
+    return shared | {
+        "pairs": confused_pairs(pictures["confusion"].numbers),
         "mistakes": mistake_rows(scored),
         "n_wrong": int((scored["label"] != scored["predicted"]).sum()),
         "n_predictions": len(scored),
         "clusters": "kmeans" in summary["scoring"],
-        "winners": "",
-        "limits": {"rows": score_figures.MOST_ROWS, "curves": score_figures.MOST_CURVES},
     }
+
+
+def _numbers(predictions: pd.DataFrame) -> pd.DataFrame:
+    """The first repeat's samples that have a prediction, with numbers as numbers."""
+    table = predictions[predictions["repeat"] == 0] if "repeat" in predictions else predictions
+    numeric = table.filter(regex="^(label|event|predicted|low|high|risk|survival_.*)$").columns
+    table = table.assign(**{name: pd.to_numeric(table[name]) for name in numeric})
+    return table.dropna(subset=numeric.intersection(["predicted", "risk"]))
 
 
 def _scored(predictions: pd.DataFrame) -> pd.DataFrame:

@@ -5,6 +5,7 @@ import pandas as pd
 
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.controls import is_control
+from dimred_dask.metrics.scale import in_figures
 from dimred_dask.report.digest import ResultTable, Rows
 from dimred_dask.report.views import Views
 from dimred_dask.report.wording import Summary
@@ -16,8 +17,8 @@ _MOST_PAIRS = 10
 _FEW_CLASSES = 4
 _TOP_FEATURES = 10
 _BASELINES = {
-    "none": "The classifier sees every feature.",
-    "covariates": "The classifier sees the covariates alone.",
+    "none": "The predictor sees every feature.",
+    "covariates": "The predictor sees the covariates alone.",
 }
 
 
@@ -51,6 +52,15 @@ def mistake_rows(predictions: pd.DataFrame) -> Rows:
             "times": f"{size} in {repeats}" if repeats > 1 else "",
         }
         for sample, label, predicted, size, mean in table[:MOST_TABLE_ROWS].reset_index().to_numpy()
+    ]
+
+
+def largest_errors(predictions: pd.DataFrame) -> Rows:
+    errors = (predictions["label"] - predictions["predicted"]).abs()
+    worst = predictions.loc[errors.nlargest(MOST_RANKED).index, ["sample", "label", "predicted"]]
+    return [
+        {"sample": sample, "observed": in_figures(observed), "predicted": in_figures(predicted)}
+        for sample, observed, predicted in worst.to_numpy()
     ]
 
 

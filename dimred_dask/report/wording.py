@@ -3,7 +3,7 @@
 from typing import Any
 
 from dimred_dask.data.names import in_natural_order
-from dimred_dask.metrics.scale import PERCENT, Scale
+from dimred_dask.metrics.scale import PERCENT, Scale, in_figures
 from dimred_dask.report.digest import Rows
 
 Summary = dict[str, Any]
@@ -18,6 +18,11 @@ def scale_of(summary: Summary) -> Scale:
 def counted(count: int, noun: str) -> str:
     """Such as "1 setting" or "1,200 settings"."""
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def in_a_list(names: list[str]) -> str:
+    """Such as "age, sex and stage"."""
+    return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
 def settings_text(params: dict[str, Any] | None) -> str:
@@ -64,6 +69,41 @@ def batch_alarms(confounders: list[dict[str, Any]]) -> list[str]:
     ]
 
 
+def outcome_text(summary: Summary) -> str:
+    """Completes "100 samples, ..."."""
+    facts = summary["outcome_facts"]
+    if summary["outcome"] == "continuous":
+        return f"the continuous outcome {facts['column']}"
+    if summary["outcome"] == "survival":
+        return f"the survival time {facts['column']}"
+    return f"{len(summary['classes']):,} classes"
+
+
+def outcome_sentences(summary: Summary) -> list[str]:
+    """How far off a predicted measure is, or how far apart the risk groups are."""
+    facts = summary["outcome_facts"]
+    if facts.get("hazard_ratio"):
+        ratio = facts["hazard_ratio"]
+        return [
+            f"The high risk group has {ratio['score']:.2f} times the hazard of the low one (95% "
+            f"confidence interval {ratio['low']:.2f} to {ratio['high']:.2f}), from "
+            f"{facts['n_events']:,} events."
+        ]
+    if "rmse" not in facts:
+        return []
+    sentence = (
+        f"The root mean squared error is {in_figures(facts['rmse'])}, where the outcome's standard "
+        f"deviation is {in_figures(facts['sd'])}."
+    )
+    if facts["coverage"]:
+        sentence += (
+            f" The 95% prediction intervals reach {in_figures(facts['half_width'])} to either "
+            "side, "
+            f"and held {facts['coverage']['score']:.1%} of the true values."
+        )
+    return [sentence]
+
+
 def external_validation_sentences(scores: Summary) -> list[str]:
     """How a saved model did on a labelled cohort."""
     scale = scale_of(scores)
@@ -71,6 +111,7 @@ def external_validation_sentences(scores: Summary) -> list[str]:
         f"The model scores {scale.text(scores['estimate']['score'])} {scale.title} on these "
         f"{scores['n_scored']:,} samples, {chance_text(scores)}.",
         f"{confidence_interval_text(scores)}.",
+        *outcome_sentences(scores),
         *by_batch_sentences(scores),
     ]
     rejected = scores["rejected"]

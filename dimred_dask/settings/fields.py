@@ -55,8 +55,16 @@ def _written_scoring(scoring: Any) -> str:
 
 def scoring_description(*, clusters: bool) -> str:
     names = sorted(name for name, metric in metrics().items() if clusters or not metric.clusters)
-    return f"The score: {', '.join(names)}, or any scikit-learn scorer."
+    return (
+        f"The score: {', '.join(names)}, or any scikit-learn scorer. By default balanced_accuracy, "
+        "r2 or c_index, as suits the outcome."
+    )
 
+
+_OF_DATA = (
+    "A table, matrix file, folder, store or URL; or sample:digits and so on. Several matrices of "
+    "the same samples are joined by id."
+)
 
 Word = BeforeValidator(as_word)
 
@@ -86,7 +94,7 @@ PathText = Annotated[str, BeforeValidator(_as_text), Field(min_length=1)]
 Data = Annotated[
     PathText,
     Field(description="A table, matrix file, folder, store or URL; or sample:digits and so on."),
-    Flag(positional=True),
+    Flag(positional=True, repeated=True, help=_OF_DATA),
 ]
 OutFolder = Annotated[PathText, Flag("DIR")]
 Scoring = Annotated[

@@ -17,6 +17,7 @@ from dimred_dask.settings.fields import (
     scoring_description,
 )
 from dimred_dask.settings.job import Job
+from dimred_dask.settings.outcome import EventColumn, Horizon, event_role
 from dimred_dask.settings.reading import Column
 
 
@@ -47,11 +48,14 @@ class ModelUse(Job):
     batch_column: Column | None = Field(
         default=None, description="The column of batches; by default the one used in training."
     )
+    event_column: EventColumn = None
+    horizon: Horizon = None
     prevalence: Prevalence = None
     allow: Allowances = []
 
     def _other_roles(self) -> dict[str, Column]:
-        return {} if self.batch_column is None else {"batch": self.batch_column}
+        batch = {} if self.batch_column is None else {"batch": self.batch_column}
+        return batch | event_role(self.event_column)
 
 
 class Application(ModelUse):
@@ -73,8 +77,8 @@ class Evaluation(ModelUse):
     """Score a saved model on a labelled cohort."""
 
     out: OutFolder = Field(description="The folder for the report and its tables.")
-    scoring: Annotated[Scoring, AfterValidator(_of_a_classifier)] = Field(
-        default="balanced_accuracy", description=scoring_description(clusters=False)
+    scoring: Annotated[Scoring, AfterValidator(_of_a_classifier)] | None = Field(
+        default=None, description=scoring_description(clusters=False)
     )
 
 

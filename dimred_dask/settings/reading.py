@@ -4,15 +4,19 @@ import os
 import re
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import BeforeValidator, Field, field_validator
 
 from dimred_dask.errors import InputError
 from dimred_dask.settings.base import Settings
-from dimred_dask.settings.fields import Flag
+from dimred_dask.settings.fields import Flag, PathText, as_list
+from dimred_dask.storage.paths import data_stem, locate
 
 MAX_IMAGE_PIXELS = 2048 * 2048
 NONE = "none"  # for an option that would otherwise be settled by the data
 COVARIATE = "covariate "  # A covariate's role is this and its number.
+
+WHERE = "where "  # and so is that of a column in `where`
+MAX_ASSAYS = 50
 
 Column = str | int
 
@@ -26,6 +30,60 @@ def parse_image_shape(text: str) -> tuple[int, int]:
             f"{MAX_IMAGE_PIXELS:,} pixels in all."
         )
     return int(match[1]), int(match[2])
+
+
+def condition(text: str) -> tuple[str, str]:
+    """The two sides of COLUMN=VALUE."""
+    column, _, value = text.partition("=")
+    return column.strip().strip("'\""), value.lstrip("=").strip().strip("'\"")
+
+
+class Assay(Settings):
+    """One of several matrices, and where it is read otherwise than the rest."""
+
+    data: PathText
+    preprocess: Annotated[list[str], BeforeValidator(as_list)] | None = None
+    matrix: str | None = None
+    samples_in: Literal["rows", "columns"] | None = None
+    id_column: Column | None = None
+    features_from: Column | None = None
+    drop_columns: list[Column] | None = None
+    missing_values: list[str] | None = None
+    duplicate_features: Literal["error", "sum", "mean", "max"] | None = None
+    long: list[Column] | None = None
+    decimal: Literal[".", ","] | None = None
+    encoding: str | None = None
+
+
+def assay_name(text: object) -> str:
+    """As it stands in the names of features and of steps."""
+    return "_".join(re.findall(r"[^\W_]+", str(text).lower())) or "matrix"
+
+
+def named_assays(given: Any) -> Any:
+    """A table for each name, from paths, from NAME=PATH, or from a mapping."""
+    if isinstance(given, str | list | tuple):
+        pairs = [_named_path(str(path)) for path in as_list(given)]
+        if len(dict(pairs)) < len(pairs):  # as in rna/matrix.csv and protein/matrix.csv
+            pairs = [(f"{locate(path).parent.name}_{name}", path) for name, path in pairs]
+    elif isinstance(given, dict):
+        pairs = list(given.items())
+    else:
+        return given
+    tables = {assay_name(n): t if isinstance(t, dict | Assay) else {"data": t} for n, t in pairs}
+    if not len(tables) == len(pairs) <= MAX_ASSAYS:
+        raise InputError(
+            f"Give at most {MAX_ASSAYS} matrices, each under a name of its own, as in --assays "
+            "rna=a.csv,protein=b.csv."
+        )
+    return tables
+
+
+def _named_path(text: str) -> tuple[str, str]:
+    named = re.fullmatch(r"\s*(\w[\w -]*)=(.+)", text)
+    if named and not os.path.exists(text):
+        return named[1], named[2].strip()
+    return data_stem(text), text
 
 
 class ReadOptions(Settings):
@@ -43,7 +101,8 @@ class ReadOptions(Settings):
     )
     label_column: Column | None = Field(
         default=None,
-        description="The column of class labels; by default the one called label or class.",
+        description="The column of classes, measures or survival times; by default the one called "
+        "label or class.",
     )
     group_column: Column | None = Field(
         default=None,
@@ -105,6 +164,21 @@ class ReadOptions(Settings):
         description="A network, on Hugging Face or in a folder, whose features replace pictures.",
     )
 
+    where: Annotated[list[str], Flag("COLUMN=VALUE[,VALUE]", repeated=True)] = Field(
+        default=[], description="Take only the samples with one of these values; may be repeated."
+    )
+    classes: Annotated[list[str], Flag("A,B")] = Field(
+        default=[], description="Take only these classes; case=A+B,control=C merges some."
+    )
+    assays: Annotated[
+        dict[str, Assay],
+        BeforeValidator(named_assays, json_schema_input_type=str | list[str] | dict[str, Any]),
+        Flag("NAME=FILE,..."),
+    ] = Field(default={}, description="Several matrices of the same samples, joined by id.")
+
+    def _where_roles(self) -> dict[str, Column]:
+        return {f"{WHERE}{number}": condition(text)[0] for number, text in enumerate(self.where)}
+
     def _wants_labels(self) -> bool:
         """Whether a sheet must say which of its columns holds the labels."""
         return True
@@ -126,6 +200,22 @@ class ReadOptions(Settings):
     @classmethod
     def _one_column_as_list(cls, value: Any) -> Any:
         return [value] if isinstance(value, str | int) else value
+
+    @field_validator("where", mode="before")
+    @classmethod
+    def _conditions(cls, value: Any) -> Any:
+        texts = _pairs_as_text(value, ",") if isinstance(value, dict) else value
+        texts = [texts] if isinstance(texts, str) else texts or []
+        for text in texts if isinstance(texts, list | tuple) else ():
+            if not all(condition(str(text))) or condition(str(text))[0].endswith(("!", "<", ">")):
+                raise InputError(f"--where {text!r} must read COLUMN=VALUE, as in stage=I,II.")
+        return texts
+
+    @field_validator("classes", mode="before")
+    @classmethod
+    def _contrast(cls, value: Any) -> Any:
+        items = _pairs_as_text(value, "+") if isinstance(value, dict) else as_list(value or [])
+        return [str(item).strip() for item in items] if isinstance(items, list | tuple) else items
 
     @field_validator("long", mode="before")
     @classmethod
@@ -164,3 +254,8 @@ class ReadOptions(Settings):
             return None
         text = "x".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
         return "{}x{}".format(*parse_image_shape(text))
+
+
+def _pairs_as_text(table: dict, joint: str) -> list[str]:
+    lists = {key: v if isinstance(v, list | tuple | set) else [v] for key, v in table.items()}
+    return [f"{key}={joint.join(map(str, values))}" for key, values in lists.items()]

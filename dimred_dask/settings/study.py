@@ -16,7 +16,7 @@ from pydantic import (
 
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.metric import Metric
-from dimred_dask.metrics.scorers import metric_for
+from dimred_dask.metrics.scorers import metric_of_outcome
 from dimred_dask.settings.base import PATH_FIELDS, anchored_paths, as_input_error
 from dimred_dask.settings.fields import (
     Allowances,
@@ -32,7 +32,8 @@ from dimred_dask.settings.fields import (
     scoring_description,
 )
 from dimred_dask.settings.job import Job
-from dimred_dask.settings.reading import COVARIATE, Column
+from dimred_dask.settings.outcome import EventColumn, Horizon, Outcome, event_role
+from dimred_dask.settings.reading import COVARIATE, Column, ReadOptions
 from dimred_dask.settings.study_file import read_toml, toml_text
 from dimred_dask.settings.validation import Validation
 from dimred_dask.storage.paths import Location, locate
@@ -111,11 +112,14 @@ Classifiers = Annotated[
 class Training(Job):
     """What a fit and a search share."""
 
+    outcome: Outcome = None
+    event_column: EventColumn = None
+    horizon: Horizon = None
     preprocess: Steps | None = Field(
         default=None,
         description="auto, which is the default; none; or steps in order, among impute, thin:N, "
         "drop_rare, log1p, log_cpm, asinh, correct_batches, top_variance:N, top_fisher:N, "
-        "standardize and unit_rows.",
+        "standardize, unit_rows and balance_assays. STEP@NAME is for one of several matrices.",
     )
     max_gallery: int = Field(
         default=20_000,
@@ -134,7 +138,10 @@ class Training(Job):
 
     def _other_roles(self) -> dict[str, Column]:
         names = dict.fromkeys(n.strip() if isinstance(n, str) else n for n in self.covariates)
-        roles = {f"{COVARIATE}{number}": name for number, name in enumerate(names)}
+        roles: dict[str, Column] = {
+            f"{COVARIATE}{number}": name for number, name in enumerate(names)
+        }
+        roles |= event_role(self.event_column)
         return roles if self.batch_column is None else roles | {"batch": self.batch_column}
 
 
@@ -188,14 +195,12 @@ class Study(Training):
     methods: Annotated[dict[str, ParameterTable | list[ParameterTable]], Flag("A,B")] = Field(
         default_factory=dict,
         description="Methods or chains, as in lda,fisher+pca; or a table of grids. By default "
-        "twelve.",
+        "a dozen.",
     )
     grid: Annotated[Literal["quick", "paper"], Word] = Field(
         default="quick", description="The grid of a method that names no parameters."
     )
-    scoring: Scoring = Field(
-        default="balanced_accuracy", description=scoring_description(clusters=True)
-    )
+    scoring: Scoring | None = Field(default=None, description=scoring_description(clusters=True))
     classifiers: Classifiers | None = Field(
         default=None,
         description="Names such as linear and knn, FILE.py:CLASS, or tables; each is tried at each "
@@ -211,7 +216,8 @@ class Study(Training):
     )
     calibrate: bool | None = Field(
         default=None,
-        description="Calibrate probabilities on inner folds; on unless the score is of k-means.",
+        description="Calibrate probabilities, intervals or risks on inner folds; on unless the "
+        "score is of k-means.",
     )
     prefer: Annotated[Literal["best", "smallest"], Word] = Field(
         default="best",
@@ -260,7 +266,7 @@ class Study(Training):
 
     @property
     def _metric(self) -> Metric:
-        return metric_for(self.scoring)
+        return metric_of_outcome(self.scoring, self.outcome or "classes")
 
     def _other_roles(self) -> dict[str, Column]:
         column = self.validation.test_condition[0]
@@ -276,10 +282,18 @@ class Study(Training):
         file = locate(path)
         settings = read_toml(file)
         settings |= anchored_paths({name: settings.get(name) for name in PATH_FIELDS}, file.parent)
+        if "assays" in settings:
+            with as_input_error(cls, f"{file}: "):
+                assays = ReadOptions(assays=settings["assays"]).assays
+            settings["assays"] = {name: one.anchored(file.parent) for name, one in assays.items()}
+        if overrides.get("data") or overrides.get("assays"):
+            settings = {k: v for k, v in settings.items() if k not in ("data", "assays")}
         for name in settings.keys() & {"methods", "classifiers"}:
             settings[name] = tables.with_files_from(file.parent, as_list(settings[name]))
         with as_input_error(cls, f"{file}: "):
-            known = cls.model_validate({"data": "-"} | settings).methods
+            known = cls.model_validate(
+                ({} if settings.get("assays") else {"data": "-"}) | settings
+            ).methods
         with as_input_error(cls):
             if isinstance(as_list(overrides.get("methods")), list):
                 asked = {as_word(k): v for k, v in tables.as_tables(overrides["methods"]).items()}
@@ -292,4 +306,5 @@ class Study(Training):
 
     def to_toml(self) -> str:
         """Write the settings so that `from_toml` reads the same ones."""
-        return toml_text(self.model_dump(exclude_none=True))
+        unused = {name for name in ("where", "classes", "assays") if not getattr(self, name)}
+        return toml_text(self.model_dump(exclude_none=True, exclude=unused))

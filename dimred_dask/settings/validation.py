@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from dimred_dask.errors import InputError
 from dimred_dask.settings.base import Settings
 from dimred_dask.settings.fields import Flag
+from dimred_dask.settings.reading import condition
 
 
 class Validation(Settings):
@@ -63,5 +64,4 @@ class Validation(Settings):
     @property
     def test_condition(self) -> tuple[str, str]:
         """The column and the value of `test_where`."""
-        column, _, value = (self.test_where or "").partition("=")
-        return column.strip().strip("'\""), value.lstrip("=").strip().strip("'\"")
+        return condition(self.test_where or "")

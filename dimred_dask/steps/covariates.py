@@ -102,8 +102,7 @@ class Covariates(Step):
 
     def fit(self, train: Samples) -> WithCovariates:
         """Each is scaled to the mean variance of the features, since classifiers feel scale."""
-        columns = [train.columns[f"{COVARIATE}{number}"] for number in range(len(self.names))]
-        levels = [sorted(set(c) - {""}) or ["-"] if c.dtype == object else None for c in columns]
+        levels = _training_levels(train)
         encoded = np.ma.masked_invalid(_encoded(train, levels))
         scale = 1.0
         if not self.alone:
@@ -118,6 +117,20 @@ class Covariates(Step):
 
     def cost(self, size: Size) -> Cost:
         return Cost(0, 2 * size.scan)
+
+
+def covariate_values(train: Samples) -> np.ndarray:
+    """The columns that `Covariates` would add to these samples, each in a scale of its own."""
+    if not _training_levels(train):
+        return np.zeros((train.shape[0], 0))
+    encoded = np.ma.masked_invalid(_encoded(train, _training_levels(train)))
+    return (encoded - encoded.mean(axis=0)).filled(0)
+
+
+def _training_levels(train: Samples) -> list[list[str] | None]:
+    count = sum(role.startswith(COVARIATE) for role in train.columns)
+    columns = [train.columns[f"{COVARIATE}{number}"] for number in range(count)]
+    return [sorted(set(c) - {""}) or ["-"] if c.dtype == object else None for c in columns]
 
 
 def _levels_of(text: np.ndarray) -> np.ndarray:

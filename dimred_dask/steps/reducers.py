@@ -14,6 +14,7 @@ from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.protocol import Failure, Fitted, Step, attempt
 from dimred_dask.steps.reductions import Project, Select
+from dimred_dask.steps.responses import taught
 from dimred_dask.steps.samples import Samples
 
 
@@ -60,7 +61,9 @@ class Reducer(Step):
 
     def fit(self, train: Samples) -> Project | Select:
         try:
-            result = self.estimator()._result(train)
+            result = self.estimator()._result(
+                taught(train, takes_numbers=self.method._takes_numbers)
+            )
         except ArpackError as error:
             raise InputError(str(error)) from error
         if self.exact and (parts := result.details.get("approximation")):

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from dimred_dask.errors import InputError, unknown
+from dimred_dask.errors import InputError, listing, unknown
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.core.base import defaults
 from dimred_dask.methods.core.parameters import RULES, check_parameter
@@ -19,6 +19,7 @@ from dimred_dask.steps.predictors import classifiers
 from dimred_dask.steps.predictors.classifier import Classifier, ClassifierOptions
 from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.reducers import Reducer
+from dimred_dask.targets.classes import Classes
 
 COVARIATES = "covariates"
 BASELINES = ("none", COVARIATES)
@@ -118,9 +119,23 @@ def classifier_steps(given: Any, classifier_options: ClassifierOptions) -> list[
     axes = dict(given) if isinstance(given, dict) else {"name": given}
     which = axes.pop("name") if "name" in axes else axes.pop("estimator")
     if isinstance(which, str) and not is_reference(which):
-        return [classifiers()[which](classifier_options, **point) for point in points(axes)]
+        kind = _serving(which, classifier_options.outcome)
+        return [kind(classifier_options, **point) for point in points(axes)]
     estimator = instance_of(which, "predict")
     return [ForeignClassifier(estimator, point, classifier_options) for point in points(axes)]
+
+
+def _serving(name: str, outcome: str) -> type[Classifier]:
+    """`linear` is the linear predictor of any outcome."""
+    has_classes = outcome == Classes.outcome
+    kind = classifiers()["regression" if name == "linear" and not has_classes else name]
+    if kind.predicts_classes != has_classes:
+        suited = [n for n, other in classifiers().items() if other.predicts_classes == has_classes]
+        raise InputError(
+            f"The predictor {name} does not serve --outcome {outcome}. Use {listing(suited)}, or "
+            "an estimator of your own."
+        )
+    return kind
 
 
 def points(axes: ParameterTable) -> Iterator[ParameterTable]:

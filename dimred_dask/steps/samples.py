@@ -15,8 +15,10 @@ from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.packing import gathered
 from dimred_dask.blocks.sparse_form import sparse_form
+from dimred_dask.data.assays import assays_of
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.names import in_natural_order
+from dimred_dask.errors import unknown
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.methods.core.training import StageCache, TrainingSet
 from dimred_dask.storage.editions import Edition
@@ -29,8 +31,23 @@ from dimred_dask.targets.target import Target
 class Transform(Protocol):
     def apply(self, rows: "Samples") -> Matrix: ...
 
+    def kept_columns(self) -> np.ndarray | None: ...
+
 
 _SPLIT_ROLES = ("group", "fold", "test")  # These decide the folds, and no step reads them.
+
+
+@dataclass(frozen=True, eq=False)
+class Assays:
+    """The matrix to which each column belongs, where there are several."""
+
+    names: tuple[str, ...]
+    codes: np.ndarray
+
+    def columns_of(self, name: str) -> np.ndarray:
+        if name not in self.names:
+            raise unknown("matrix", name, self.names)
+        return np.flatnonzero(self.codes == self.names.index(name))
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -42,11 +59,22 @@ class Samples(TrainingSet):
     corruption: str = ""  # names what was done to it on purpose
     as_tested: Matrix | None = None  # what outer folds test, if that alone is corrupted
     edition: Edition | None = None  # of the matrix, if another process could replace it
+    assays: Assays | None = None  # until a step mixes the columns
+
+    @property
+    def has_outcome(self) -> bool:
+        return self.target.outcome is not None
+
+    def as_classes(self) -> Self:
+        """The same samples; with any outcome that is a number cut in halves."""
+        return self if self.has_classes else replace(self, target=self.target.as_classes())
 
     @classmethod
-    def of(cls, data: Dataset) -> Self:
+    def of(cls, data: Dataset, target: Target | None = None) -> Self:
+        """By default any labels are classes."""
         columns = {} if data.groups is None else {"group": pd.factorize(data.groups)[0]}
-        return cls(as_matrix(data.X), _target_of(data), columns=columns)
+        target = _target_of(data) if target is None else target
+        return cls(as_matrix(data.X), target, columns=columns, assays=_assays_of(data))
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -57,6 +85,8 @@ class Samples(TrainingSet):
     def key(self) -> str:
         """Names everything that a fit can depend on."""
         seen = {role: digest(v) for role, v in self.columns.items() if role not in _SPLIT_ROLES}
+        if self.assays is not None:
+            seen["assays"] = digest(self.assays.names, self.assays.codes)
         return digest(self.fingerprint, self.shape, *self.target.content, seen, self.corruption)
 
     @property
@@ -91,7 +121,11 @@ class Samples(TrainingSet):
         """The same samples after these steps."""
         rows = self
         for step in steps:
-            rows = rows.with_matrix(step.apply(rows))
+            kept = step.kept_columns()
+            assays = rows.assays
+            if assays is not None and kept is not None and len(assays.codes) == rows.shape[1]:
+                assays = replace(assays, codes=assays.codes[kept])
+            rows = replace(rows, matrix=step.apply(rows), assays=assays)
         return rows
 
     def gathered(self) -> Self:
@@ -101,6 +135,13 @@ class Samples(TrainingSet):
     def materialized(self) -> Self:
         """The same samples, with the view's selections and steps applied once."""
         return self.with_matrix(materialize(self.matrix))
+
+
+def _assays_of(data: Dataset) -> Assays | None:
+    if not data.origin.assays or data.feature_names is None:
+        return None
+    codes, names = pd.factorize(assays_of(data.feature_names))
+    return Assays(tuple(names), codes)
 
 
 def _target_of(data: Dataset) -> Target:

@@ -74,6 +74,7 @@ def upgraded_model(content: Content, version: int) -> Content:
         content = content | absent | {"roles": {}}
     if version < 3:
         content = content | dict.fromkeys(["usual", "class_mix", "seen"]) | {"missing_values": []}
+        content |= {"outcome": "classes" if content["classes"] else None, "event_value": None}
     return content
 
 
@@ -113,6 +114,8 @@ def upgraded_evaluation(summary: Content) -> Content:
         "alarms": [],
         "allow": [],
         "prevalence": None,
+        "outcome": "classes",
+        "outcome_facts": {},
     }
     return added | summary
 
@@ -181,6 +184,11 @@ def _run_of_format_3(summary: Content, results: pd.DataFrame) -> Content:
         "scale": _scale_of(summary["scoring"]),
         "alarms": [],
         "allow": [],
+        "outcome": "classes",
+        "outcome_facts": {},
+        "subset": {},
+        "by_assay": None,
+        "assays_together": None,
         "methods": methods,
         "design": design | summary["design"],
         "by_fold": [fold | {"method": None, "classifier": None} for fold in summary["by_fold"]],

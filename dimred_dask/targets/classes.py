@@ -57,6 +57,7 @@ class Classes(Target):
     memberships: np.ndarray | None = None  # (n_samples, n_classes) soft labels; 0 if unlabelled
     positive: int | None = None  # of two classes, the one that F1 and the like are about
 
+    outcome = "classes"
     prediction_type = ClassPrediction
 
     @classmethod
@@ -110,6 +111,9 @@ class Classes(Target):
 
     def hits(self, prediction: ClassPrediction) -> np.ndarray:
         return prediction.labels == self.codes
+
+    def credits(self, prediction: ClassPrediction) -> np.ndarray:
+        return self.hits(prediction).astype(np.int8)
 
     def columns(self, prediction: ClassPrediction) -> dict[str, Any]:
         names = np.array([*self.names, None], dtype=object)

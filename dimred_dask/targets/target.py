@@ -31,14 +31,16 @@ class Prediction:
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
-        """End to end."""
+        """End to end, with the arrays that all of them have."""
         arrays = [part.arrays() for part in parts]
-        return cls(**{name: np.concatenate([part[name] for part in arrays]) for name in arrays[0]})
+        names = set.intersection(*map(set, arrays))
+        return cls(**{name: np.concatenate([part[name] for part in arrays]) for name in names})
 
 
 class Target(ABC):
     """The truth about each sample, where it is known."""
 
+    outcome: ClassVar[str | None] = None  # as `--outcome` names it
     prediction_type: ClassVar[type[Prediction]]
 
     @property
@@ -80,6 +82,19 @@ class Target(ABC):
         """How many numbers a prediction holds for one sample."""
         return 1
 
+    @property
+    def identities(self) -> np.ndarray:
+        """Codes that are equal for rows with the same truth."""
+        return self.strata
+
+    def as_classes(self) -> "Target":
+        """Classes that stand in for it in the checks of a design, and in figures."""
+        return self
+
+    def facts(self) -> dict[str, Any]:
+        """What a summary says of it."""
+        return {}
+
     def permuted(self, order: np.ndarray) -> Self:
         """Give each row the truth of the row that `order` names."""
         return self.take(order)
@@ -91,8 +106,8 @@ class Target(ABC):
     def perfect(self) -> Prediction:
         raise NotImplementedError
 
-    def hits(self, prediction: Any) -> np.ndarray:
-        """A mask of the rows that the prediction gets right."""
+    def credits(self, prediction: Any) -> np.ndarray:
+        """What each row adds to a score, where a right class earns 1 and a wrong one 0."""
         raise NotImplementedError
 
     def columns(self, prediction: Any) -> dict[str, Any]:

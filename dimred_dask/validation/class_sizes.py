@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from dimred_dask.data.samples.outcomes import looks_like_a_measure
 from dimred_dask.errors import InputError, listing
 from dimred_dask.steps.samples import Samples
 
@@ -10,15 +11,15 @@ _NAMED_CLASSES = 12
 _MANY_VALUES = 10
 
 
-def require_classes(samples: Samples, name: str, who: str) -> None:
-    """Refuse data without two classes."""
-    if not samples.has_classes:
+def require_labels(samples: Samples, name: str, who: str) -> None:
+    """Refuse data without labels, or with one class."""
+    if not samples.has_outcome:
         raise InputError(
             f"{name} has no labels, and {who} needs them. Give --label-column or --labels; "
             "`dimred info` lists the columns."
         )
-    present = [samples.classes.names[code] for code in samples.classes.present_strata]
-    if len(present) < 2:
+    present = [samples.target.stratum_names[code] for code in samples.target.present_strata]
+    if samples.has_classes and len(present) < 2:
         held = f"one class, {listing(present)}" if present else "no labelled sample"
         raise InputError(
             f"{name} has {held}, and {who} needs two classes or more. Check the labels."
@@ -45,6 +46,9 @@ def rows_of_large_classes(
     """Mask the classes with too few units among `rows`, or refuse them; and say what was done."""
     sizes = class_sizes(samples, rows)
     unit = unit_name(samples)
+    if not samples.has_classes:
+        _require_enough_units(samples, rows, 2 * least)
+        return np.ones(len(rows), dtype=bool), []
     small = np.flatnonzero((sizes > 0) & (sizes < least))
     names = samples.target.stratum_names
     named = ", ".join(f"{names[code]!r} ({sizes[code]})" for code in small[:_NAMED_CLASSES])
@@ -63,18 +67,21 @@ def rows_of_large_classes(
     return ~np.isin(samples.target.strata, small), notes
 
 
+def _require_enough_units(samples: Samples, rows: np.ndarray, least: int) -> None:
+    count = class_sizes(samples, rows).sum()
+    if count < least:
+        raise InputError(
+            f"This validation needs {least} {unit_name(samples)} with an outcome to train on, and "
+            f"there are {count}."
+        )
+
+
 def _deeper_cause(samples: Samples, rows: np.ndarray, least: int) -> str | None:
     counts = np.bincount(samples.target.strata[rows], minlength=len(samples.target.stratum_names))
-    numbers = pd.to_numeric(
-        pd.Series(samples.target.stratum_names).str.replace(",", "."), errors="coerce"
-    )
+    numbers = pd.to_numeric(pd.Series(samples.target.stratum_names), errors="coerce")
     many_and_rare = len(counts) >= _MANY_VALUES and np.mean(counts < 3) > 1 / 3
-    if many_and_rare and numbers.notna().all() and (counts.min() == 1 or (numbers % 1).any()):
-        return (
-            f"The labels are {len(counts):,} different numbers, from {numbers.min():g} to "
-            f"{numbers.max():g}: a continuous outcome, and dimred predicts classes. Cut it into "
-            "classes, such as low and high, or name another --label-column."
-        )
+    if many_and_rare and numbers.notna().all() and counts.min() == 1:
+        return looks_like_a_measure(numbers.to_numpy())
     if counts.max() == 1:
         return (
             f"Every sample has a label of its own ({listing(samples.target.stratum_names, 3)}), as "

@@ -38,7 +38,7 @@ class HeldOutScore:
     @cached_property
     def tested_rows(self) -> np.ndarray:
         """Those of the first repeat. Later ones test the same again, or as many."""
-        return np.concatenate([rows for rows, _ in self._first_parts])
+        return np.concatenate([rows for rows, _ in self.first_parts])
 
     @property
     def tested(self) -> Target:
@@ -46,10 +46,12 @@ class HeldOutScore:
 
     def score(self, keep: np.ndarray | None = None) -> float:
         """With a mask, of those samples alone. NaN if it is undefined."""
-        if keep is None:
-            return self._mean(self.parts)
+        return self._mean(self.parts if keep is None else self.among(keep).parts)
+
+    def among(self, keep: np.ndarray) -> "HeldOutScore":
+        """That of the samples in a mask."""
         kept = [(rows[keep[rows]], prediction.take(keep[rows])) for rows, prediction in self.parts]
-        return self._mean(kept)
+        return replace(self, parts=kept)
 
     def by_part(self, parts: np.ndarray, most: int | None = None) -> dict[str, float | None] | None:
         """The score of each batch or group that `parts` names; None if there are over `most`."""
@@ -65,7 +67,7 @@ class HeldOutScore:
         return self.metric.interval.described(self, unit_name(self.samples))
 
     def chance(self) -> float:
-        targets = [self.samples.target.take(rows) for rows, _ in self._first_parts]
+        targets = [self.samples.target.take(rows) for rows, _ in self.first_parts]
         return float(np.mean([self.chance_on(target) for target in targets]))
 
     def chance_on(self, target: Target) -> float:
@@ -148,7 +150,7 @@ class HeldOutScore:
         return Interval(gap, float(max(gap - half, -reach)), float(min(gap + half, reach)))
 
     @property
-    def _first_parts(self) -> list[Part]:
+    def first_parts(self) -> list[Part]:
         return self.parts[: len(self.parts) // self.n_repeats]
 
     def _mean(self, parts: list[Part]) -> float:

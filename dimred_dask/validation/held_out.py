@@ -12,6 +12,7 @@ from dimred_dask.engine.trials import FoldResult
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.metric import Metric
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
 from dimred_dask.targets.target import Target
 from dimred_dask.validation.estimates import HeldOutScore, Part
 
@@ -69,6 +70,11 @@ def pools(metric: Metric, target: Target, folds: list[Fold]) -> bool:
     if metric.clusters or not metric.defined_on(target.take(tested)):
         has_one_class = len(target.take(undefined[0].test).present_strata) == 1
         holds = "only one class" if has_one_class else "only one sample of each class"
+        if not isinstance(target, Classes):
+            raise InputError(
+                "The test samples are too few, or too much alike, to have a "
+                f"{metric.scale().title}."
+            )
         raise InputError(
             f"{len(undefined):,} of {len(folds):,} test fold(s) hold {holds}, and "
             f"{metric.scale().title} means nothing there. Use fewer, larger folds, or --scoring "

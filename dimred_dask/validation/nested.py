@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Nest
 from dimred_dask.errors import InputError
 from dimred_dask.steps.protocol import Failure
-from dimred_dask.targets.classes import ClassPrediction
 from dimred_dask.validation.held_out import Choice, HeldOut
 from dimred_dask.validation.selection.strategies import Contests, Strategy, requests_of
 
@@ -54,8 +53,8 @@ def nested(
         fold_result = engine.fold_result(nest.fold, winner)
         calibration = strategy.calibration(engine, nest, winner) if name in calibrated else None
         if calibration is not None:
-            assert isinstance(fold_result.prediction, ClassPrediction)
-            prediction = calibration(fold_result.prediction)
+            raw: Any = fold_result.prediction
+            prediction = calibration(raw)
             score = strategy.metric(engine.samples.target.take(nest.fold.test), prediction)
             fold_result = replace(fold_result, score=score, prediction=prediction)
         return Choice(nest.fold, winner, fold_result)

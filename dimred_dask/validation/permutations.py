@@ -28,17 +28,17 @@ def null_scores(
 ) -> tuple[list[float], list[str]]:
     """The nested score of each shuffle on which some fit works, and notes on the test's power."""
     rows = np.flatnonzero(splits.in_use & engine.samples.target.known)
-    strata = engine.samples.target.strata[rows]
+    truth = engine.samples.target.identities[rows]
     scores = []
     changed = []
     for number, shuffled in enumerate(shuffles(engine.samples, splits, validation)):
-        changed.append(np.mean(shuffled.target.strata[rows] != strata))
+        changed.append(np.mean(shuffled.target.identities[rows] != truth))
         on_shuffle = Engine(shuffled, engine.trial, engine.work, engine.scratch)
         nests = make_splits(shuffled, validation).outer
         judged = nested(on_shuffle, nests, {OVERALL: candidates}, strategy, "shuffled labels")
         scores += [held.estimate.score() for held in judged.values()]
         report_progress("permutations", number + 1, validation.permutations)
-    freely = 1 - ((np.bincount(strata) / len(rows)) ** 2).sum()
+    freely = 1 - ((np.bincount(truth) / len(rows)) ** 2).sum()
     if changed and np.mean(changed) < _BARELY_SHUFFLED * freely:
         return scores, [
             f"Shuffles that respect the groups change only {np.mean(changed):.0%} of the labels, "
@@ -74,7 +74,9 @@ def _donors(samples: Samples, rows: np.ndarray, rng: np.random.Generator) -> np.
     if samples.groups is None:
         return donors
     mixed = (
-        pd.Series(samples.target.strata[rows]).groupby(samples.groups[rows]).transform("nunique")
+        pd.Series(samples.target.identities[rows])
+        .groupby(samples.groups[rows])
+        .transform("nunique")
         > 1
     )
     whole = np.flatnonzero(~mixed)

@@ -57,7 +57,8 @@ def make_splits(samples: Samples, validation: Validation) -> Splits:
         final = nest_of(samples, Fold(in_use.astype(np.int8)), validation)
     else:
         final = Nest(Fold(outer[0].fold.roles & TRAIN), outer[0].inner)
-    _require_a_trained_class(samples, outer)
+    if samples.has_classes:
+        _require_a_trained_class(samples, outer)
     return Splits(design, outer, final, notes + _notes(samples, validation, design, outer))
 
 
@@ -135,6 +136,8 @@ def drawn_by_class(
 
 def _design(samples: Samples, validation: Validation) -> str:
     named = validation.single_splits
+    if validation.train_per_class and not samples.has_classes:
+        raise InputError("--train-per-class needs classes. For this outcome, give --holdout.")
     if named and "fold" in samples.columns:
         raise InputError(f"A fold column and {named[0]} each choose the test samples. Keep one.")
     if named:
@@ -246,7 +249,8 @@ def _notes(samples: Samples, validation: Validation, design: str, outer: list[Ne
         ("inner", n_inner, validation.inner * (n_inner > 0)),
     ]:
         if used < asked:
-            notes.append(f"Using {used} {level} folds, not {asked}: a class has too few {unit}.")
+            holder = "a class has" if samples.has_classes else "there are"
+            notes.append(f"Using {used} {level} folds, not {asked}: {holder} too few {unit}.")
     if not n_inner:
         notes.append(
             "One training sample a class leaves none to choose settings on, so each method is "
@@ -280,7 +284,7 @@ def _notes(samples: Samples, validation: Validation, design: str, outer: list[Ne
             samples.target.strata[n.fold.test], samples.target.strata[n.fold.train]
         )
     }
-    if unseen:
+    if unseen and samples.has_classes:
         names_of_unseen = listing(samples.target.stratum_names[code] for code in sorted(unseen))
         notes.append(
             f"A test set holds {names_of_unseen}, which its training samples lack. Those samples "

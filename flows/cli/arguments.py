@@ -66,7 +66,7 @@ def _of_schedule(parser: ArgumentParser) -> None:
     add("--name", help="The schedule's name; by default that of the study file or inbox.")
     add("--inbox", metavar="DIR", help="Label the files that arrive in this folder.")
     add("--out", metavar="DIR", help="By default the study's out or STUDY-runs; or INBOX/labelled.")
-    add_flags(parser, Inbox, without=["data", "model", "out"])
+    add_flags(parser, Inbox, without=["data", "model", "out", "assays"])
     add_flags(parser, Cluster)
 
 

@@ -65,7 +65,7 @@ def _help(field: FieldInfo, flag: Flag) -> str:
 
 def _positional(name: str, field: FieldInfo, flag: Flag, is_required: bool) -> dict[str, Any]:
     keywords: dict[str, Any] = {"metavar": flag.metavar or name.upper()}
-    if list in _kinds(field.annotation):
+    if flag.repeated or list in _kinds(field.annotation):
         keywords["nargs"] = "+" if is_required else "*"
     elif not is_required:
         keywords["nargs"] = "?"

@@ -77,7 +77,7 @@ def _settings(command: Command, options: Options) -> Any:
 def _is_recorded(command: Command, tracking: bool | None, options: Options) -> bool:
     if not command.is_job or tracking is not None:
         return bool(tracking)
-    return not command.is_quick or server_is_configured() or _is_large(options["data"])
+    return not command.is_quick or server_is_configured() or any(map(_is_large, options["data"]))
 
 
 def _is_large(path: str) -> bool:

@@ -10,14 +10,17 @@ from dimred_dask.blocks.scratch import Temporary, workspace
 from dimred_dask.commands.apply.result import Applied
 from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.new_samples import read_cohort
-from dimred_dask.commands.common.scorecard import scorecard, scored_samples, true_labels
+from dimred_dask.commands.common.scorecard import (
+    judged_cohort,
+    true_labels,
+)
 from dimred_dask.data.dataset import Dataset, require_unchanged, sample_names
 from dimred_dask.data.memory import Given
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.errors import InputError
-from dimred_dask.metrics.accuracy import BALANCED_ACCURACY
+from dimred_dask.model.estimating import Estimates
 from dimred_dask.model.files import load_model
-from dimred_dask.model.labelling import Labelling, label_cohort
+from dimred_dask.model.labelling import Labelling, predict_cohort
 from dimred_dask.model.model import Model
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import Guard, sound
@@ -44,17 +47,20 @@ def _apply(settings: Application) -> Applied:
     # Workers can see the place of the output, and perhaps no other.
     with Temporary(out.parent) as scratch, workspace(scratch):
         data, cohort = read_cohort(model, given, settings, scratch, notes)
-        labelling = None
-        if model._classifier or settings.reject or settings.prevalence:
-            labelling = label_cohort(model, cohort, settings.reject, settings.prevalence)
+        labelling: Labelling | Estimates | None = None
+        if model._classifier or settings.reject or settings.prevalence or settings.horizon:
+            labelling = predict_cohort(
+                model, cohort, settings.reject, settings.prevalence, settings.horizon
+            )
             warn_user(notes, *labelling.notes)
         scores = None
         names_labels = settings.labels is not None or settings.label_column is not None
         truth = true_labels(model, data, settings, given) if labelling and names_labels else None
         if labelling and truth is not None:
             try:
-                scored = scored_samples(model, data, cohort, truth, guard, notes)
-                scores = scorecard(scored, cohort, labelling, BALANCED_ACCURACY)
+                _, scores = judged_cohort(
+                    model, data, cohort, truth, labelling, settings, guard, notes
+                )
             except InputError as error:
                 warn_user(notes, f"Nothing was scored. {error}")
         Z = cohort.reduced.matrix
@@ -67,7 +73,7 @@ def _apply(settings: Application) -> Applied:
 
 
 def _batches(
-    model: Model, data: Dataset, Z: Matrix, labelling: Labelling | None
+    model: Model, data: Dataset, Z: Matrix, labelling: Labelling | Estimates | None
 ) -> Iterator[pd.DataFrame]:
     names = _output_names(model, Z.shape[1])
     for start, block in Z.row_blocks():

@@ -3,20 +3,25 @@
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.steps.preprocessing.automatic import Reading, expanded, is_automatic
+from dimred_dask.targets.classes import Classes
 
 _MANY_ROWS = 50_000
 
 
-def own_classifier(name: str, has_covariates: bool) -> str | None:
+def own_classifier(name: str, has_covariates: bool, outcome: str | None) -> str | None:
     """The one that a method's outputs are made for, if there is one."""
     last = METHODS.get(name.rpartition("+")[2])
     if last is None or last._classifier is None:
         return None
+    if outcome != Classes.outcome:
+        return "direct"
     return "linear" if has_covariates else last._classifier
 
 
-def usual_classifiers(size: Size, *, images: bool) -> list[str]:
+def usual_classifiers(size: Size, outcome: str | None, *, images: bool) -> list[str]:
     """Only a model of pictures may hold its training samples unasked, as a gallery."""
+    if outcome != Classes.outcome:
+        return ["regression"]
     if size.n_samples > _MANY_ROWS:
         return ["linear"]
     return ["linear", "knn" if images else "prototypes"]

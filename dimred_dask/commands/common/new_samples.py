@@ -7,6 +7,7 @@ from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import Given, is_path
 from dimred_dask.data.missing import numeric_codes
 from dimred_dask.data.store import open_for_job
+from dimred_dask.model.chain import known_input
 from dimred_dask.model.cohort import Cohort, Handling, prepare_cohort
 from dimred_dask.model.model import Model
 from dimred_dask.progress import warn_user
@@ -31,14 +32,7 @@ def read_cohort(
     # The model itself sees to the codes that are numbers.
     words = [code for code in model._missing_values if not numeric_codes([code])]
     settings = settings.model_copy(update={"missing_values": [*settings.missing_values, *words]})
-    data = open_for_job(
-        given,
-        scratch / "data",
-        settings,
-        known_features=model.feature_names,
-        known_roles=model._roles,
-        known_network=model._network,
-    )
+    data = open_for_job(given, scratch / "data", settings, known_input(model))
     handling = Handling(settings.rescale, settings.missing, settings.allow, measures_shift)
     cohort = prepare_cohort(model, data, given.name, handling)
     warn_user(notes, *data.notes, *cohort.notes)

@@ -53,6 +53,7 @@ def panel_columns(model: Model) -> tuple[np.ndarray, np.ndarray]:
 
 def panel(model: Model, train: Samples, data: Dataset, frequency: np.ndarray) -> pd.DataFrame:
     columns, weights = panel_columns(model)
+    train = train.as_classes()
     present = train.classes.present_strata
     classes = np.array(train.classes.names, dtype=object)[present]
     means = np.zeros((len(present), 0))

@@ -3,28 +3,37 @@
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from dimred_dask.commands.common.roles import require_batches
-from dimred_dask.data.dataset import Dataset
-from dimred_dask.data.survey import Survey
+from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.names import some_samples
+from dimred_dask.data.survey import Survey, survey
 from dimred_dask.engine.folds import Fold
-from dimred_dask.errors import listing
+from dimred_dask.errors import InputError, listing, unknown
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import Guard
 from dimred_dask.settings.exploration import Exploration
 from dimred_dask.settings.study import Fitting, Training
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.predictors.prevalence import prevalence_note, prevalence_of
-from dimred_dask.steps.preprocessing.automatic import COUNTS, Reading, reading_of
+from dimred_dask.steps.preprocessing.automatic import (
+    COUNTS,
+    Reading,
+    expanded,
+    joined_reading,
+    reading_of,
+)
+from dimred_dask.steps.preprocessing.scopes import BALANCE, ONLY, of_one_assay, steps_on, unscoped
+from dimred_dask.steps.preprocessing.transforms import Preprocess, checked_steps
 from dimred_dask.steps.preprocessing.value_checks import require_usable, scale_notes, surveyed
-from dimred_dask.steps.samples import Samples
+from dimred_dask.steps.samples import Assays, Samples
 from dimred_dask.validation.leakage.confounders import across_batches, confounders, working_design
 from dimred_dask.validation.leakage.copies import find_copies
 from dimred_dask.validation.leakage.grouping import Grouping, grouped
-from dimred_dask.validation.leakage.label_leakage import check_label_leakage
+from dimred_dask.validation.leakage.label_leakage import check_label_leakage, check_outcome_leakage
 from dimred_dask.validation.leakage.library_size import (
     LEAST_FEATURES,
     depth_effect,
@@ -34,7 +43,15 @@ from dimred_dask.validation.leakage.library_size import (
 from dimred_dask.validation.leakage.quick_model import QuickModel
 from dimred_dask.validation.splits import require_whole_groups, training_side
 
+_LEAST_OF_AN_ASSAY = 6  # samples
 _MOST_PROBED = 3  # confounders; the others mostly repeat these
+
+
+class AssayPart(NamedTuple):
+    """One of several matrices, and the rows of the samples that have it."""
+
+    prepared: "Preparation"
+    rows: np.ndarray
 
 
 @dataclass(eq=False)
@@ -51,6 +68,7 @@ class Preparation:
     notes: list[str]
     grouping: Grouping | None = None
     confounders: list[dict[str, Any]] = field(default_factory=list)
+    parts: dict[str, "AssayPart"] = field(default_factory=dict)  # if there are several matrices
 
     @classmethod
     def of(
@@ -69,7 +87,57 @@ class Preparation:
             shares = samples.classes.take(trained).shares
             samples = replace(samples, target=samples.classes.with_positive_class(shares))
         guard = Guard(settings.allow if isinstance(settings, Training) else [])
-        return cls(settings, data, name, samples, values, reading, guard, notes)
+        if samples.has_outcome and not samples.has_classes:
+            guard.classes_are = "the two halves of the outcome"
+        prepared = cls(settings, data, name, samples, values, reading, guard, notes)
+        if samples.assays is not None:
+            prepared._part_the_assays(samples.assays)
+        return prepared
+
+    def _part_the_assays(self, assays: Assays) -> None:
+        """Each is judged by itself, on the samples that have it."""
+        for name in assays.names:
+            columns = assays.columns_of(name)
+            own, rows = of_one_assay(self.samples, columns)
+            if len(rows) < _LEAST_OF_AN_ASSAY:
+                raise InputError(f"Only {len(rows)} of the samples have the matrix {name!r}.")
+            origin = replace(
+                self.data.origin, holds_counts=self.data.origin.assays[name], assays={}
+            )
+            data = Dataset(
+                own.matrix,
+                sample_ids=sample_names(self.data, rows),
+                feature_names=self.data.feature_names,
+                origin=origin,
+            )
+            values = survey(own.matrix)
+            reading = reading_of(own, np.flatnonzero(training_side(own)), data, values)
+            changes: Any = {"name": f"the matrix {name!r}", "values": values, "reading": reading}
+            part = replace(self, data=data, samples=own, parts={}, **changes)
+            self.parts[name] = AssayPart(part, rows)
+            absent = np.setdiff1d(np.arange(self.samples.shape[0]), rows)
+            if len(absent):
+                warn_user(
+                    self.notes,
+                    f"{len(absent):,} of {self.samples.shape[0]:,} samples lack the matrix "
+                    f"{name!r}, "
+                    f"and get its training mean: {some_samples(self.data.sample_ids, absent)}.",
+                )
+        self._join_the_readings()
+
+    def _join_the_readings(self) -> None:
+        readings = {}
+        for name, (part, _) in self.parts.items():
+            reading = replace(
+                part.reading, n_features=part.reading.n_features or part.samples.shape[1]
+            )
+            asked = self.settings.assays[name].preprocess if name in self.settings.assays else None
+            if asked is not None:
+                steps = expanded(checked_steps(asked), reading)
+                widths = [Preprocess(step).width(part.samples.size) for step in steps]
+                reading = Reading(steps, n_features=min([reading.n_features or 1, *widths]))
+            readings[name] = reading
+        self.reading = joined_reading(readings)
 
     def thin_to(self, depth: int, rows: np.ndarray) -> None:
         """Have `auto` begin by thinning the counts, as judged by these rows."""
@@ -86,6 +154,10 @@ class Preparation:
         for steps in dict.fromkeys(map(tuple, chains)):
             require_batches(self.samples, list(steps))
             require_usable(self.values, self.samples.matrix, self.data, steps, self.name)
+            for assay in {unscoped(step)[1] for step in steps} - {"", *self.parts}:
+                raise unknown("matrix", assay, self.parts)
+            for assay, (part, _) in self.parts.items():
+                part.require_usable([steps_on(assay, steps)])
 
     def note_the_steps(self, steps: list[str], *, automatic: bool) -> None:
         if automatic:
@@ -93,7 +165,10 @@ class Preparation:
         warn_user(self.notes, *scale_notes(self.values, self.data, steps))
 
     def check_label_leakage(self) -> None:
-        warn_user(self.notes, *check_label_leakage(self.samples, self.data, self.guard))
+        if self.samples.has_classes:
+            warn_user(self.notes, *check_label_leakage(self.samples, self.data, self.guard))
+        else:
+            check_outcome_leakage(self.samples, self.data, self.guard)
 
     def group(self, validation: Validation, *, seeks_copies: bool = True) -> None:
         """Keep a subject's samples together, and any copies."""
@@ -109,6 +184,8 @@ class Preparation:
 
     def check_depth(self, steps: list[str], in_use: np.ndarray, *, automatic: bool) -> bool:
         """Return whether `auto` now thins the counts, so that the job's steps have changed."""
+        if self.parts:
+            return self._check_depth_of_each(steps, in_use, automatic)
         is_image = self.data.image_shape is not None
         is_signed = self.values.low < 0
         if (
@@ -117,7 +194,7 @@ class Preparation:
             or (is_signed and not self.reading.kind)
         ):
             return False
-        quick_model = QuickModel.of(self.samples, in_use)
+        quick_model = QuickModel.of(self.samples.as_classes(), in_use)
         self._require_only_counts(quick_model)
         if is_signed:
             return False
@@ -141,10 +218,22 @@ class Preparation:
             self.guard.refuse("depth", effect.wording, advice)
         return False
 
+    def _check_depth_of_each(self, steps: list[str], in_use: np.ndarray, automatic: bool) -> bool:
+        has_changed = False
+        for assay, (part, rows) in self.parts.items():
+            groups = {role: values[rows] for role, values in self.samples.columns.items()}
+            part.samples = replace(part.samples, columns=groups)
+            own = [step for step in steps_on(assay, steps) if step not in (ONLY, BALANCE)]
+            if len(part.samples.as_classes().target.take(in_use[rows]).present_strata) > 1:
+                has_changed |= part.check_depth(own, in_use[rows], automatic=automatic)
+        self._join_the_readings()
+        return has_changed
+
     def _require_only_counts(self, quick_model: QuickModel) -> None:
-        if self.data.feature_names is None or self.data.origin.holds_counts:
+        names = self.data.feature_names
+        if names is None or self.data.origin.holds_counts or len(names) > self.samples.shape[1]:
             return
-        if foreign := features_among_counts(quick_model, self.data.feature_names):
+        if foreign := features_among_counts(quick_model, names):
             named = shlex.quote(",".join(foreign))
             self.guard.refuse(
                 "depth",
@@ -164,11 +253,12 @@ class Preparation:
     def check_batches(self, steps: list[str], folds: Sequence[Fold]) -> None:
         """Refuse a batch that predicts the label, unless the score holds without its help."""
         shared = self.grouping.shared if self.grouping else None
-        found = confounders(self.samples, self.data, folds, shared, self.settings.drop_columns)
+        samples = self.samples.as_classes()
+        found = confounders(samples, self.data, folds, shared, self.settings.drop_columns)
         self.confounders = [{"column": each.column, "score": each.score} for each in found]
         if not found:
             return
-        quick_model = QuickModel.of(self.samples, np.any([fold.roles for fold in folds], axis=0))
+        quick_model = QuickModel.of(samples, np.any([fold.roles for fold in folds], axis=0))
         for confounder, entry in zip(found[:_MOST_PROBED], self.confounders, strict=False):
             scores = across_batches(quick_model, confounder, self._scaled(steps))
             entry |= {"within": scores.within, "across": scores.across}
@@ -179,7 +269,7 @@ class Preparation:
                     f"batch effect. A quick one scores {scores.within:.0%} in ordinary folds, and "
                     f"{scores.across:.0%} with whole batches held out."
                 )
-                design = working_design(self.samples, confounder)
+                design = working_design(samples, confounder)
                 if isinstance(self.settings, Fitting) and "--test-where" in design:
                     design += " That is an option of `dimred search`, which saves a model too."
                 self.guard.refuse("confounding", cause, design)

@@ -5,11 +5,14 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
+from dimred_dask.commands.common.outcome import training_target
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.missing import require_no_codes
 from dimred_dask.errors import InputError
 from dimred_dask.settings.job import Job
+from dimred_dask.settings.outcome import EVENT
 from dimred_dask.settings.reading import COVARIATE, NONE
+from dimred_dask.settings.study import Training
 from dimred_dask.steps.covariates import checked_covariate
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
 from dimred_dask.steps.samples import Samples
@@ -18,7 +21,11 @@ from dimred_dask.steps.samples import Samples
 def named_columns(data: Dataset, settings: Job) -> dict[str, str]:
     """By role, the file's own spelling of the columns that a model will look for in new data."""
     roles = data.origin.roles
-    return {r: roles[r] for r in ("label", *settings._other_roles()) if r in roles and r != "test"}
+    return {
+        r: roles[r]
+        for r in ("label", EVENT, *settings._other_roles())
+        if r in roles and r != "test"
+    }
 
 
 def covariate_names(data: Dataset, settings: Job) -> list[str]:
@@ -26,13 +33,15 @@ def covariate_names(data: Dataset, settings: Job) -> list[str]:
 
 
 def samples_of(data: Dataset, settings: Job) -> Samples:
-    samples = Samples.of(data)
+    samples = Samples.of(
+        data, training_target(data, settings) if isinstance(settings, Training) else None
+    )
     names = named_columns(data, settings)
     columns = dict(samples.columns)
     if "batch" in names:
         columns["batch"] = data.columns[names["batch"]]
     for number, name in enumerate(covariate_names(data, settings)):
-        if name == names.get("label"):
+        if name in (names.get("label"), names.get(EVENT)):
             raise InputError(f"The covariate {name!r} is the label. Leave it out of --covariates.")
         values = checked_covariate(name, data.columns[name])
         if values.dtype != object and NONE not in data.origin.missing_values:
@@ -49,7 +58,7 @@ def require_batches(samples: Samples, steps: list[str]) -> None:
 
 def batch_notes(samples: Samples, steps: list[str]) -> list[str]:
     """Say where correction will erase the classes, and so lower the score."""
-    if CORRECT_BATCHES not in steps or len(samples.target.stratum_names) < 2:
+    if CORRECT_BATCHES not in steps or not samples.has_classes or len(samples.classes.names) < 2:
         return []
     known = samples.target.known
     classes = pd.Series(samples.y[known]).groupby(samples.columns["batch"][known]).nunique()

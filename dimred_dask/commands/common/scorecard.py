@@ -6,28 +6,36 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from dimred_dask.commands.common.outcome import numeric_target
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.data.memory import Given
 from dimred_dask.data.missing import column_without
-from dimred_dask.data.names import as_categories, as_text, positions_of
+from dimred_dask.data.names import as_categories, as_text, folded, positions_of
 from dimred_dask.data.samples.columns import role_columns
+from dimred_dask.data.samples.outcomes import events_in
 from dimred_dask.errors import InputError, listing
 from dimred_dask.metrics.metric import Metric
-from dimred_dask.metrics.scorers import require_scorable
+from dimred_dask.metrics.scorers import metric_of_outcome, require_scorable
 from dimred_dask.model.cohort import Cohort
+from dimred_dask.model.estimating import Estimates
 from dimred_dask.model.labelling import Labelling
 from dimred_dask.model.model import Model
 from dimred_dask.model.shift.overlap import seen_by_format_2
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import Guard
 from dimred_dask.settings.model_use import ModelUse
+from dimred_dask.settings.outcome import EVENT, event_value
 from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import Classes, ClassPrediction
+from dimred_dask.targets.survival import Survival
+from dimred_dask.targets.target import Target
 from dimred_dask.validation.by_class import fixed_by_class
 from dimred_dask.validation.estimates import HeldOutScore
 from dimred_dask.validation.leakage.subjects import find_subjects, tell_the_label
+from dimred_dask.validation.outcome_facts import outcome_facts
 
 _MUCH_OVERLAP = 0.05
+_LEAST_SCORED = 5
 
 
 def true_labels(model: Model, data: Dataset, settings: ModelUse, given: Given) -> np.ndarray | None:
@@ -39,9 +47,12 @@ def true_labels(model: Model, data: Dataset, settings: ModelUse, given: Given) -
         if (found := role_columns(data, label_role).get("label")) is not None:
             codes = (*data.origin.missing_values, *model._missing_values)
             labels = as_categories(column_without(as_text(found), codes, of_labels=True))
-    if labels is None:
-        return None
+    if labels is None or not model.classes:
+        return labels
     codes, names = pd.factorize(labels)
+    contrast = model.subset.get("classes", {})
+    merged = {folded(label): name for name, members in contrast.items() for label in members}
+    names = [merged.get(folded(name), name) for name in names]
     known = positions_of(list(names), model.classes)
     spelt = [name if at < 0 else model.classes[at] for name, at in zip(names, known, strict=True)]
     return np.array([*spelt, None], dtype=object)[codes]
@@ -64,14 +75,73 @@ def scored_samples(
     novel = ~target.known & pd.notna(truth)
     warn_user(notes, *_class_notes(model, truth, novel))
     trained_on = _left_out_as_seen(model, cohort, target.known, guard, notes)
-    training_shares = None if model._calibration is None else model._calibration.training_shares
+    training_shares = getattr(model._calibration, "training_shares", None)
     target = target.with_positive_class(
         target.shares if training_shares is None else training_shares
     )
-    groups = _groups(data, target)
-    columns = {} if groups is None else {"group": pd.factorize(groups)[0]}
-    samples = Samples(cohort.reduced.matrix, target, columns=columns)
+    samples = Samples(cohort.reduced.matrix, target, columns=_groups(data, target))
     return Scored(samples, np.flatnonzero(target.known & ~trained_on), novel, trained_on)
+
+
+def judged_cohort(
+    model: Model,
+    data: Dataset,
+    cohort: Cohort,
+    truth: np.ndarray,
+    found: Labelling | Estimates,
+    settings: ModelUse,
+    guard: Guard,
+    notes: list[str],
+) -> tuple[Scored, dict[str, Any]]:
+    """The samples that are scored, and the scores."""
+    metric = metric_of_outcome(getattr(settings, "scoring", None), str(model.outcome))
+    if isinstance(found, Labelling):
+        scored = scored_samples(model, data, cohort, truth, guard, notes)
+        return scored, scorecard(scored, cohort, found, metric)
+    target = numeric_target(data, truth, _events(model, data, settings), found.horizon)
+    trained_on = _left_out_as_seen(model, cohort, target.known, guard, notes)
+    rows = np.flatnonzero(target.known & ~trained_on & cohort.usable)
+    if count := np.count_nonzero(target.known & ~cohort.usable):
+        warn_user(notes, f"{count:,} sample(s) have no prediction, and are left out of the score.")
+    samples = Samples(cohort.reduced.matrix, target, columns=_groups(data, target))
+    scored = Scored(samples, rows, np.zeros(len(target), dtype=bool), trained_on)
+    require_scorable(metric, target)
+    if len(rows) < _LEAST_SCORED or not metric.defined_on(target.take(rows)):
+        raise InputError(
+            f"The cohort's {len(rows):,} labelled sample(s) are too few, or too much alike, to "
+            f"have a {metric.scale().title}."
+        )
+    estimate = HeldOutScore(samples, metric, [(rows, found.predictions.take(rows))])
+    facts = {"column": model._roles.get("label")} | outcome_facts(estimate)
+    return scored, _scores(estimate, cohort) | {"outcome_facts": facts}
+
+
+def _events(model: Model, data: Dataset, settings: ModelUse) -> np.ndarray | None:
+    if model.outcome != Survival.outcome:
+        return None
+    column = data.origin.roles.get(EVENT) or model._roles[EVENT]
+    text = role_columns(data, {EVENT: column}).get(EVENT)
+    if text is None:
+        raise InputError(f"The cohort has no column {column!r}. Name its own with --event-column.")
+    return events_in(text, column, event_value(settings.event_column) or model._event_value)
+
+
+def _scores(estimate: HeldOutScore, cohort: Cohort) -> dict[str, Any]:
+    """What every outcome has, and blanks for the rest."""
+    batches = cohort.reduced.columns.get("batch")
+    return {
+        "outcome": estimate.tested.outcome,
+        "outcome_facts": {},
+        "scoring": estimate.metric.name,
+        "scale": asdict(estimate.metric.scale(estimate.tested)),
+        "estimate": asdict(estimate.interval()),
+        "chance": estimate.chance(),
+        "n_scored": len(estimate.tested),
+        "classes": {},
+        "by_class": None,
+        "by_batch": None if batches is None else estimate.by_part(batches),
+        "rejected": None,
+    }
 
 
 def scorecard(
@@ -93,16 +163,10 @@ def scorecard(
     estimate = HeldOutScore(samples, metric, [(scored.rows, judged)])
     sizes = zip(tested.names, tested.stratum_sizes.tolist(), strict=True)
     classes = {name: size for name, size in sizes if size}
-    batches = cohort.reduced.columns.get("batch")
-    return {
-        "scoring": metric.name,
-        "scale": asdict(scale),
-        "estimate": asdict(estimate.interval()),
+    return _scores(estimate, cohort) | {
         "chance": estimate.chance() if len(classes) > 1 else _chance_among_all(metric, tested),
-        "n_scored": len(tested),
         "classes": classes,
         "by_class": fixed_by_class(samples, scored.rows, ranked),
-        "by_batch": None if batches is None else estimate.by_part(batches),
         "rejected": _rejected(scored, labelling),
     }
 
@@ -131,14 +195,16 @@ def _rejected(scored: Scored, labelling: Labelling) -> dict[str, float | None] |
     }
 
 
-def _groups(data: Dataset, target: Classes) -> np.ndarray | None:
-    """A patient's samples of one class are not so many independent tests."""
+def _groups(data: Dataset, target: Target) -> dict[str, np.ndarray]:
+    """The column of groups, if any: a patient's samples are not so many independent tests."""
     if data.groups is not None:
-        return data.groups
-    subjects = find_subjects(data, uses_labels=True)
+        return {"group": pd.factorize(data.groups)[0]}
+    subjects = find_subjects(data, uses_labels=isinstance(target, Classes))
     if subjects is None or len(target.present_strata) < 2:
-        return None
-    return subjects.codes if tell_the_label(subjects.codes, target) else None
+        return {}
+    return (
+        {"group": pd.factorize(subjects.codes)[0]} if tell_the_label(subjects.codes, target) else {}
+    )
 
 
 def _class_notes(model: Model, truth: np.ndarray, novel: np.ndarray) -> list[str]:

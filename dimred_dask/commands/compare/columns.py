@@ -13,12 +13,15 @@ from dimred_dask.commands.common.folder_result import expecting_our_files
 from dimred_dask.commands.search.result import SearchResult, read_study
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.errors import InputError
+from dimred_dask.metrics import metrics
+from dimred_dask.metrics.accuracy import BALANCED_ACCURACY
 from dimred_dask.metrics.scale import Scale
 from dimred_dask.report.wording import scale_of
 from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.paths import data_stem, last_part
 from dimred_dask.storage.publishing import Published, read_published
 from dimred_dask.storage.upgrade import upgraded_choices
+from dimred_dask.targets.classes import Classes
 
 RunCell = dict[str, float | None]  # score, sd, n_dimensions and fit_seconds
 
@@ -130,6 +133,8 @@ def _same_samples(one: RunColumn, other: RunColumn) -> bool:
         return True
     shared = one.labels.keys() & other.labels.keys()
     pairs = {(one.labels[sample], other.labels[sample]) for sample in shared}
+    if metrics().get(one.scoring, BALANCED_ACCURACY).target is not Classes:
+        return all(label == other_label for label, other_label in pairs)
     # A class that was only renamed is the same class.
     return len(pairs) == len(dict(pairs)) == len({name for _, name in pairs})
 

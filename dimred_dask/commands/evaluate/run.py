@@ -10,7 +10,10 @@ from upath import UPath
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.new_samples import read_cohort
-from dimred_dask.commands.common.scorecard import scorecard, scored_samples, true_labels
+from dimred_dask.commands.common.scorecard import (
+    judged_cohort,
+    true_labels,
+)
 from dimred_dask.commands.common.views import mistaken_pictures
 from dimred_dask.commands.common.workplace import workplace
 from dimred_dask.commands.evaluate.result import EvaluationResult
@@ -18,9 +21,9 @@ from dimred_dask.data.dataset import require_unchanged, sample_names
 from dimred_dask.data.memory import Given
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.errors import InputError
-from dimred_dask.metrics.scorers import metric_for
+from dimred_dask.model.estimating import Estimates
 from dimred_dask.model.files import load_model
-from dimred_dask.model.labelling import label_cohort
+from dimred_dask.model.labelling import Labelling, predict_cohort
 from dimred_dask.model.model import Model
 from dimred_dask.refusals import Guard
 from dimred_dask.report.views import Views
@@ -54,14 +57,22 @@ def _evaluate(settings: Evaluation, given: Given, held: Model | None) -> Evaluat
                     f"{given.name} has no labels to score by. Give a sheet with --labels, or name "
                     "their column with --label-column."
                 )
-            labelling = label_cohort(model, cohort, settings.reject, settings.prevalence)
+            labelling = predict_cohort(
+                model, cohort, settings.reject, settings.prevalence, settings.horizon
+            )
             place.note(*labelling.notes)
-            scored = scored_samples(model, data, cohort, truth, guard, place.notes)
-            scores = scorecard(scored, cohort, labelling, metric_for(settings.scoring))
-            predicted = labelling.predictions.labels[scored.rows]
-            pictures = mistaken_pictures(data, scored.samples.classes, scored.rows, predicted)
+            scored, scores = judged_cohort(
+                model, data, cohort, truth, labelling, settings, guard, place.notes
+            )
+            pictures = []
+            if isinstance(labelling, Labelling):
+                predicted = labelling.predictions.labels[scored.rows]
+                pictures = mistaken_pictures(data, scored.samples.classes, scored.rows, predicted)
         rows = np.arange(len(truth))
         columns = {"sample": sample_names(data, rows), "label": truth} | labelling.columns(rows)
+        if isinstance(labelling, Estimates):
+            known = scored.samples.target.columns(labelling.predictions)
+            columns = {"sample": columns["sample"]} | known
         predictions = pd.DataFrame(columns)
         if scored.trained_on.any():
             predictions["in_training"] = scored.trained_on

@@ -22,6 +22,7 @@ from dimred_dask.commands.common.method_defaults import (
     preprocess_for,
     usual_classifiers,
 )
+from dimred_dask.commands.common.outcome import outcome_notes, settled_outcome
 from dimred_dask.commands.common.preparation import Preparation
 from dimred_dask.commands.common.roles import (
     batch_notes,
@@ -43,7 +44,7 @@ from dimred_dask.errors import InputError
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.methods.core.leading import N_AXES
 from dimred_dask.methods.core.routing import Routing
-from dimred_dask.metrics.accuracy import BALANCED_ACCURACY
+from dimred_dask.metrics.scorers import metric_of_outcome
 from dimred_dask.model.chain import feature_table
 from dimred_dask.model.files import write_model
 from dimred_dask.model.model import Model
@@ -53,9 +54,10 @@ from dimred_dask.progress import command_started
 from dimred_dask.refusals import sound
 from dimred_dask.report.wording import batch_alarms
 from dimred_dask.settings.base import PATH_FIELDS
+from dimred_dask.settings.outcome import event_value
 from dimred_dask.settings.study import Fitting
 from dimred_dask.settings.validation import Validation
-from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.predictors.calibration import AnyCalibration, Calibration
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.prevalence import prevalence_of
 from dimred_dask.steps.preprocessing.automatic import Reading, is_automatic
@@ -68,7 +70,8 @@ from dimred_dask.storage.claims import require_inputs_spared
 from dimred_dask.storage.fingerprints import digest
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import locate, remove, write_atomically
-from dimred_dask.validation.class_sizes import class_sizes, require_classes
+from dimred_dask.targets.classes import Classes
+from dimred_dask.validation.class_sizes import class_sizes, require_labels
 from dimred_dask.validation.selection.calibrating import Calibrator
 from dimred_dask.validation.selection.strategies import Strategy
 from dimred_dask.validation.splits import k_parts, nest_of, roles_for
@@ -110,7 +113,7 @@ def _forecast(settings: Fitting, prepared: Preparation, spent: float) -> Forecas
     candidates = _candidates(settings, prepared)
     whole = fold_seconds(samples, candidates[:1], samples.shape[0])
     trained = [len(fold.train) for fold in _quick_nest(samples, candidates).inner]
-    if samples.has_classes and not trained:
+    if samples.has_outcome and not trained:
         trained = [min(_calibration_size(samples, candidates), samples.shape[0])]
     seconds = whole + sum(fold_seconds(samples, candidates, count) for count in trained)
     work = Work(1 + len(trained) * len(candidates), seconds, own_seconds=_SAVING_SECONDS)
@@ -138,11 +141,13 @@ def _announce_if_slow(settings: Fitting, prepared: Preparation) -> None:
 
 def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> Preparation:
     """Refuse what cannot be fitted, and check every value."""
-    samples = samples_of(data, settings)
+    outcome = settled_outcome(data, settings)
+    samples = samples_of(data, settings.model_copy(update={"outcome": outcome}))
+    place.note(*outcome_notes(data, settings, samples.target))
     # No step of `auto` needs labels or makes room, so these checks need not wait for the values.
     bare = Candidate(settings.method, settings.params, _steps(settings, data, Reading([])), None)
     if any(step.supervised for step in bare.transforms):
-        require_classes(samples, name, settings.method)
+        require_labels(samples, name, settings.method)
     elif len(samples.target.stratum_names) < 2:
         samples = samples.without_target()
     if samples.shape[0] < 2:
@@ -151,7 +156,7 @@ def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> P
     prepared = Preparation.of(samples, data, settings, name, place.notes)
     prepared.require_usable([_preprocess(settings, prepared)])
     check_room(_candidates(settings, prepared), samples)
-    if samples.has_classes:
+    if samples.has_outcome:
         _check_design(settings, prepared)
     steps = _preprocess(settings, prepared)
     prepared.note_the_steps(steps, automatic=is_automatic(settings.preprocess))
@@ -166,13 +171,13 @@ def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> P
 def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
     """A solver that was interrupted goes on from its last finished iteration."""
     samples = prepared.samples
-    options = ClassifierOptions(settings.max_gallery)
-    strategy = Strategy(BALANCED_ACCURACY, calibrator=Calibrator())
+    options = _options(settings, samples)
+    strategy = Strategy(metric_of_outcome(None, options.outcome), calibrator=Calibrator())
     engine = Engine(samples, strategy.trial(), scratch=place.scratch)
     candidates = _candidates(settings, prepared)
     nest = _quick_nest(samples, candidates)
     candidate, calibration = _chosen(strategy, engine, nest, candidates, place)
-    if calibration is not None:
+    if isinstance(calibration, Calibration):
         classes = samples.classes
         prevalence = None
         if settings.prevalence is not None:
@@ -189,6 +194,7 @@ def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
     model = replace(
         model,
         diagnostics=model.diagnostics | {"notes": place.notes, "alarms": alarms},
+        _event_value=event_value(settings.event_column),
         _roles=named_columns(prepared.data, settings),
         _calibration=calibration,
     )
@@ -198,7 +204,7 @@ def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
 def _save(model: Model, prepared: Preparation, place: Workplace) -> None:
     """Write the model and, if it ranks features, features.csv beside it."""
     require_unchanged(prepared.data)
-    settings = prepared.settings.model_dump(exclude=PATH_FIELDS)
+    settings = prepared.settings.model_dump(exclude={*PATH_FIELDS, "assays"})
     recipe = digest(prepared.samples.key, prepared.data.feature_names, settings)
     with place.folder.publishing(recipe) as draft:
         write_model(model, draft.path)
@@ -219,6 +225,12 @@ def _steps(settings: Fitting, data: Dataset, reading: Reading) -> tuple[Step, ..
     )
 
 
+def _options(settings: Fitting, samples: Samples) -> ClassifierOptions:
+    return ClassifierOptions(
+        settings.max_gallery, outcome=samples.target.outcome or Classes.outcome
+    )
+
+
 def _routing(settings: Fitting, samples: Samples) -> Routing:
     return Routing(not samples.matrix.in_memory, exact=settings.exact)
 
@@ -227,11 +239,14 @@ def _candidates(settings: Fitting, prepared: Preparation) -> list[Candidate]:
     """The one setting, with each classifier that a search would try."""
     samples = prepared.samples
     classifiers: list[Any] = [None]
-    if samples.has_classes:
-        named = settings.classifier or own_classifier(settings.method, bool(settings.covariates))
+    if samples.has_outcome:
+        options = _options(settings, samples)
+        own = own_classifier(settings.method, bool(settings.covariates), options.outcome)
+        named = settings.classifier or own
         images = prepared.data.image_shape is not None
-        names = [named] if named else usual_classifiers(samples.size, images=images)
-        options = ClassifierOptions(settings.max_gallery)
+        names = (
+            [named] if named else usual_classifiers(samples.size, options.outcome, images=images)
+        )
         classifiers = [classifier_steps(name, options)[0] for name in names]
     steps = _steps(settings, prepared.data, prepared.reading)
     candidates = [Candidate(settings.method, settings.params, steps, c) for c in classifiers]
@@ -260,7 +275,7 @@ def _quick_nest(samples: Samples, candidates: list[Candidate]) -> Nest:
     """All samples; with inner folds, if fitting on them takes only a moment."""
     whole = Fold.of_all(samples.shape[0])
     if (
-        not samples.has_classes
+        not samples.has_outcome
         or total_seconds(units_of(candidates, samples.size)) > _A_MOMENT
         or class_sizes(samples, whole.roles == TRAIN).min() < 2
     ):
@@ -278,14 +293,14 @@ def _calibration_size(samples: Samples, candidates: list[Candidate]) -> int:
 
 def _chosen(
     strategy: Strategy, engine: Engine, nest: Nest, candidates: list[Candidate], place: Workplace
-) -> tuple[Candidate, Calibration | None]:
+) -> tuple[Candidate, AnyCalibration | None]:
     """Choose the classifier and calibrate it: on the nest, or else on one split of a sample."""
     first = candidates[0]
     if first.classifier is None or not getattr(first.classifier, "gives_probabilities", True):
         return first, None
     if not nest.inner:
         count = _calibration_size(engine.samples, candidates)
-        some = engine.samples.take(stratified_sample(engine.samples.y, count, 0))
+        some = engine.samples.take(stratified_sample(engine.samples.target.strata, count, 0))
         engine = Engine(some, strategy.trial())
         nest = Nest(Fold.of_all(some.shape[0]), [])
         if class_sizes(some, nest.fold.roles == TRAIN).max() >= 2:
@@ -293,6 +308,11 @@ def _chosen(
     ranked = strategy.rank(engine, [nest], {"": candidates}, "calibration")["", nest]
     if ranked and nest.inner:
         return ranked[0], strategy.calibration(engine, nest, ranked[0])
+    if not engine.samples.has_classes:
+        place.note(
+            "This setting could not be fitted on a part of the samples, so it is not calibrated."
+        )
+        return first, None
     place.note(
         "This setting could not be fitted on a part of the samples, so its probabilities are not "
         "calibrated. Go by its labels."

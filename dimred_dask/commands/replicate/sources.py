@@ -10,7 +10,7 @@ from dimred_dask.data.reading import read
 from dimred_dask.errors import InputError
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import is_sample
-from dimred_dask.validation.class_sizes import require_classes
+from dimred_dask.validation.class_sizes import require_labels
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ class PublicSet:
     def load(self, folder: UPath) -> Samples:
         path = self.path(folder)
         samples = Samples.of(read(path))
-        require_classes(samples, path, "a replication")
+        require_labels(samples, path, "a replication")
         X = samples.matrix.read()
         if not np.isfinite(X).all() or not samples.target.known.all():
             raise InputError(f"{path} lacks some values or labels. Get it from {self.origin}.")

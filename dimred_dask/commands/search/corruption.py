@@ -27,7 +27,7 @@ def with_corruption(
         return samples, None
     corruption = Corruption.parse(study.corrupt)
     seed = study.validation.seed
-    salts = corruption.salts(2 * samples.y + samples.columns.get("test", 0), seed)
+    salts = corruption.salts(2 * samples.target.strata + samples.columns.get("test", 0), seed)
     network = data.origin.network
     pictures = data.origin.pictures
     floored = False

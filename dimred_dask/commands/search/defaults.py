@@ -17,6 +17,7 @@ from dimred_dask.settings.study import Study
 from dimred_dask.steps.preprocessing.automatic import Reading, expanded, followed_by
 from dimred_dask.steps.registry import COVARIATES
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
 from dimred_dask.validation.estimates import effective_count
 
 # In a tie the earlier method wins, so the plainer ones come first.
@@ -24,6 +25,17 @@ DEFAULT_METHODS = (
     "ridge", "lda", "pca", "fisher+lda", "elasticnet", "none",
     "sflfda", "dagda", "rssdaie", "ispca", "lowrank", "random",
 )  # fmt: skip
+# For a measure or a risk, PLS and a correlation filter take the place of Fisher's score.
+NUMERIC_METHODS = (
+    "ridge",
+    "pls",
+    "pca",
+    "correlation",
+    "elasticnet",
+    "none",
+    "lda",
+    *DEFAULT_METHODS[6:],
+)
 _MANY_ROWS = 6000
 _MANY_VALUES = 10**7
 _VERY_MANY_ROWS = 50_000
@@ -78,12 +90,15 @@ def with_strategy(study: Study, asked: Study, *, is_long: bool) -> Study:
 def with_defaults(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
     """The study with its methods, preprocessing, classifiers and rules all named."""
     clusters = study._metric.clusters
-    methods = study.methods or {name: {} for name in DEFAULT_METHODS}
+    has_classes = study.outcome == Classes.outcome
+    usual = DEFAULT_METHODS if has_classes else NUMERIC_METHODS
+    methods = study.methods or {name: {} for name in usual}
     if study.covariates:
         methods = methods | {COVARIATES: methods.get(COVARIATES, {})}
     default_method = study.incumbent
     if default_method is None and not clusters:
-        default_method = "lda" if images or size.n_classes >= _MANY_CLASSES else "ridge"
+        suits_lda = has_classes and (images or size.n_classes >= _MANY_CLASSES)
+        default_method = "lda" if suits_lda else "ridge"
     settings = {
         "preprocess": expanded(study.preprocess, reading),
         "classifiers": _classifiers(study, size, images),
@@ -102,14 +117,13 @@ def usual_table(
     Solvers that will be iterative need no `prefilters`.
     """
     table: ParameterTable = {"preprocess": preprocess_for(name, asked.preprocess, reading)}
-    classifier = own_classifier(name, bool(asked.covariates))
+    classifier = own_classifier(name, bool(asked.covariates), asked.outcome)
     if asked.classifiers is None and classifier:
         table["classifiers"] = [classifier]
     is_bulky = not prefilters or (size.is_wide_and_slow and "unit_rows" not in reading.steps)
     if asked.classifiers is None and name == "none" and is_bulky:
-        table["classifiers"] = [
-            "linear"
-        ]  # Distances in so many features cost much, and tell little.
+        # Distances in so many features cost much, and tell little.
+        table["classifiers"] = ["linear"]
     parts = name.split("+")
     for part in filter(METHODS.__contains__, parts):
         prefix = f"{part}__" if len(parts) > 1 else ""
@@ -146,4 +160,4 @@ def _classifiers(study: Study, size: Size, images: bool) -> list[Any]:
         return study.classifiers
     if study._metric.needs_probabilities:
         return ["linear"]
-    return usual_classifiers(size, images=images)
+    return usual_classifiers(size, study.outcome, images=images)

@@ -33,7 +33,7 @@ def method_intervals(summary: Summary) -> Drawn:
     rows = {WHOLE_SEARCH: summary["estimate"]} | {marked(name): e for name, e in scored.items()}
     numbers = pd.DataFrame(rows.values(), list(rows))[["score", "low", "high"]]
     is_near = numbers["low"].min() - 0.3 < summary["chance"] < numbers["high"].max() + 0.3
-    line = ("chance level", summary["chance"]) if is_near else None
+    line = ("chance level", summary["chance"]) if is_near or scale.has_units else None
     return dot_plot(numbers.rename_axis("method"), scale, line, tints)
 
 

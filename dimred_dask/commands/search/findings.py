@@ -6,6 +6,7 @@ from functools import cached_property, partial
 from upath import UPath
 
 from dimred_dask.blocks.standby import scale_out
+from dimred_dask.commands.search.assays import AssaysAlone
 from dimred_dask.commands.search.budget import within_budget
 from dimred_dask.commands.search.first_model import begin_with_a_model, finished
 from dimred_dask.commands.search.setup import Search
@@ -29,7 +30,8 @@ class Judged:
 
     @cached_property
     def by_class(self) -> ByClass | None:
-        return None if self.overall.metric.clusters else nested_by_class(self.overall)
+        has_none = self.overall.metric.clusters or not self.overall.samples.has_classes
+        return None if has_none else nested_by_class(self.overall)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +51,7 @@ class Findings:
     judged: Judged
     finalists: Finalists
     null_scores: list[float]
+    alone: AssaysAlone | None = None
 
 
 def score_grid(search: Search, started: float, run: UPath) -> tuple[Search, Orders]:

@@ -13,6 +13,7 @@ from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import novelty_folds, with_training_profile
 from dimred_dask.progress import tell_user
+from dimred_dask.settings.outcome import event_value
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import remove
 from dimred_dask.validation.nested import OVERALL, nested
@@ -28,6 +29,7 @@ def finished(search: Search, model: Model, candidate: Candidate) -> Model:
         model = replace(
             model,
             _calibration=search.strategy.calibration(search.engine, nest, candidate),
+            _event_value=event_value(search.study.event_column),
             _roles=named_columns(search.prepared.data, search.study),
         )
         search.finished_models[candidate] = with_training_profile(
@@ -49,7 +51,7 @@ def begin_with_a_model(search: Search, run: UPath) -> None:
     requests = requests_of([(splits.inner_folds, grid)])
     if len(grid) == 1:  # No choice has to be awaited.
         requests += [(nest.fold, grid) for nest in splits.outer]
-        for fold in (splits.final.fold, *novelty_folds(splits.final)):
+        for fold in (splits.final.fold, *novelty_folds(splits.final, engine.samples)):
             search.fits.start(fold, grid, urgent=True)
     engine.start(requests, urgent=True)
     if task_slots() <= max(1, len(engine.tasks.running)):

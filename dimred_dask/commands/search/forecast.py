@@ -139,7 +139,10 @@ class _Work:
         """Most methods are fitted on all samples, and the winner on an inner fold or so again."""
         everyone = tuple(self.firsts.values())
         winner = (self.firsts.get(str(self.plan.study.incumbent), everyone[0]),)
-        twins = sum(self.seconds(winner, len(fold.train)) for fold in novelty_folds(nest))
+        twins = sum(
+            self.seconds(winner, len(fold.train))
+            for fold in novelty_folds(nest, self.engine.samples)
+        )
         showing = tuple(c for c in everyone if any(s.has_more_to_show for s in c.transforms))
         return self.seconds(tuple(dict.fromkeys(winner + showing)), len(nest.fold.train)) + twins
 

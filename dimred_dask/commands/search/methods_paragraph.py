@@ -4,7 +4,14 @@ from collections.abc import Iterator
 
 from dimred_dask.commands.search.verdict import corruption_text, saved_model_text
 from dimred_dask.data.images.networks import Network
-from dimred_dask.report.wording import Summary, scale_of, settings_text
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.report.wording import Summary, outcome_text, scale_of, settings_text
+
+_CALIBRATED = {
+    "classes": "Probabilities were calibrated on",
+    "continuous": "Conformal 95% prediction intervals were taken from",
+    "survival": "Risk groups were split at the median, and a baseline hazard was estimated, from",
+}
 
 
 def methods_paragraph(summary: Summary, n_points: int) -> str:
@@ -14,10 +21,11 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
     last = "the training samples" if summary["design"]["kind"] == "test_where" else "all samples"
     sentences = [
         f"We tried {settings} of {', '.join(summary['methods'])} on {summary['n_samples']:,} "
-        f"samples with {summary['n_features']:,} features and {len(summary['classes'])} classes, "
+        f"samples with {summary['n_features']:,} features and {outcome_text(summary)}, "
         f"using dimred-dask {summary['versions']['dimred-dask']}.",
+        *_subset(summary),
         _design(summary),
-        "To prevent leakage, preprocessing, reduction and classifier were fitted on training "
+        "To prevent leakage, preprocessing, reduction and predictor were fitted on training "
         "samples only. The method and its hyperparameters were tuned in the inner loop, and "
         "performance was estimated in the outer.",
         *_particulars(summary),
@@ -71,7 +79,14 @@ def _particulars(summary: Summary) -> Iterator[str]:
     if summary["approximations"]:
         yield f"The fits of {', '.join(summary['approximations'])} were approximate."
     if design["covariates"]:
-        yield f"Every classifier was also given {', '.join(design['covariates'])}."
+        how = "" if summary["classes"] else ", unpenalised"
+        yield f"Every model was also given {', '.join(design['covariates'])}{how}."
+    if summary["by_assay"]:
+        yield f"The matrices {', '.join(summary['by_assay'])} were joined by sample."
+    if summary["outcome"] == "survival":
+        yield "Features were regressed against the deviance residuals of a Cox model without them."
+    if not summary["classes"] and any(map(_needs_bins, summary["methods"])):
+        yield "Discriminant methods were given tertiles of the outcome, made inside each fold."
     if summary["corruption"]:
         yield f"All methods met the same data, with {corruption_text(summary['corruption'])}."
     if summary["network"]:
@@ -79,4 +94,21 @@ def _particulars(summary: Summary) -> Iterator[str]:
     if summary["alarms"]:
         yield f"We overruled these checks of the design: {', '.join(summary['allow'])}."
     if design["calibrated"]:
-        yield "Probabilities were calibrated on the out-of-fold predictions of the inner loop."
+        yield f"{_CALIBRATED[summary['outcome']]} the out-of-fold predictions of the inner loop."
+
+
+def _needs_bins(name: str) -> bool:
+    methods = (METHODS[part] for part in name.split("+") if part in METHODS)
+    return any(method._supervised and not method._takes_numbers for method in methods)
+
+
+def _subset(summary: Summary) -> Iterator[str]:
+    subset = summary["subset"]
+    if "where" in subset:
+        yield f"We took only the samples with {' and '.join(subset['where'])}."
+    if "classes" in subset:
+        classes = [
+            name if members == [name] else f"{name} ({', '.join(members)})"
+            for name, members in subset["classes"].items()
+        ]
+        yield f"We compared the classes {' and '.join(classes)}."

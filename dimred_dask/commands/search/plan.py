@@ -96,7 +96,10 @@ def make_plan(
         reading = replace(reading, n_features=None)
     study = defaults.with_defaults(asked, reading, samples.size, images=images)
     classifier_options = ClassifierOptions(
-        study.max_gallery, study.validation.seed, not study._metric.favours_large_classes
+        study.max_gallery,
+        study.validation.seed,
+        not study._metric.favours_large_classes,
+        str(study.outcome),
     )
     folds = [*splits.inner_folds, *(nest.fold for nest in splits.outer)]
     counts = [np.count_nonzero((fold.roles == TRAIN) & samples.target.known) for fold in folds]

@@ -15,6 +15,7 @@ from dimred_dask.commands.search.settings_maps import settings_maps
 from dimred_dask.commands.search.verdict import (
     STOPPED_TEXT,
     WHOLE_SEARCH,
+    assay_rows,
     fold_winners,
     method_rows,
     ranked_methods,
@@ -27,7 +28,12 @@ from dimred_dask.report import sample_figures, score_figures
 from dimred_dask.report.canvas import Picture
 from dimred_dask.report.convergence import convergence
 from dimred_dask.report.digest import Digest, Paragraph, ResultTable
-from dimred_dask.report.predictions import PREDICTION_NUMBERS, prediction_figures, prediction_values
+from dimred_dask.report.predictions import (
+    MAIN_FIGURES,
+    PREDICTION_NUMBERS,
+    prediction_figures,
+    prediction_values,
+)
 from dimred_dask.report.tables import (
     FEATURE_NUMBERS,
     feature_symbols,
@@ -98,6 +104,12 @@ class SearchResult(FolderResult):
             blocks.append(Paragraph(text))
         if self._has_stopped_methods:
             blocks.append(Paragraph(STOPPED_TEXT))
+        if self["by_assay"]:
+            blocks.append(
+                ResultTable(
+                    "matrices", assay_rows(self), in_terminal=("matrix", "score", "gain of joining")
+                )
+            )
         if self["approximations"]:
             names = ", ".join(self["approximations"])
             blocks.append(
@@ -116,7 +128,7 @@ class SearchResult(FolderResult):
         return [
             top_features(self._tables["features"]),
             self._illustration("methods", "Scores by method"),
-            self._illustration("confusion", "Confusion matrix"),
+            self._illustration(*MAIN_FIGURES[self["outcome"]]),
             Paragraph(f"Fits:   {fits}"),
         ]
 
@@ -145,11 +157,12 @@ class SearchResult(FolderResult):
         results = self._tables["results"]
         panel = self._findings_panel
         n_points = len(results[["method", "params"]].drop_duplicates())
-        return prediction_values(self, self._tables["predictions"], self._pictures["confusion"]) | {
+        return prediction_values(self, self._tables["predictions"], self._pictures) | {
             "scale": scale_of(self),
             "winners": fold_winners(self),
             "setting": settings_text(self["best"]["params"]),
             "methods": method_rows(self),
+            "assays": assay_rows(self),
             "glossary": method_glossary(self),
             "has_panel": "panel" in self._tables,
             "panel": [] if panel is None else page_tables.panel_rows(panel, self._views),

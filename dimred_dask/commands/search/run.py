@@ -10,6 +10,7 @@ from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.folder_result import Files
 from dimred_dask.commands.common.workplace import Workplace, workplace
 from dimred_dask.commands.search import findings
+from dimred_dask.commands.search.assays import judge_assays
 from dimred_dask.commands.search.findings import Findings
 from dimred_dask.commands.search.forecast import announce_if_slow
 from dimred_dask.commands.search.progress import saving_progress
@@ -59,7 +60,10 @@ def find(search: Search, started: float, step: StepRunner, run: UPath) -> Findin
     null_scores = []
     if search.study.validation.permutations:
         null_scores = step("run the permutation test", findings.permute, search)
-    return Findings(search, judged, finalists, null_scores)
+    alone = None
+    if len(search.prepared.parts) > 1:
+        alone = step("score each matrix alone", judge_assays, search, judged.by_method)
+    return Findings(search, judged, finalists, null_scores, alone)
 
 
 def _publish(found: Findings, place: Workplace) -> SearchResult:
@@ -92,7 +96,7 @@ def _recipe(search: Search) -> str:
         data.feature_names,
         [nest.fold.key for nest in search.splits.outer],
         [candidate.key for candidate in search.plan.candidates],
-        search.study.model_dump(exclude=PATH_FIELDS),
+        search.study.model_dump(exclude={*PATH_FIELDS, "assays"}),
     )
 
 

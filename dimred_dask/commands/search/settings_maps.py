@@ -39,7 +39,9 @@ def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dic
         table = _parameter_table(merits[merits["method"] == name])
         if table is None or is_control(name):
             continue
-        if (reach := np.nanmax(table) - (low := np.nanmin(table))) < _MIN_SWAY:
+        if (reach := np.nanmax(table) - (low := np.nanmin(table))) < _MIN_SWAY * (
+            abs(low) if scale.has_units else 1
+        ):
             continue
         params = best["params"] if name == best["method"] else {}
         chosen = tuple(str(params.get(axis.name, "")) for axis in table.axes)
@@ -65,6 +67,8 @@ def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dic
 
 
 def _text(score: float, scale: Scale) -> str:
+    if scale.has_units:
+        return scale.number(score)
     return f"{100 * score:.0f}" if scale.is_percentage else f"{score:z.2f}"
 
 

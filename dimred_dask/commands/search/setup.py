@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from upath import UPath
 
+from dimred_dask.commands.common.outcome import outcome_notes, settled_outcome
 from dimred_dask.commands.common.preparation import Preparation
 from dimred_dask.commands.common.roles import batch_notes, covariate_names, samples_of
 from dimred_dask.commands.common.workplace import Workplace
@@ -27,7 +28,7 @@ from dimred_dask.settings.study import Study
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import locate
-from dimred_dask.validation.class_sizes import require_classes
+from dimred_dask.validation.class_sizes import require_labels
 from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.nested import OVERALL
 from dimred_dask.validation.selection.calibrating import Calibrator
@@ -62,9 +63,13 @@ def set_up(
     study: Study, data: Dataset, name: str, place: Workplace, work: UPath, scratch: UPath
 ) -> Search:
     """Split the samples, size the grids, and check every value. Fits are kept in `work`."""
+    asked = study
+    study = study.model_copy(update={"outcome": settled_outcome(data, study, study.scoring)})
     metric = study._metric
+    study = study.model_copy(update={"scoring": study.scoring or metric.name})
     samples = _with_outer_splits(samples_of(data, study), data, study)
-    require_classes(samples, name, "a search")
+    place.note(*outcome_notes(data, asked, samples.target))
+    require_labels(samples, name, "a search")
     prepared = Preparation.of(samples, data, study, name, place.notes)
     require_scorable(metric, prepared.samples.target)
     prepared.group(study.validation)
@@ -113,8 +118,9 @@ def _pooling_notes(metric: Metric, samples: Samples, splits: Splits) -> list[str
     is_pooled = pools(metric, samples.target, [nest.fold for nest in splits.outer])
     if metric.pools_folds or not is_pooled:
         return []
+    fault = "hold one class" if samples.has_classes else "are too small for a score"
     return [
-        f"Some test folds hold one class, so {metric.scale().title} is taken over the pooled "
+        f"Some test folds {fault}, so {metric.scale().title} is taken over the pooled "
         "predictions of all folds. Where the signal is weak, that runs low."
     ]
 

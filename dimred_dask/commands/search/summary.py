@@ -7,11 +7,13 @@ import pandas as pd
 
 from dimred_dask.commands.common.preparation import Preparation
 from dimred_dask.commands.common.roles import covariate_names
+from dimred_dask.commands.search.assays import assay_entries
 from dimred_dask.commands.search.findings import Findings, Judged
 from dimred_dask.commands.search.setup import Search
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.folds import Fold
 from dimred_dask.report.wording import Summary
+from dimred_dask.settings.outcome import EVENT
 from dimred_dask.steps.lineage import used_columns
 from dimred_dask.steps.registry import BASELINES, COVARIATES, portable
 from dimred_dask.steps.samples import Samples
@@ -19,6 +21,7 @@ from dimred_dask.storage.fingerprints import versions
 from dimred_dask.validation.by_class import ranks_within_folds
 from dimred_dask.validation.estimates import none_if_nan
 from dimred_dask.validation.held_out import Choice, HeldOut
+from dimred_dask.validation.outcome_facts import outcome_facts
 from dimred_dask.validation.permutations import p_value
 from dimred_dask.validation.selection.racing import Racing
 from dimred_dask.validation.selection.ties import ties
@@ -43,7 +46,10 @@ def search_summary(findings: Findings, results: pd.DataFrame) -> Summary:
         "n_features": samples.shape[1],
         "n_unlabelled": int(np.count_nonzero(~used.known)),
         "n_groups": None if samples.groups is None else len(np.unique(samples.groups[in_use])),
-        "classes": {name: size for name, size in sizes if size},
+        "outcome": samples.target.outcome,
+        "outcome_facts": _outcome_facts(findings),
+        "classes": {name: size for name, size in sizes if size and samples.has_classes},
+        "subset": search.prepared.data.origin.subset,
         "scoring": overall.metric.name,
         "scale": asdict(overall.metric.scale(samples.target)),
         "estimate": asdict(estimate),
@@ -72,6 +78,7 @@ def search_summary(findings: Findings, results: pd.DataFrame) -> Summary:
         "by_group": _by_part(overall, _group_names(search.prepared), _MOST_LISTED_GROUPS),
         "by_batch": _by_part(overall, samples.columns.get("batch"), _MOST_LISTED_BATCHES),
         "by_class": findings.judged.by_class,
+        **assay_entries(search, findings.alone),
         "confounders": search.prepared.confounders,
         "versus_covariates": _versus_covariates(findings.judged),
         "tied_by_order": _tied_by_order(findings),
@@ -79,6 +86,12 @@ def search_summary(findings: Findings, results: pd.DataFrame) -> Summary:
         "corruption": _corruption(search, overall),
         "network": network and asdict(network),
     }
+
+
+def _outcome_facts(findings: Findings) -> Summary:
+    roles = findings.search.prepared.data.origin.roles
+    columns = {"column": roles.get("label"), "event_column": roles.get(EVENT)}
+    return columns | outcome_facts(findings.judged.overall.estimate)
 
 
 def _permutation(findings: Findings, score: float) -> Summary | None:
@@ -169,7 +182,7 @@ def _design(findings: Findings) -> Summary:
         "images": data.image_shape is not None,
         "calibrated": model._calibration is not None,
         "interval": overall.estimate.interval_method(),
-        "auc_within_folds": ranks_within_folds(overall),
+        "auc_within_folds": samples.has_classes and ranks_within_folds(overall),
     }
 
 

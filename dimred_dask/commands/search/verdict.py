@@ -17,10 +17,13 @@ from dimred_dask.report.wording import (
     chance_text,
     confidence_interval_text,
     counted,
+    in_a_list,
+    outcome_sentences,
     scale_of,
     scores_text,
 )
 
+_UNSAID = ("largest", "direct", "regression")  # predictors that go without saying
 WHOLE_SEARCH = "whole search"
 STOPPED_TEXT = (
     "Tuning stopped early for methods that could not win. Each was still trained on all of a "
@@ -47,6 +50,7 @@ def search_verdict(summary: Summary) -> list[str]:
         _advice(summary),
         _expectation(summary),
         _uncertainty(summary),
+        *outcome_sentences(summary),
         *_other_choices(summary),
         *_shared_subjects(summary),
         *_corruption(summary),
@@ -54,6 +58,7 @@ def search_verdict(summary: Summary) -> list[str]:
         *_by_part(summary),
         *by_batch,
         *_versus_covariates(summary),
+        *_versus_one_assay(summary),
     ]
 
 
@@ -61,7 +66,7 @@ def fold_winners(summary: Summary) -> str:
     """What the outer folds chose, as in "lda with knn in 3, ridge in 2"; "" if it is not known."""
     winners = []
     for (method, classifier), count in _choices(summary).most_common():
-        name = method if classifier == "largest" else f"{method} with {classifier}"
+        name = method if classifier in _UNSAID else f"{method} with {classifier}"
         winners.append(f"{name} in {count}")
     return ", ".join(winners)
 
@@ -101,7 +106,8 @@ def saved_model_text(summary: Summary) -> str:
     best = summary["best"]
     design = summary["design"]
     noun = "pixels" if design["images"] else "features"
-    return f"{recipe(best['method'], best['params'], noun)}, with {design['classifier']}"
+    text = recipe(best["method"], best["params"], noun)
+    return text if best["classifier"] == "direct" else f"{text}, with {design['classifier']}"
 
 
 def corruption_text(corruption: Summary) -> str:
@@ -175,9 +181,10 @@ def _other_choices(summary: Summary) -> list[str]:
     saved = summary["best"]["method"], summary["best"]["classifier"]
     if _choices(summary).keys() <= {saved}:
         return []
+    others = "figures of each class" if summary["classes"] else "other figures"
     return [
-        "That score, and the figures of each class, belong to the whole search and to no one "
-        f"method: its folds chose {fold_winners(summary)}."
+        f"That score, and the {others}, belong to the whole search and to no one method: its "
+        f"folds chose {fold_winners(summary)}."
     ]
 
 
@@ -239,7 +246,7 @@ def _by_part(summary: Summary) -> list[str]:
     if cover_the_same and not is_within:
         return [
             f"{sentence} The pooled figure lies outside their range, since the {unit}s differ in "
-            f"their mix of classes. For a new {unit}, go by these."
+            f"their mix of outcomes. For a new {unit}, go by these."
         ]
     return [sentence] if unit == "group" or are_named else []
 
@@ -249,13 +256,53 @@ def _versus_covariates(summary: Summary) -> list[str]:
     if gain is None:
         return []
     scale = scale_of(summary)
+    return [
+        f"With only {in_a_list(summary['design']['covariates'])}, the score is "
+        f"{scale.text(gain['alone'])}. The features {_change(gain, scale)}."
+    ]
+
+
+def assay_rows(summary: Summary) -> Rows:
+    """All matrices together, and then each alone with what joining the others gains."""
+    if not summary["by_assay"]:
+        return []
+    scale = scale_of(summary)
+    together = summary["assays_together"]
+    entries = {
+        "all together": together,
+        **{f"{n} alone": e for n, e in summary["by_assay"].items()},
+    }
+    if together["best_alone"]:
+        entries["the best alone, by inner folds"] = together["best_alone"]
+    return [
+        {
+            "matrix": name,
+            "features": f"{entry['n_features']:,}" if "n_features" in entry else "",
+            "samples": f"{entry['n_samples']:,}" if "n_samples" in entry else "",
+            "score": scale.text(entry["score"]) or "failed",
+            "95% interval": "" if entry["score"] is None else scale.span(entry),
+            "gain of joining": _starred_difference(entry.get("gain"), scale),
+        }
+        for name, entry in entries.items()
+    ]
+
+
+def _versus_one_assay(summary: Summary) -> list[str]:
+    best = (summary["assays_together"] or {}).get("best_alone")
+    if not best:
+        return []
+    scale = scale_of(summary)
+    return [
+        f"With the best single matrix, {summary['assays_together']['method']} scores "
+        f"{scale.text(best['score'])}. The others {_change(best['gain'], scale)}."
+    ]
+
+
+def _change(gain: Summary, scale: Scale) -> str:
     helps = gain["low"] > 0 if scale.greater_is_better else gain["high"] < 0
     conclusion = "so they add something" if helps else "so this data does not show that they help"
-    change = scale.difference(gain) + (" points" if scale.is_percentage else "")
-    return [
-        f"With only {' and '.join(summary['design']['covariates'])}, the score is "
-        f"{scale.text(gain['alone'])}. The features change that by {change}, {conclusion}."
-    ]
+    points = " points" if scale.is_percentage else ""
+    return f"change that by {scale.difference(gain)}{points}, {conclusion}"
 
 
 def _starred_difference(interval: dict[str, float] | None, scale: Scale) -> str:

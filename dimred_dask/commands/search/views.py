@@ -26,7 +26,7 @@ _HEAT_FEATURES = 25
 
 def search_views(findings: Findings) -> Views:
     search = findings.search
-    samples = search.engine.samples
+    samples = search.engine.samples.as_classes()
     data = search.prepared.data
     model = findings.finalists.model
     trained = np.where(search.splits.final.fold.roles == TRAIN, samples.y, -1)
@@ -38,16 +38,19 @@ def search_views(findings: Findings) -> Views:
         "label": np.array(samples.classes.names, dtype=object)[some.y],
     }
     tested, prediction = findings.judged.overall.by_repeat()[0]
-    assert isinstance(prediction, ClassPrediction)
+    embedding = None
+    mistaken = []
+    if isinstance(prediction, ClassPrediction):
+        embedding = as_lists(names | _directions(model, some))
+        labels = prediction.labels
+        mistaken = mistaken_pictures(data, samples.classes, tested, labels, search.corrupted)
     return Views(
         data_name=last_part(search.prepared.name),
         image_shape=data.image_shape and list(data.image_shape),
         image_order=data.image_order,
-        embedding=as_lists(names | _directions(model, some)),
+        embedding=embedding,
         heat=None if data.image_shape else _heat(model, some, names),
-        mistaken=mistaken_pictures(
-            data, samples.classes, tested, prediction.labels, search.corrupted
-        ),
+        mistaken=mistaken,
         diagnostics={
             name: _diagnostics(fitted) for name, fitted in findings.finalists.models.items()
         },

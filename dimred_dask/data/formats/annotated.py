@@ -12,7 +12,7 @@ import pyarrow as pa
 from upath import UPath
 
 from dimred_dask.data.contents import Contents, Request
-from dimred_dask.data.files import open_file
+from dimred_dask.data.files import existing, open_file, reading
 from dimred_dask.data.formats.hierarchies import (
     compressed_values,
     dense_values,
@@ -26,7 +26,8 @@ from dimred_dask.data.memory import annotation_of, read_object
 from dimred_dask.data.names import as_names, as_text, find_column
 from dimred_dask.data.tables.numerals import matches
 from dimred_dask.data.values import Values
-from dimred_dask.errors import InputError, listing, unknown
+from dimred_dask.errors import InputError, unknown
+from dimred_dask.storage.paths import Location
 
 _LOOM_CELLS = ("CellID", "obs_names", "cell_id", "cell_names", "Barcode", "_index")
 _LOOM_GENES = ("Accession", "Gene", "var_names", "gene_names", "id")
@@ -44,16 +45,19 @@ def read_anndata(request: Request) -> Contents:
         return _anndata_contents(root, "", request)
 
 
+def modalities_of(location: Location) -> list[str]:
+    """Those of a MuData file; none of any other."""
+    if not str(location).lower().endswith(".h5mu"):
+        return []
+    with reading(path := existing(location)), open_hierarchy(path) as root:
+        return list(root["mod"])
+
+
 def read_mudata(request: Request) -> Contents:
     """Read one modality, which `--matrix` names as `rna`, or with a layer as `rna/counts`."""
     with open_hierarchy(request.path) as root:
         names = list(root["mod"])
         modality, _, layer = (request.options.matrix or "").partition("/")
-        if not modality and len(names) > 1:
-            raise InputError(
-                f"{request.path} is MuData with the modalities {listing(names)}. Choose one with "
-                "--matrix."
-            )
         position = find_column(modality or names[0], names, by_position=False)
         if position is None:
             raise InputError(f"{request.path}: {unknown('--matrix', modality, names)}")

@@ -59,6 +59,8 @@ def _contents(request: Request, folder: Published) -> Contents:
         checked=True,
         holds_counts=manifest.get("holds_counts", False),
         missing_values=tuple(manifest.get("missing_values", ())),
+        assays=manifest.get("assays", {}),
+        subset=manifest.get("subset", {}),
         network=Network(**manifest["network"]) if manifest.get("network") else None,
     )
 
@@ -88,6 +90,8 @@ def finish_store(draft: Draft, contents: Contents) -> None:
         notes=contents.notes,
         holds_counts=contents.holds_counts,
         missing_values=contents.missing_values,
+        assays=contents.assays,
+        subset=contents.subset,
         network=contents.network and asdict(contents.network),
     )
 

@@ -22,9 +22,10 @@ from dimred_dask.data.names import (
 from dimred_dask.data.samples.joining import join
 from dimred_dask.data.samples.memberships import with_memberships
 from dimred_dask.data.samples.sheets import Sheet
-from dimred_dask.data.samples.subsets import only_samples
+from dimred_dask.data.samples.subsets import only_classes, only_samples, only_where
 from dimred_dask.data.tables.columns import OF_SAMPLES
 from dimred_dask.errors import InputError, listing
+from dimred_dask.settings.outcome import EVENT
 from dimred_dask.settings.reading import COVARIATE
 
 _UNLISTED = "is not in the sheet"
@@ -42,9 +43,12 @@ def annotate(contents: Contents, request: Request) -> Contents:
     if request.options._is_ungrouped():
         roles = {role: name for role, name in contents.roles.items() if role != "group"}
         contents = replace(contents, roles=roles)
-    for role, name in contents.roles.items():
-        if role in ("label", "group", "fold", "batch") and checked.get(role) != name:
+    contents = only_where(contents, request.options.where)
+    for role in ("label", "group", "fold", "batch"):
+        if role in contents.roles and checked.get(role) != contents.roles[role]:
             contents = _with_tidy_column(contents, role, request)
+        if role == "label":
+            contents = only_classes(contents, request.options.classes)
     return contents.noting(*_repeated_ids(contents.sample_ids))
 
 
@@ -146,8 +150,8 @@ def _without_codes(contents: Contents) -> Contents:
     """Empty those cells of the labels and the covariates that hold a code for a missing entry."""
     columns = dict(contents.columns)
     for role, name in contents.roles.items():
-        if role == "label" or role.startswith(COVARIATE):
-            of_labels = role == "label"
+        if role in ("label", EVENT) or role.startswith(COVARIATE):
+            of_labels = not role.startswith(COVARIATE)
             columns[name] = column_without(
                 columns[name], contents.missing_values, of_labels=of_labels
             )

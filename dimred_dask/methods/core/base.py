@@ -8,7 +8,12 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.base import (
+    BaseEstimator,
+    ClassNamePrefixFeaturesOutMixin,
+    TransformerMixin,
+    is_classifier,
+)
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
@@ -44,6 +49,7 @@ class Method(BaseEstimator):
     _citation: ClassVar[str] = ""
     _supervised: ClassVar[bool] = False
     _reads_labels: ClassVar[bool] = False  # without needing them
+    _takes_numbers: ClassVar[bool] = False  # as its target; any other method gets quantile bins
     _needs_square: ClassVar[bool] = True  # a min(n, D) square matrix
     _measures_scale: ClassVar[bool] = False  # so `standardize` would erase what it measures
     # Whether it does better without `standardize`, where the features share a unit.
@@ -80,7 +86,7 @@ class Method(BaseEstimator):
         if is_streamed(X) and np.isnan(X.shape).any():
             X = as_dask_array(X)
         y = y if self._supervised or self._reads_labels else None
-        target = target_of(X.shape[0], y, memberships, labelled)
+        target = target_of(X.shape[0], y, memberships, labelled, numbers=self._fits_numbers)
         size = Size(X.shape[0], X.shape[1], max(1, len(target.stratum_names)), _density_of(X))
         streamed = is_streamed(X)
         settled = copy(self).set_params(**Routing(streamed).settings(self, size))
@@ -125,6 +131,11 @@ class Method(BaseEstimator):
         for name in defaults(type(self)):
             rule = self._rules.get(name) or RULES[name]
             check_parameter(type(self).__name__, name, getattr(self, name), rule)
+
+    @property
+    def _fits_numbers(self) -> bool:
+        """Whether `fit` takes a y with fractions for a continuous outcome."""
+        return self._takes_numbers and not is_classifier(self)
 
     @property
     def _iterates(self) -> bool:

@@ -10,6 +10,7 @@ from sklearn.utils.validation import column_or_1d, validate_data
 from dimred_dask.blocks.arrays import is_streamed, unwrapped
 from dimred_dask.errors import InputError
 from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.continuous import Continuous
 from dimred_dask.targets.no_target import NoTarget
 from dimred_dask.targets.target import Target
 
@@ -41,8 +42,13 @@ def encode_labels(y: Any, n_samples: int) -> tuple[np.ndarray, np.ndarray]:
     return codes.astype(np.int32), classes
 
 
-def target_of(n_samples: int, y: Any, memberships: Any = None, labelled: Any = None) -> Target:
-    """With soft labels, a row's class is that of its largest membership."""
+def target_of(
+    n_samples: int, y: Any, memberships: Any = None, labelled: Any = None, *, numbers: bool = False
+) -> Target:
+    """With soft labels, a row's class is that of its largest membership.
+
+    With `numbers`, a y that has fractions is a continuous outcome.
+    """
     mask = np.ones(n_samples, dtype=bool) if labelled is None else np.asarray(labelled)
     if mask.dtype != bool or mask.shape != (n_samples,):
         raise InputError(
@@ -54,6 +60,10 @@ def target_of(n_samples: int, y: Any, memberships: Any = None, labelled: Any = N
         return Classes.numbered(codes.astype(np.int32), shares)
     if y is None:
         return NoTarget(n_samples)
+    values = np.asarray(y)
+    is_vector = values.dtype.kind == "f" and values.size == n_samples
+    if numbers and is_vector and not np.isinf(values).any() and (values % 1 > 0).any():
+        return Continuous.of(values.ravel().astype(np.float64))
     codes, names = encode_labels(y, n_samples)
     codes[~mask] = -1
     return Classes(codes, tuple(map(str, names)))

@@ -13,13 +13,17 @@ from dimred_dask.kernels.moments import Moments, column_moments, gram_matrix, sc
 from dimred_dask.kernels.neighbor_cells import search_cells
 from dimred_dask.kernels.neighbor_lists import Neighbors
 from dimred_dask.kernels.neighbors import screen_by_gram, sweep
+from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.continuous import Continuous
 
 
 @stage
 def labelled(data: TrainingSet) -> TrainingSet:
     """The labelled rows, with the classes that occur among them numbered from 0."""
+    if isinstance(data.target, Continuous):
+        return _with_known_values(data, data.target)
     counts = np.bincount(data.y + 1)
     present = counts[1:] > 0 if data.memberships is None else data.memberships.any(axis=0)
     if np.count_nonzero(present) < 2:
@@ -36,6 +40,44 @@ def labelled(data: TrainingSet) -> TrainingSet:
     names = tuple(data.classes.names[code] for code in np.flatnonzero(present))
     target = Classes(labels, names, shares)
     return TrainingSet(matrix, target, data.cache, data.draw, data.approximate, data.is_tuning)
+
+
+def _with_known_values(data: TrainingSet, target: Continuous) -> TrainingSet:
+    rows = np.flatnonzero(target.known)
+    if len(rows) < 3 or np.ptp(target.values[rows]) == 0:
+        raise InputError("The outcome does not vary among the training rows. Check the labels.")
+    if len(rows) == len(target):
+        return data
+    matrix = materialize(data.matrix.take(rows))
+    return TrainingSet(matrix, target.take(rows), data.cache, data.draw, is_tuning=data.is_tuning)
+
+
+@stage
+def covariances(data: TrainingSet) -> np.ndarray:
+    """Of each feature with the standardised outcome, or with each class's indicator: a row each.
+
+    All rows must be labelled.
+    """
+    if data.has_classes:
+        moments = class_spread(data)
+        return (moments.means - moments.mean) * (moments.counts / moments.count)[:, None]
+    X = data.matrix.minus(column_spread(data).mean)
+    return transposed_times(X, standard_outcome(data)[:, None]).T / data.shape[0]
+
+
+def standard_outcome(data: TrainingSet) -> np.ndarray:
+    """A continuous outcome at mean 0 and variance 1."""
+    return (data.values - data.values.mean()) / data.values.std()
+
+
+def squared_correlations(data: TrainingSet) -> np.ndarray:
+    """The same rows as `covariances` has."""
+    variances = column_spread(data).within / data.shape[0]
+    squares = covariances(data) ** 2 * reciprocal(variances)
+    if data.has_classes:
+        shares = data.classes.shares
+        return squares / (shares * (1 - shares))[:, None]
+    return squares
 
 
 @stage

@@ -16,11 +16,13 @@ import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.continuous import Continuous
 from dimred_dask.targets.no_target import NoTarget
 from dimred_dask.targets.target import Target
 
 P = ParamSpec("P")
 T = TypeVar("T")
+Rows = TypeVar("Rows", bound="TrainingSet")
 Approximations = dict[str, dict[str, Any]]
 Spent = dict[object, float]  # seconds, by piece of work, so that a shared one counts once
 
@@ -145,6 +147,12 @@ class TrainingSet:
         return self.classes.codes
 
     @property
+    def values(self) -> np.ndarray:
+        """The outcome, for a method that is only given a continuous one."""
+        assert isinstance(self.target, Continuous)
+        return self.target.values
+
+    @property
     def n_classes(self) -> int:
         return int(self.y.max()) + 1 if self.memberships is None else self.memberships.shape[1]
 
@@ -154,12 +162,12 @@ class TrainingSet:
 
 
 def stage(
-    func: Callable[Concatenate[TrainingSet, P], T],
-) -> Callable[Concatenate[TrainingSet, P], T]:
+    func: Callable[Concatenate[Rows, P], T],
+) -> Callable[Concatenate[Rows, P], T]:
     """Compute `func` once for each training set and (hashable) arguments."""
 
     @wraps(func)
-    def remembered(data: TrainingSet, /, *args: P.args, **kwargs: P.kwargs) -> T:
+    def remembered(data: Rows, /, *args: P.args, **kwargs: P.kwargs) -> T:
         key = (data.identity, func, args, tuple(kwargs.items()))
         return data.cache.get(key, lambda: func(data, *args, **kwargs))
 

@@ -1,7 +1,7 @@
 """Rank features by when they enter the elastic net's path."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 
 import numpy as np
@@ -12,10 +12,11 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
+from dimred_dask.methods.core import stages
 from dimred_dask.methods.core.base import Grid, Selector, rank_features
 from dimred_dask.methods.core.results import Scores
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import class_spread, labelled
+from dimred_dask.methods.core.stages import class_spread, column_spread, labelled, standard_outcome
 from dimred_dask.methods.core.training import TrainingSet
 
 PATH = np.geomspace(1, 0.1, 13)  # penalties, as shares of the one at which all features are out
@@ -29,7 +30,7 @@ class ElasticNetSelector(Selector):
     coefficients w bear the penalty alpha (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2), and alpha
     falls along one path a class, which serves every `n_features_to_select`. Unlike `FisherScore` it
     holds back a feature that repeats a chosen one, and every class gets features of its own.
-    Standardise the features first.
+    A y with fractions is a continuous outcome, which has one path. Standardise the features first.
 
     Parameters
     ----------
@@ -74,6 +75,7 @@ class ElasticNetSelector(Selector):
 
     _citation = "Zou and Hastie (2005), Journal of the Royal Statistical Society B 67"
     _supervised = True
+    _takes_numbers = True
     _needs_square = False
 
     def __init__(
@@ -89,17 +91,13 @@ class ElasticNetSelector(Selector):
 
     def _score(self, data: TrainingSet) -> Scores:
         data = labelled(data)
-        moments = class_spread(data)
-        c = data.n_classes
-        centre = moments.means[0] + (moments.means - moments.means[0]).mean(axis=0)
-        covariances = (moments.means - centre)[: 1 if c == 2 else c] / c  # Two mirror each other.
+        centre, covariances, shares, response = _problem(data)
         pulls = np.abs(covariances) * reciprocal(np.abs(covariances).max(axis=1, keepdims=True))
         screened = [rank_features(pull, pull == 0)[: self.n_screened] for pull in pulls]
         union = np.unique(screened)
         scores = pulls.max(axis=0) - 1.5
         X = data.matrix.minus(centre).take(columns=union)
         picks = np.searchsorted(union, screened)
-        shares = (1 / (c * moments.counts))[data.y]
         if streams := X.tall or (X.by_rows and not is_small(*X.shape)):
             scatters = _scatters(X if data.matrix.by_rows else materialize(X), shares, picks)
         else:
@@ -113,10 +111,10 @@ class ElasticNetSelector(Selector):
                 rows, target = _compressed(scatter, covariance)
             else:
                 rows = weighted[:, picks[k]]
-                target = np.sqrt(shares) * ((data.y == k) - 1 / c)
+                target = np.sqrt(shares) * response(k)
             entry = _entry_penalties(rows, target, np.abs(covariance).max(), self.l1_ratio)
             scores[columns] = np.maximum(scores[columns], entry)
-        return Scores(np.where(moments.total > 0, scores, -2.0))
+        return Scores(np.where(column_spread(data).within > 0, scores, -2.0))
 
     def _cost(self, size: Size) -> Cost:
         screened = size.with_features(min(size.n_features, self.n_screened))
@@ -127,6 +125,24 @@ class ElasticNetSelector(Selector):
         if size.n_features < 400:
             return super()._quick_grid(size)
         return {"n_features_to_select": [5, 20, 50]}
+
+
+def _problem(
+    data: TrainingSet,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, Callable[[int], np.ndarray]]:
+    """The weighted centre and covariances, the rows' weights, and each centred response.
+
+    A continuous outcome gets the spread that the indicator of one of two classes has.
+    """
+    if not data.has_classes:
+        shares = np.full(data.shape[0], 1 / data.shape[0])
+        centre = column_spread(data).mean
+        return centre, stages.covariances(data) / 2, shares, lambda _: standard_outcome(data) / 2
+    moments = class_spread(data)
+    c = data.n_classes
+    centre = moments.means[0] + (moments.means - moments.means[0]).mean(axis=0)
+    covariances = (moments.means - centre)[: 1 if c == 2 else c] / c  # Two mirror each other.
+    return centre, covariances, (1 / (c * moments.counts))[data.y], lambda k: (data.y == k) - 1 / c
 
 
 def _scatters(X: Matrix, shares: np.ndarray, picks: np.ndarray) -> Iterator[np.ndarray]:

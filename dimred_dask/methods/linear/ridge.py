@@ -4,6 +4,7 @@ Signal may be spread over thousands of genes or sit in five, and few samples can
 nothing is chosen: one ridge suits each case. `tests/dense/ridge.py` has the plain formulas.
 """
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -17,11 +18,18 @@ from dimred_dask.methods.core.inputs import encode_labels
 from dimred_dask.methods.core.leading import scatter_trace
 from dimred_dask.methods.core.results import Projection
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import class_spread, labelled
+from dimred_dask.methods.core.stages import (
+    class_spread,
+    column_spread,
+    covariances,
+    labelled,
+    squared_correlations,
+)
 from dimred_dask.methods.core.training import TrainingSet
 from dimred_dask.methods.linear.ridge_exact import (
+    OneResponse,
+    Responses,
     RidgeFit,
-    WeightedClasses,
     tall_ridges,
     wide_ridges,
 )
@@ -93,6 +101,7 @@ class WeightedRidge(ClassifierMixin, Projector):
 
     _citation = "Hoerl and Kennard (1970), Technometrics 12; leave-one-out as in Allen (1974)"
     _supervised = True
+    _takes_numbers = True
     _classifier = "largest"
     _shows_fit = True
     _iterates_faithfully = True
@@ -126,28 +135,53 @@ class WeightedRidge(ClassifierMixin, Projector):
 
     def _solve(self, data: TrainingSet) -> Projection:
         data = labelled(data)
+        if not data.has_classes:
+            return self._regression(data)
         moments = class_spread(data)
         priors = self._priors(data.classes.names, moments.counts)
-        classes = WeightedClasses(moments.counts, priors / priors.sum())
-        centre = moments.means[0] + classes.priors @ (moments.means - moments.means[0])
+        priors = priors / priors.sum()
+        centre = moments.means[0] + priors @ (moments.means - moments.means[0])
+        fits = self._ridges(
+            data,
+            centre,
+            Responses(data.shape[0], priors, moments.counts),
+            (moments.means - centre) * priors[:, None],
+            _feature_weights(moments, self.sharpness),
+        )
+        mean = _mean_of(fits, centre)
+        # The targets were centred on the priors, which a class needs back to be the largest.
+        offset = np.mean([fit.offset for fit in fits], axis=0) - (priors - priors.mean())
+        shift = np.linalg.lstsq(mean.components, offset, rcond=1e-8)[0]
+        return replace(mean, mean=centre + shift)
+
+    def _regression(self, data: TrainingSet) -> Projection:
+        """Two ridges, since sharper weights only lose here. The output is centred on 0."""
+        weights = np.ones((1, data.shape[1]))
+        if self.sharpness:
+            sharper = _relative_f(squared_correlations(data)) ** (self.sharpness / 8)
+            weights = np.vstack([weights, sharper])
+        centre = column_spread(data).mean
+        crossed = data.values.std() * covariances(data)
+        fits = self._ridges(data, centre, OneResponse.of(data.values), crossed, weights)
+        return _mean_of(fits, centre)
+
+    def _ridges(
+        self,
+        data: TrainingSet,
+        centre: np.ndarray,
+        responses: Responses,
+        crossed: np.ndarray,
+        weights: np.ndarray,
+    ) -> list[RidgeFit]:
+        """`crossed` holds the weighted covariances of each response with the features."""
         X = data.matrix.minus(centre)
-        weights = _feature_weights(moments, self.sharpness)
+        y = data.y if data.has_classes else data.values
         if self._iterates:
             scatter_trace(data)  # refuses data without any variation
-            fits = _noted(data, krylov_ridges(X, data.y, classes, weights))
-        else:
-            solve = tall_ridges if data.matrix.tall else wide_ridges
-            fits = solve(X, data.y, classes, moments.means - centre, weights)
-        W = np.mean([fit.coefficients for fit in fits], axis=0)
-        offset = np.mean([fit.offset for fit in fits], axis=0)
-        # The targets were centred on the priors, which a class needs back to be the largest.
-        offset -= classes.priors - classes.priors.mean()
-        shift = np.linalg.lstsq(W.T, offset, rcond=1e-8)[0]
-        details = {
-            "scores": np.linalg.norm(W, axis=1),
-            "penalties": np.array([fit.penalty for fit in fits]),
-        }
-        return Projection(centre + shift, W.T, details)
+            return _noted(data, krylov_ridges(X, y, responses, weights))
+        if data.matrix.tall:
+            return tall_ridges(X, y, responses, crossed, weights)
+        return wide_ridges(X, y, responses, weights)
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:
         return self._solve(data)
@@ -185,12 +219,20 @@ class WeightedRidge(ClassifierMixin, Projector):
         return {"class_weight": [None]} if metric.favours_large_classes else {}
 
 
+def _mean_of(fits: list[RidgeFit], centre: np.ndarray) -> Projection:
+    W = np.mean([fit.coefficients for fit in fits], axis=0)
+    details = {
+        "scores": np.linalg.norm(W, axis=1),
+        "penalties": np.array([fit.penalty for fit in fits]),
+    }
+    return Projection(centre, W.T, details)
+
+
 def _noted(data: TrainingSet, found: KrylovRidges) -> list[RidgeFit]:
     data.cache.note(
         "solve",
         f"It was solved in {found.n_passes} Krylov passes, to within {found.error:.1g} of the "
-        "least "
-        "error, with estimated leverages.",
+        "least error, with estimated leverages.",
         n_passes=found.n_passes,
         residual=found.error,
         converged=found.error < _CLOSE_ENOUGH,

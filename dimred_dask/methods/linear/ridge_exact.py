@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -13,22 +14,47 @@ from dimred_dask.methods.core.sizes import Size
 from dimred_dask.progress import report_progress
 
 _SLOW_SECONDS = 0.3
-PENALTIES = np.logspace(-3, 1, 9)  # times the rows' mean squared length
+_VALUES_AT_ONCE = 2**16
+_SAFE_PENALTY = 1e-3  # far above float32's rounding
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedClasses:
-    counts: np.ndarray
-    priors: np.ndarray
+class Responses:
+    """What is regressed: the classes' indicators, with each class at its prior weight."""
+
+    n_rows: int
+    centres: np.ndarray  # the weighted mean of each response
+    class_sizes: np.ndarray
+
+    # Times the rows' mean squared length.
+    penalties: ClassVar[np.ndarray] = np.logspace(-3, 1, 9)
 
     def shares(self, y: np.ndarray) -> np.ndarray:
         """Each row's weight. Over all rows they sum to 1."""
-        return (self.priors / self.counts)[y]
+        return (self.centres / self.class_sizes)[y]
 
     def targets(self, y: np.ndarray) -> np.ndarray:
-        """Centred indicators, each row times the root of its weight."""
-        indicators = y[:, None] == np.arange(len(self.counts))
-        return (indicators - self.priors) * np.sqrt(self.shares(y))[:, None]
+        """Centred, and each row times the root of its weight."""
+        return (self._values(y) - self.centres) * np.sqrt(self.shares(y))[:, None]
+
+    def _values(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None] == np.arange(len(self.centres))
+
+
+class OneResponse(Responses):
+    """A continuous outcome. Spectra and other nearly exact data need the small penalties."""
+
+    penalties = np.logspace(-5, 1.5, 14)
+
+    @classmethod
+    def of(cls, y: np.ndarray) -> Self:
+        return cls(len(y), y.mean(keepdims=True), np.array([len(y)]))
+
+    def shares(self, y: np.ndarray) -> np.ndarray:
+        return np.full(len(y), 1 / self.n_rows)
+
+    def _values(self, y: np.ndarray) -> np.ndarray:
+        return y[:, None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,33 +65,33 @@ class RidgeFit:
 
 
 def tall_ridges(
-    X: Matrix, y: np.ndarray, classes: WeightedClasses, means: np.ndarray, weights: np.ndarray
+    X: Matrix, y: np.ndarray, responses: Responses, covariances: np.ndarray, weights: np.ndarray
 ) -> list[RidgeFit]:
     """One pass for the scatter, and one for each ridge's leave-one-out errors."""
-    scatter = X.reduce_rows(weighted_scatter, classes.shares(y))
+    scatter = X.reduce_rows(weighted_scatter, responses.shares(y))
     fits: list[RidgeFit] = []
     for w in weights:
         report_progress("ridge regressions", len(fits), len(weights))
         spectrum = significant(w[:, None] * scatter * w)
         values = spectrum.values
         axes = w[:, None] * spectrum.vectors / np.sqrt(values)
-        loadings = axes.T @ means.T * classes.priors
-        left_out = partial(_left_out_of_block, axes, values, loadings, classes)
-        penalty, offset = _best_penalty(*X.reduce_rows(left_out, y))
-        kept = _kept_shares(values, penalty, classes)
+        loadings = axes.T @ covariances.T
+        left_out = partial(_left_out_of_block, axes, values, loadings, responses)
+        penalty, offset = _best_penalty(responses, *X.reduce_rows(left_out, y))
+        kept = _kept_shares(values, penalty, responses)
         fits.append(RidgeFit(axes @ (kept[:, None] * loadings), offset, penalty))
     report_progress("ridge regressions", len(weights), len(weights))
     return fits
 
 
 def wide_ridges(
-    X: Matrix, y: np.ndarray, classes: WeightedClasses, means: np.ndarray, weights: np.ndarray
+    X: Matrix, y: np.ndarray, responses: Responses, weights: np.ndarray
 ) -> list[RidgeFit]:
     """One pass for the Gram matrices, and one to lift the solutions."""
-    roots = np.sqrt(classes.shares(y))[:, None]
+    roots = np.sqrt(responses.shares(y))[:, None]
     duals: list[np.ndarray] = []
     chosen = []
-    is_slow = Size(*X.shape).product > _SLOW_SECONDS
+    is_slow = Size(*X.shape).product > _SLOW_SECONDS and responses.penalties[0] >= _SAFE_PENALTY
     for gram in X.reduce_columns(partial(_grams, is_slow), weights.T):
         report_progress("ridge regressions", len(duals), len(weights))
         gram *= roots
@@ -73,10 +99,10 @@ def wide_ridges(
         spectrum = significant(gram)
         U = spectrum.vectors
         values = spectrum.values
-        loadings = U.T @ classes.targets(y)
-        penalty, offset = _best_penalty(*_left_out(U, values, loadings, classes, y))
+        loadings = U.T @ responses.targets(y)
+        penalty, offset = _best_penalty(responses, *_left_out(U, values, loadings, responses, y))
         duals.append(
-            roots * U @ ((_kept_shares(values, penalty, classes) / values)[:, None] * loadings)
+            roots * U @ ((_kept_shares(values, penalty, responses) / values)[:, None] * loadings)
         )
         chosen.append((offset, penalty))
     report_progress("ridge regressions", len(weights), len(weights))
@@ -86,7 +112,7 @@ def wide_ridges(
 
 
 def _grams(single: bool, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The least penalty is far above float32's rounding, if its range holds the squares."""
+    """In float32 if `single` allows that, and its range holds the squares."""
     dtype = np.float32 if single and 1e-10 < np.abs(block[0]).max() < 1e10 else np.float64
     block = block.astype(dtype, copy=False)
     grams = np.empty((weights.shape[1], len(block), len(block)))
@@ -97,44 +123,48 @@ def _grams(single: bool, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return grams
 
 
-def _kept_shares(values: np.ndarray, penalty: float, classes: WeightedClasses) -> np.ndarray:
+def _kept_shares(
+    values: np.ndarray, penalty: np.ndarray | float, responses: Responses
+) -> np.ndarray:
     """The share of each principal direction that a ridge keeps."""
-    return values / (values + penalty * values.sum() / classes.counts.sum())
+    return values / (values + penalty * values.sum() / responses.n_rows)
 
 
 def _left_out_of_block(
     axes: np.ndarray,
     values: np.ndarray,
     loadings: np.ndarray,
-    classes: WeightedClasses,
+    responses: Responses,
     block: np.ndarray,
     y: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    U = np.sqrt(classes.shares(y))[:, None] * (block @ axes)
-    return _left_out(U, values, loadings, classes, y)
+    U = np.sqrt(responses.shares(y))[:, None] * (block @ axes)
+    return _left_out(U, values, loadings, responses, y)
 
 
 def _left_out(
-    U: np.ndarray, values: np.ndarray, loadings: np.ndarray, classes: WeightedClasses, y: np.ndarray
+    U: np.ndarray, values: np.ndarray, loadings: np.ndarray, responses: Responses, y: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """At each penalty, these rows' part of the leave-one-out error and of the mean output.
 
     U holds their left singular vectors. Leaving a row out divides its residual by 1 - leverage.
     """
-    targets = classes.targets(y)
-    shares = classes.shares(y)
-    squares = U**2
+    targets = responses.targets(y)
+    shares = responses.shares(y)
+    kept = _kept_shares(values, responses.penalties[:, None], responses)
+    freedom = 1 - kept @ (U**2).T - shares
     errors = []
     offsets = []
-    for penalty in PENALTIES:
-        kept = _kept_shares(values, penalty, classes)
-        leverage = squares @ kept + shares
-        residuals = (targets - U @ (kept[:, None] * loadings)) / (1 - leverage)[:, None]
-        errors.append(np.vdot(residuals, residuals))
+    step = max(1, _VALUES_AT_ONCE // targets.size)
+    for some in (slice(start, start + step) for start in range(0, len(kept), step)):
+        residuals = (targets - U @ (kept[some, :, None] * loadings)) / freedom[some, :, None]
+        errors.append(np.einsum("pik,pik->p", residuals, residuals))
         offsets.append(np.sqrt(shares) @ (targets - residuals))
-    return np.array(errors), np.array(offsets)
+    return np.concatenate(errors), np.concatenate(offsets)
 
 
-def _best_penalty(errors: np.ndarray, offsets: np.ndarray) -> tuple[float, np.ndarray]:
+def _best_penalty(
+    responses: Responses, errors: np.ndarray, offsets: np.ndarray
+) -> tuple[float, np.ndarray]:
     best = np.flatnonzero(errors <= errors.min() * (1 + 1e-9))[-1]
-    return float(PENALTIES[best]), offsets[best]
+    return float(responses.penalties[best]), offsets[best]

@@ -1,6 +1,6 @@
 """The same ridge regressions by products with the data, with no square matrix.
 
-Only the leverages are estimated. Random signs are regressed beside the classes, and what is left of
+Only the leverages are estimated. Random signs are regressed beside the targets, and what is left of
 them estimates the sum of 1 - leverage over all rows (Girard, 1989). A row of weight s then has
 1 - leverage = 1 / (1 + s t), with the t that gives that sum. Penalties are tried from the largest
 down, until the leave-one-out error stops falling.
@@ -17,7 +17,7 @@ from dimred_dask.kernels.lanczos import MAX_PASSES
 from dimred_dask.kernels.scatter_product import ScatterProduct
 from dimred_dask.kernels.shifted_systems import ShiftedSystems, Solution
 from dimred_dask.kernels.totals import weighted_column_squares
-from dimred_dask.methods.linear.ridge_exact import PENALTIES, RidgeFit, WeightedClasses
+from dimred_dask.methods.linear.ridge_exact import Responses, RidgeFit
 from dimred_dask.progress import report_progress
 
 _PANEL = 16  # columns, which cost no more than fewer would
@@ -45,21 +45,23 @@ class _Problem:
     right: np.ndarray  # X' diag(shares)^(1/2) [targets, probes]
     totals: np.ndarray
     diagonal: np.ndarray
+    penalties: np.ndarray
 
 
 def krylov_ridges(
-    X: Matrix, y: np.ndarray, classes: WeightedClasses, weights: np.ndarray
+    X: Matrix, y: np.ndarray, responses: Responses, weights: np.ndarray
 ) -> KrylovRidges:
     """X is centred on its weighted mean, and `weights` has a row for each ridge."""
-    shares = classes.shares(y)
+    shares = responses.shares(y)
     roots = np.sqrt(shares)[:, None]
-    targets = classes.targets(y)
+    targets = responses.targets(y)
     n_probes = _LEAST_PROBES + -(targets.shape[1] - 1 + _LEAST_PROBES) % _PANEL
     probes = np.random.default_rng(0).choice([-1.0, 1.0], (len(y), n_probes))
     both = np.hstack([targets, probes - roots * (roots.T @ probes)])
     right = transposed_times(X, roots * both)
     totals = (both**2).sum(axis=0)
-    problem = _Problem(X, shares, targets, right, totals, weighted_column_squares(X, shares))
+    diagonal = weighted_column_squares(X, shares)
+    problem = _Problem(X, shares, targets, right, totals, diagonal, responses.penalties)
     fits = []
     n_passes = 0
     error = 0.0
@@ -95,7 +97,7 @@ class _Ridge:
 
     def best(self) -> tuple[RidgeFit, Solution]:
         least = np.inf
-        for penalty in PENALTIES[::-1]:
+        for penalty in self.problem.penalties[::-1]:
             solution = self.systems.solve(penalty * self.unit, _ROUGH, MAX_PASSES - _LAST_PASSES)
             error, offset = self._left_out(solution)
             if error > _NO_FALL * least:
@@ -104,9 +106,9 @@ class _Ridge:
             chosen = float(penalty), offset
         penalty, offset = chosen
         solution = self.systems.solve(penalty * self.unit, _FINE)
-        n_classes = self.problem.targets.shape[1]
-        coefficients = np.zeros((self.problem.X.shape[1], n_classes))
-        coefficients[self.used] = self.w * solution.values[:, :n_classes]
+        n_responses = self.problem.targets.shape[1]
+        coefficients = np.zeros((self.problem.X.shape[1], n_responses))
+        coefficients[self.used] = self.w * solution.values[:, :n_responses]
         return RidgeFit(coefficients, offset, penalty), solution
 
     def _times(self, V: np.ndarray) -> np.ndarray:
@@ -117,9 +119,9 @@ class _Ridge:
         shares = self.problem.shares
         targets = self.problem.targets
         roots = np.sqrt(shares)
-        n_classes = targets.shape[1]
-        fitted = roots[:, None] * self.product.scores(self.w * solution.values[:, :n_classes])
-        freedom = _freedom_of_rows(shares, solution.misfits[n_classes:].mean())
+        n_responses = targets.shape[1]
+        fitted = roots[:, None] * self.product.scores(self.w * solution.values[:, :n_responses])
+        freedom = _freedom_of_rows(shares, solution.misfits[n_responses:].mean())
         residuals = (targets - fitted) / freedom[:, None]
         return float(np.vdot(residuals, residuals)), roots @ (targets - residuals)
 

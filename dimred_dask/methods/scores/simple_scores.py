@@ -5,7 +5,12 @@ import numpy as np
 from dimred_dask.methods.core.base import Selector
 from dimred_dask.methods.core.results import Scores
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import class_spread, column_spread, labelled
+from dimred_dask.methods.core.stages import (
+    class_spread,
+    column_spread,
+    labelled,
+    squared_correlations,
+)
 from dimred_dask.methods.core.training import TrainingSet
 
 
@@ -104,6 +109,48 @@ class FisherScore(_OnePass):
         within = np.where(moments.within > 1e-28 * moments.total, moments.within, 0.0)
         with np.errstate(divide="ignore", invalid="ignore"):
             return Scores(np.where(moments.between > 0, moments.between / within, 0.0))
+
+
+class CorrelationScore(_OnePass):
+    """Keep the features that correlate most with the outcome, in either direction.
+
+    A y with fractions is a continuous outcome. Of classes, a feature's best correlation with one
+    class against the rest counts.
+
+    Parameters
+    ----------
+    n_features_to_select : int or float, default 0.2
+        A count, or as a float a share of the features.
+
+    Attributes
+    ----------
+    scores_ : array of shape (n_features,)
+        The size of Pearson's correlation; 0 for a constant feature.
+    order_ : array of shape (n_features,)
+        All columns, best first. Ties go to the lower index, and constant columns come last.
+    n_features_to_select_ : int
+    approximation_ : dict or None
+        For each approximate part of the fit, `how` and its measured error.
+    route_ : {"tall", "wide"}
+    n_features_in_ : int
+    feature_names_in_ : array of shape (n_features,)
+        Only if X names its columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from dimred_dask import CorrelationScore
+    >>> X, y = load_diabetes(return_X_y=True)
+    >>> selector = CorrelationScore(n_features_to_select=2).fit(X, y / 100)
+    >>> selector.get_support(indices=True).tolist()
+    [2, 8]
+    """
+
+    _supervised = True
+    _takes_numbers = True
+
+    def _score(self, data: TrainingSet) -> Scores:
+        return Scores(np.sqrt(squared_correlations(labelled(data)).max(axis=0)))
 
 
 class RandomSelection(_OnePass):

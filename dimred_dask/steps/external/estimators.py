@@ -18,6 +18,7 @@ from scipy import sparse
 from dimred_dask.blocks.arrays import frame_of, framed
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError, MissingCodeError
+from dimred_dask.methods.core.base import Method
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.external.source_code import (
     Parcel,
@@ -28,10 +29,15 @@ from dimred_dask.steps.external.source_code import (
     sources_of,
 )
 from dimred_dask.steps.predictors.classifier import ClassifierOptions, Labeller
+from dimred_dask.steps.predictors.regression import numeric_prediction
 from dimred_dask.steps.protocol import Fitted, RankedFeatures, Step
+from dimred_dask.steps.responses import taught
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.upgrade import upgraded_estimator
 from dimred_dask.targets.classes import ClassPrediction
+from dimred_dask.targets.continuous import Continuous
+from dimred_dask.targets.numeric import NumericPrediction, NumericTarget
+from dimred_dask.targets.survival import Survival
 
 _KNOWN_PACKAGES = ("sklearn", "dimred_dask")
 
@@ -125,6 +131,23 @@ class ForeignLabeller(ForeignFit, Labeller, kind="foreign_classifier"):
             return ClassPrediction(self.present[labels.astype(int)], probabilities)
 
 
+@dataclass(eq=False)
+class ForeignRegression(ForeignFit, Labeller, kind="foreign_regressor"):
+    """A survival estimator's risks may have any scale, so they are standardised."""
+
+    estimator: Any
+    outcome: str
+    centre: float = 0.0
+    factor: float = 1.0
+
+    def label(self, block: np.ndarray) -> NumericPrediction:
+        with _blamed(type(self.estimator).__name__):
+            values = np.asarray(self.estimator.predict(block.copy()), float).reshape(len(block))
+            if not np.isfinite(values).all():
+                raise ValueError("it predicted values that are not finite")
+        return numeric_prediction(self.outcome, (values - self.centre) * self.factor)
+
+
 class ForeignStep(_Carried, Step):
     """A transformer. `params` are set on a copy of it."""
 
@@ -151,7 +174,7 @@ class ForeignStep(_Carried, Step):
 
     def fit(self, train: Samples) -> Fitted:
         matrix = train.matrix
-        y = train.labels
+        y = self._labels(train)
         if y is not None and not train.target.known.all():
             # To a user's code, the -1 of an unlabelled row would be one more class.
             is_familiar = all(
@@ -169,6 +192,14 @@ class ForeignStep(_Carried, Step):
             estimator.fit(_given_to(estimator, matrix), None if y is None else y.copy())
         return ForeignTransform(estimator)
 
+    def _labels(self, train: Samples) -> np.ndarray | None:
+        """In the form that its package takes. A method of ours may need classes."""
+        parts = _estimators_in(self.estimator)
+        if isinstance(train.target, Survival) and any(map(_is_for_survival, parts)):
+            return _survival_records(train.target)
+        train = taught(train, takes_numbers=not any(map(_needs_classes, parts)))
+        return train.values if isinstance(train.target, Continuous) else train.labels
+
     def reads_often(self, matrix: Matrix) -> bool:
         return False
 
@@ -177,7 +208,7 @@ class ForeignStep(_Carried, Step):
 
 
 class ForeignClassifier(ForeignStep):
-    """A classifier, taught on the gallery."""
+    """A classifier, regressor or survival estimator, taught on the gallery."""
 
     def __init__(
         self, estimator: Any, params: dict[str, Any], classifier_options: ClassifierOptions
@@ -191,11 +222,35 @@ class ForeignClassifier(ForeignStep):
 
     def fit(self, train: Samples) -> Fitted:
         Z, y = self.classifier_options.gallery(train)
+        if isinstance(train.target, NumericTarget):
+            return self._regression(
+                Z, train.target.take(self.classifier_options.gallery_rows(train))
+            )
         present, labels = np.unique(y, return_inverse=True)
         estimator = _fresh(self.estimator)
         with _blamed(self.name):
             estimator.fit(Z.copy(), labels)
         return ForeignLabeller(estimator, present, len(train.classes.names))
+
+    def _regression(self, Z: np.ndarray, target: NumericTarget) -> ForeignRegression:
+        """A plain regressor learns survival from the deviance residuals."""
+        estimator = _fresh(self.estimator)
+        if _tags(estimator).estimator_type == "classifier":
+            raise InputError(f"{self.name} is a classifier, and this outcome needs a regressor.")
+        y = target.response()
+        parts = _estimators_in(estimator)
+        is_plain = _tags(estimator).estimator_type == "regressor"
+        if isinstance(target, Survival) and (not is_plain or any(map(_is_for_survival, parts))):
+            y = _survival_records(target)
+        with _blamed(self.name):
+            estimator.fit(Z.copy(), y)
+        fitted = ForeignRegression(estimator, self.classifier_options.outcome)
+        if not isinstance(target, Survival):
+            return fitted
+        risks = fitted.label(Z).values
+        sign = 1 if all(getattr(part, "_predict_risk_score", True) for part in parts) else -1
+        factor = sign / float(risks.std() or 1.0)  # Some predict times, and say so.
+        return ForeignRegression(estimator, fitted.outcome, float(risks.mean()), factor)
 
 
 def require_savable(steps: Iterable[Step]) -> None:
@@ -233,6 +288,26 @@ def _functions_kept_by(estimator: Any) -> list[Any]:
             trial.fit(np.random.default_rng(0).random((40, 20)), np.arange(40) % 2)
     attributes = list(getattr(trial, "__dict__", {}).values())
     return [part for part in parts_of(attributes) if inspect.isfunction(part)]
+
+
+def _is_for_survival(estimator: Any) -> bool:
+    return any(kind.__module__.startswith("sksurv") for kind in type(estimator).__mro__)
+
+
+def _needs_classes(estimator: Any) -> bool:
+    if isinstance(estimator, Method):
+        return not estimator._fits_numbers
+    scores_classes = getattr(getattr(estimator, "score_func", None), "__name__", "")
+    is_classifier = _tags(estimator).estimator_type == "classifier"
+    return is_classifier or scores_classes.endswith(("_classif", "chi2"))
+
+
+def _survival_records(target: Survival) -> np.ndarray:
+    """As scikit-survival takes them."""
+    records = np.empty(len(target), dtype=[("event", bool), ("time", float)])
+    records["event"] = target.events
+    records["time"] = target.times
+    return records
 
 
 def takes_sparse(estimator: Any) -> bool:

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from dimred_dask.steps.predictors.intervals import PredictionInterval, RiskCalibration
 from dimred_dask.targets.classes import ClassPrediction
 
 NEAR_UNDERFLOW = 680.0
@@ -89,3 +90,6 @@ def calibration_for(y: np.ndarray, shares: np.ndarray, training_shares: np.ndarr
     starts = [np.array([np.log(power), 0.0, np.log(0.01)]) for power in _POWERS]
     bounds = [np.log(_POWERS[[0, -1]]), _LEANINGS, np.log(_SMOOTHINGS)]
     return calibration(minimize(loss, min(starts, key=loss), bounds=bounds).x)
+
+
+AnyCalibration = Calibration | PredictionInterval | RiskCalibration

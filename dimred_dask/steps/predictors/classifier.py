@@ -12,7 +12,7 @@ from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.steps.protocol import Fitted, Step
 from dimred_dask.steps.samples import Samples
-from dimred_dask.targets.classes import ClassPrediction
+from dimred_dask.targets.target import Prediction
 
 NAMED: dict[str, type["Classifier"]] = {}
 _MOST_SENT_BYTES = 32 * 2**20
@@ -25,6 +25,10 @@ class ClassifierOptions:
     max_gallery: int = 20_000
     seed: int = 0
     balanced: bool = True  # whether classes weigh equally
+    outcome: str = "classes"
+
+    def gallery_rows(self, train: TrainingSet) -> np.ndarray:
+        return stratified_sample(train.target.strata, self.max_gallery, self.seed)
 
     def gallery(self, train: TrainingSet) -> tuple[np.ndarray, np.ndarray]:
         """The reduced training rows that a classifier learns from, and their class codes."""
@@ -32,12 +36,12 @@ class ClassifierOptions:
 
 
 class Labeller(Fitted):
-    """A fitted classifier."""
+    """A fitted classifier, or a regression."""
 
-    def label(self, block: np.ndarray) -> ClassPrediction:
+    def label(self, block: np.ndarray) -> Any:
         raise NotImplementedError
 
-    def predict(self, rows: Samples) -> ClassPrediction:
+    def predict(self, rows: Samples) -> Any:
         held = sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
         if rows.matrix.is_read_here or held <= _MOST_SENT_BYTES:
             parts = rows.matrix.reduce_rows(partial(_labelled_block, self))
@@ -47,7 +51,7 @@ class Labeller(Fitted):
                 rows.matrix.take(slice(at, at + step)) for at in range(0, rows.shape[0], step)
             )
             parts = [self.label(piece.collect()) for piece in pieces]
-        return parts[0] if len(parts) == 1 else ClassPrediction.joined(parts)
+        return parts[0] if len(parts) == 1 else type(parts[0]).joined(parts)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +62,7 @@ class Classifier(Step):
 
     wording: ClassVar[str]  # completes "with ...", and may hold its parameters in braces
     gives_probabilities: ClassVar[bool] = True
+    predicts_classes: ClassVar[bool] = True  # or else a measure or a risk
     holds_samples: ClassVar[bool] = False  # one by one, so that its model would give them away
 
     def __init_subclass__(cls, name: str | None = None) -> None:
@@ -110,7 +115,7 @@ def parameter(default: Any, rule: Rule) -> Any:
     return field(default=default, metadata={"rule": rule})
 
 
-def _labelled_block(labeller: Labeller, block: np.ndarray) -> list[ClassPrediction]:
+def _labelled_block(labeller: Labeller, block: np.ndarray) -> list[Prediction]:
     return [labeller.label(block)]
 
 

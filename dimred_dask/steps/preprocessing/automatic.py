@@ -1,6 +1,6 @@
 """`--preprocess auto`: which steps a data set's values call for. Labels play no part."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from dimred_dask.data.survey import Survey
 from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced
+from dimred_dask.steps.preprocessing.scopes import BALANCE, scoped
 from dimred_dask.steps.preprocessing.thinning import THIN, Thin
 from dimred_dask.steps.samples import Samples
 
@@ -36,10 +37,11 @@ class Reading:
     n_features: int | None = None  # that grids may count on, if some will be dropped
     missing_share: float = 0.0
     shares_a_unit: bool = True  # whether the features' variances can be compared
+    parts: dict[str, "Reading"] = field(default_factory=dict)  # of each of several matrices
 
     @property
     def notes(self) -> list[str]:
-        notes = []
+        notes = [f"{name}: {note}" for name, part in self.parts.items() for note in part.notes]
         if self.kind:
             notes.append(
                 f"The values look like {self.kind}, so they are prepared by "
@@ -75,6 +77,19 @@ def reading_of(
         return Reading(["asinh", *impute, "standardize"], INTENSITIES, None, missing_share)
     is_wide = matrix.shape[1] >= MANY_FEATURES
     return Reading([*impute, "standardize"], missing_share=missing_share, shares_a_unit=is_wide)
+
+
+def joined_reading(parts: dict[str, Reading]) -> Reading:
+    """Each matrix gets its own steps. Then a sample that lacks one gets that one's mean."""
+    steps = []
+    for name, part in parts.items():
+        own = [step for step in part.steps if step not in ("impute", "standardize")]
+        if own[:1] not in ([], ["asinh"]):  # These need every value, in later samples too.
+            own.insert(0, "impute")
+        steps += [scoped(step, name) for step in own]
+    n_features = sum(part.n_features or 0 for part in parts.values())
+    steps += ["impute", "standardize", BALANCE]
+    return Reading(steps, n_features=n_features, shares_a_unit=False, parts=parts)
 
 
 def kind_of(values: np.ndarray) -> str:

@@ -18,9 +18,18 @@ from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import class_spread, column_spread, labelled
 from dimred_dask.steps.preprocessing.automatic import AUTO, LEAST_READS, sampled_values
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES, CorrectBatches
+from dimred_dask.steps.preprocessing.scopes import (
+    BALANCE,
+    ONLY,
+    OnAssay,
+    of_one_assay,
+    steps_on,
+    unscoped,
+)
 from dimred_dask.steps.preprocessing.thinning import THIN, Thin
 from dimred_dask.steps.protocol import Fitted, Step
-from dimred_dask.steps.samples import Samples
+from dimred_dask.steps.responses import taught
+from dimred_dask.steps.samples import Assays, Samples
 
 LOGS = ("log1p", "log_cpm")
 _ON_RAW_VALUES = (*LOGS, "drop_rare", THIN)
@@ -134,11 +143,26 @@ class KeepColumns(Preprocessor, kind="keep_columns"):
         return wider
 
 
+def _balance(train: Samples) -> Standardize:
+    """Give each matrix the same total variance, as multiblock methods do; the sum stays."""
+    codes = _assays_in(train, BALANCE).codes
+    totals = np.bincount(codes, column_spread(train).within)
+    factors = np.sqrt(totals.sum() / max(np.count_nonzero(totals), 1) * reciprocal(totals))
+    return Standardize(np.zeros(len(codes)), factors[codes])
+
+
+def _assays_in(train: Samples, step: str) -> Assays:
+    if train.assays is None:
+        raise InputError(f"{step} is for several matrices, and the data is one.")
+    return train.assays
+
+
 def _top_variance(train: Samples, count: int) -> KeepColumns:
     return _top(column_spread(train).within, count)
 
 
 def _top_fisher(train: Samples, count: int) -> KeepColumns:
+    train = taught(train, takes_numbers=False)
     if train.labels is None:
         raise InputError("top_fisher needs labels. Give them, or use top_variance.")
     moments = class_spread(labelled(train))
@@ -167,6 +191,7 @@ PREPROCESSORS: dict[str, Callable[..., Fitted]] = {
     CORRECT_BATCHES: CorrectBatches.learn,
     "standardize": Standardize.learn,
     "unit_rows": UnitRows.learn,
+    BALANCE: _balance,
     "top_variance:N": _top_variance,
     "top_fisher:N": _top_fisher,
 }
@@ -177,7 +202,8 @@ class Preprocess(Step):
 
     def __init__(self, name: str) -> None:
         self.key = self.name = name
-        self.count = _kept_count(name)
+        self.action, self.assay = unscoped(name)
+        self.count = _kept_count(self.action)
 
     @property
     def supervised(self) -> bool:
@@ -188,19 +214,36 @@ class Preprocess(Step):
         return False
 
     def fit(self, train: Samples) -> Fitted:
+        if not self.assay:
+            return self._learnt(train)
+        columns = _assays_in(train, self.name).columns_of(self.assay)
+        if self.action == ONLY:
+            return KeepColumns(columns)
+        others = np.setdiff1d(np.arange(train.shape[1]), columns)
+        if not len(columns):  # An earlier step has dropped them.
+            return KeepColumns(others)
+        own, rows = of_one_assay(train, columns)
+        if len(rows) < 2:
+            raise InputError(f"Under two training samples have the matrix {self.assay!r}.")
+        fitted = self._learnt(own)
+        if isinstance(fitted, KeepColumns):
+            return KeepColumns(np.union1d(others, columns[fitted.kept]))
+        return OnAssay(columns, fitted)
+
+    def _learnt(self, train: Samples) -> Fitted:
         if self.count is None:
-            return PREPROCESSORS[self.name](train)
-        return PREPROCESSORS[f"{self.name.partition(':')[0]}:N"](train, self.count)
+            return PREPROCESSORS[self.action](train)
+        return PREPROCESSORS[f"{self.action.partition(':')[0]}:N"](train, self.count)
 
     def reads_often(self, matrix: Matrix) -> bool:
         return is_small(*matrix.shape)
 
     @property
     def needs_raw_values(self) -> bool:
-        return self.name != "standardize"
+        return self.name not in ("standardize", BALANCE)
 
     def width(self, size: Size) -> int:
-        if self.count is None or self.name.startswith(THIN):
+        if self.count is None or self.assay or self.name.startswith(THIN):
             return size.n_features
         return min(size.n_features, self.count)
 
@@ -213,6 +256,18 @@ def checked_steps(steps: str | Sequence[str]) -> list[str]:
     names = steps.split(",") if isinstance(steps, str) else steps
     names = ["".join(str(name).lower().split()).replace("-", "_") for name in names]
     names = [name for name in names if name not in ("", "none")]
+    scopes = {unscoped(name)[1] for name in names}
+    for name, assay in map(unscoped, names):
+        if (name == ONLY and not assay) or (name in (AUTO, BALANCE) and assay):
+            raise InputError(
+                f"Write {ONLY}@MATRIX with a matrix, and {AUTO} and {BALANCE} without."
+            )
+    for assay in scopes:
+        _check_order([name for name in steps_on(assay, names) if name != ONLY])
+    return names
+
+
+def _check_order(names: list[str]) -> None:
     for position, name in enumerate(names):
         kind = name.partition(":")[0]
         if f"{kind}:N" in PREPROCESSORS and not _kept_count(name):
@@ -230,7 +285,6 @@ def checked_steps(steps: str | Sequence[str]) -> list[str]:
                 raise InputError(f"Put {name} before standardize, which makes values negative.")
             if kind == "top_variance" and scaling != AUTO:
                 raise InputError(f"Put {name} before standardize, which makes all variances equal.")
-    return names
 
 
 def _kept_count(name: str) -> int | None:

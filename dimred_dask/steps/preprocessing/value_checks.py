@@ -13,6 +13,7 @@ from dimred_dask.errors import InputError
 from dimred_dask.kernels.sampling import evenly_spaced
 from dimred_dask.settings.reading import NONE
 from dimred_dask.steps.preprocessing.automatic import MANY_FEATURES
+from dimred_dask.steps.preprocessing.scopes import steps_on
 from dimred_dask.steps.preprocessing.thinning import THIN
 from dimred_dask.steps.preprocessing.transforms import LOGS
 from dimred_dask.steps.samples import Samples
@@ -44,6 +45,7 @@ def require_usable(
     values: Survey, matrix: Matrix, data: Dataset, steps: Sequence[str], name: str
 ) -> None:
     """Refuse values that these preprocessing steps cannot turn into finite numbers."""
+    steps = steps_on("", steps)
     imputed = [step for step in steps if step not in ("log1p", "asinh")][:1] == ["impute"]
     if np.isinf([values.low, values.high]).any() and values.low <= values.high:
         place = place_of_bad_value(matrix, data, allow_missing=True)
@@ -82,6 +84,8 @@ def logged_value_notes(values: Survey, n_features: int, steps: Sequence[str]) ->
 
 def scale_notes(values: Survey, data: Dataset, steps: Sequence[str]) -> list[str]:
     """Warn of logs that will be logged again, and of counts that will not be logged."""
+    if data.origin.assays:
+        return []
     if notes := logged_value_notes(values, data.X.shape[1], steps):
         return notes
     counts = values.whole_numbers and values.low >= 0 and data.X.shape[1] >= MANY_FEATURES

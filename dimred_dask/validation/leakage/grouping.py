@@ -33,7 +33,7 @@ def grouped(
 ) -> Grouping:
     """Group by the column that the user or the sheet names, and join any copies to that."""
     grouping = Grouping(samples, data.origin.roles.get("group"))
-    subjects = find_subjects(data, uses_labels=True)
+    subjects = find_subjects(data, uses_labels=samples.has_classes)
     if subjects and samples.groups is None:
         grouping = _by_subject(samples, subjects, validation)
     elif subjects and not subjects.is_guessed and tell_the_label(subjects.codes, samples.target):
@@ -125,6 +125,8 @@ def _too_few(samples: Samples, with_subjects: Samples, validation: Validation) -
     can_drop = np.count_nonzero(sizes >= least) >= 2
     if can_drop and validation.drop_small_classes:
         return ""
+    if not samples.has_classes:
+        return f"Holding some out takes {2 * least} of them, over the range of the outcome."
     named = listing(samples.target.stratum_names[code] for code in small)
     fix = "Merge them, or pass --drop-small-classes." if can_drop else "No design can mend that."
     return f"Holding some out takes {least} in each class, and {named} have fewer. {fix}"

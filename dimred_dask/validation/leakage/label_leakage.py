@@ -1,6 +1,8 @@
 """A feature that alone tells the classes apart is a true marker, or the label in disguise."""
 
 import shlex
+import warnings
+from dataclasses import replace
 from math import lgamma, log
 
 import numpy as np
@@ -16,6 +18,8 @@ from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.refusals import Guard
 from dimred_dask.steps.preprocessing.automatic import MANY_FEATURES
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.survival import Survival
 
 _BY_LUCK = 0.01  # the most features that chance alone may be expected to give
 _MAX_ROWS = 2000
@@ -23,6 +27,8 @@ _MAX_VALUES = 2**24
 _SUSPECTS = 50
 _MOST_SLIPS = 0.05  # of a class's samples, in a column that was typed by hand
 _FEW_VALUES = 12
+_LEAST_RANKED = 15
+_SAME_RANKS = 0.999
 _LABEL_WORDS = {"label", "class", "target", "outcome", "diagnosis", "dx"}
 
 
@@ -65,6 +71,34 @@ def check_label_leakage(samples: Samples, data: Dataset, guard: Guard) -> list[s
             copies.append(str(name))
         elif parts_all:
             markers.append(name)
+    _refuse_copies(copies, guard)
+    if not markers:
+        return []
+    return [f"Each of these features alone tells all classes apart: {listing(markers, 5)}."]
+
+
+def check_outcome_leakage(samples: Samples, data: Dataset, guard: Guard) -> None:
+    """Refuse a feature that ranks the samples as a measure or a time does, or codes the event."""
+    target = samples.target
+    if isinstance(target, Survival) and 0 < target.events[target.known].mean() < 1:
+        events = Classes.numbered(np.where(target.known, target.events, -1))
+        check_label_leakage(replace(samples, target=events), data, guard)
+    rows = stratified_sample(target.strata, max(50, _MAX_VALUES // 16 // samples.shape[1]), 0)
+    truth = pd.Series(target.times[rows] if isinstance(target, Survival) else samples.values[rows])
+    if len(rows) < _LEAST_RANKED or data.image_shape is not None:
+        return
+    X = samples.matrix.take(rows).then(GAPS_AS_ZERO).collect()
+    pulls = np.abs((truth.rank() - truth.rank().mean()).to_numpy() @ X) * reciprocal(X.std(axis=0))
+    suspects = np.sort(np.argsort(-pulls)[:_SUSPECTS])
+    table = pd.DataFrame(samples.matrix.take(rows, suspects).collect(), columns=suspects)
+    table = table.loc[:, table.count() >= _LEAST_RANKED]
+    with warnings.catch_warnings(action="ignore"):  # of constant columns
+        agreement = table.corrwith(truth, method="spearman").abs()
+    copies = feature_names(data, agreement.index[agreement > _SAME_RANKS].to_numpy())
+    _refuse_copies(list(map(str, copies)), guard)
+
+
+def _refuse_copies(copies: list[str], guard: Guard) -> None:
     if copies:
         guard.refuse(
             "confounding",
@@ -72,9 +106,6 @@ def check_label_leakage(samples: Samples, data: Dataset, guard: Guard) -> list[s
             "model would read the answer (label leakage).",
             f"Leave them out with --drop-columns {shlex.quote(','.join(copies))}.",
         )
-    if not markers:
-        return []
-    return [f"Each of these features alone tells all classes apart: {listing(markers, 5)}."]
 
 
 def _is_beyond_luck(counts: np.ndarray, n_features: int) -> bool:

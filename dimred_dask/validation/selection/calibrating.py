@@ -1,4 +1,4 @@
-"""Calibrate a candidate's probabilities on its out-of-fold predictions."""
+"""Calibrate a candidate's probabilities, intervals or risks on its out-of-fold predictions."""
 
 from dataclasses import dataclass, field, replace
 
@@ -7,9 +7,11 @@ import numpy as np
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import Fold, Nest, rows_tested_in
-from dimred_dask.steps.predictors.calibration import Calibration, calibration_for
+from dimred_dask.steps.predictors.calibration import AnyCalibration, Calibration, calibration_for
+from dimred_dask.steps.predictors.intervals import numeric_calibration
 from dimred_dask.steps.predictors.prevalence import prevalence_of
 from dimred_dask.targets.classes import ClassPrediction
+from dimred_dask.targets.numeric import NumericPrediction
 from dimred_dask.validation.splits import training_side
 
 
@@ -18,13 +20,19 @@ class Calibrator:
     prevalence: str | None = None  # for which probabilities are to hold, if not training's
     _rescored: dict[tuple[Fold, str], tuple[Fold, ...]] = field(default_factory=dict)
 
-    def for_outer_fold(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
+    def for_outer_fold(
+        self, engine: Engine, nest: Nest, winner: Candidate
+    ) -> AnyCalibration | None:
         """What the winner's predictions on the inner folds say of its probabilities."""
         if not nest.inner:
             return None
         engine.run([(fold, [winner]) for fold in nest.inner], "calibration", whole=True)
         if any(engine.fold_result(fold, winner).score is None for fold in nest.inner):
             return None  # It stopped racing before it met that fold.
+        pooled = engine.pooled(nest.inner, winner)
+        if isinstance(pooled, NumericPrediction):
+            tested = engine.samples.target.take(rows_tested_in(nest.inner))
+            return numeric_calibration(tested, pooled)
         classes = engine.samples.classes
         training_shares = classes.take(nest.fold.train).shares
         calibration = _fitted(engine, nest.inner, winner, training_shares)

@@ -21,7 +21,7 @@ def lead_variances(
 ) -> np.ndarray:
     """Of each rival's lead over the default method.
 
-    `swings` is (rivals, rows): 1 where only the rival is right, and -1 where only the default is.
+    `swings` is (rivals, rows): each row's credit with the rival, less that with the default.
     """
     strata = samples.target.strata[rows]
     weights = 1 / np.bincount(strata)[strata] if by_class else np.ones(len(strata))

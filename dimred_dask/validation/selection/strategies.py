@@ -12,7 +12,7 @@ from dimred_dask.engine.folds import Fold, Nest, rows_tested_in
 from dimred_dask.engine.trials import Trial
 from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.metric import Metric, has_rows
-from dimred_dask.steps.predictors.calibration import Calibration
+from dimred_dask.steps.predictors.calibration import AnyCalibration
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.selection.calibrating import Calibrator
@@ -79,7 +79,7 @@ class Strategy:
         """For a forecast: fits like those that ranking in this nest will take, and as many."""
         return [(fold, everyone) for fold in nest.inner]
 
-    def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> Calibration | None:
+    def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> AnyCalibration | None:
         if self.calibrator is None:
             return None
         return self.calibrator.for_outer_fold(engine, nest, winner)
@@ -135,8 +135,8 @@ class Strategy:
         """Each candidate's paired lead over one of them, in points of accuracy; its variance."""
         rows = rows_tested_in(folds)
         tested = engine.samples.target.take(rows)
-        hits = np.array([tested.hits(engine.pooled(folds, candidate)) for candidate in order])
-        swings = hits.astype(np.int8) - hits[order.index(rival)]
+        credits = np.array([tested.credits(engine.pooled(folds, candidate)) for candidate in order])
+        swings = credits - credits[order.index(rival)]
         leads = np.array([merits[candidate] - merits[rival] for candidate in order])
         by_class = self.metric.weighs_classes_equally
         variances = lead_variances(engine.samples, rows, swings, by_class=by_class)

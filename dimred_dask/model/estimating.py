@@ -1,0 +1,42 @@
+"""Give a cohort its predicted measures, or its risks."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+
+from dimred_dask.errors import InputError
+from dimred_dask.model.chain import FittedChain
+from dimred_dask.model.cohort import Cohort
+from dimred_dask.steps.predictors.intervals import RiskCalibration
+from dimred_dask.targets.numeric import NumericPrediction
+
+
+@dataclass(frozen=True, eq=False)
+class Estimates:
+    predictions: NumericPrediction  # NaN for a sample that is not usable
+    horizon: float | None
+    notes: list[str] = field(default_factory=list)
+
+    def counts(self) -> dict[str, int]:
+        """By risk group, if there are any."""
+        groups = self.predictions.columns().get("risk_group", [])
+        names, counts = np.unique(groups, return_counts=True)
+        return {f"{name} risk": int(count) for name, count in zip(names, counts, strict=True)}
+
+    def columns(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """What a table of predictions says of these samples."""
+        return self.predictions.take(rows).columns(self.horizon)
+
+
+def estimate_cohort(model: FittedChain, cohort: Cohort, horizon: float | None = None) -> Estimates:
+    assert model._classifier is not None
+    calibration: Any = model._calibration
+    if isinstance(calibration, RiskCalibration):
+        calibration = calibration.at(horizon)
+        horizon = calibration.horizon
+    elif horizon is not None:
+        raise InputError("--horizon needs a survival model whose risks were calibrated.")
+    raw = model._classifier.predict(cohort.reduced)
+    raw = replace(raw, values=np.where(cohort.usable, raw.values, np.nan))
+    return Estimates(raw if calibration is None else calibration(raw), horizon)
