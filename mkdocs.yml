@@ -33,11 +33,14 @@ nav:
   - A first run: index.md
   - Walk-throughs:
       - Genes: genes.md
+      - Survival: survival.md
       - Faces: faces.md
       - A paper's table: tables.md
   - How to:
       - Read your files: inputs.md
       - Compare methods: search.md
+      - Choose the outcome and the samples: outcomes.md
+      - Join several matrices: assays.md
       - Understand a refusal: checks.md
       - Use a model on new data: cohorts.md
       - Find clusters: explore.md

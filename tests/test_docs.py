@@ -17,11 +17,15 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
 
 
-@pytest.mark.parametrize("page", ["docs/genes.md", "docs/faces.md", "docs/explore.md"])
+@pytest.mark.parametrize(
+    "page", ["docs/genes.md", "docs/faces.md", "docs/explore.md", "docs/survival.md"]
+)
 def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for file in (*shared_data.glob("formats/*"), *shared_data.glob("cohorts/[a-z]*")):
         Path(file.name).symlink_to(file)
+    for code in blocks(page, "python") if page == "docs/survival.md" else ():
+        exec(code)
     for line in "".join(blocks(page, "console")).splitlines():
         command = shlex.split(line)[2:]
         where = [] if command[0] == "info" else ["--scheduler", scheduler_address, "--no-tracking"]

@@ -29,7 +29,7 @@ _JOINT = ":"
 
 def is_several(data: Any) -> bool:
     """Whether this is a dict of matrices, or MuData."""
-    return isinstance(data, Mapping) or hasattr(data, "mod")
+    return isinstance(getattr(data, "mod", data), Mapping)
 
 
 def parts_of_input(given: Given, options: ReadOptions) -> dict[str, Part]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
@@ -108,10 +109,20 @@ def column_without(text: pa.Array, codes: Sequence[str], *, of_labels: bool) -> 
         words.update(("-", "--"))  # Beside a plus they are classes.
     if of_labels and NONE not in codes and pc.sum(pc.starts_with(levels, "-")).as_py() == 1:
         words.add("-9")  # PLINK's code; beside other negative numbers it is a class.
+    if of_labels:
+        words -= _among_the_numbers(levels) - set(codes)
     is_code = [name is not None and folded(name) in words for name in as_categories(levels)]
     if not any(is_code):
         return text
     return pc.if_else(pc.is_in(text, levels.filter(is_code)), "", text)
+
+
+def _among_the_numbers(levels: pa.Array) -> set[str]:
+    """The usual codes that a measure of this range may well reach."""
+    numbers = pd.to_numeric(levels.to_pandas(), errors="coerce").dropna()
+    codes = [code for code in _NO_CLASS if _is_number(code)]
+    others = numbers[~numbers.isin(list(map(float, codes)))]
+    return {code for code in codes if (others < float(code) / 2).sum() > 1}
 
 
 def require_no_codes(values: np.ndarray, where: str) -> None:

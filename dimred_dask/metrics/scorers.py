@@ -114,10 +114,7 @@ class _ScorerFormula:
 
 class _RegressionFormula(_ScorerFormula):
     def strictly(self, target: Any, prediction: Any) -> float:
-        from sklearn.dummy import DummyRegressor
-
-        replay = DummyRegressor()
-        replay.predict = lambda X: prediction.values
+        replay = _ReplayOfNumbers(prediction.values)
         with warnings.catch_warnings(action="ignore"):
             return float(self.scorer(replay, np.arange(len(target))[:, None], target.values))
 
@@ -140,6 +137,19 @@ class _Replay:
         from sklearn.utils import ClassifierTags, Tags, TargetTags
 
         return Tags("classifier", TargetTags(required=True), classifier_tags=ClassifierTags())
+
+
+@dataclass(frozen=True)
+class _ReplayOfNumbers:
+    values: np.ndarray
+
+    def predict(self, X: np.ndarray) -> np.ndarray:
+        return self.values
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import RegressorTags, Tags, TargetTags
+
+        return Tags("regressor", TargetTags(required=True), regressor_tags=RegressorTags())
 
 
 class _ReplayWithProbabilities(_Replay):

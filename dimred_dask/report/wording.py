@@ -73,9 +73,9 @@ def outcome_text(summary: Summary) -> str:
     """Completes "100 samples, ..."."""
     facts = summary["outcome_facts"]
     if summary["outcome"] == "continuous":
-        return f"the continuous outcome {facts['column']}"
+        return f"a continuous outcome, {facts['column']!r}"
     if summary["outcome"] == "survival":
-        return f"the survival time {facts['column']}"
+        return f"a survival outcome, {facts['column']!r}"
     return f"{len(summary['classes']):,} classes"
 
 

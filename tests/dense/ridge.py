@@ -2,6 +2,7 @@
 
 import cvxpy
 import numpy as np
+from scipy.linalg import null_space
 
 PENALTIES = np.logspace(-3, 1, 9)
 
@@ -71,3 +72,39 @@ def elastic_net_members(X, y, share, l1_ratio):
         cvxpy.Problem(cvxpy.Minimize(loss + alpha * penalty)).solve(solver="CLARABEL")
         used |= np.abs(w.value) > 1e-5
     return used
+
+
+def regression_outputs(X, y, new, sharpness=4):
+    """Centred on 0, as the estimator's are."""
+    n, shares = len(y), np.ones(len(y)) / len(y)
+    others, outputs = ~np.eye(n, dtype=bool), []
+    for w in (np.ones(X.shape[1]), relative_f(correlation(X, y) ** 2) ** (sharpness / 8)):
+        Z = X * w
+        penalties = np.logspace(-5, 1.5, 14) * Z.var(0).sum() / n
+        errors = [
+            sum(
+                (one_ridge(Z[o], y[o], shares[o], p)(Z[i]) - y[i]) ** 2
+                for i, o in enumerate(others)
+            )
+            for p in penalties
+        ]
+        outputs.append(one_ridge(Z, y, shares, penalties[np.argmin(errors)])(new * w))
+    return np.mean(outputs, axis=0) - y.mean()
+
+
+def responses(y):
+    return y[:, None] if y.dtype.kind == "f" else np.eye(y.max() + 1)[y]
+
+
+def correlation(X, y):
+    return np.max([[abs(np.corrcoef(x, r)[0, 1]) for x in X.T] for r in responses(y).T], axis=0)
+
+
+def pls(X, y, n_components):
+    """Each direction is sought in the null space of the earlier scores' loadings."""
+    X, W = X - X.mean(0), np.zeros((X.shape[1], 0))
+    for _ in range(n_components):
+        free = null_space((X.T @ X @ W).T) if W.size else np.eye(X.shape[1])
+        w = free @ np.linalg.svd(free.T @ X.T @ responses(y))[0][:, 0]
+        W = np.column_stack([W, w * np.sign(w[np.abs(w).argmax()])])
+    return W

@@ -35,10 +35,12 @@ PROJECTIONS = [
     *[(subclass.ssda, {"variant": v, "max_subclasses": 4}, 1e-8) for v in (1, 2, 3)],
     (subclass.sda, {"n_subclasses": 3}, 1e-8),
     (subclass.l1lda, {}, 1e-5),
+    (ridge.pls, {}, 1e-8),
 ]
 SELECTORS = [
     (scores.variance, {}, 1e-10),
     (scores.fisher, {}, 1e-10),
+    (ridge.correlation, {}, 1e-10),
     (scores.laplacian, {}, 1e-9),
     (scores.laplacian, {"metric": "cosine", "n_neighbors": 3}, 1e-9),
     (scores.srcfs, {"n_subspaces": 3, "n_partitions": 2}, 1e-9),

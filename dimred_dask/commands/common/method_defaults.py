@@ -1,7 +1,9 @@
 """The preprocessing and the classifiers that a method gets where nobody names them."""
 
 from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.core.base import Grid
 from dimred_dask.methods.core.sizes import Size
+from dimred_dask.metrics.metric import Metric
 from dimred_dask.steps.preprocessing.automatic import Reading, expanded, is_automatic
 from dimred_dask.targets.classes import Classes
 
@@ -37,3 +39,14 @@ def preprocess_for(name: str, asked: list[str] | None, reading: Reading) -> list
     if first._measures_scale or is_better_off:
         return [step for step in steps if step != "standardize"]
     return steps
+
+
+def settings_for(name: str, metric: Metric) -> Grid:
+    """What each method of a chain is set to for this score."""
+    table = {}
+    parts = name.split("+")
+    for part in filter(METHODS.__contains__, parts):
+        prefix = f"{part}__" if len(parts) > 1 else ""
+        for key, values in METHODS[part]._settings_for(metric).items():
+            table[prefix + key] = values
+    return table

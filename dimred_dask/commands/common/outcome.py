@@ -87,7 +87,7 @@ def training_target(data: Dataset, settings: Training) -> NumericTarget | None:
     return target
 
 
-def outcome_notes(data: Dataset, asked: Training, target: Target) -> list[str]:
+def outcome_notes(data: Dataset, asked: Training, target: Target | None) -> list[str]:
     """Say what was taken for granted."""
     column = data.origin.roles.get("label", "label")
     if isinstance(target, Survival):

@@ -20,9 +20,10 @@ from dimred_dask.commands.common.forecast import (
 from dimred_dask.commands.common.method_defaults import (
     own_classifier,
     preprocess_for,
+    settings_for,
     usual_classifiers,
 )
-from dimred_dask.commands.common.outcome import outcome_notes, settled_outcome
+from dimred_dask.commands.common.outcome import outcome_notes, settled_outcome, training_target
 from dimred_dask.commands.common.preparation import Preparation
 from dimred_dask.commands.common.roles import (
     batch_notes,
@@ -90,6 +91,7 @@ def run(settings: Fitting, step: StepRunner = directly, given: Given | None = No
     require_inputs_spared([out / WORK], settings._inputs(), out)
     with workplace(settings.out, "model", settings._inputs()) as place:
         data = step("read the data", place.read, given, settings)
+        settings = _settled(settings, data, place)
         prepared = step("check the data", _prepare, settings, data, given.name, place)
         _announce_if_slow(settings, prepared)
         model = step("fit the model", _fit, settings, prepared, place)
@@ -104,6 +106,7 @@ def forecast(settings: Fitting, step: StepRunner = directly) -> Forecast:
     settings = settings.anchored()
     with trial_workplace(settings.out, "model") as place:
         data = place.read(Given(settings.data), settings)
+        settings = _settled(settings, data, place)
         prepared = _prepare(settings, data, settings.data, place)
         return _forecast(settings, prepared, time.monotonic() - started)
 
@@ -139,11 +142,19 @@ def _announce_if_slow(settings: Fitting, prepared: Preparation) -> None:
     warn_if_slow(_forecast(settings, prepared, 0.0).wall_seconds, cheaper)
 
 
+def _settled(asked: Fitting, data: Dataset, place: Workplace) -> Fitting:
+    """With the outcome named, and the parameters that a search would set for it."""
+    outcome = settled_outcome(data, asked)
+    usual = settings_for(asked.method, metric_of_outcome(None, outcome))
+    params = {key: values[0] for key, values in usual.items()} | asked.params
+    settings = asked.model_copy(update={"outcome": outcome, "params": params})
+    place.note(*outcome_notes(data, asked, training_target(data, settings)))
+    return settings
+
+
 def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> Preparation:
     """Refuse what cannot be fitted, and check every value."""
-    outcome = settled_outcome(data, settings)
-    samples = samples_of(data, settings.model_copy(update={"outcome": outcome}))
-    place.note(*outcome_notes(data, settings, samples.target))
+    samples = samples_of(data, settings)
     # No step of `auto` needs labels or makes room, so these checks need not wait for the values.
     bare = Candidate(settings.method, settings.params, _steps(settings, data, Reading([])), None)
     if any(step.supervised for step in bare.transforms):

@@ -7,6 +7,7 @@ import numpy as np
 from dimred_dask.commands.common.method_defaults import (
     own_classifier,
     preprocess_for,
+    settings_for,
     usual_classifiers,
 )
 from dimred_dask.errors import InputError
@@ -124,11 +125,7 @@ def usual_table(
     if asked.classifiers is None and name == "none" and is_bulky:
         # Distances in so many features cost much, and tell little.
         table["classifiers"] = ["linear"]
-    parts = name.split("+")
-    for part in filter(METHODS.__contains__, parts):
-        prefix = f"{part}__" if len(parts) > 1 else ""
-        for key, values in METHODS[part]._settings_for(asked._metric).items():
-            table[prefix + key] = values
+    table |= settings_for(name, asked._metric)
     if not _is_the_default_comparison(asked) or name not in METHODS:
         return table
     prefilter = METHODS[name]._prefilter(size)

@@ -22,6 +22,7 @@ from dimred_dask.report.wording import (
     scale_of,
     scores_text,
 )
+from dimred_dask.steps.registry import BASELINES
 
 _UNSAID = ("largest", "direct", "regression")  # predictors that go without saying
 WHOLE_SEARCH = "whole search"
@@ -94,7 +95,7 @@ def method_rows(summary: Summary) -> Rows:
             "score": scale.text(entry["score"]) or "failed",
             "95% interval": "" if entry["score"] is None else scale.span(entry),
         }
-        for baseline in ("none", "lda", "covariates"):
+        for baseline in ("none", "lda", "covariates") if summary["classes"] else BASELINES:
             row[f"vs {baseline}"] = _starred_difference(entry.get(f"versus_{baseline}"), scale)
         row["folds chose"] = winners if name == WHOLE_SEARCH else _sizes(entry.get("chosen", []))
         row["tuning stopped"] = _how_far(entry.get("stopped"))

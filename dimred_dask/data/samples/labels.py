@@ -26,7 +26,7 @@ from dimred_dask.data.samples.subsets import only_classes, only_samples, only_wh
 from dimred_dask.data.tables.columns import OF_SAMPLES
 from dimred_dask.errors import InputError, listing
 from dimred_dask.settings.outcome import EVENT
-from dimred_dask.settings.reading import COVARIATE
+from dimred_dask.settings.reading import COVARIATE, WHERE
 
 _UNLISTED = "is not in the sheet"
 
@@ -75,8 +75,9 @@ def _with_sheet(contents: Contents, sheet: Sheet, request: Request) -> Contents:
     roles = _sheet_roles(contents, sheet, request)
     used = {name: role for role, name in sorted(roles.items(), key=lambda pair: pair[0] == "label")}
     joined = join(sheet, contents, request, request.options.id_column, used)
+    taken = [name for role, name in roles.items() if not role.startswith(WHERE)]
     if "label" not in roles | request.roles and request.options._wants_labels():
-        roles |= _only_other_column(contents, request, sheet, {*roles.values(), joined.id_column})
+        roles |= _only_other_column(contents, request, sheet, {*taken, joined.id_column})
     ids = contents.sample_ids
     if joined.id_column is not None:
         roles["id"] = joined.id_column
@@ -135,7 +136,8 @@ def _only_other_column(
 
 def _with_default_labels(contents: Contents, request: Request) -> Contents:
     roles = dict(contents.roles)
-    spare = [name for name in contents.columns if name not in {*roles.values(), *contents.left_out}]
+    taken = {name for role, name in roles.items() if not role.startswith(WHERE)}
+    spare = [name for name in contents.columns if name not in {*taken, *contents.left_out}]
     if "label" not in roles and (usual := default_label_column(spare, request.path)):
         roles["label"] = usual
     unused = pd.Index([name for name in spare if name in contents.header])

@@ -83,6 +83,7 @@ def only_classes(contents: Contents, contrast: list[str]) -> Contents:
     labels = as_categories(contents.columns[column])
     known = {folded(label) for label in pd.unique(labels) if label is not None}
     merged = np.full(len(labels), None, dtype=object)
+    merged_before = contents.subset.get("classes", {})
     members: dict[str, list[str]] = {}
     for item in contrast:
         name, parts = (item, item) if folded(item) in known or "=" not in item else condition(item)
@@ -94,7 +95,8 @@ def only_classes(contents: Contents, contrast: list[str]) -> Contents:
             raise InputError(f"--classes names a label of {item!r} twice. Give each one class.")
         name = labels[rows][0] if wanted == [item] else name
         merged[rows] = name
-        members.setdefault(name, []).extend(pd.unique(labels[rows]))
+        for label in pd.unique(labels[rows]):
+            members.setdefault(name, []).extend(merged_before.get(label, [label]))
     contents = replace(
         contents,
         columns=contents.columns | {column: pa.array(merged, pa.string()).fill_null("")},

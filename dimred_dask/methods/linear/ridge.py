@@ -35,6 +35,7 @@ from dimred_dask.methods.linear.ridge_exact import (
 )
 from dimred_dask.methods.linear.ridge_krylov import KrylovRidges, krylov_ridges
 from dimred_dask.metrics.metric import Metric
+from dimred_dask.targets.survival import Survival
 
 _MODERATION = 0.05  # of a feature's variance, added to its variance within classes
 _LEAST_WEIGHT = 1e-4
@@ -216,6 +217,8 @@ class WeightedRidge(ClassifierMixin, Projector):
 
     @classmethod
     def _settings_for(cls, metric: Metric) -> Grid:
+        if metric.target is Survival:  # Few events cannot tell which features to favour.
+            return {"sharpness": [0]}
         return {"class_weight": [None]} if metric.favours_large_classes else {}
 
 

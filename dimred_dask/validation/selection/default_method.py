@@ -14,6 +14,8 @@ from dimred_dask.steps.samples import Samples
 _BEHIND = 0.06
 _SPREAD = 0.04
 _UNSEEN = 2  # disagreements added to those seen, so that none is never certainty
+# Like models give nearly the same numbers, so one of many always leads by a standard error.
+_OF_NUMBERS = 2**2
 
 
 def lead_variances(
@@ -29,7 +31,8 @@ def lead_variances(
     units = np.unique(units, return_inverse=True)[1]
     weights = weights / weights.sum()
     unseen = _UNSEEN * np.mean(np.bincount(units, weights) ** 2)
-    return unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
+    variances = unseen + np.array([np.sum(np.bincount(units, weights * s) ** 2) for s in swings])
+    return variances if samples.has_classes else _OF_NUMBERS * variances
 
 
 def expected_leads(leads: np.ndarray, variances: np.ndarray) -> np.ndarray:
