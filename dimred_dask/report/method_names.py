@@ -19,7 +19,7 @@ _TITLES = {
     "sparse": "the sparse score",
     "variance": "variance",
     "fisher": "Fisher's score",
-    "correlation": "correlation",
+    "correlation": "Pearson's correlation",
     "elasticnet": "the elastic net",
 }
 _INITIALS = (

@@ -27,6 +27,7 @@ _MOVED_MODULES = {
     for folder, modules in _FOLDERS_OF_METHODS.items()
     for module in modules
 }
+_OF_CLASSES: Content = {"outcome": "classes", "outcome_facts": {}}
 _TITLES_OF_SCORES = {
     "balanced_accuracy": "balanced accuracy",
     "accuracy": "accuracy",
@@ -74,8 +75,7 @@ def upgraded_model(content: Content, version: int) -> Content:
         content = content | absent | {"roles": {}}
     if version < 3:
         content = content | dict.fromkeys(["usual", "class_mix", "seen"]) | {"missing_values": []}
-        content |= {"outcome": "classes" if content["classes"] else None, "event_value": None}
-    return content
+    return {"outcome": "classes" if content["classes"] else None, "event_value": None} | content
 
 
 def sample_hashes_of_format_2(block: np.ndarray) -> np.ndarray:
@@ -90,7 +90,7 @@ def upgraded_run(summary: Content, tables: Mapping[str, pd.DataFrame], study: Co
         summary = _run_of_format_2(summary, study, tables["predictions"])
     if version < 3:
         summary = _run_of_format_3(summary, tables["results"])
-    return summary
+    return _OF_CLASSES | {"subset": {}, "by_assay": None, "assays_together": None} | summary
 
 
 def upgraded_choices(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
@@ -107,6 +107,7 @@ def upgraded_progress(summary: Content) -> Content:
 
 
 def upgraded_evaluation(summary: Content) -> Content:
+    summary = _OF_CLASSES | summary
     if summary["format"] > 1:
         return summary
     added: Content = {
@@ -114,8 +115,6 @@ def upgraded_evaluation(summary: Content) -> Content:
         "alarms": [],
         "allow": [],
         "prevalence": None,
-        "outcome": "classes",
-        "outcome_facts": {},
     }
     return added | summary
 
@@ -184,11 +183,6 @@ def _run_of_format_3(summary: Content, results: pd.DataFrame) -> Content:
         "scale": _scale_of(summary["scoring"]),
         "alarms": [],
         "allow": [],
-        "outcome": "classes",
-        "outcome_facts": {},
-        "subset": {},
-        "by_assay": None,
-        "assays_together": None,
         "methods": methods,
         "design": design | summary["design"],
         "by_fold": [fold | {"method": None, "classifier": None} for fold in summary["by_fold"]],

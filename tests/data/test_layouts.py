@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from dimred_dask import InputError, read
+from dimred_dask.data.assembly import Known
 from dimred_dask.data.reading import describe, read_with
 from dimred_dask.data.store import ingest
 from dimred_dask.settings.reading import ReadOptions
@@ -174,7 +175,7 @@ def test_row_numbers_are_no_feature(heading, numbers, place, write):
     data = read(path := write(frame.to_csv(index=False)))
     assert_array_equal(data.X, X.T)
     assert f"only number the rows: {heading!r}" in data.notes[0]
-    assert read_with(path, ReadOptions(), known_features=[heading, "a"]).X.shape == (14, 6)
+    assert read_with(path, ReadOptions(), Known([heading, "a"])).X.shape == (14, 6)
 
 
 def test_an_index_of_numbers_is_no_feature(tmp_path):

@@ -11,6 +11,7 @@ from numpy.testing import assert_array_equal
 
 from dimred_dask import InputError, read
 from dimred_dask.data import text as text_files
+from dimred_dask.data.assembly import Known
 from dimred_dask.data.reading import describe, read_with
 from dimred_dask.data.tables import table
 from dimred_dask.settings.reading import ReadOptions
@@ -194,9 +195,9 @@ def test_labels_in_a_row_turn_the_table(labels, write):
 def test_orientation_from_option_heading_or_model(write):
     assert_array_equal(read(write(GENES), samples_in="columns").X, VALUES)
     assert_array_equal(read(write(GENES.replace("probe_set_x", "Gene ID"))).X, VALUES)
-    turned = read_with(write(GENES), ReadOptions(), known_features=["G2", "G1"])
+    turned = read_with(write(GENES), ReadOptions(), Known(["G2", "G1"]))
     assert_array_equal(turned.X, VALUES)
-    upright = read_with(write(GENES), ReadOptions(), known_features=["s1", "s2"])
+    upright = read_with(write(GENES), ReadOptions(), Known(["s1", "s2"]))
     assert_array_equal(upright.X.T, VALUES)
 
 

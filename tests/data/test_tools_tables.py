@@ -237,8 +237,7 @@ def test_a_modality_of_mudata(tmp_path):
     both.obs["label"] = list("wwkk")
     with anndata.settings.override(allow_write_nullable_strings=True):
         both.write(tmp_path / "both.h5mu")
-    with pytest.raises(InputError, match=r"'adt', 'rna'.*--matrix"):
-        read(tmp_path / "both.h5mu")
+    assert set(read(tmp_path / "both.h5mu").origin.assays) == {"adt", "rna"}
     data = read(tmp_path / "both.h5mu", matrix="rna/twice")
     assert_array_equal(data.X, 2 * X)
     assert list(data.labels) == list("wwkk")

@@ -43,12 +43,29 @@ def test_a_model_gives_the_answers_that_it_gave(name):
 
 @pytest.mark.parametrize(
     ("name", "data", "flags"),
-    [("run", "later.csv", ["--reject", "0.1"]), ("exploration", "explored.csv", [])],
+    [
+        ("run", "later.csv", ["--reject", "0.1"]),
+        ("exploration", "explored.csv", []),
+        ("survival", "rna.csv protein.csv", []),
+        ("continuous", "protein.csv", []),
+    ],
 )
 def test_a_model_of_format_3_gives_the_answers_that_it_gave(name, data, flags, tmp_path):
     """The run's thins its counts, and has a prevalence."""
     out = tmp_path / "now.csv"
-    assert main(["apply", str(V3 / name), str(V3 / data), "--out", str(out), *flags]) == 0
+    assert (
+        main(
+            [
+                "apply",
+                str(V3 / name),
+                *(str(V3 / file) for file in data.split()),
+                "--out",
+                str(out),
+                *flags,
+            ]
+        )
+        == 0
+    )
     then = pd.read_csv(V3 / f"{name}-output.csv")
     pd.testing.assert_frame_equal(pd.read_csv(out), then, rtol=1e-6)
 

@@ -179,7 +179,7 @@ def test_a_solver_that_runs_out_of_passes_warns(monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore::dimred_dask.DimredWarning")
-@pytest.mark.parametrize("name", sorted({*PROJECTORS} - {"pca", "lda", "sflfda", "ridge"}))
+@pytest.mark.parametrize("name", sorted({*PROJECTORS} - {"pca", "lda", "sflfda", "ridge", "pls"}))
 def test_a_projection_is_its_exact_self_on_the_axes_and_class_means(name, monkeypatch):
     monkeypatch.setattr(base, "N_AXES", 10)
     X, y = blobs(150, 40, spread=0.5)

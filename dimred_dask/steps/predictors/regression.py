@@ -12,7 +12,6 @@ from dimred_dask.methods.core.results import Projection
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.training import TrainingSet
-from dimred_dask.methods.linear.ridge import WeightedRidge
 from dimred_dask.steps.covariates import covariate_values
 from dimred_dask.steps.predictors.classifier import Classifier, Labeller
 from dimred_dask.steps.responses import Baseline
@@ -81,11 +80,10 @@ class Regression(Classifier, name="regression"):
         )
 
     def _of_features(self, left: TrainingSet) -> Projection:
-        return self._ridge._result(left)  # type: ignore[return-value]
+        from dimred_dask.methods.linear.ridge import WeightedRidge
 
-    @property
-    def _ridge(self) -> WeightedRidge:
-        return WeightedRidge(sharpness=0, solver="iterative" if self.iterates else "exact")
+        ridge = WeightedRidge(sharpness=0, solver="iterative" if self.iterates else "exact")
+        return ridge._result(left)  # type: ignore[return-value]
 
     def routed(self, routing: Routing, size: Size) -> "Regression":
         return replace(self, iterates=True) if routing.is_slow(size) else self

@@ -142,7 +142,6 @@ def test_k_means_is_refused_on_folds_where_it_cannot_be_wrong(scoring, folds, me
 @pytest.mark.parametrize(
     ("labels", "groups", "message"),
     [
-        (X[:, 0].round(2), None, "a continuous outcome"),
         (np.arange(60) * 7 % 41 + 20, None, "41 different numbers, from 20 to 60"),
         ([f"s{n}" for n in range(60)], None, "a label of its own"),
         (Y, np.arange(60) % 2, "only 2 group"),
