@@ -34,7 +34,7 @@ _ASSAYS = {
     "surgery_ssi": "infection",
 }
 _SURVIVAL = {"label_column": "time", "event_column": "event"}
-_FEW_METHODS = ["ridge", "pls", "correlation"]
+_FEW_METHODS = ["ridge", "pls"]
 _ANY = "shift,position"
 
 

@@ -77,7 +77,7 @@ def elastic_net_members(X, y, share, l1_ratio):
 def regression_outputs(X, y, new, sharpness=4):
     """Centred on 0, as the estimator's are."""
     n, shares = len(y), np.ones(len(y)) / len(y)
-    others, outputs = ~np.eye(n, dtype=bool), []
+    others, outputs, best = ~np.eye(n, dtype=bool), [], 0
     for w in (np.ones(X.shape[1]), relative_f(correlation(X, y) ** 2) ** (sharpness / 8)):
         Z = X * w
         penalties = np.logspace(-5, 1.5, 14) * Z.var(0).sum() / n
@@ -88,7 +88,8 @@ def regression_outputs(X, y, new, sharpness=4):
             )
             for p in penalties
         ]
-        outputs.append(one_ridge(Z, y, shares, penalties[np.argmin(errors)])(new * w))
+        best = max(best, np.argmin(errors))
+        outputs.append(one_ridge(Z, y, shares, penalties[best])(new * w))
     return np.mean(outputs, axis=0) - y.mean()
 
 

@@ -37,6 +37,10 @@ class Responses:
         """Centred, and each row times the root of its weight."""
         return (self._values(y) - self.centres) * np.sqrt(self.shares(y))[:, None]
 
+    def least_penalty(self, earlier: list[float]) -> float:
+        """Of a ridge, given those that the less sharp ones took."""
+        return 0.0
+
     def _values(self, y: np.ndarray) -> np.ndarray:
         return y[:, None] == np.arange(len(self.centres))
 
@@ -52,6 +56,10 @@ class OneResponse(Responses):
 
     def shares(self, y: np.ndarray) -> np.ndarray:
         return np.full(len(y), 1 / self.n_rows)
+
+    def least_penalty(self, earlier: list[float]) -> float:
+        """Weights have seen the outcome, so a sharper ridge's own choice would fit noise."""
+        return max(earlier, default=0.0)
 
     def _values(self, y: np.ndarray) -> np.ndarray:
         return y[:, None]
@@ -77,7 +85,9 @@ def tall_ridges(
         axes = w[:, None] * spectrum.vectors / np.sqrt(values)
         loadings = axes.T @ covariances.T
         left_out = partial(_left_out_of_block, axes, values, loadings, responses)
-        penalty, offset = _best_penalty(responses, *X.reduce_rows(left_out, y))
+        penalty, offset = _best_penalty(
+            responses, [fit.penalty for fit in fits], *X.reduce_rows(left_out, y)
+        )
         kept = _kept_shares(values, penalty, responses)
         fits.append(RidgeFit(axes @ (kept[:, None] * loadings), offset, penalty))
     report_progress("ridge regressions", len(weights), len(weights))
@@ -100,7 +110,9 @@ def wide_ridges(
         U = spectrum.vectors
         values = spectrum.values
         loadings = U.T @ responses.targets(y)
-        penalty, offset = _best_penalty(responses, *_left_out(U, values, loadings, responses, y))
+        penalty, offset = _best_penalty(
+            responses, [p for _, p in chosen], *_left_out(U, values, loadings, responses, y)
+        )
         duals.append(
             roots * U @ ((_kept_shares(values, penalty, responses) / values)[:, None] * loadings)
         )
@@ -164,7 +176,8 @@ def _left_out(
 
 
 def _best_penalty(
-    responses: Responses, errors: np.ndarray, offsets: np.ndarray
+    responses: Responses, earlier: list[float], errors: np.ndarray, offsets: np.ndarray
 ) -> tuple[float, np.ndarray]:
     best = np.flatnonzero(errors <= errors.min() * (1 + 1e-9))[-1]
+    best = max(best, responses.penalties.searchsorted(responses.least_penalty(earlier)))
     return float(responses.penalties[best]), offsets[best]

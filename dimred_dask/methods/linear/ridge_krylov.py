@@ -68,7 +68,7 @@ def krylov_ridges(
     for number, w in enumerate(weights):
         report_progress("ridge regressions", number, len(weights))
         ridge = _Ridge(problem, w)
-        fit, solution = ridge.best()
+        fit, solution = ridge.best(responses.least_penalty([fit.penalty for fit in fits]))
         fits.append(fit)
         n_passes += ridge.systems.n_passes
         error = max(error, solution.error)
@@ -95,9 +95,10 @@ class _Ridge:
         right = self.w * problem.right[self.used]
         self.systems = ShiftedSystems(self._times, diagonal, right, problem.totals)
 
-    def best(self) -> tuple[RidgeFit, Solution]:
+    def best(self, least_penalty: float) -> tuple[RidgeFit, Solution]:
         least = np.inf
-        for penalty in self.problem.penalties[::-1]:
+        penalties = self.problem.penalties
+        for penalty in penalties[penalties >= least_penalty][::-1]:
             solution = self.systems.solve(penalty * self.unit, _ROUGH, MAX_PASSES - _LAST_PASSES)
             error, offset = self._left_out(solution)
             if error > _NO_FALL * least:
