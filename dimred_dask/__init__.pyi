@@ -1,6 +1,7 @@
 from .api import compare as compare
 from .api import evaluate as evaluate
 from .api import explore as explore
+from .api import export as export
 from .api import fit as fit
 from .api import search as search
 from .commands.search.result import SearchResult as SearchResult

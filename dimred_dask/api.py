@@ -14,6 +14,7 @@ from dimred_dask.model.model import Model
 from dimred_dask.report.live import live_in_program
 from dimred_dask.settings.base import as_input_error
 from dimred_dask.settings.lookups import Comparison
+from dimred_dask.settings.model_use import Export
 from dimred_dask.settings.reading import ReadOptions
 from dimred_dask.settings.study import Study
 from dimred_dask.storage.manifests import WORK
@@ -135,6 +136,24 @@ def evaluate(model: Any, data: Any, **settings: Any) -> "EvaluationResult":
     return _run("evaluate", data, settings | {"model": "(in memory)"}, model=model)
 
 
+def export(model: Any, out: Location, *, overwrite: bool = False) -> None:
+    """Write a linear model as a file that needs nothing of ours.
+
+    Parameters
+    ----------
+    model : SearchResult or path
+        The search, or the folder of the run or the model.
+    out : path
+        An .xlsx workbook with live formulas, or an .R or .py script.
+    overwrite : bool, default False
+        Whether to replace that file if it exists.
+    """
+    folder = model if is_path(model) else _folder_of(model)
+    with as_input_error(Export):
+        settings = Export.model_validate({"model": folder, "out": out, "overwrite": overwrite})
+    commands()["export"].run(settings)
+
+
 def compare(runs: Iterable[Any], *, out: Location = "dimred-comparison") -> "ComparisonResult":
     """Table several searches, methods by data set, with ranks and tests; and write the report.
 
@@ -180,9 +199,7 @@ def _run(name: str, data: Any, keywords: dict[str, Any], **held: Any) -> Any:
 
 def _folder_of(result: Any) -> UPath:
     if not hasattr(result, "folder"):
-        raise InputError(
-            f"compare takes results of search, or paths, not a {type(result).__name__}."
-        )
+        raise InputError(f"This takes results of search, or paths, not a {type(result).__name__}.")
     stored = result.folder / "summary.json"
     if stored.exists() and stored.read_text("utf-8") != json.dumps(result, indent=1):
         raise InputError(

@@ -1,5 +1,6 @@
 """A data set as the rest of the library sees it."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
@@ -91,3 +92,12 @@ def sample_names(data: Dataset, rows: np.ndarray) -> np.ndarray:
 def feature_names(data: Dataset, columns: np.ndarray) -> np.ndarray:
     """Names, or else column positions from 0."""
     return columns if data.feature_names is None else data.feature_names[columns]
+
+
+SYMBOL_HEADING = r"(?i)symbol|gene.?name|^name$"
+
+
+def symbols_of(data: Dataset) -> np.ndarray | None:
+    """The features' symbols, if the file has a column of them beside their names."""
+    heading = next((name for name in data.annotation if re.search(SYMBOL_HEADING, name)), None)
+    return None if heading is None else data.annotation[heading]

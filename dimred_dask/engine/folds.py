@@ -12,6 +12,7 @@ from dimred_dask.storage.fingerprints import digest
 UNUSED = 0
 TRAIN = 1
 TEST = 2
+AVERAGED = 4  # Its prediction is averaged into that of its group's one tested row.
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,10 @@ class Fold:
     @property
     def test(self) -> np.ndarray:
         return np.flatnonzero(self.roles & TEST)
+
+    @property
+    def predicted(self) -> np.ndarray:
+        return np.flatnonzero(self.roles & (TEST | AVERAGED))
 
     @cached_property
     def key(self) -> str:

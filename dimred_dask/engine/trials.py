@@ -6,12 +6,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.folds import Fold
+from dimred_dask.engine.folds import TEST, Fold
 from dimred_dask.engine.tree import Leaf, Node, grow
 from dimred_dask.metrics.metric import Metric
-from dimred_dask.steps.lineage import ranked_features
+from dimred_dask.steps.lineage import ranked_features, short_list
 from dimred_dask.steps.protocol import Failure, approximations_of, attempt
 from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.target import Prediction
@@ -52,7 +53,7 @@ class Trial:
         train = replace(
             samples.take(fold.train).gathered(), draw=draw, is_tuning=fold.inner is not None
         )
-        with train, tested.take(fold.test).gathered() as test:
+        with train, tested.take(fold.predicted).gathered() as test:
             root = Node(train, test)
             start = time.perf_counter()
             for key, leaf in grow(root, [(c.key, c.scored_steps) for c in candidates]):
@@ -71,14 +72,24 @@ class Trial:
         if isinstance(prediction, Failure):
             return FoldResult(None, message=prediction.message)
         assert root.test is not None
+        truth = root.test.target
+        if root.test.pools:
+            assert root.test.groups is not None
+            is_tested = fold.roles[fold.predicted] == TEST
+            codes = pd.factorize(root.test.groups)[0]
+            means = prediction.pooled(codes, np.ones(len(codes)), truth.prediction_width)
+            prediction = means.take(codes[is_tested])
+            truth = truth.take(is_tested)
         is_outer = fold.inner is None
         ranked = ranked_features(leaf.node.fitted, root.train.shape[1]) if is_outer else None
         kept = prediction.brief() if self.brief else prediction
         return FoldResult(
-            score=self.metric(root.test.target, prediction),
+            score=self.metric(truth, prediction),
             message=" ".join(warning for step in leaf.fitted for warning in step.warnings()),
             prediction=kept.compact(),
-            chosen=None if ranked is None else ranked.columns[: ranked.n_chosen],
+            chosen=None
+            if ranked is None
+            else short_list(leaf.node.fitted, ranked, root.train.shape[1]),
             brief=kept is not prediction,
             approximation=approximations_of(leaf.fitted) if is_outer else None,
             width=leaf.node.train.shape[1],

@@ -35,6 +35,8 @@ class FittedChain:
     feature_names: list[str] | None
     diagnostics: dict[str, Any]
     outcome: str | None = None
+    positive: str | None = None
+    score_by: Literal["sample", "group"] = "sample"
     subset: dict[str, Any] = field(default_factory=dict)
     assays: list[str] = field(default_factory=list)
     image_shape: list[int] | None = None
@@ -46,6 +48,7 @@ class FittedChain:
     _calibration: AnyCalibration | None = None
     _roles: dict[str, str] = field(default_factory=dict)  # the columns of labels, batches and so on
     _event_value: str | None = None  # that means an event, if the user had to say
+    _symbols: list[str] | None = None  # of the features; "" for one that it does not need
     _network: Network | None = None  # whose features of pictures it takes
     _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
     _shift: ShiftCheck = field(default_factory=ShiftCheck)
@@ -66,4 +69,11 @@ def feature_table(model: FittedChain) -> pd.DataFrame:
 
 
 def known_input(model: FittedChain) -> Known:
-    return Known(model.feature_names, model._roles, model._network, bool(model.assays))
+    symbols = [symbol for symbol in model._symbols or () if symbol]
+    names = model.feature_names and [*model.feature_names, *symbols]
+    return Known(
+        model.feature_names if model.assays else names,
+        model._roles,
+        model._network,
+        bool(model.assays),
+    )

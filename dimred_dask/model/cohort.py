@@ -11,6 +11,7 @@ import pandas as pd
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.assays import assays_of
 from dimred_dask.data.dataset import Dataset, sample_names
+from dimred_dask.data.samples.columns import role_columns
 from dimred_dask.data.survey import survey
 from dimred_dask.errors import InputError, listing
 from dimred_dask.model.chain import FittedChain
@@ -19,6 +20,7 @@ from dimred_dask.model.mending import Mending, judged_rows
 from dimred_dask.model.shift import cohorts, outliers
 from dimred_dask.model.shift.profile import FeatureRanges
 from dimred_dask.refusals import Check, Guard
+from dimred_dask.settings.outcome import POOLED
 from dimred_dask.settings.reading import NONE
 from dimred_dask.steps.lineage import n_unmixed, used_columns
 from dimred_dask.steps.preprocessing.batches import LEAST_BATCH, CorrectBatches
@@ -44,6 +46,7 @@ class Handling:
     missing: str | None = None
     allow: list[Check] = field(default_factory=list)
     measures_shift: bool = False  # by a score, which is then true however the cohort differs
+    score_by: str | None = None  # by default as in training
     trusts_order: bool = False  # of features without names, as a program's array has them
 
     def __post_init__(self) -> None:
@@ -61,6 +64,7 @@ class Cohort:
     usable: np.ndarray  # a mask of the samples that can be given a class
     notes: list[str]
     alarms: list[str]
+    groups: np.ndarray | None = None  # their names, if each is to get one prediction
 
 
 def prepare_cohort(model: FittedChain, data: Dataset, name: str, handling: Handling) -> Cohort:
@@ -100,7 +104,22 @@ class _Passage:
             prepared = mending.prepared(self.rows, self.usable)
         self._check_class_mix(prepared)
         unmixed, reduced = self._spaces(prepared)
-        return Cohort(self.match, unmixed, reduced, self.usable, self.notes, self.guard.alarms)
+        alarms = self.guard.alarms
+        return Cohort(self.match, unmixed, reduced, self.usable, self.notes, alarms, self._groups())
+
+    def _groups(self) -> np.ndarray | None:
+        if (self.handling.score_by or self.model.score_by) != "group":
+            return None
+        groups = self.data.groups
+        column = self.model._roles.get(POOLED)
+        if groups is None and column is not None:
+            groups = role_columns(self.data, {POOLED: column}).get(POOLED)
+        if groups is None or pd.isna(groups).any():
+            raise InputError(
+                f"The model predicts for each {column or 'group'}, and {self.name} does not name "
+                "one for every sample. Give --group-column, or --score-by sample."
+            )
+        return groups
 
     def _mending(self) -> Mending:
         """Check the values, and settle which of the first steps apply to them."""
@@ -347,3 +366,11 @@ class _Losses:
 
     of_gaps: np.ndarray  # for each sample
     of_absence: float
+
+
+def first_of_each_group(cohort: Cohort) -> np.ndarray:
+    """The rows that stand for all: each group's first, usable if it can be; or else every row."""
+    if cohort.groups is None:
+        return np.arange(len(cohort.usable))
+    order = np.argsort(~cohort.usable, kind="stable")
+    return np.sort(order[~pd.Index(cohort.groups[order]).duplicated()])

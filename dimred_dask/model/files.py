@@ -73,7 +73,7 @@ def write_model(model: Model, folder: UPath) -> None:
         for name, attribute in parts.items():
             content[name] = None if owner is None else written(getattr(owner, attribute), name)
     content |= {"roles": model._roles, "missing_values": model._missing_values}
-    content["event_value"] = model._event_value
+    content |= {"event_value": model._event_value, "symbols": model._symbols}
     write_atomically(folder / _CONTENT, json.dumps(content, indent=1))
 
 
@@ -140,6 +140,7 @@ def _read(folder: Published, trust: bool) -> Model:
             "_shift": ShiftCheck(**parts(_SHIFT)),
             "_novelty": None if novelty["nonconformity"] is None else Novelty(**novelty),
             "_event_value": content.pop("event_value"),
+            "_symbols": content.pop("symbols"),
             "_roles": content.pop("roles"),
             "_missing_values": content.pop("missing_values"),
         }

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from dimred_dask.data.names import in_natural_order
 from dimred_dask.errors import InputError
 from dimred_dask.model.chain import FittedChain
 from dimred_dask.model.cohort import Cohort
-from dimred_dask.model.estimating import Estimates, estimate_cohort
+from dimred_dask.model.estimating import Estimates, estimate_cohort, raw_predictions
 from dimred_dask.model.novelty import ClassCentroids, signs_of
 from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.predictors.prevalence import prevalence_note, prevalence_of
@@ -28,6 +27,7 @@ class Labelling:
     predictions: ClassPrediction  # An unknown sample's code is -1.
     confidence: np.ndarray | None = None
     notes: list[str] = field(default_factory=list)
+    calibration: Calibration | None = None  # at the prevalence for which they hold
 
     @property
     def names(self) -> np.ndarray:
@@ -35,8 +35,8 @@ class Labelling:
         unknown = f"{UNKNOWN} (rejected)" if UNKNOWN in self.classes else UNKNOWN
         return np.array([*self.classes, unknown], dtype=object)
 
-    def counts(self) -> dict[str, int]:
-        counts = np.bincount(self.predictions.labels % len(self.names)).tolist()
+    def counts(self, rows: np.ndarray) -> dict[str, int]:
+        counts = np.bincount(self.predictions.labels[rows] % len(self.names)).tolist()
         found = {name: count for name, count in zip(self.names, counts, strict=False) if count}
         return {name: found[name] for name in in_natural_order(found)}
 
@@ -77,8 +77,7 @@ def label_cohort(
         raise InputError("This model was fitted without labels, so it can only transform.")
     if not model.classes:
         raise InputError(f"This model's outcome is {model.outcome}, so it has no classes.")
-    calibration: Any = model._calibration
-    raw = model._classifier.predict(cohort.reduced)
+    raw, calibration = raw_predictions(model, cohort)
     predictions = raw if calibration is None else calibration(raw)
     labels = predictions.labels
     confidence = None
@@ -93,15 +92,20 @@ def label_cohort(
                 "This model has no probabilities that are calibrated at a known prevalence. Fit it "
                 "again, with this release's default classifiers, to use --prevalence."
             )
-        shares = prevalence_of(prevalence, model.classes, calibration.training_shares)
-        predictions = replace(calibration, prevalence=shares)(raw)
+        shares = prevalence_of(
+            prevalence, model.classes, calibration.training_shares, calibration.positive
+        )
+        calibration = replace(calibration, prevalence=shares)
+        predictions = calibration(raw)
         notes.append(prevalence_note(model.classes, shares))
     probabilities = predictions.probabilities
     if not cohort.usable.all():
         labels = np.where(cohort.usable, labels, -1)
         if probabilities is not None:
             probabilities = np.where(cohort.usable[:, None], probabilities, np.nan)
-    return Labelling(model.classes, ClassPrediction(labels, probabilities), confidence, notes)
+    return Labelling(
+        model.classes, ClassPrediction(labels, probabilities), confidence, notes, calibration
+    )
 
 
 def _confidence(

@@ -48,6 +48,20 @@ def matched(model: FittedChain, data: Dataset, *, allow_absent: bool) -> Match:
     places = np.full(model.n_features, -1)
     names = None if model.feature_names is None else np.array(model.feature_names, dtype=object)
 
+    notes: tuple[str, ...] = ()
+    if names is not None and model._symbols is not None:
+        symbols = np.array(model._symbols, dtype=object)
+        by_symbol = np.where(symbols == "", names, symbols)
+        n_found = [
+            np.count_nonzero(
+                find_features(some[needed], needed, model.n_features, data).columns >= 0
+            )
+            for some in (names, by_symbol)
+        ]
+        if n_found[1] > n_found[0]:
+            names = by_symbol
+            notes = ("Features were matched by the symbols that training had for them.",)
+
     def wanted(columns: np.ndarray) -> tuple:
         return None if names is None else names[columns], columns, model.n_features, data
 
@@ -69,7 +83,7 @@ def matched(model: FittedChain, data: Dataset, *, allow_absent: bool) -> Match:
     takes_zeros = model._shift.usual is None or NONE in model._missing_values
     if takes_zeros and data.origin.layout and "0" in data.origin.missing_values:
         matrix = matrix.then(GAPS_AS_ZERO)
-    return Match(matrix, needed, places, found.notes)
+    return Match(matrix, needed, places, notes + found.notes)
 
 
 def sample_columns(model: FittedChain, data: Dataset) -> tuple[dict[str, np.ndarray], list[str]]:

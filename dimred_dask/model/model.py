@@ -54,6 +54,10 @@ class Model(FittedChain):
     preprocess : list of str
     outcome : {"classes", "continuous", "survival"} or None
     classes : list of str
+    positive : str or None
+        Of two classes, the one that the threshold and the formula are about.
+    score_by : {"sample", "group"}
+        With "group", each sample gets the prediction of its group.
     subset : dict
         The conditions of any `where`, and the labels that make up each of any `classes`.
     assays : list of str

@@ -66,7 +66,7 @@ def with_training_profile(model: Model, fits: LastFits, nest: Nest, candidate: C
 
 def novelty_folds(nest: Nest, samples: Samples) -> list[Fold]:
     """The first inner folds, until they hold out enough samples to tell what is novel."""
-    if not samples.has_classes:
+    if samples.pools or not samples.has_classes:
         return []
     n_tested = np.cumsum([len(fold.test) for fold in nest.inner])
     return nest.inner[: np.searchsorted(n_tested, _ENOUGH_HELD_OUT) + 1]

@@ -13,7 +13,7 @@ import numpy as np
 from dimred_dask.blocks.cluster import current_client
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.data.dataset import Dataset
+from dimred_dask.data.dataset import Dataset, symbols_of
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import URGENT, Batch, Engine
 from dimred_dask.engine.folds import Fold
@@ -26,7 +26,7 @@ from dimred_dask.kernels.totals import row_norms
 from dimred_dask.model.chain import Extent
 from dimred_dask.model.files import load_model, save_model
 from dimred_dask.model.model import Model
-from dimred_dask.steps.lineage import ranked_features
+from dimred_dask.steps.lineage import needed_columns, ranked_features
 from dimred_dask.steps.predictors.classifier import ClassifierOptions, Labeller
 from dimred_dask.steps.protocol import Failure, Fitted, approximations_of, attempt
 from dimred_dask.steps.registry import portable
@@ -160,9 +160,23 @@ def _with_names(model: Model, candidate: Candidate, data: Dataset) -> Model:
         image_order=data.image_order,
         subset=data.origin.subset,
         assays=list(data.origin.assays),
+        _symbols=_needed_symbols(model, data),
         _network=data.origin.network,
         _missing_values=list(data.origin.missing_values),
     )
+
+
+def _needed_symbols(model: Model, data: Dataset) -> list[str] | None:
+    symbols = symbols_of(data)
+    if symbols is None or model.assays or data.origin.assays:
+        return None
+    is_needed = np.isin(np.arange(model.n_features), needed_columns(model._steps, model.n_features))
+    return np.where(is_needed, symbols, "").tolist()
+
+
+def _positive_name(train: Samples) -> str | None:
+    code = train.classes.positive if train.has_classes else None
+    return None if code is None else train.classes.names[code]
 
 
 def _timed_models(
@@ -216,6 +230,8 @@ def _model(
         preprocess=candidate.preprocess,
         classes=list(train.classes.names) if train.has_classes else [],
         outcome=train.target.outcome,
+        positive=_positive_name(train),
+        score_by="group" if train.pools else "sample",
         n_features=train.shape[1],
         feature_names=None,
         diagnostics=diagnostics,

@@ -7,7 +7,9 @@ import pandas as pd
 from dimred_dask.report import outcome_figures, score_figures
 from dimred_dask.report.canvas import Picture
 from dimred_dask.report.tables import confused_pairs, largest_errors, mistake_rows
-from dimred_dask.report.wording import Summary, class_rows, outcome_text
+from dimred_dask.report.threshold_figures import threshold_figures
+from dimred_dask.report.views import Views
+from dimred_dask.report.wording import Summary, class_rows, class_titles, outcome_text
 
 # The numeric columns of their table.
 PREDICTION_NUMBERS = "repeat|fold|confidence|probability_.*|(predicted|label)_probability"
@@ -35,7 +37,9 @@ def prediction_figures(summary: Summary, predictions: pd.DataFrame) -> dict[str,
             "survival": outcome_figures.kaplan_meier(summary, scored),
             "calibration": outcome_figures.survival_calibration(summary, scored),
         }
-    return batches | {
+    figures = batches | threshold_figures(summary, scored)
+    summary, scored = _with_titles(summary, scored)
+    return figures | {
         "roc": score_figures.roc(summary, scored),
         "classes": score_figures.sensitivities(summary),
         "confusion": score_figures.confusion(scored),
@@ -43,7 +47,7 @@ def prediction_figures(summary: Summary, predictions: pd.DataFrame) -> dict[str,
 
 
 def prediction_values(
-    summary: Summary, predictions: pd.DataFrame, pictures: dict[str, Picture]
+    summary: Summary, predictions: pd.DataFrame, pictures: dict[str, Picture], views: Views
 ) -> dict[str, Any]:
     """For the macros of parts.html.jinja."""
     scored = _scored(predictions)
@@ -59,11 +63,21 @@ def prediction_values(
         return shared
     return shared | {
         "pairs": confused_pairs(pictures["confusion"].numbers),
-        "mistakes": mistake_rows(scored),
+        "mistakes": mistake_rows(scored, views.reasons),
         "n_wrong": int((scored["label"] != scored["predicted"]).sum()),
         "n_predictions": len(scored),
         "clusters": "kmeans" in summary["scoring"],
     }
+
+
+def _with_titles(summary: Summary, predictions: pd.DataFrame) -> tuple[Summary, pd.DataFrame]:
+    titles = class_titles(summary)
+    if not titles:
+        return summary, predictions
+    by_class = {titles.get(name, name): e for name, e in (summary["by_class"] or {}).items()}
+    headings = {f"probability_{name}": f"probability_{title}" for name, title in titles.items()}
+    renamed = predictions.replace({"label": titles, "predicted": titles}).rename(columns=headings)
+    return {**summary, "by_class": by_class}, renamed
 
 
 def _numbers(predictions: pd.DataFrame) -> pd.DataFrame:

@@ -27,7 +27,7 @@ from dimred_dask.report.canvas import (
     short,
     single,
 )
-from dimred_dask.report.wording import Summary, scale_of
+from dimred_dask.report.wording import Summary, class_titles, scale_of
 
 MOST_ROWS = 20
 MOST_CURVES = 6
@@ -92,7 +92,7 @@ def drawn_classes(by_class: Mapping[str, Any] | None) -> list[str]:
 
 @picture
 def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
-    """Each class against the rest: of two the second, and of many those of least area."""
+    """Each class against the rest: of two the positive one, and of many those of least area."""
     figures = summary["by_class"] or {}
     areas = {name: scores["auc"]["score"] for name, scores in figures.items() if scores["auc"]}
     if not areas:
@@ -100,7 +100,9 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     known = predictions[predictions["label"].isin(figures)]
     shown = drawn_classes(figures)
     if len(areas) == 2:
-        shown = shown[1:]
+        positive = (summary["operating_point"] or {}).get("positive")
+        positive = class_titles(summary).get(positive or "", positive)
+        shown = [positive] if positive in shown else shown[1:]
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
     (figure, axes) = single(2.6, left=0.65, legend=names)
     curves = []

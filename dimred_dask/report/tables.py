@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from dimred_dask.data.dataset import SYMBOL_HEADING
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.scale import in_figures
@@ -33,7 +34,7 @@ def method_glossary(summary: Summary) -> dict[str, tuple[str, str]]:
     return entries
 
 
-def mistake_rows(predictions: pd.DataFrame) -> Rows:
+def mistake_rows(predictions: pd.DataFrame, reasons: dict[str, str]) -> Rows:
     """Each sample that was wrong, the most often and most surely wrong first."""
     wrong = predictions[
         (predictions["label"] != "") & (predictions["label"] != predictions["predicted"])
@@ -50,6 +51,7 @@ def mistake_rows(predictions: pd.DataFrame) -> Rows:
         | {
             "at probability": share_text(mean),
             "times": f"{size} in {repeats}" if repeats > 1 else "",
+            "mostly because of": reasons.get(sample, ""),
         }
         for sample, label, predicted, size, mean in table[:MOST_TABLE_ROWS].reset_index().to_numpy()
     ]
@@ -76,7 +78,7 @@ def confused_pairs(cells: pd.DataFrame) -> Rows:
 def feature_symbols(table: pd.DataFrame) -> list[str]:
     """Each feature's symbol if the file has one, or else its name."""
     annotation = table.loc[:, : "higher_in" if "higher_in" in table else None]
-    named = annotation.filter(regex=r"(?i)symbol|gene.?name|^name$").assign(none="").iloc[:, 0]
+    named = annotation.filter(regex=SYMBOL_HEADING).assign(none="").iloc[:, 0]
     return list(named.where(named != "", table["feature"]))
 
 

@@ -16,4 +16,5 @@ class Views:
     embedding: dict[str, list] | None = None  # sample, label, x and perhaps y
     heat: dict[str, list] | None = None  # sample, label, and `values` for each row of the panel
     mistaken: list[dict[str, str]] = field(default_factory=list)  # pairs of pictures
+    reasons: dict[str, str] = field(default_factory=dict)  # by sample: what made it wrong
     diagnostics: dict[str, dict[str, Any]] = field(default_factory=dict)  # by method

@@ -9,6 +9,8 @@ from dimred_dask.report.digest import Rows
 Summary = dict[str, Any]
 
 _MOST_LISTED = 8
+_BARE_HEADINGS = ("none", "label", "class", "y", "gnd", "target", "given label")
+_BARE_CLASSES = ("-1", "0", "1", "2", "true", "false", "yes", "no")
 
 
 def scale_of(summary: Summary) -> Scale:
@@ -80,8 +82,10 @@ def outcome_text(summary: Summary) -> str:
 
 
 def outcome_sentences(summary: Summary) -> list[str]:
-    """How far off a predicted measure is, or how far apart the risk groups are."""
+    """How a test does at its threshold, how far off a measure is, or how risk groups differ."""
     facts = summary["outcome_facts"]
+    if summary["operating_point"]:
+        return _operating_point(summary)
     if facts.get("hazard_ratio"):
         ratio = facts["hazard_ratio"]
         return [
@@ -104,12 +108,49 @@ def outcome_sentences(summary: Summary) -> list[str]:
     return [sentence]
 
 
+def _operating_point(summary: Summary) -> list[str]:
+    point = summary["operating_point"]
+
+    def share(name: str) -> str:
+        figure = point[name]
+        return f"{figure['score']:.1%} ({PERCENT.span(figure)})" if figure else "undefined"
+
+    where = ""
+    if point["threshold"] is not None:
+        where = f", from a probability of {point['threshold']:.3g},"
+    positive = class_titles(summary).get(point["positive"], point["positive"])
+    return [
+        f"As a test for {positive}{where} its sensitivity is {share('sensitivity')} and its "
+        f"specificity {share('specificity')}. At a prevalence of {100 * point['prevalence']:.3g}%, "
+        f"the PPV is {share('ppv')} and the NPV {share('npv')}."
+    ]
+
+
+def outcome_name(summary: Summary) -> str | None:
+    """The heading of the labels, if it says anything."""
+    column = summary["outcome_facts"].get("column")
+    return None if str(column).lower() in _BARE_HEADINGS else column
+
+
+def class_titles(summary: Summary) -> dict[str, str]:
+    """For classes that are only 0 and 1, or yes and no: names with their column's."""
+    column = outcome_name(summary)
+    names = list(summary["classes"])
+    are_bare = all(name.lower() in _BARE_CLASSES for name in names)
+    return {name: f"{column} = {name}" for name in names} if column and are_bare else {}
+
+
+def unit_text(summary: Summary) -> str:
+    """What the score counts."""
+    return "groups" if summary["score_by"] == "group" else "samples"
+
+
 def external_validation_sentences(scores: Summary) -> list[str]:
     """How a saved model did on a labelled cohort."""
     scale = scale_of(scores)
     sentences = [
         f"The model scores {scale.text(scores['estimate']['score'])} {scale.title} on these "
-        f"{scores['n_scored']:,} samples, {chance_text(scores)}.",
+        f"{scores['n_scored']:,} {unit_text(scores)}, {chance_text(scores)}.",
         f"{confidence_interval_text(scores)}.",
         *outcome_sentences(scores),
         *by_batch_sentences(scores),

@@ -1,6 +1,7 @@
 """The types of fields that several settings have, and what a field may say of its flag."""
 
 import os
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Annotated, Any
@@ -66,6 +67,13 @@ _OF_DATA = (
     "the same samples are joined by id."
 )
 
+
+def _from_percent(given: Any) -> Any:
+    is_percent = isinstance(given, str) and re.fullmatch(r"\s*\d+(\.\d+)?\s*%\s*", given)
+    return float(given.replace("%", "")) / 100 if is_percent else given
+
+
+Share = Annotated[float, BeforeValidator(_from_percent), Field(gt=0, lt=1)]
 Word = BeforeValidator(as_word)
 
 

@@ -6,6 +6,7 @@ from pydantic import AfterValidator, Field
 
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.scorers import metric_for
+from dimred_dask.settings.base import Settings
 from dimred_dask.settings.fields import (
     Allowances,
     Flag,
@@ -17,7 +18,7 @@ from dimred_dask.settings.fields import (
     scoring_description,
 )
 from dimred_dask.settings.job import Job
-from dimred_dask.settings.outcome import EventColumn, Horizon, event_role
+from dimred_dask.settings.outcome import EventColumn, Horizon, ScoreBy, event_role
 from dimred_dask.settings.reading import Column
 
 
@@ -50,6 +51,10 @@ class ModelUse(Job):
     )
     event_column: EventColumn = None
     horizon: Horizon = None
+    score_by: ScoreBy = Field(
+        default=None,
+        description="One prediction for each sample or group; by default as in training.",
+    )
     prevalence: Prevalence = None
     allow: Allowances = []
 
@@ -65,6 +70,19 @@ class Application(ModelUse):
         description="The result: a .csv, .parquet, .zarr or .h5ad path."
     )
     overwrite: bool = Field(default=False, description="Replace the result if it exists.")
+    explain: int | None = Field(
+        default=None, ge=1, le=100, description="Add each sample's so many largest contributions."
+    )
+
+
+class Export(Settings):
+    """Write a model as a file that needs nothing of ours."""
+
+    model: Annotated[PathText, Flag(positional=True)] = Field(
+        description="A model's folder, or the run folder that holds it."
+    )
+    out: Annotated[PathText, Flag("FILE")] = Field(description="An .xlsx, .R or .py path.")
+    overwrite: bool = Field(default=False, description="Replace the file if it exists.")
 
 
 def _of_a_classifier(scoring: Any) -> Any:

@@ -8,9 +8,10 @@ from dimred_dask.settings.fields import Flag, Word
 from dimred_dask.settings.reading import Column, condition
 
 EVENT = "event"  # the role of the column
+POOLED = "pooled"  # and that of the groups for which a model predicts
 
 
-def _as_text(given: Any) -> Any:
+def as_text(given: Any) -> Any:
     return str(given) if isinstance(given, int) else given
 
 
@@ -24,7 +25,7 @@ Outcome = Annotated[
 ]
 EventColumn = Annotated[
     str | None,
-    BeforeValidator(_as_text),
+    BeforeValidator(as_text),
     Field(
         description="The column that says who had the event, with the value that means so if that "
         "is unclear. The labels are then the times."
@@ -39,6 +40,16 @@ Horizon = Annotated[
         description="Predict the probability of surviving until this time, in the labels' unit.",
     ),
     Flag("TIME"),
+]
+
+
+ScoreBy = Annotated[
+    Literal["sample", "group"] | None,
+    Word,
+    Field(
+        description="group gives one prediction for each donor. That is the default where a "
+        "donor's many samples share one label."
+    ),
 ]
 
 

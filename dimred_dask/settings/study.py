@@ -25,6 +25,7 @@ from dimred_dask.settings.fields import (
     PathText,
     Prevalence,
     Scoring,
+    Share,
     Word,
     as_list,
     as_one_or_more,
@@ -32,7 +33,7 @@ from dimred_dask.settings.fields import (
     scoring_description,
 )
 from dimred_dask.settings.job import Job
-from dimred_dask.settings.outcome import EventColumn, Horizon, Outcome, event_role
+from dimred_dask.settings.outcome import EventColumn, Horizon, Outcome, ScoreBy, as_text, event_role
 from dimred_dask.settings.reading import COVARIATE, Column, ReadOptions
 from dimred_dask.settings.study_file import read_toml, toml_text
 from dimred_dask.settings.validation import Validation
@@ -132,9 +133,39 @@ class Training(Job):
     covariates: Annotated[list[Column], BeforeValidator(as_one_or_more)] = Field(
         default=[], description="Columns, such as age and sex, that every classifier is given too."
     )
+    positive: Annotated[str | None, BeforeValidator(as_text), Flag("CLASS")] = Field(
+        default=None,
+        description="Of two classes, the one to be found; by default that which is no control, or "
+        "else the rarer.",
+    )
+    sensitivity: Annotated[Share | None, Flag("S")] = Field(
+        default=None, description="Set the threshold to find this share of the positive class."
+    )
+    specificity: Annotated[Share | None, Flag("S")] = Field(
+        default=None, description="Set the threshold to clear this share of the other class."
+    )
+    panel_size: int | None = Field(
+        default=None, ge=2, le=2000, description="Use exactly so many features, and need no others."
+    )
+    include: Annotated[list[str], BeforeValidator(as_one_or_more)] = Field(
+        default=[], description="Features, by name or symbol, that the panel must have."
+    )
+    score_by: ScoreBy = None
     exact: bool = Field(default=False, description="Refuse rather than approximate.")
     prevalence: Prevalence = None
     allow: Allowances = Field(default=[])
+
+    @model_validator(mode="after")
+    def _consistent_goals(self) -> Self:
+        if self.sensitivity and self.specificity:
+            raise InputError("--sensitivity and --specificity each set the threshold. Keep one.")
+        if len(self.include) > (self.panel_size or 0):
+            raise InputError(f"--include needs a --panel-size of at least {len(self.include)}.")
+        return self
+
+    @property
+    def _sets_a_threshold(self) -> bool:
+        return bool(self.sensitivity or self.specificity)
 
     def _other_roles(self) -> dict[str, Column]:
         names = dict.fromkeys(n.strip() if isinstance(n, str) else n for n in self.covariates)
@@ -236,6 +267,10 @@ class Study(Training):
         json_schema_extra={"anyOf": [{"type": "string"}, {"type": "number"}, {"type": "null"}]},
         description="Try as much of the grid as ends in about this time, such as 90s, 10m or 2h.",
     )
+    fdr: Annotated[Share | None, Flag("Q")] = Field(
+        default=None, description="List the features that pass this false discovery rate."
+    )
+    learning_curve: bool = Field(default=False, description="Score smaller training sets too.")
     corrupt: Annotated[str | None, AfterValidator(_corruption), Flag("KIND:SHARE:AMOUNT")] = Field(
         default=None,
         description="noise:SHARE:SD or occlusion:SHARE:AREA corrupts that share of the samples.",
@@ -306,5 +341,7 @@ class Study(Training):
 
     def to_toml(self) -> str:
         """Write the settings so that `from_toml` reads the same ones."""
-        unused = {name for name in ("where", "classes", "assays") if not getattr(self, name)}
+        unused = {
+            name for name in ("where", "classes", "assays", "include") if not getattr(self, name)
+        }
         return toml_text(self.model_dump(exclude_none=True, exclude=unused))

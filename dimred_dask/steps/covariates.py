@@ -47,8 +47,11 @@ class WithCovariates(Fitted, kind="covariates"):
 
     mixes = True
 
+    def centred(self, rows: Samples) -> np.ndarray:
+        return np.nan_to_num(_encoded(rows, self.levels) - self.means)
+
     def apply(self, rows: Samples) -> Matrix:
-        added = np.nan_to_num((_encoded(rows, self.levels) - self.means) * self.factors)
+        added = self.centred(rows) * self.factors
         if self.alone:
             return Matrix.holding(added)
         # The view stays lazy: its first column stands in for each added one.

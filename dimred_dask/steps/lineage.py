@@ -6,6 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from dimred_dask.steps.protocol import Fitted, RankedFeatures
+from dimred_dask.steps.reductions import Select
+
+_SHORT_LIST = 100
 
 
 def ranked_features(steps: Sequence[Fitted], n_features: int) -> RankedFeatures | None:
@@ -47,3 +50,13 @@ def used_columns(steps: Sequence[Fitted], n_features: int) -> np.ndarray:
 def _after(step: Fitted, columns: np.ndarray) -> np.ndarray:
     kept = step.kept_columns()
     return columns if kept is None else columns[kept]
+
+
+def short_list(steps: Sequence[Fitted], ranked: RankedFeatures, n_features: int) -> np.ndarray:
+    """The features that were selected; or, of a model that weighs them all, its heaviest few."""
+    count = len(used_columns(steps, n_features))
+    if any(isinstance(step, Select) for step in steps):
+        return ranked.columns[:count]
+    if any(step.runs_foreign_code for step in steps):
+        return ranked.columns[: ranked.n_chosen]
+    return ranked.columns[: min(ranked.n_chosen, _SHORT_LIST, max(1, count // 4))]

@@ -34,7 +34,7 @@ class Reducer(Step):
     @cached_property
     def family(self) -> str:
         nested = self.method._nested and self.wanted is not None
-        return self._with_width("any").key if nested else self.key
+        return self.with_width("any").key if nested else self.key
 
     @property
     def supervised(self) -> bool:
@@ -74,7 +74,7 @@ class Reducer(Step):
         if self.family == self.key:
             return super().fit_many(train, members)
         if issubclass(self.method, Selector):
-            ranked = attempt(self._with_width(1).fit, train)
+            ranked = attempt(self.with_width(1).fit, train)
             if isinstance(ranked, Failure):
                 return [ranked] * len(members)
             return [attempt(_top_features, ranked.result, member.wanted) for member in members]
@@ -109,7 +109,7 @@ class Reducer(Step):
     def cost(self, size: Size) -> Cost:
         return self.estimator()._routed_cost(size)
 
-    def _with_width(self, width: Any) -> "Reducer":
+    def with_width(self, width: Any) -> "Reducer":
         return Reducer(
             self.method, self.params | {self.method._width_parameter: width}, exact=self.exact
         )

@@ -59,6 +59,7 @@ class Samples(TrainingSet):
     corruption: str = ""  # names what was done to it on purpose
     as_tested: Matrix | None = None  # what outer folds test, if that alone is corrupted
     edition: Edition | None = None  # of the matrix, if another process could replace it
+    pools: bool = False  # whether each group gets one prediction
     assays: Assays | None = None  # until a step mixes the columns
 
     @property

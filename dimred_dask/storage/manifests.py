@@ -30,10 +30,10 @@ class Kind:
 
 _DRAWN = ("summary.json", "report.html", "views.json", "figures")
 _TABLES = ("sample_ids", "samples", "features", "memberships")
-_RUN_TABLES = ("results", "predictions", "features", "panel", "choices")
+_RUN_TABLES = ("results", "predictions", "features", "panel", "choices", "formula", "stable")
 KINDS = {
     "dataset": Kind(1, ("X", *(f"{name}.parquet" for name in _TABLES))),
-    "model": Kind(3, ("model.json", "arrays.zarr", "estimators", "features.csv")),
+    "model": Kind(3, ("model.json", "arrays.zarr", "estimators", "features.csv", "formula.csv")),
     "run": Kind(3, (*_DRAWN, "model", "study.toml", *(f"{name}.csv" for name in _RUN_TABLES))),
     "evaluation": Kind(2, (*_DRAWN, "predictions.csv")),
     "exploration": Kind(2, (*_DRAWN, "model", "clusters.csv", "features.csv", "markers.csv")),

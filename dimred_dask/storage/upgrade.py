@@ -27,7 +27,22 @@ _MOVED_MODULES = {
     for folder, modules in _FOLDERS_OF_METHODS.items()
     for module in modules
 }
-_OF_CLASSES: Content = {"outcome": "classes", "outcome_facts": {}}
+_OF_CLASSES: Content = {
+    "outcome": "classes",
+    "outcome_facts": {},
+    "score_by": "sample",
+    "operating_point": None,
+    "calibration": None,
+}
+_OF_SOME_RUNS = (
+    "by_assay",
+    "assays_together",
+    "goal",
+    "panel",
+    "stability",
+    "stable",
+    "learning_curve",
+)
 _TITLES_OF_SCORES = {
     "balanced_accuracy": "balanced accuracy",
     "accuracy": "accuracy",
@@ -75,7 +90,11 @@ def upgraded_model(content: Content, version: int) -> Content:
         content = content | absent | {"roles": {}}
     if version < 3:
         content = content | dict.fromkeys(["usual", "class_mix", "seen"]) | {"missing_values": []}
-    return {"outcome": "classes" if content["classes"] else None, "event_value": None} | content
+    return {
+        "outcome": "classes" if content["classes"] else None,
+        "event_value": None,
+        "symbols": None,
+    } | content
 
 
 def sample_hashes_of_format_2(block: np.ndarray) -> np.ndarray:
@@ -90,7 +109,7 @@ def upgraded_run(summary: Content, tables: Mapping[str, pd.DataFrame], study: Co
         summary = _run_of_format_2(summary, study, tables["predictions"])
     if version < 3:
         summary = _run_of_format_3(summary, tables["results"])
-    return _OF_CLASSES | {"subset": {}, "by_assay": None, "assays_together": None} | summary
+    return _OF_CLASSES | dict.fromkeys(_OF_SOME_RUNS) | {"subset": {}} | summary
 
 
 def upgraded_choices(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from dimred_dask.targets.target import Prediction, RowSelection, Target
+from dimred_dask.targets.target import Prediction, RowSelection, Target, group_means
 
 UNLABELLED = -1
 
@@ -30,6 +30,12 @@ class ClassPrediction(Prediction):
         if self.probabilities is not None:
             return self.probabilities
         return (self.labels[:, None] == np.arange(n_classes)).astype(np.float64)
+
+    def pooled(self, groups: np.ndarray, weights: np.ndarray, width: int) -> Self:
+        """Bare labels are votes."""
+        shares = group_means(self.shares(width), groups, weights)
+        shares[~shares.any(axis=1)] = 1 / width
+        return type(self)(shares.argmax(axis=1), shares)
 
     def brief(self) -> Self:
         if self.probabilities is None:

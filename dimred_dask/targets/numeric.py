@@ -7,7 +7,7 @@ from typing import Any, Self
 import numpy as np
 
 from dimred_dask.targets.classes import UNLABELLED, Classes
-from dimred_dask.targets.target import Prediction, RowSelection, Target
+from dimred_dask.targets.target import Prediction, RowSelection, Target, group_means
 
 _PARTS = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "highest third")}
 
@@ -15,6 +15,9 @@ _PARTS = {2: ("lower half", "upper half"), 3: ("lowest third", "middle third", "
 @dataclass(frozen=True, eq=False)
 class NumericPrediction(Prediction):
     values: np.ndarray
+
+    def pooled(self, groups: np.ndarray, weights: np.ndarray, width: int) -> Self:
+        return type(self)(group_means(self.values[:, None], groups, weights)[:, 0])
 
     def columns(self, horizon: float | None = None) -> dict[str, Any]:
         """What a table says of each row."""

@@ -21,6 +21,10 @@ class Prediction:
     def take(self, rows: RowSelection) -> Self:
         return type(self)(**{name: array[rows] for name, array in self.arrays().items()})
 
+    def pooled(self, groups: np.ndarray, weights: np.ndarray, width: int) -> Self:
+        """The weighted mean for each group, by its code. `width` is the number of any classes."""
+        raise NotImplementedError
+
     def brief(self) -> Self:
         """Less any arrays that a large grid has no room for; itself if it has none."""
         return self
@@ -113,3 +117,10 @@ class Target(ABC):
     def columns(self, prediction: Any) -> dict[str, Any]:
         """What a table says of each of these rows: its truth and its prediction."""
         raise NotImplementedError
+
+
+def group_means(values: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of each column. A row of weight 0 may hold anything, and a group of such rows gets 0."""
+    sums = np.zeros((groups.max() + 1, values.shape[1]))
+    np.add.at(sums, groups, np.where(weights[:, None] > 0, values, 0) * weights[:, None])
+    return sums / np.maximum(np.bincount(groups, weights), 1e-300)[:, None]

@@ -68,7 +68,8 @@ def nested(
 
 def _is_shown(name: str, strategy: Strategy) -> bool:
     """Calibration can move an AUC, and a method's must be the one that the search has with it."""
-    return name == OVERALL or strategy.metric.needs_probabilities
+    moves_labels = strategy.calibrator is not None and strategy.calibrator.goal is not None
+    return name == OVERALL or strategy.metric.needs_probabilities or moves_labels
 
 
 def refit(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimred_dask.engine.folds import TEST, TRAIN, UNUSED, Fold, Nest
+from dimred_dask.engine.folds import AVERAGED, TEST, TRAIN, UNUSED, Fold, Nest
 from dimred_dask.errors import InputError, listing
 from dimred_dask.kernels.sampling import rows_by_class
 from dimred_dask.settings.validation import Validation
@@ -116,6 +116,8 @@ def roles_for(samples: Samples, in_use: np.ndarray, test: np.ndarray) -> np.ndar
     if samples.groups is not None:  # A test group's other rows leave training too.
         roles[np.isin(samples.groups, samples.groups[test])] = UNUSED
     roles[test] = TEST
+    if samples.pools and samples.groups is not None:
+        roles[test[pd.Index(samples.groups[test]).duplicated()]] = AVERAGED
     return roles
 
 
@@ -262,7 +264,7 @@ def _notes(samples: Samples, validation: Validation, design: str, outer: list[Ne
             "That is a weak guide, so the whole search can score well below its best method."
         )
     if validation.holdout is not None:
-        share = len(first.test) / np.count_nonzero(first.roles[samples.target.known])
+        share = len(first.predicted) / np.count_nonzero(first.roles[samples.target.known])
         if abs(share - validation.holdout) > 0.03:
             notes.append(
                 f"Holding out {share:.0%} of the samples, not {validation.holdout:.0%}: each class "

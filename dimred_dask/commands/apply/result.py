@@ -16,11 +16,12 @@ class Applied(Result):
     notes: list[str]
     scores: dict[str, Any] | None = None  # as in an evaluation's summary, if labels were named
     alarms: list[str] = field(default_factory=list)
+    unit: str = "samples"  # or groups
 
     def digest(self) -> Digest:
-        rows = [{"predicted": name, "samples": f"{n:,}"} for name, n in self.class_counts.items()]
+        rows = [{"predicted": name, self.unit: f"{n:,}"} for name, n in self.class_counts.items()]
         blocks: Digest = [ResultTable("predictions", rows), *map(Alarm, self.alarms)]
         if self.scores:
             blocks.append(Verdict(external_validation_sentences(self.scores)))
         blocks += map(Note, self.notes)
-        return [*blocks, Paragraph(f"Wrote {self.n_samples:,} samples to {self.out}")]
+        return [*blocks, Paragraph(f"Wrote {self.n_samples:,} {self.unit} to {self.out}")]

@@ -10,6 +10,7 @@ from dimred_dask.blocks.scratch import Temporary, workspace
 from dimred_dask.commands.apply.result import Applied
 from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.new_samples import read_cohort
+from dimred_dask.commands.common.reasons import explanations
 from dimred_dask.commands.common.scorecard import (
     judged_cohort,
     true_labels,
@@ -18,6 +19,7 @@ from dimred_dask.data.dataset import Dataset, require_unchanged, sample_names
 from dimred_dask.data.memory import Given
 from dimred_dask.data.output import check_output, write_predictions
 from dimred_dask.errors import InputError
+from dimred_dask.model.cohort import Cohort, first_of_each_group
 from dimred_dask.model.estimating import Estimates
 from dimred_dask.model.files import load_model
 from dimred_dask.model.labelling import Labelling, predict_cohort
@@ -64,16 +66,32 @@ def _apply(settings: Application) -> Applied:
             except InputError as error:
                 warn_user(notes, f"Nothing was scored. {error}")
         Z = cohort.reduced.matrix
-        batches = _batches(model, data, Z, labelling)
+        rows = first_of_each_group(cohort)
+        explained = explanations(model, cohort, labelling, settings.explain)
+        batches = _batches(model, data, Z, labelling, explained)
+        if cohort.groups is not None and out.suffix.lower() != ".h5ad":
+            batches = _by_group(batches, cohort, Z.shape[1])
         write_predictions(out, settings.data, batches, n_embedding_columns=Z.shape[1])
     alarms = [*cohort.alarms, *guard.alarms]
     sound(alarms)
-    counts = labelling.counts() if labelling else {}
-    return Applied(str(out), Z.shape[0], counts, notes, scores, alarms)
+    counts = labelling.counts(rows) if labelling else {}
+    return Applied(
+        str(out),
+        len(rows),
+        counts,
+        notes,
+        scores,
+        alarms,
+        "samples" if cohort.groups is None else "groups",
+    )
 
 
 def _batches(
-    model: Model, data: Dataset, Z: Matrix, labelling: Labelling | Estimates | None
+    model: Model,
+    data: Dataset,
+    Z: Matrix,
+    labelling: Labelling | Estimates | None,
+    explained: pd.DataFrame,
 ) -> Iterator[pd.DataFrame]:
     names = _output_names(model, Z.shape[1])
     for start, block in Z.row_blocks():
@@ -81,9 +99,32 @@ def _batches(
         columns = {"sample": sample_names(data, rows)} | (
             labelling.columns(rows) if labelling else {}
         )
+        columns |= {str(name): column.to_numpy()[rows] for name, column in explained.items()}
         free = [f"feature_{name}" if name in columns else name for name in names]
         yield pd.concat([pd.DataFrame(columns), pd.DataFrame(block, columns=free)], axis=1)
     require_unchanged(data)
+
+
+def _by_group(
+    batches: Iterator[pd.DataFrame], cohort: Cohort, width: int
+) -> Iterator[pd.DataFrame]:
+    """A row for each group, under its name, with its samples' count and their mean embedding."""
+    codes, names = pd.factorize(cohort.groups)
+    firsts = first_of_each_group(cohort)
+    counts = np.bincount(codes, cohort.usable)
+    sums = np.zeros((len(names), width))
+    kept = []
+    start = 0
+    for batch in batches:
+        rows = np.arange(start, start + len(batch))
+        start += len(batch)
+        usable = cohort.usable[rows]
+        np.add.at(sums, codes[rows][usable], batch.iloc[usable, -width:].to_numpy())
+        kept.append(batch[np.isin(rows, firsts)])
+    table = pd.concat(kept, ignore_index=True).assign(sample=names[codes[firsts]])
+    table.iloc[:, -width:] = (sums / np.maximum(counts, 1)[:, None])[codes[firsts]]
+    table.insert(1, "n_samples", counts[codes[firsts]].astype(int))
+    yield table
 
 
 def _output_names(model: Model, width: int) -> list[str]:

@@ -23,7 +23,7 @@ from dimred_dask.report.canvas import Picture
 from dimred_dask.report.digest import REPORT, Alarm, Digest, Illustration, Link, Note, Verdict
 from dimred_dask.report.page import page_html, write_figures
 from dimred_dask.report.views import VIEWS, Views
-from dimred_dask.report.wording import Summary
+from dimred_dask.report.wording import Summary, outcome_name
 from dimred_dask.storage.manifests import KINDS
 from dimred_dask.storage.paths import last_part, write_atomically
 from dimred_dask.storage.publishing import Folder, Published
@@ -108,12 +108,18 @@ class FolderResult(Result, dict[str, Any]):
             self._template,
             self.digest(),
             summary=dict(self),
+            title=self._title,
             views=self._views,
             pictures=self._pictures,
             **self._page_values(),
         )
         write_atomically(folder / REPORT, page)
         return written
+
+    @property
+    def _title(self) -> str:
+        name = outcome_name(self) if "outcome_facts" in self else None
+        return f"{name} in {self._views.data_name}" if name else self._views.data_name
 
     @property
     def _has_model(self) -> bool:

@@ -33,7 +33,9 @@ def read_cohort(
     words = [code for code in model._missing_values if not numeric_codes([code])]
     settings = settings.model_copy(update={"missing_values": [*settings.missing_values, *words]})
     data = open_for_job(given, scratch / "data", settings, known_input(model))
-    handling = Handling(settings.rescale, settings.missing, settings.allow, measures_shift)
+    handling = Handling(
+        settings.rescale, settings.missing, settings.allow, measures_shift, settings.score_by
+    )
     cohort = prepare_cohort(model, data, given.name, handling)
     warn_user(notes, *data.notes, *cohort.notes)
     return data, cohort

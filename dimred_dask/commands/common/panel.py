@@ -14,6 +14,7 @@ from dimred_dask.methods.core.stages import labelled
 from dimred_dask.model.chain import feature_table
 from dimred_dask.model.model import Model
 from dimred_dask.steps.lineage import used_columns
+from dimred_dask.steps.preprocessing.panels import PANEL
 from dimred_dask.steps.samples import Samples
 
 _FEATURE_COLUMNS = ["method", "feature", "rank", "score", "frequency"]
@@ -47,6 +48,7 @@ def panel_columns(model: Model) -> tuple[np.ndarray, np.ndarray]:
     weights = model._shift.profile.weights
     order = np.argsort(-weights, kind="stable")
     selects = model._ranked is not None and model._ranked.n_chosen == len(used)
+    selects |= any(step.startswith(PANEL) for step in model.preprocess)
     order = order if selects else order[weights[order] > 0][:_MOST_IMPORTANT]
     return used[order], weights[order]
 

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
-from dimred_dask.commands.common.roles import require_batches
+from dimred_dask.commands.common.roles import named_columns, require_batches
+from dimred_dask.commands.common.thresholds import with_asked_positive
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.names import some_samples
 from dimred_dask.data.survey import Survey, survey
@@ -16,6 +18,7 @@ from dimred_dask.errors import InputError, listing, unknown
 from dimred_dask.progress import warn_user
 from dimred_dask.refusals import Guard
 from dimred_dask.settings.exploration import Exploration
+from dimred_dask.settings.outcome import POOLED, event_value
 from dimred_dask.settings.study import Fitting, Training
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.predictors.prevalence import prevalence_note, prevalence_of
@@ -44,6 +47,7 @@ from dimred_dask.validation.leakage.quick_model import QuickModel
 from dimred_dask.validation.splits import require_whole_groups, training_side
 
 _LEAST_OF_AN_ASSAY = 6  # samples
+_MANY_OF_A_GROUP = 20  # samples
 _MOST_PROBED = 3  # confounders; the others mostly repeat these
 
 
@@ -86,6 +90,8 @@ class Preparation:
         if samples.has_classes:
             shares = samples.classes.take(trained).shares
             samples = replace(samples, target=samples.classes.with_positive_class(shares))
+        if isinstance(settings, Training):
+            samples = with_asked_positive(samples, settings)
         guard = Guard(settings.allow if isinstance(settings, Training) else [])
         if samples.has_outcome and not samples.has_classes:
             guard.classes_are = "the two halves of the outcome"
@@ -146,7 +152,7 @@ class Preparation:
     def note_prevalence(self, prevalence: str) -> None:
         classes = self.samples.classes
         training_shares = classes.take(training_side(self.samples)).shares
-        shares = prevalence_of(prevalence, classes.names, training_shares)
+        shares = prevalence_of(prevalence, classes.names, training_shares, classes.positive)
         warn_user(self.notes, prevalence_note(classes.names, shares))
 
     def require_usable(self, chains: Sequence[Sequence[str]]) -> None:
@@ -181,6 +187,28 @@ class Preparation:
         self.grouping = grouped(self.samples, self.data, validation, copies)
         self.samples = self.grouping.samples
         warn_user(self.notes, *self.grouping.notes)
+
+    def settle_the_unit(self) -> None:
+        """Predict for each group, if that is asked for or if its many samples share a label."""
+        assert isinstance(self.settings, Training)
+        asked = self.settings.score_by
+        samples = self.samples
+        known = samples.target.known
+        column = self.grouping and self.grouping.column
+        obstacle = "needs groups. Name their column with --group-column"
+        if samples.groups is not None and column in self.data.columns:
+            truths = pd.Series(samples.target.identities[known]).groupby(samples.groups[known])
+            obstacle = "" if truths.nunique().max() == 1 else "needs one label for each group"
+        if asked == "group" and obstacle:
+            raise InputError(f"--score-by group {obstacle}.")
+        is_usual = not obstacle and truths.size().median() >= _MANY_OF_A_GROUP
+        if asked == "group" or (asked is None and is_usual and self.data.image_shape is None):
+            self.samples = replace(samples, pools=True)
+            warn_user(
+                self.notes,
+                f"Each {column} has one label, so its samples' predictions are averaged, and the "
+                f"score counts the {truths.ngroups:,} of them. --score-by sample scores samples.",
+            )
 
     def check_depth(self, steps: list[str], in_use: np.ndarray, *, automatic: bool) -> bool:
         """Return whether `auto` now thins the counts, so that the job's steps have changed."""
@@ -278,3 +306,13 @@ class Preparation:
     def _scaled(self, steps: list[str]) -> list[str]:
         """The quick model's ridge regression needs features of one scale."""
         return steps if {"standardize", "unit_rows"} & set(steps) else [*steps, "standardize"]
+
+
+def facts_for_new_data(prepared: Preparation) -> dict[str, Any]:
+    """The fields of a model by which it reads new data as its training data was read."""
+    settings = prepared.settings
+    assert isinstance(settings, Training)
+    roles = named_columns(prepared.data, settings)
+    if prepared.samples.pools and prepared.grouping is not None:
+        roles[POOLED] = str(prepared.grouping.column)
+    return {"_roles": roles, "_event_value": event_value(settings.event_column)}

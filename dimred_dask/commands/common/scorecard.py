@@ -32,6 +32,7 @@ from dimred_dask.targets.target import Target
 from dimred_dask.validation.by_class import fixed_by_class
 from dimred_dask.validation.estimates import HeldOutScore
 from dimred_dask.validation.leakage.subjects import find_subjects, tell_the_label
+from dimred_dask.validation.operating_point import two_class_facts
 from dimred_dask.validation.outcome_facts import outcome_facts
 
 _MUCH_OVERLAP = 0.05
@@ -79,8 +80,12 @@ def scored_samples(
     target = target.with_positive_class(
         target.shares if training_shares is None else training_shares
     )
+    if model.positive is not None:
+        target = replace(target, positive=model.classes.index(model.positive))
     samples = Samples(cohort.reduced.matrix, target, columns=_groups(data, target))
-    return Scored(samples, np.flatnonzero(target.known & ~trained_on), novel, trained_on)
+    return Scored(
+        samples, _one_for_each_group(cohort, target, target.known & ~trained_on), novel, trained_on
+    )
 
 
 def judged_cohort(
@@ -97,10 +102,16 @@ def judged_cohort(
     metric = metric_of_outcome(getattr(settings, "scoring", None), str(model.outcome))
     if isinstance(found, Labelling):
         scored = scored_samples(model, data, cohort, truth, guard, notes)
-        return scored, scorecard(scored, cohort, found, metric)
+        scores = scorecard(scored, cohort, found, metric)
+        tested = scored.samples.classes.take(scored.rows)
+        prediction = found.predictions.take(scored.rows)
+        scores["outcome_facts"] = {"column": model._roles.get("label")}
+        return scored, scores | two_class_facts(
+            tested, prediction, scores["by_class"], found.calibration
+        )
     target = numeric_target(data, truth, _events(model, data, settings), found.horizon)
     trained_on = _left_out_as_seen(model, cohort, target.known, guard, notes)
-    rows = np.flatnonzero(target.known & ~trained_on & cohort.usable)
+    rows = _one_for_each_group(cohort, target, target.known & ~trained_on & cohort.usable)
     if count := np.count_nonzero(target.known & ~cohort.usable):
         warn_user(notes, f"{count:,} sample(s) have no prediction, and are left out of the score.")
     samples = Samples(cohort.reduced.matrix, target, columns=_groups(data, target))
@@ -114,6 +125,17 @@ def judged_cohort(
     estimate = HeldOutScore(samples, metric, [(rows, found.predictions.take(rows))])
     facts = {"column": model._roles.get("label")} | outcome_facts(estimate)
     return scored, _scores(estimate, cohort) | {"outcome_facts": facts}
+
+
+def _one_for_each_group(cohort: Cohort, target: Target, scorable: np.ndarray) -> np.ndarray:
+    """The scorable rows; or, where a group has one prediction, one row of each."""
+    if cohort.groups is None:
+        return np.flatnonzero(scorable)
+    if pd.Series(target.identities[scorable]).groupby(cohort.groups[scorable]).nunique().max() > 1:
+        raise InputError("A group has several labels, but one prediction. Give --score-by sample.")
+    rows = np.flatnonzero(scorable)
+    rows = rows[np.argsort(~cohort.usable[rows], kind="stable")]
+    return np.sort(rows[~pd.Index(cohort.groups[rows]).duplicated()])
 
 
 def _events(model: Model, data: Dataset, settings: ModelUse) -> np.ndarray | None:
@@ -131,7 +153,9 @@ def _scores(estimate: HeldOutScore, cohort: Cohort) -> dict[str, Any]:
     batches = cohort.reduced.columns.get("batch")
     return {
         "outcome": estimate.tested.outcome,
-        "outcome_facts": {},
+        "score_by": "sample" if cohort.groups is None else "group",
+        "operating_point": None,
+        "calibration": None,
         "scoring": estimate.metric.name,
         "scale": asdict(estimate.metric.scale(estimate.tested)),
         "estimate": asdict(estimate.interval()),

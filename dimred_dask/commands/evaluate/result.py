@@ -47,5 +47,5 @@ class EvaluationResult(FolderResult):
         return prediction_figures(self, self._tables["predictions"])
 
     def _page_values(self) -> dict[str, Any]:
-        values = prediction_values(self, self._tables["predictions"], self._pictures)
+        values = prediction_values(self, self._tables["predictions"], self._pictures, self._views)
         return values | {"recipe": recipe(self["model"]["method"], self["model"]["params"])}

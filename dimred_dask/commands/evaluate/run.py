@@ -10,6 +10,7 @@ from upath import UPath
 from dimred_dask.blocks.scratch import workspace
 from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.new_samples import read_cohort
+from dimred_dask.commands.common.reasons import reasons_in_cohort
 from dimred_dask.commands.common.scorecard import (
     judged_cohort,
     true_labels,
@@ -21,6 +22,7 @@ from dimred_dask.data.dataset import require_unchanged, sample_names
 from dimred_dask.data.memory import Given
 from dimred_dask.data.output import csv_bytes
 from dimred_dask.errors import InputError
+from dimred_dask.model.cohort import first_of_each_group
 from dimred_dask.model.estimating import Estimates
 from dimred_dask.model.files import load_model
 from dimred_dask.model.labelling import Labelling, predict_cohort
@@ -65,9 +67,11 @@ def _evaluate(settings: Evaluation, given: Given, held: Model | None) -> Evaluat
                 model, data, cohort, truth, labelling, settings, guard, place.notes
             )
             pictures = []
+            reasons = {}
             if isinstance(labelling, Labelling):
                 predicted = labelling.predictions.labels[scored.rows]
                 pictures = mistaken_pictures(data, scored.samples.classes, scored.rows, predicted)
+                reasons = reasons_in_cohort(model, data, cohort, scored, predicted)
         rows = np.arange(len(truth))
         columns = {"sample": sample_names(data, rows), "label": truth} | labelling.columns(rows)
         if isinstance(labelling, Estimates):
@@ -76,6 +80,11 @@ def _evaluate(settings: Evaluation, given: Given, held: Model | None) -> Evaluat
         predictions = pd.DataFrame(columns)
         if scored.trained_on.any():
             predictions["in_training"] = scored.trained_on
+        if cohort.groups is not None:
+            shown = np.union1d(scored.rows, first_of_each_group(cohort))
+            shown = shown[np.argsort(~np.isin(shown, scored.rows), kind="stable")]
+            predictions = predictions.assign(sample=cohort.groups).take(shown)
+            predictions = predictions.drop_duplicates("sample").sort_index(ignore_index=True)
         summary = {
             "data": settings.data if given.is_file else given.name,
             "model": {
@@ -92,7 +101,7 @@ def _evaluate(settings: Evaluation, given: Given, held: Model | None) -> Evaluat
         }
         require_unchanged(data)
         recipe = digest(csv_bytes(predictions), scores)
-        views = Views(last_part(given.name), mistaken=pictures)
+        views = Views(last_part(given.name), mistaken=pictures, reasons=reasons)
         result = EvaluationResult.publish(
             place.folder, recipe, summary, views, {"predictions.csv": predictions}
         )

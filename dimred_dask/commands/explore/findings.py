@@ -43,6 +43,7 @@ from dimred_dask.settings.exploration import Exploration
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.clustering import Centres
 from dimred_dask.steps.preprocessing.automatic import COUNTS, expanded, followed_by, is_automatic
+from dimred_dask.steps.preprocessing.thinning import tenth_percentile
 from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.protocol import Failure
 from dimred_dask.steps.reducers import Reducer
@@ -51,7 +52,6 @@ from dimred_dask.storage.fingerprints import digest
 from dimred_dask.targets.classes import Classes
 from dimred_dask.validation.leakage.copies import find_copies
 from dimred_dask.validation.leakage.grouping import replicate_sets
-from dimred_dask.validation.leakage.library_size import tenth_percentile
 
 LEAST_SAMPLES = 12
 _VARYING = 2000  # features, and axes, as is usual for clustering cells and tumours

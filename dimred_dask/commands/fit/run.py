@@ -24,14 +24,15 @@ from dimred_dask.commands.common.method_defaults import (
     usual_classifiers,
 )
 from dimred_dask.commands.common.outcome import outcome_notes, settled_outcome, training_target
-from dimred_dask.commands.common.preparation import Preparation
+from dimred_dask.commands.common.panel_steps import on_a_panel
+from dimred_dask.commands.common.preparation import Preparation, facts_for_new_data
 from dimred_dask.commands.common.roles import (
     batch_notes,
     covariate_names,
-    named_columns,
     samples_of,
 )
 from dimred_dask.commands.common.room import check_room
+from dimred_dask.commands.common.thresholds import goal_of, require_threshold
 from dimred_dask.commands.common.workplace import Workplace, workplace
 from dimred_dask.commands.fit.result import FitResult
 from dimred_dask.data.dataset import Dataset, require_unchanged
@@ -48,6 +49,7 @@ from dimred_dask.methods.core.routing import Routing
 from dimred_dask.metrics.scorers import metric_of_outcome
 from dimred_dask.model.chain import feature_table
 from dimred_dask.model.files import write_model
+from dimred_dask.model.formula import formula_files
 from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import with_training_profile
 from dimred_dask.model.training import LastFits
@@ -55,7 +57,6 @@ from dimred_dask.progress import command_started
 from dimred_dask.refusals import sound
 from dimred_dask.report.wording import batch_alarms
 from dimred_dask.settings.base import PATH_FIELDS
-from dimred_dask.settings.outcome import event_value
 from dimred_dask.settings.study import Fitting
 from dimred_dask.settings.validation import Validation
 from dimred_dask.steps.predictors.calibration import AnyCalibration, Calibration
@@ -157,7 +158,7 @@ def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> P
     samples = samples_of(data, settings)
     # No step of `auto` needs labels or makes room, so these checks need not wait for the values.
     bare = Candidate(settings.method, settings.params, _steps(settings, data, Reading([])), None)
-    if any(step.supervised for step in bare.transforms):
+    if settings.panel_size or any(step.supervised for step in bare.transforms):
         require_labels(samples, name, settings.method)
     elif len(samples.target.stratum_names) < 2:
         samples = samples.without_target()
@@ -169,6 +170,7 @@ def _prepare(settings: Fitting, data: Dataset, name: str, place: Workplace) -> P
     check_room(_candidates(settings, prepared), samples)
     if samples.has_outcome:
         _check_design(settings, prepared)
+        prepared.settle_the_unit()
     steps = _preprocess(settings, prepared)
     prepared.note_the_steps(steps, automatic=is_automatic(settings.preprocess))
     place.note(*batch_notes(samples, steps))
@@ -183,16 +185,21 @@ def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
     """A solver that was interrupted goes on from its last finished iteration."""
     samples = prepared.samples
     options = _options(settings, samples)
-    strategy = Strategy(metric_of_outcome(None, options.outcome), calibrator=Calibrator())
+    strategy = Strategy(
+        metric_of_outcome(None, options.outcome), calibrator=Calibrator(goal=goal_of(settings))
+    )
     engine = Engine(samples, strategy.trial(), scratch=place.scratch)
     candidates = _candidates(settings, prepared)
     nest = _quick_nest(samples, candidates)
     candidate, calibration = _chosen(strategy, engine, nest, candidates, place)
+    require_threshold(settings, calibration)
     if isinstance(calibration, Calibration):
         classes = samples.classes
         prevalence = None
         if settings.prevalence is not None:
-            prevalence = prevalence_of(settings.prevalence, classes.names, classes.shares)
+            prevalence = prevalence_of(
+                settings.prevalence, classes.names, classes.shares, classes.positive
+            )
         calibration = replace(calibration, training_shares=classes.shares, prevalence=prevalence)
     fits = LastFits(engine, options, prepared.data)
     model = fits.only_model(nest.fold, candidate)
@@ -205,8 +212,7 @@ def _fit(settings: Fitting, prepared: Preparation, place: Workplace) -> Model:
     model = replace(
         model,
         diagnostics=model.diagnostics | {"notes": place.notes, "alarms": alarms},
-        _event_value=event_value(settings.event_column),
-        _roles=named_columns(prepared.data, settings),
+        **facts_for_new_data(prepared),
         _calibration=calibration,
     )
     return with_training_profile(model, fits, nest, candidate)
@@ -221,6 +227,8 @@ def _save(model: Model, prepared: Preparation, place: Workplace) -> None:
         write_model(model, draft.path)
         if model._ranked is not None:
             write_atomically(draft.path / "features.csv", csv_bytes(feature_table(model)))
+        for name, table in formula_files(model).items():
+            write_atomically(draft.path / name, csv_bytes(table))
     sound(model.diagnostics["alarms"])
 
 
@@ -260,6 +268,7 @@ def _candidates(settings: Fitting, prepared: Preparation) -> list[Candidate]:
         )
         classifiers = [classifier_steps(name, options)[0] for name in names]
     steps = _steps(settings, prepared.data, prepared.reading)
+    steps = on_a_panel(steps, settings, prepared.data)
     candidates = [Candidate(settings.method, settings.params, steps, c) for c in classifiers]
     return [candidate.routed(_routing(settings, samples), samples.size) for candidate in candidates]
 
@@ -287,7 +296,7 @@ def _quick_nest(samples: Samples, candidates: list[Candidate]) -> Nest:
     whole = Fold.of_all(samples.shape[0])
     if (
         not samples.has_outcome
-        or total_seconds(units_of(candidates, samples.size)) > _A_MOMENT
+        or (total_seconds(units_of(candidates, samples.size)) > _A_MOMENT and not samples.pools)
         or class_sizes(samples, whole.roles == TRAIN).min() < 2
     ):
         return Nest(whole, [])

@@ -12,6 +12,7 @@ from dimred_dask.commands.common.method_defaults import (
 )
 from dimred_dask.errors import InputError
 from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.core.base import Selector
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.settings.fields import ParameterTable
 from dimred_dask.settings.study import Study
@@ -132,13 +133,15 @@ def usual_table(
     if prefilters and prefilter:
         table["preprocess"] = followed_by(table["preprocess"], [prefilter])
     standardized = "standardize" in table["preprocess"]
+    if asked.panel_size and not issubclass(METHODS[name], Selector):
+        size = size.with_features(asked.panel_size)
     return table | METHODS[name]._shortcuts(size, standardized=standardized, exact=asked.exact)
 
 
 def prefilter_notes(asked: Study, names: list[str], size: Size) -> list[str]:
     steps = {name: METHODS[name]._prefilter(size) for name in names if name in METHODS}
     counts = [f"{name} {step.partition(':')[2]}" for name, step in steps.items() if step]
-    if not (counts and _is_the_default_comparison(asked)):
+    if asked.panel_size or not (counts and _is_the_default_comparison(asked)):
         return []
     return [
         "To save time, some methods see only so many features, pre-filtered inside each fold: "

@@ -89,3 +89,18 @@ def _spread_out(values: np.ndarray) -> list[int]:
         if value >= least * kept[-1]:
             kept.append(int(value))
     return kept
+
+
+@picture
+def learning_curve(summary: Summary) -> Drawn | None:
+    if not summary["learning_curve"] or len(summary["learning_curve"]["points"]) < 2:
+        return None
+    scale = scale_of(summary)
+    numbers = pd.DataFrame(summary["learning_curve"]["points"])
+    figure, axes = single(2.0, left=0.65)
+    axes.vlines(numbers["n_train"], numbers["low"], numbers["high"], color=ACCENT, linewidth=1.2)
+    axes.plot(numbers["n_train"], numbers["score"], "o-", color=ACCENT)
+    axes.set(xlabel="training samples", ylabel=short(scale.title, 35), xlim=(0, None))
+    axes.set_ylim(score_axis(axes.yaxis, scale))
+    axes.grid(alpha=0.3)
+    return figure, numbers

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
+import pandas as pd
 from upath import UPath
 
 from dimred_dask.blocks.standby import scale_out
@@ -13,10 +14,12 @@ from dimred_dask.commands.search.setup import Search
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.model.model import Model
 from dimred_dask.progress import warn_user
+from dimred_dask.report.wording import Summary
 from dimred_dask.validation.by_class import ByClass, nested_by_class
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
 from dimred_dask.validation.permutations import null_scores
+from dimred_dask.validation.stability import Stability
 
 Orders = dict[str, list[Candidate]]  # each contest's ranking in the last search, on all samples
 
@@ -52,6 +55,9 @@ class Findings:
     finalists: Finalists
     null_scores: list[float]
     alone: AssaysAlone | None = None
+    stability: Stability | None = None
+    stable: pd.DataFrame | None = None
+    learning_curve: Summary | None = None
 
 
 def score_grid(search: Search, started: float, run: UPath) -> tuple[Search, Orders]:

@@ -5,7 +5,8 @@ from dataclasses import asdict, replace
 from upath import UPath
 
 from dimred_dask.blocks.cluster import task_slots
-from dimred_dask.commands.common.roles import named_columns
+from dimred_dask.commands.common.preparation import facts_for_new_data
+from dimred_dask.commands.common.thresholds import require_threshold
 from dimred_dask.commands.search.setup import Search
 from dimred_dask.data.dataset import require_unchanged
 from dimred_dask.engine.candidates import Candidate
@@ -13,7 +14,6 @@ from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import novelty_folds, with_training_profile
 from dimred_dask.progress import tell_user
-from dimred_dask.settings.outcome import event_value
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import remove
 from dimred_dask.validation.nested import OVERALL, nested
@@ -29,9 +29,9 @@ def finished(search: Search, model: Model, candidate: Candidate) -> Model:
         model = replace(
             model,
             _calibration=search.strategy.calibration(search.engine, nest, candidate),
-            _event_value=event_value(search.study.event_column),
-            _roles=named_columns(search.prepared.data, search.study),
+            **facts_for_new_data(search.prepared),
         )
+        require_threshold(search.study, model._calibration)
         search.finished_models[candidate] = with_training_profile(
             model, search.fits, nest, candidate
         )

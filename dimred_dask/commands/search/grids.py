@@ -1,7 +1,7 @@
 """The quick and the papers' grids, sized to the data."""
 
 from dimred_dask.methods.catalogue import METHODS
-from dimred_dask.methods.core.base import defaults, feature_count
+from dimred_dask.methods.core.base import Selector, defaults, feature_count
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.settings.fields import ParameterTable
 from dimred_dask.steps.reducers import Reducer
@@ -10,15 +10,21 @@ _PANELS = (3, 5, 10, 20)
 
 
 def default_grid(
-    parts: list[str], kind: str, size: Size, *, panels: bool = False
+    parts: list[str], kind: str, size: Size, *, panels: bool = False, panel_size: int | None = None
 ) -> list[ParameterTable]:
     """The grid of a chain of methods, as a list of tables. A user's estimator adds nothing.
 
-    With `panels`, selectors reach down to a handful of features.
+    With `panels`, selectors reach down to a handful of features. With a `panel_size`, a leading
+    one takes just so many.
     """
-    tables: list[tuple[ParameterTable, Size]] = [({}, size)]
+    tables: list[tuple[ParameterTable, Size]] = [
+        ({}, size.with_features(panel_size) if panel_size else size)
+    ]
     for part in (part for part in parts if part in METHODS):
         prefix = f"{part}__" if len(parts) > 1 else ""
+        if panel_size and part == parts[0] and issubclass(METHODS[part], Selector):
+            tables = [({f"{prefix}n_features_to_select": [panel_size]}, tables[0][1])]
+            continue
         tables = [
             (table | {prefix + key: values for key, values in step_table.items()}, leaving)
             for table, arriving in tables

@@ -26,8 +26,8 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         *_subset(summary),
         _design(summary),
         "To prevent leakage, preprocessing, reduction and predictor were fitted on training "
-        "samples only. The method and its hyperparameters were tuned in the inner loop, and "
-        "performance was estimated in the outer.",
+        "samples only.",
+        *_tuning(summary, n_points),
         *_particulars(summary),
         f"The whole procedure reached {scale.text(summary['estimate']['score'])} {scale.title} "
         f"(95% confidence interval {scale.span(summary['estimate'])}: "
@@ -37,6 +37,15 @@ def methods_paragraph(summary: Summary, n_points: int) -> str:
         f"{', '.join(best['preprocess']) or 'none'}).",
     ]
     return " ".join(sentences)
+
+
+def _tuning(summary: Summary, n_points: int) -> Iterator[str]:
+    if n_points > 1 and summary["folds"]["inner"]:
+        chosen = "The method and its" if len(summary["methods"]) > 1 else "The method's"
+        yield (
+            f"{chosen} hyperparameters were tuned in the inner loop, and performance was estimated "
+            "in the outer."
+        )
 
 
 def _design(summary: Summary) -> str:
@@ -58,7 +67,8 @@ def _design(summary: Summary) -> str:
         folds["inner"], f"{folds['inner']} stratified inner folds"
     )
     if summary["n_groups"]:
-        inner += f", keeping each of {summary['n_groups']:,} groups whole"
+        column = f" ({design['group_column']})" if design["group_column"] else ""
+        inner += f", keeping each of {summary['n_groups']:,} groups{column} whole"
     is_cross_validation = design["kind"] in ("folds", "fold_column")
     kind = "nested cross-validation" if is_cross_validation else "a nested hold-out design"
     if not is_cross_validation and folds["inner"] > 1:
@@ -68,7 +78,7 @@ def _design(summary: Summary) -> str:
 
 def _particulars(summary: Summary) -> Iterator[str]:
     design = summary["design"]
-    if design["incumbent"] is not None:
+    if design["incumbent"] is not None and len(summary["methods"]) > 1:
         yield f"Another method replaced the default, {design['incumbent']}, only on clear evidence."
     if design["prefer"] == "smallest":
         yield "Of the settings within one standard error of the best, we took the smallest."
@@ -81,6 +91,7 @@ def _particulars(summary: Summary) -> Iterator[str]:
     if design["covariates"]:
         how = "" if summary["classes"] else ", unpenalised"
         yield f"Every model was also given {', '.join(design['covariates'])}{how}."
+    yield from _of_the_signature(summary)
     if summary["by_assay"]:
         yield f"The matrices {', '.join(summary['by_assay'])} were joined by sample."
     if summary["outcome"] == "survival":
@@ -95,6 +106,34 @@ def _particulars(summary: Summary) -> Iterator[str]:
         yield f"We overruled these checks of the design: {', '.join(summary['allow'])}."
     if design["calibrated"]:
         yield f"{_CALIBRATED[summary['outcome']]} the out-of-fold predictions of the inner loop."
+
+
+def _of_the_signature(summary: Summary) -> Iterator[str]:
+    if summary["n_unlabelled"]:
+        yield f"{summary['n_unlabelled']:,} of the samples had no label, and were not scored."
+    if summary["score_by"] == "group":
+        yield f"Predictions were averaged, and scored, by {summary['design']['group_column']}."
+    if panel := summary["panel"]:
+        among = f", among them {', '.join(panel['include'])}," if panel["include"] else ""
+        yield (
+            f"A panel of {panel['size']} features{among} was chosen in each fold, and "
+            "normalised by itself."
+        )
+    for name, value in (summary["goal"] or {}).items():
+        yield (
+            f"The threshold was set for a {name} of {100 * value:g}% on the inner folds, and "
+            "judged on the outer."
+        )
+    if stable := summary["stable"]:
+        yield (
+            "Features were listed by stability selection of the elastic net against decoys, at an "
+            f"estimated false discovery rate of {100 * stable['fdr']:g}%."
+        )
+    if test := summary["permutation"]:
+        yield (
+            f"The whole search was repeated on {len(test['scores']):,} permutations of the "
+            f"labels (p = {test['p_value']:.3g})."
+        )
 
 
 def _needs_bins(name: str) -> bool:

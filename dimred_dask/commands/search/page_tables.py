@@ -71,6 +71,18 @@ def progress_rows(results: pd.DataFrame, summary: Summary) -> Rows:
     return rows
 
 
+def stable_rows(table: pd.DataFrame | None, views: Views) -> Rows:
+    if table is None:
+        return []
+    table = table[table["selected"] == "True"][:MOST_TABLE_ROWS]
+    return [
+        {"feature": name, "frequency": share_text(frequency), "q-value": f"{q_value:.2g}"}
+        for name, frequency, q_value in zip(
+            shown_names(table["feature"], views), table["frequency"], table["q_value"], strict=True
+        )
+    ]
+
+
 def panel_rows(table: pd.DataFrame, views: Views) -> Rows:
     """With the first of the file's own columns, which are most often symbol and description."""
     table = table[:MOST_TABLE_ROWS].assign(
@@ -80,6 +92,6 @@ def panel_rows(table: pd.DataFrame, views: Views) -> Rows:
     return [
         {name: row[name] for name in named}
         | {"higher in": row["higher_in"], "importance": PERCENT.text(row["weight"])}
-        | {"chosen in folds": share_text(row["frequency"])}
+        | {"listed by halves": share_text(row["frequency"])}
         for row in table.to_dict("records")
     ]

@@ -7,9 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from dimred_dask.commands.common.panel_steps import on_a_panel
+from dimred_dask.commands.common.roles import covariate_names
 from dimred_dask.commands.common.room import AFFORDABLE_BYTES, check_room
 from dimred_dask.commands.search import defaults
 from dimred_dask.commands.search.grids import default_grid
+from dimred_dask.data.dataset import Dataset
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.costs import total_seconds, units_of
 from dimred_dask.engine.folds import TRAIN
@@ -87,11 +90,12 @@ def make_plan(
     samples: Samples,
     splits: Splits,
     reading: Reading,
-    covariates: list[str],
-    *,
-    images: bool,
+    data: Dataset,
 ) -> Plan:
     """Size the grids to the smallest training set, so that every fold tries the same points."""
+    images = data.image_shape is not None
+    if asked.panel_size and asked.prefer == "smallest":
+        raise InputError("--panel-size and --prefer smallest each set the size. Keep one.")
     if not uses_auto(asked):
         reading = replace(reading, n_features=None)
     study = defaults.with_defaults(asked, reading, samples.size, images=images)
@@ -113,9 +117,7 @@ def make_plan(
         for name, given in study.methods.items()
     }
     _require_few_points(tables, study, classifier_options)
-    candidates = partial(
-        _candidates, study=study, classifier_options=classifier_options, covariates=covariates
-    )
+    candidates = partial(_candidates, study=study, classifier_options=classifier_options, data=data)
     grids = {
         name: [c.routed(routing, samples.size) for c in candidates(name, method_tables)]
         for name, method_tables in tables.items()
@@ -185,8 +187,13 @@ def _spelled_out(
         table |= {} if steps == study.preprocess else {"preprocess": steps}
         if owners.isdisjoint(METHODS):
             width = min([size.n_features, *(Preprocess(step).width(size) for step in steps)])
+            panels = study.prefer == "smallest"
             grid = default_grid(
-                parts, study.grid, size.with_features(width), panels=study.prefer == "smallest"
+                parts,
+                study.grid,
+                size.with_features(width),
+                panels=panels,
+                panel_size=study.panel_size,
             )
             if study.exact:
                 grid = [
@@ -229,21 +236,21 @@ def _candidates(
     tables: list[ParameterTable],
     study: Study,
     classifier_options: ClassifierOptions,
-    covariates: list[str],
+    data: Dataset,
 ) -> list[Candidate]:
     chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
     labellers = [_classifiers(table, study, classifier_options) for table in tables]
     several = len({step.key for steps in labellers for step in steps}) > 1
     clustering = Clustering(study.validation.seed) if study._metric.clusters else None
     candidates = {}
-    last = covariate_steps(name, covariates)
+    last = covariate_steps(name, covariate_names(data, study))
     if last and clustering:
         raise InputError("--covariates go to a classifier, and the k-means scores use none.")
     for table, preprocess, classifiers in zip(tables, chosen, labellers, strict=True):
         registry = registry_of(name, table)
         first = tuple(map(Preprocess, preprocess))
         for params in points(axes_of(table)):
-            steps = first + registry.steps(name, params) + last
+            steps = on_a_panel(first + registry.steps(name, params) + last, study, data)
             params |= {"preprocess": list(preprocess)} if len(set(chosen)) > 1 else {}
             for classifier in classifiers:
                 shown = params | (_classifier_params(classifier) if several else {})

@@ -1,6 +1,7 @@
 """A search's result: its digest, its page, and what a program reads of it."""
 
 import tomllib
+from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar
 
@@ -41,7 +42,8 @@ from dimred_dask.report.tables import (
     ranking_rows,
     top_features,
 )
-from dimred_dask.report.wording import Summary, scale_of, settings_text
+from dimred_dask.report.views import Views
+from dimred_dask.report.wording import Summary, class_titles, scale_of, settings_text
 from dimred_dask.storage.upgrade import upgraded_progress, upgraded_run
 
 _RESULT_NUMBERS = "repeat|outer_fold|inner_fold|subsample|score|seconds"
@@ -75,6 +77,7 @@ class SearchResult(FolderResult):
         "predictions": PREDICTION_NUMBERS,
         "features": FEATURE_NUMBERS,
         "panel": "weight|frequency",  # Its first columns are the user's, whatever they are called.
+        "stable": "frequency|q_value",
         "choices": "repeat|fold|score|n_dimensions|fit_seconds",
     }
 
@@ -133,7 +136,7 @@ class SearchResult(FolderResult):
         ]
 
     def _figures(self) -> dict[str, Picture | None]:
-        views = self._views
+        views = _with_class_titles(self._views, class_titles(self))
         panel = self._findings_panel
         pixel_ranks = {
             name: np.array(found["pixels"])
@@ -150,6 +153,7 @@ class SearchResult(FolderResult):
             "pixels": sample_figures.pixel_maps(views, pixel_ranks),
             "features": figures.score_by_size(self._grid, self, "n_features_to_select"),
             "dimensions": figures.score_by_size(self._grid, self, "n_components"),
+            "learning_curve": figures.learning_curve(self),
             "convergence": convergence(views.diagnostics),
         }
 
@@ -157,16 +161,18 @@ class SearchResult(FolderResult):
         results = self._tables["results"]
         panel = self._findings_panel
         n_points = len(results[["method", "params"]].drop_duplicates())
-        return prediction_values(self, self._tables["predictions"], self._pictures) | {
+        return prediction_values(self, self._tables["predictions"], self._pictures, self._views) | {
             "scale": scale_of(self),
             "winners": fold_winners(self),
             "setting": settings_text(self["best"]["params"]),
             "methods": method_rows(self),
             "assays": assay_rows(self),
+            "stable": page_tables.stable_rows(self._tables.get("stable"), self._views),
             "glossary": method_glossary(self),
+            "has_formula": self["design"].get("has_formula", False),
             "has_panel": "panel" in self._tables,
             "panel": [] if panel is None else page_tables.panel_rows(panel, self._views),
-            "rankings": ranking_rows(self._tables["features"], self._views),
+            "rankings": ranking_rows(self._tables["features"].assign(frequency=None), self._views),
             "stopped": STOPPED_TEXT if self._has_stopped_methods else "",
             "ties": page_tables.tie_rows(self),
             "maps": settings_maps(self._grid, self["best"], scale_of(self)),
@@ -225,6 +231,13 @@ class StoppedSearch(FolderResult):
             "progress": page_tables.progress_rows(results, self),
             "failures": page_tables.message_rows(results, "failed"),
         }
+
+
+def _with_class_titles(views: Views, titles: dict[str, str]) -> Views:
+    def titled(table: dict[str, list] | None) -> dict[str, list] | None:
+        return table and table | {"label": [titles.get(name, name) for name in table["label"]]}
+
+    return replace(views, embedding=titled(views.embedding), heat=titled(views.heat))
 
 
 def read_study(source: ResultSource) -> dict[str, Any]:

@@ -3,13 +3,14 @@
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 from upath import UPath
 
 from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.folder_result import Files
 from dimred_dask.commands.common.workplace import Workplace, workplace
-from dimred_dask.commands.search import findings
+from dimred_dask.commands.search import extras, findings
 from dimred_dask.commands.search.assays import judge_assays
 from dimred_dask.commands.search.findings import Findings
 from dimred_dask.commands.search.forecast import announce_if_slow
@@ -63,13 +64,23 @@ def find(search: Search, started: float, step: StepRunner, run: UPath) -> Findin
     alone = None
     if len(search.prepared.parts) > 1:
         alone = step("score each matrix alone", judge_assays, search, judged.by_method)
-    return Findings(search, judged, finalists, null_scores, alone)
+    found = Findings(search, judged, finalists, null_scores, alone)
+    method = finalists.best.name
+    if search.study.fdr:
+        found = replace(found, stable=step("select against decoys", extras.stable_table, search))
+    if search.study.learning_curve and method in judged.by_method:
+        whole = judged.by_method[method]
+        curve = step("draw the learning curve", extras.learning_curve, search, method, whole)
+        found = replace(found, learning_curve=curve)
+    return found
 
 
 def _publish(found: Findings, place: Workplace) -> SearchResult:
     search = found.search
+    best = found.finalists.best
+    found = replace(found, stability=extras.winners_stability(search, best, found.finalists.model))
     tables = run_tables(found)
-    summary = search_summary(found, tables["results.csv"])
+    summary = search_summary(found, tables)
     views = search_views(found)
     versions = ", ".join(f"{name} {number}" for name, number in summary["versions"].items())
     header = f"# Data fingerprint: {summary['fingerprint']}\n# Run with {versions}\n\n"

@@ -7,7 +7,8 @@ from upath import UPath
 
 from dimred_dask.commands.common.outcome import outcome_notes, settled_outcome
 from dimred_dask.commands.common.preparation import Preparation
-from dimred_dask.commands.common.roles import batch_notes, covariate_names, samples_of
+from dimred_dask.commands.common.roles import batch_notes, samples_of
+from dimred_dask.commands.common.thresholds import goal_of, require_threshold
 from dimred_dask.commands.common.workplace import Workplace
 from dimred_dask.commands.search.corruption import with_corruption
 from dimred_dask.commands.search.defaults import with_suitable_design
@@ -21,6 +22,7 @@ from dimred_dask.engine.engine import Engine
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.metric import Metric
+from dimred_dask.metrics.ranking import ROC_AUC
 from dimred_dask.metrics.scorers import require_scorable
 from dimred_dask.model.model import Model
 from dimred_dask.model.training import LastFits
@@ -28,7 +30,9 @@ from dimred_dask.settings.study import Study
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import locate
+from dimred_dask.targets.classes import Classes
 from dimred_dask.validation.class_sizes import require_labels
+from dimred_dask.validation.decoys import independent_rows
 from dimred_dask.validation.held_out import pools
 from dimred_dask.validation.nested import OVERALL
 from dimred_dask.validation.selection.calibrating import Calibrator
@@ -65,6 +69,8 @@ def set_up(
     """Split the samples, size the grids, and check every value. Fits are kept in `work`."""
     asked = study
     study = study.model_copy(update={"outcome": settled_outcome(data, study, study.scoring)})
+    if study._sets_a_threshold and study.outcome == Classes.outcome:
+        study = study.model_copy(update={"scoring": study.scoring or ROC_AUC.name})
     metric = study._metric
     study = study.model_copy(update={"scoring": study.scoring or metric.name})
     samples = _with_outer_splits(samples_of(data, study), data, study)
@@ -73,6 +79,8 @@ def set_up(
     prepared = Preparation.of(samples, data, study, name, place.notes)
     require_scorable(metric, prepared.samples.target)
     prepared.group(study.validation)
+    if not metric.clusters:
+        prepared.settle_the_unit()
     samples = prepared.samples
     designed, design_notes = with_suitable_design(study, samples)
     splits = make_splits(samples, designed.validation)
@@ -89,6 +97,10 @@ def set_up(
     if study.prevalence is not None:
         _require_prevalence_fits(plan.study, splits)
         prepared.note_prevalence(study.prevalence)
+    if study._sets_a_threshold and not (plan.study.calibrate and splits.final.inner):
+        require_threshold(study, None)
+    if study.fdr:
+        independent_rows(samples, splits.final.fold.train)
     engine = Engine(seen, strategy.trial(), work, scratch)
     fits = LastFits(engine, plan.classifier_options, data)
     return Search(prepared, splits, plan, strategy, engine, fits, corrupted)
@@ -129,20 +141,16 @@ def _checked_plan(study: Study, prepared: Preparation, splits: Splits) -> Plan:
     """The checks of the design try the first method's steps, and may change those of `auto`."""
 
     def planned() -> Plan:
-        covariates = covariate_names(prepared.data, study)
-        images = prepared.data.image_shape is not None
-        return make_plan(
-            study, prepared.samples, splits, prepared.reading, covariates, images=images
-        )
+        return make_plan(study, prepared.samples, splits, prepared.reading, prepared.data)
 
     plan = planned()
-    chains = [candidate.preprocess for candidate in plan.candidates]
+    chains = [candidate.checked_steps for candidate in plan.candidates]
     prepared.require_usable(chains)
     trained = splits.final.fold.roles == TRAIN
     if prepared.check_depth(chains[0], trained, automatic=uses_auto(study)):
         plan = planned()
     first_folds = [nest.fold for nest in splits.outer if nest.fold.repeat == 0]
-    prepared.check_batches(plan.candidates[0].preprocess, first_folds)
+    prepared.check_batches(plan.candidates[0].checked_steps, first_folds)
     return plan
 
 
@@ -151,7 +159,7 @@ def _strategy(study: Study) -> Strategy:
     return kind(
         study._metric,
         default_method=study.incumbent or None,
-        calibrator=Calibrator(study.prevalence) if study.calibrate else None,
+        calibrator=Calibrator(study.prevalence, goal_of(study)) if study.calibrate else None,
         smallest=study.prefer == "smallest",
     )
 

@@ -18,9 +18,11 @@ from dimred_dask.steps.lineage import used_columns
 from dimred_dask.steps.registry import BASELINES, COVARIATES, portable
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.fingerprints import versions
+from dimred_dask.targets.classes import ClassPrediction
 from dimred_dask.validation.by_class import ranks_within_folds
 from dimred_dask.validation.estimates import none_if_nan
 from dimred_dask.validation.held_out import Choice, HeldOut
+from dimred_dask.validation.operating_point import two_class_facts
 from dimred_dask.validation.outcome_facts import outcome_facts
 from dimred_dask.validation.permutations import p_value
 from dimred_dask.validation.selection.racing import Racing
@@ -30,7 +32,8 @@ _MOST_LISTED_GROUPS = 12
 _MOST_LISTED_BATCHES = 1000
 
 
-def search_summary(findings: Findings, results: pd.DataFrame) -> Summary:
+def search_summary(findings: Findings, tables: dict[str, pd.DataFrame]) -> Summary:
+    results = tables["results.csv"]
     search = findings.search
     samples = search.engine.samples
     in_use = search.splits.in_use
@@ -73,12 +76,16 @@ def search_summary(findings: Findings, results: pd.DataFrame) -> Summary:
         "notes": search.prepared.notes,
         "fingerprint": samples.fingerprint,
         "versions": versions(),
-        "design": _design(findings),
+        "design": _design(findings) | {"has_formula": "formula.csv" in tables},
         "by_fold": [_fold(choice, samples) for choice in overall.choices],
         "by_group": _by_part(overall, _group_names(search.prepared), _MOST_LISTED_GROUPS),
         "by_batch": _by_part(overall, samples.columns.get("batch"), _MOST_LISTED_BATCHES),
         "by_class": findings.judged.by_class,
         **assay_entries(search, findings.alone),
+        "score_by": findings.finalists.model.score_by,
+        **_of_two_classes(findings),
+        **_of_the_features(findings),
+        "learning_curve": findings.learning_curve,
         "confounders": search.prepared.confounders,
         "versus_covariates": _versus_covariates(findings.judged),
         "tied_by_order": _tied_by_order(findings),
@@ -92,6 +99,35 @@ def _outcome_facts(findings: Findings) -> Summary:
     roles = findings.search.prepared.data.origin.roles
     columns = {"column": roles.get("label"), "event_column": roles.get(EVENT)}
     return columns | outcome_facts(findings.judged.overall.estimate)
+
+
+def _of_two_classes(findings: Findings) -> Summary:
+    """The threshold is the saved model's. The rest is of each outer fold at its own."""
+    overall = findings.judged.overall
+    study = findings.search.study
+    facts: Summary = {"operating_point": None, "calibration": None}
+    rows, prediction = overall.by_repeat()[0]
+    if isinstance(prediction, ClassPrediction):
+        tested = overall.samples.classes.take(rows)
+        calibration = findings.finalists.model._calibration
+        facts = two_class_facts(tested, prediction, findings.judged.by_class, calibration)
+    return facts | {
+        "goal": study.model_dump(include={"sensitivity", "specificity"}, exclude_none=True) or None
+    }
+
+
+def _of_the_features(findings: Findings) -> Summary:
+    study = findings.search.study
+    entries: Summary = dict.fromkeys(["panel", "stability", "stable"])
+    if study.panel_size:
+        entries["panel"] = {"size": study.panel_size, "include": study.include}
+    if findings.stability is not None:
+        entries["stability"] = {
+            k: v for k, v in vars(findings.stability).items() if k != "frequencies"
+        }
+    if findings.stable is not None:
+        entries["stable"] = {"fdr": study.fdr, "n_selected": int(findings.stable["selected"].sum())}
+    return entries
 
 
 def _permutation(findings: Findings, score: float) -> Summary | None:

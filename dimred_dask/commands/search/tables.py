@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from dimred_dask.commands.common.panel import chosen_shares, panel, rankings_table
+from dimred_dask.commands.common.panel import panel, rankings_table
+from dimred_dask.commands.common.preparation import Preparation
 from dimred_dask.commands.search.findings import Findings, Judged
 from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine
+from dimred_dask.model.formula import formula_files
 from dimred_dask.report.score_figures import drawn_classes
 from dimred_dask.steps.registry import portable
 from dimred_dask.targets.target import Target
@@ -35,6 +37,8 @@ def run_tables(findings: Findings) -> dict[str, pd.DataFrame]:
         "features.csv": _features(findings),
         "panel.csv": _panel(findings),
         "choices.csv": _choices(findings),
+        **formula_files(findings.finalists.model),
+        **({} if findings.stable is None else {"stable.csv": findings.stable}),
     }
 
 
@@ -118,7 +122,7 @@ def _predictions(findings: Findings) -> pd.DataFrame:
     for choice in findings.judged.overall.choices:
         fold = choice.fold
         part = {
-            "sample": sample_names(search.prepared.data, fold.test),
+            "sample": _unit_names(search.prepared, fold.test),
             "repeat": fold.repeat,
             "fold": fold.outer,
             **_columns(target.take(fold.test), choice.fold_result.prediction, listed),
@@ -128,6 +132,12 @@ def _predictions(findings: Findings) -> pd.DataFrame:
     if search.corrupted is not None:
         table["spoiled"] = search.corrupted.rows[table.index % len(target)]
     return table.reset_index(drop=True)
+
+
+def _unit_names(prepared: Preparation, rows: np.ndarray) -> np.ndarray:
+    if prepared.samples.pools and prepared.grouping is not None:
+        return prepared.data.columns[str(prepared.grouping.column)][rows]
+    return sample_names(prepared.data, rows)
 
 
 def _listed_classes(judged: Judged) -> set[str] | None:
@@ -162,10 +172,9 @@ def _features(findings: Findings) -> pd.DataFrame:
 
 
 def _panel(findings: Findings) -> pd.DataFrame:
-    """Folds are those of the winning method: the others' features would say nothing of its own."""
     search = findings.search
     model = findings.finalists.model
-    held = findings.judged.by_method.get(model.method, findings.judged.overall)
     train = search.engine.samples.take(search.splits.final.fold.train)
-    frequencies = chosen_shares(held.fold_results, model.n_features)
+    stability = findings.stability
+    frequencies = np.full(model.n_features, np.nan) if stability is None else stability.frequencies
     return panel(model, train, search.prepared.data, frequencies)

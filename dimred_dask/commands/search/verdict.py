@@ -21,6 +21,7 @@ from dimred_dask.report.wording import (
     outcome_sentences,
     scale_of,
     scores_text,
+    unit_text,
 )
 from dimred_dask.steps.registry import BASELINES
 
@@ -60,6 +61,8 @@ def search_verdict(summary: Summary) -> list[str]:
         *by_batch,
         *_versus_covariates(summary),
         *_versus_one_assay(summary),
+        *_stable_features(summary),
+        *_more_samples(summary),
     ]
 
 
@@ -108,6 +111,8 @@ def saved_model_text(summary: Summary) -> str:
     design = summary["design"]
     noun = "pixels" if design["images"] else "features"
     text = recipe(best["method"], best["params"], noun)
+    if summary["panel"] and not any(key.endswith("n_features_to_select") for key in best["params"]):
+        text = f"a panel of {summary['panel']['size']:,} markers, then {text}"
     return text if best["classifier"] == "direct" else f"{text}, with {design['classifier']}"
 
 
@@ -143,22 +148,24 @@ def _expectation(summary: Summary) -> str:
     scale = scale_of(summary)
     score = f"{scale.text(summary['estimate']['score'])} {scale.title}"
     chance = chance_text(summary)
+    unit = unit_text(summary)
     n_train = design["n_train"]
     n_model = design["n_model"]
     if design["kind"] == "test_where":
         return (
-            f"Trained on {n_train:,} samples, it scores {score} on the {design['n_test']:,} with "
+            f"Trained on {n_train:,} samples, it scores {score} on the "
+            f"{design['n_test']:,}{' groups' * (unit != 'samples')} with "
             f"{design['test_where']}, {chance}. The saved model has not seen those."
         )
     trains_on_few = design["kind"] == "holdout" and n_train < _MUCH_FEWER * n_model
     if trains_on_few or design["kind"] == "train_per_class":
         return (
-            f"Trained on {n_train:,} samples, the search scores {score} on new samples like these, "
+            f"Trained on {n_train:,} samples, the search scores {score} on new {unit} like these, "
             f"{chance}. The saved model trains on all {n_model:,}, which this run does not score."
         )
     verb = "Expect" if _beats_chance(summary) else "The search scores"
     return (
-        f"{verb} {score} on new samples like these, {chance}. That is for training on "
+        f"{verb} {score} on new {unit} like these, {chance}. That is for training on "
         f"{n_train:,} samples; the saved model has all {n_model:,}."
     )
 
@@ -296,6 +303,33 @@ def _versus_one_assay(summary: Summary) -> list[str]:
     return [
         f"With the best single matrix, {summary['assays_together']['method']} scores "
         f"{scale.text(best['score'])}. The others {_change(best['gain'], scale)}."
+    ]
+
+
+def _stable_features(summary: Summary) -> list[str]:
+    stable = summary["stable"]
+    if not stable:
+        return []
+    rate = f"a false discovery rate of {100 * stable['fdr']:g}%"
+    if not stable["n_selected"]:
+        return [f"No feature passes {rate}."]
+    return [f"{counted(stable['n_selected'], 'feature')} can be listed at {rate}; see stable.csv."]
+
+
+def _more_samples(summary: Summary) -> list[str]:
+    curve = summary["learning_curve"]
+    if not curve:
+        return []
+    gain = curve["gain"]
+    if not gain:
+        return ["The samples are too few for a learning curve."]
+    scale = scale_of(summary)
+    rises = gain["low"] > 0 if scale.greater_is_better else gain["high"] < 0
+    conclusion = "More may well help." if rises else "That does not show that more would help."
+    return [
+        f"From {gain['from']:,} training samples to {curve['points'][-1]['n_train']:,}, the score "
+        "of "
+        f"{curve['method']} changes by {scale.difference(gain)}. {conclusion}"
     ]
 
 

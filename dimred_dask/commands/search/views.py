@@ -4,17 +4,20 @@ from typing import Any
 
 import numpy as np
 
+from dimred_dask.commands.common.forecast import fold_seconds
 from dimred_dask.commands.common.panel import panel_columns
+from dimred_dask.commands.common.reasons import wrong_because
 from dimred_dask.commands.common.views import as_lists, heat_of, mistaken_pictures
 from dimred_dask.commands.search.findings import Findings
 from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.folds import TRAIN
+from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.methods.controls import is_control
 from dimred_dask.methods.fisher.pca import PCA
 from dimred_dask.model.model import Model
 from dimred_dask.report.views import Views
-from dimred_dask.steps.lineage import used_columns
+from dimred_dask.steps.lineage import n_unmixed, used_columns
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import last_part
 from dimred_dask.targets.classes import ClassPrediction
@@ -22,6 +25,7 @@ from dimred_dask.targets.classes import ClassPrediction
 _PLOTTED_ROWS = 1500
 _PLOTTED_VALUES = 2**24
 _HEAT_FEATURES = 25
+_QUICK_SECONDS = 2
 
 
 def search_views(findings: Findings) -> Views:
@@ -51,10 +55,36 @@ def search_views(findings: Findings) -> Views:
         embedding=embedding,
         heat=None if data.image_shape else _heat(model, some, names),
         mistaken=mistaken,
+        reasons=_reasons(findings),
         diagnostics={
             name: _diagnostics(fitted) for name, fitted in findings.finalists.models.items()
         },
     )
+
+
+def _reasons(findings: Findings) -> dict[str, str]:
+    """Each fold's model is fitted again, if that is quick: the saved one has seen these samples."""
+    search = findings.search
+    samples = search.engine.samples
+    data = search.prepared.data
+    if not samples.has_classes or samples.pools or samples.corruption or data.image_shape:
+        return {}
+    reasons: dict[str, str] = {}
+    for choice in findings.judged.overall.choices:
+        fold = choice.fold
+        result: Any = choice.fold_result
+        is_quick = fold_seconds(samples, [choice.candidate], len(fold.train)) < _QUICK_SECONDS
+        has_errors = not samples.classes.take(fold.test).hits(result.prediction).all()
+        if fold.repeat or choice.candidate.clustering or not (is_quick and has_errors):
+            continue
+        if isinstance(model := search.fits.model(fold, choice.candidate), Model):
+            early = model._steps[: n_unmixed(model._steps)]
+            centre = column_moments(samples.take(fold.train).through(early).matrix).mean
+            unmixed = samples.take(fold.test).through(early)
+            reasons |= wrong_because(
+                model, centre, unmixed, result.prediction.labels, data, fold.test
+            )
+    return reasons
 
 
 def _directions(model: Model, some: Samples) -> dict[str, np.ndarray]:

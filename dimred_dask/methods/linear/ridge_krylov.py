@@ -62,7 +62,7 @@ def krylov_ridges(
     totals = (both**2).sum(axis=0)
     diagonal = weighted_column_squares(X, shares)
     problem = _Problem(X, shares, targets, right, totals, diagonal, responses.penalties)
-    fits = []
+    fits: list[RidgeFit] = []
     n_passes = 0
     error = 0.0
     for number, w in enumerate(weights):

@@ -60,6 +60,11 @@ class RiskCalibration:
         hazards = sets.cumulative_hazard(slope * risks)
         return cls(slope, float(np.median(risks)), sets.times[kept], hazards[kept], target.horizon)
 
+    @property
+    def hazard(self) -> float:
+        """The cumulative one at the horizon."""
+        return float(np.r_[0, self.hazards][self.times.searchsorted(self.horizon or 0, "right")])
+
     def at(self, horizon: float | None) -> "RiskCalibration":
         """For another horizon, if one is given."""
         if horizon is None:
@@ -71,8 +76,7 @@ class RiskCalibration:
         risks = self.slope * prediction.values
         survival = None
         if self.horizon is not None:
-            hazard = np.r_[0, self.hazards][self.times.searchsorted(self.horizon, "right")]
-            survival = np.exp(-hazard * np.exp(np.minimum(risks, 50)))
+            survival = np.exp(-self.hazard * np.exp(np.minimum(risks, 50)))
         return RiskPrediction(risks, prediction.values > self.median, survival)
 
 

@@ -17,6 +17,7 @@ from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
 _LEAST_SHRINKAGE = 1e-6
+_WIDEST_GAP = 60  # in log odds, between the means of the two nearest classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,7 +74,12 @@ class Linear(Classifier, name="linear"):
         intercepts = np.full(n_classes, -np.inf)
         weights[:, present] = solved
         intercepts[present] = priors - 0.5 * np.einsum("kj,jk->k", means, solved)
-        return Softmax(centre, weights, intercepts)
+        # Where training's classes collapse to points, the odds would leave floating point's range.
+        products = means @ solved
+        gaps = (products.diagonal()[:, None] + products.diagonal()) / 2 - products
+        least = gaps[~np.eye(len(gaps), dtype=bool)].min(initial=np.inf)
+        factor = _WIDEST_GAP / least if _WIDEST_GAP < least < np.inf else 1.0
+        return Softmax(centre, factor * weights, factor * intercepts)
 
     def seconds(self, size: Size) -> float:
         return 2e-4 + size.product + size.eigen / 5

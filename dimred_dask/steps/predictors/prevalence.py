@@ -10,12 +10,14 @@ from dimred_dask.settings.prevalence import named_shares
 from dimred_dask.targets.classes import positive_class
 
 
-def prevalence_of(text: str, classes: Sequence[str], training_shares: np.ndarray) -> np.ndarray:
+def prevalence_of(
+    text: str, classes: Sequence[str], training_shares: np.ndarray, positive: int | None = None
+) -> np.ndarray:
     """Each class's share. Those that are not named divide the rest as they did in training."""
     named = named_shares(text)
     trained: list[int] = np.flatnonzero(training_shares > 0).tolist()
     if "" in named:
-        positive = positive_class(classes, training_shares)
+        positive = positive_class(classes, training_shares) if positive is None else positive
         if positive is None:
             raise InputError(
                 f"With {len(trained)} classes, --prevalence must name them, as in "

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+import pandas as pd
 from scipy.special import ndtri
 
 from dimred_dask.blocks.derived import times_vector
@@ -18,6 +19,7 @@ from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
 
 THIN = "thin"
+_FAILED = 0.1  # of a class's median total
 _NEARLY_NORMAL = 30  # a binomial's mean, past which the normal distribution stands in for it
 
 
@@ -90,3 +92,13 @@ def _scrambled(bits: np.ndarray) -> np.ndarray:
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return bits ^ (bits >> np.uint64(31))
+
+
+def tenth_percentile(totals: np.ndarray, codes: np.ndarray) -> int:
+    """That of the shallowest class, so that nearly all of its samples reach it too.
+
+    Failed libraries do not count: at their depth nothing would be left of the others.
+    """
+    typical = pd.Series(totals).groupby(codes).transform("median").to_numpy()
+    worked = totals > _FAILED * typical
+    return max(1, int(pd.Series(totals[worked]).groupby(codes[worked]).quantile(0.1).min()))

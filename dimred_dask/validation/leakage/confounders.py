@@ -189,7 +189,7 @@ def _looked_up(codes: np.ndarray, y: np.ndarray, folds: list[np.ndarray]) -> tup
     guesses = []
     for roles in folds:
         train = Fold(roles).train
-        test = Fold(roles).test
+        test = Fold(roles).predicted
         counts = _counts(codes[train], y[train], codes.max() + 1, y.max() + 1)
         guesses.append((counts / np.maximum(counts.sum(axis=0), 1)).argmax(axis=1)[codes[test]])
         tested.append(test)

@@ -10,7 +10,7 @@ from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.names import names_matching
 from dimred_dask.data.samples.headings import CLINICAL_FEATURE
 from dimred_dask.steps.preprocessing.automatic import COUNTS, MANY_FEATURES, kind_of
-from dimred_dask.steps.preprocessing.thinning import THIN
+from dimred_dask.steps.preprocessing.thinning import THIN, tenth_percentile
 from dimred_dask.steps.preprocessing.value_checks import LOGS_BELOW
 from dimred_dask.validation.leakage.quick_model import QuickModel
 
@@ -19,7 +19,6 @@ _LEVEL = 0.05
 _SOME_FALL = 0.05
 _CLEAR_FALL = 0.1
 _MANY_ZEROS = 0.05
-_FAILED = 0.1  # of a class's median total
 _MOST_FOREIGN = 10
 _SMALL_COUNT = 10
 _NEARLY_WHOLE = 0.1
@@ -125,16 +124,6 @@ def _counts_behind(X: np.ndarray) -> np.ndarray | None:
             if is_whole and small.max() > 1.5 and kind_of(counts.round().ravel()) == COUNTS:
                 return counts.round()
     return None
-
-
-def tenth_percentile(totals: np.ndarray, codes: np.ndarray) -> int:
-    """That of the shallowest class, so that nearly all of its samples reach it too.
-
-    Failed libraries do not count: at their depth nothing would be left of the others.
-    """
-    typical = pd.Series(totals).groupby(codes).transform("median").to_numpy()
-    worked = totals > _FAILED * typical
-    return max(1, int(pd.Series(totals[worked]).groupby(codes[worked]).quantile(0.1).min()))
 
 
 def _differ(totals: np.ndarray, y: np.ndarray) -> bool:

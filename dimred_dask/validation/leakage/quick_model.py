@@ -44,7 +44,7 @@ class QuickModel:
         each = max(_LEAST_OF_A_CLASS, count // len(classes))
         rng = np.random.default_rng(0)
         rows = np.sort(np.concatenate([at_most(members, each, rng) for members in classes]))
-        some = samples.in_memory(rows)
+        some = replace(samples.in_memory(rows), pools=False)
         return cls(replace(some, target=replace(some.classes, memberships=None)), rows)
 
     @property

@@ -57,4 +57,6 @@ def _thinned(samples: Samples, fold: Fold, count: int) -> Fold:
     roles[evenly_spaced(unlabelled, round(share * len(unlabelled)))] = TRAIN
     tested = np.where(fold.roles == TEST, strata, -1)
     roles[stratified_sample(tested, max(count, _LEAST_TESTED), 0)] = TEST
+    if samples.pools:
+        roles[fold.predicted] = fold.roles[fold.predicted]
     return replace(fold, roles=roles, is_subsample=True)
