@@ -40,6 +40,7 @@ nav:
       - Read your files: inputs.md
       - Compare methods: search.md
       - Choose the outcome and the samples: outcomes.md
+      - Publish a signature: signatures.md
       - Join several matrices: assays.md
       - Understand a refusal: checks.md
       - Use a model on new data: cohorts.md

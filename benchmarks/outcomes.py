@@ -1,7 +1,6 @@
 """Continuous and survival outcomes, and several matrices: accuracy, coverage and cost."""
 
 import tempfile
-import time
 from collections.abc import Iterator
 from dataclasses import astuple
 from functools import partial
@@ -14,14 +13,7 @@ from benchmarks import inputs
 from benchmarks.commands import command, on_two_workers
 from benchmarks.inputs import DATA
 from benchmarks.measure import Row
-from dimred_dask import Study
-from dimred_dask.blocks.cluster import connect
-from dimred_dask.commands.base import directly
-from dimred_dask.commands.common.workplace import workplace
-from dimred_dask.commands.search.findings import Findings
-from dimred_dask.commands.search.run import find
-from dimred_dask.commands.search.setup import set_up
-from dimred_dask.data.memory import Given
+from benchmarks.searches import findings_of, on_workers
 from dimred_dask.metrics.concordance import C_INDEX
 from dimred_dask.metrics.regression import R2
 from dimred_dask.targets.continuous import Continuous, MeasurePrediction
@@ -48,7 +40,7 @@ def run(tiny: bool) -> Iterator[Row]:
         peers = pd.read_csv(DATA / "outcomes" / f"peers_{kind}.csv", index_col="set")
         with_columns = peers.filter(like="clinical").dropna()
         peers = with_columns if clinical else peers.drop(columns=with_columns.columns)
-        scores = pd.DataFrame(_on_workers(partial(_public_scores, clinical, False), peers.index))
+        scores = pd.DataFrame(on_workers(partial(_public_scores, clinical, False), peers.index))
         scores.index = peers.index
         detail = f"{peers.mean().idxmax()} has {peers.mean().max():.3f}; "
         detail += f"{scores['search'].round(3).to_dict()}; {scores.mean().round(3).to_dict()}"
@@ -59,7 +51,7 @@ def run(tiny: bool) -> Iterator[Row]:
 def shuffled(tiny: bool) -> Iterator[Row]:
     for kind, chance in (("continuous", 0), ("survival", 0.5)):
         names = pd.read_csv(DATA / "outcomes" / f"peers_{kind}.csv")["set"]
-        scores = pd.DataFrame(_on_workers(partial(_public_scores, False, True), names))
+        scores = pd.DataFrame(on_workers(partial(_public_scores, False, True), names))
         detail = f"standard error {scores['search'].sem():.3f}; "
         detail += f"{(scores['low'] > chance).sum()} of {len(names)} beat chance"
         gain = scores["search"].mean() - chance
@@ -70,7 +62,7 @@ def coverage(tiny: bool) -> Iterator[Row]:
     """Each set has 80 samples, and 200 features with heavy tails that are correlated in tens."""
     for kind in ("continuous", "survival"):
         for name, strength in {"no": 0.0, "weak": 0.7, "strong": 2.0}.items():
-            found = _on_workers(partial(_covered, kind, strength), range(2 if tiny else 100))
+            found = on_workers(partial(_covered, kind, strength), range(2 if tiny else 100))
             score, low, high, truth, held = np.array(found).T
             detail = f"mean estimate {score.mean():.3f}, truth {truth.mean():.3f}"
             if kind == "continuous":
@@ -125,7 +117,7 @@ def many_cells(tiny: bool) -> Iterator[Row]:
 
 
 def assays(tiny: bool) -> Iterator[Row]:
-    scores = 100 * pd.DataFrame(_on_workers(_assay_scores, _ASSAYS), index=list(_ASSAYS))
+    scores = 100 * pd.DataFrame(on_workers(_assay_scores, _ASSAYS), index=list(_ASSAYS))
     for rival in ("best alone", "concatenated"):
         gain = (scores["together"] - scores[rival]).mean()
         yield Row(
@@ -136,21 +128,6 @@ def assays(tiny: bool) -> Iterator[Row]:
             None,
             str(scores.round(1).to_dict()),
         )
-
-
-def _on_workers(func, items) -> list:
-    with connect(workers=2) as client:
-        return client.gather(client.map(func, list(items), pure=False))
-
-
-def _found(data, sheet: pd.DataFrame | None, **settings) -> Findings:
-    """A search, without its report."""
-    with tempfile.TemporaryDirectory() as out, workplace(out, "run") as place:
-        path = data if isinstance(data, list) else "-"
-        study = Study._from_flat({"data": path, "out": out} | settings)
-        given = Given(study.data if sheet is None else data, sheet)
-        search = set_up(study, place.read(given, study), "X", place, place.work, place.scratch)
-        return find(search, time.monotonic(), directly, place.folder.path)
 
 
 def _public(name: str) -> tuple[np.ndarray, pd.DataFrame, list[str]]:
@@ -173,7 +150,7 @@ def _public_scores(uses_clinical: bool, is_shuffled: bool, name: str) -> dict[st
         order = np.random.default_rng(0).permutation(len(sheet))
         for column in sheet.columns.intersection(["y", "time", "event"]):
             sheet[column] = sheet[column].to_numpy()[order]
-    judged = _found(X, sheet, **settings).judged
+    judged = findings_of(X, sheet, **settings).judged
     interval = judged.overall.estimate.interval()
     scores = {method: held.estimate.score() for method, held in judged.by_method.items()}
     return {"search": interval.score, "low": interval.low} | scores
@@ -191,7 +168,7 @@ def _covered(kind: str, strength: float, seed: int) -> tuple[float, ...]:
         return X, pd.DataFrame(columns | {"y": signal + rng.standard_t(6, count)})
 
     settings = _SURVIVAL if kind == "survival" else {"label_column": "y"}
-    found = _found(*draw(80), methods=_FEW_METHODS, **settings)
+    found = findings_of(*draw(80), methods=_FEW_METHODS, **settings)
     X, fresh = draw(4000)
     predicted = found.finalists.model.predictions(X, allow=_ANY)
     if kind == "survival":
@@ -210,8 +187,8 @@ def _assay_scores(name: str) -> dict[str, float]:
     folder = DATA / "assays" / name
     files = sorted(str(file) for file in folder.glob("*.csv") if file.stem != "sheet")
     settings = {"labels": str(folder / "sheet.csv"), "label_column": _ASSAYS[name], "repeats": 3}
-    joined = _found(files, None, **settings)
-    plain = _found(files, None, preprocess="impute,standardize", **settings)
+    joined = findings_of(files, None, **settings)
+    plain = findings_of(files, None, preprocess="impute,standardize", **settings)
     return {
         "together": joined.judged.overall.estimate.score(),
         "ridge together": joined.alone.together.estimate.score(),

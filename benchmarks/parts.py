@@ -24,6 +24,8 @@ GENERATED = [
     "coverage.within_donors",
     "coverage.of_the_jackknife",
     "outcomes.coverage",
+    "signatures.thresholds",
+    "signatures.decoys",
     "refusals.simulated",
 ]
 PUBLIC = [  # These read the public data sets.
@@ -56,6 +58,7 @@ PUBLIC = [  # These read the public data sets.
     "outcomes.cost",
     "outcomes.many_cells",
     "outcomes.assays",
+    "signatures.panels",
     "cohorts",
     "cohorts.batches_and_novel_classes",
     "clusters",

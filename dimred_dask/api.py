@@ -201,7 +201,8 @@ def _folder_of(result: Any) -> UPath:
     if not hasattr(result, "folder"):
         raise InputError(f"This takes results of search, or paths, not a {type(result).__name__}.")
     stored = result.folder / "summary.json"
-    if stored.exists() and stored.read_text("utf-8") != json.dumps(result, indent=1):
+    held = json.dumps(result, sort_keys=True)
+    if stored.exists() and json.dumps(json.loads(stored.read_bytes()), sort_keys=True) != held:
         raise InputError(
             f"A later search has replaced this result in {result.folder}. Give each search its own "
             "`out`; or name the folder in earlier/ that holds this one."

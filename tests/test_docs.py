@@ -28,7 +28,9 @@ def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, m
         exec(code)
     for line in "".join(blocks(page, "console")).splitlines():
         command = shlex.split(line)[2:]
-        where = [] if command[0] == "info" else ["--scheduler", scheduler_address, "--no-tracking"]
+        where = ["--scheduler", scheduler_address, "--no-tracking"]
+        if command[0] in ("info", "export"):
+            where = []
         assert main(command + where) == 0
     assert (tmp_path / "labelled.csv").exists()
 

@@ -2,8 +2,8 @@
 
 A decoy is a feature with its own part shuffled among the samples. It keeps the part that it shares
 with other features, since a bystander of a true marker is the likeliest false discovery. The
-elastic net ranks features and decoys together on random halves of the samples. At each frequency, the
-decoys that reach it estimate the false discoveries (Hedou et al., 2024).
+elastic net ranks features and decoys together on random halves of the samples. At each frequency,
+the decoys that reach it estimate the false discoveries (Hedou et al., 2024).
 """
 
 from dataclasses import dataclass

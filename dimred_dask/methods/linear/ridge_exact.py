@@ -100,7 +100,7 @@ def wide_ridges(
     """One pass for the Gram matrices, and one to lift the solutions."""
     roots = np.sqrt(responses.shares(y))[:, None]
     duals: list[np.ndarray] = []
-    chosen: list[float] = []
+    chosen: list[tuple[np.ndarray, float]] = []
     is_slow = Size(*X.shape).product > _SLOW_SECONDS and responses.penalties[0] >= _SAFE_PENALTY
     for gram in X.reduce_columns(partial(_grams, is_slow), weights.T):
         report_progress("ridge regressions", len(duals), len(weights))

@@ -11,6 +11,8 @@ import numpy as np
 from dimred_dask.errors import InputError
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.kernels.totals import reciprocal, row_sums
+from dimred_dask.methods.catalogue import METHODS
+from dimred_dask.methods.controls import CONTROL
 from dimred_dask.methods.core.results import Ranking
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
@@ -24,7 +26,7 @@ from dimred_dask.methods.core.training import stage
 from dimred_dask.steps.lineage import used_columns
 from dimred_dask.steps.preprocessing.thinning import THIN, Thin, tenth_percentile
 from dimred_dask.steps.preprocessing.transforms import Preprocess
-from dimred_dask.steps.protocol import Step
+from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.reductions import Select
 from dimred_dask.steps.responses import taught
 from dimred_dask.steps.samples import Samples
@@ -38,7 +40,8 @@ _RIDGE = 1.0  # of the forward selection, in variances of a feature
 class Panel(Preprocess):
     """After the features that must be there, classes take turns to pick a marker.
 
-    Given a selector, each class picks one, and the selector's ranking fills the rest.
+    Given a selector, each class picks one, and the selector's ranking fills the rest. The random
+    control gets no markers.
     """
 
     def __init__(
@@ -46,7 +49,7 @@ class Panel(Preprocess):
         size: int,
         included: tuple[int, ...],
         preparing: tuple[str, ...],
-        selector: Step | None,
+        selector: Reducer | None,
     ) -> None:
         super().__init__(f"{PANEL}:{size}")
         self.count = size
@@ -71,8 +74,9 @@ class Panel(Preprocess):
         if self.selector is not None:
             ranking = self.selector.fit(prepared).ranking()
             assert ranking is not None
-            n_classes = len(train.target.present_strata) if train.has_classes else 0
-            markers = np.r_[markers[:n_classes], ranking.columns]
+            serves_classes = train.has_classes and self.selector.method is not METHODS[CONTROL]
+            n_markers = len(train.target.present_strata) if serves_classes else 0
+            markers = np.r_[markers[:n_markers], ranking.columns]
         order = np.array(
             list(dict.fromkeys([*self.included, *columns[markers].tolist()])), dtype=int
         )
