@@ -14,7 +14,7 @@ _DESIGN = ("--image-shape", "32x32", "--methods", "lda", "--train-per-class", 2,
 
 def run(tiny: bool) -> Iterator[Row]:
     for name in () if tiny else ("ORL", "Yale"):  # The tests run the network.
-        pixels, _ = _searched(name)
+        pixels, _ = _searched(name, "--preprocess", "unit_rows")
         features, seconds = _searched(name, "--embed", "facebook/dinov2-small")
         detail = f"{features:.1%} against {pixels:.1%}; the command took {seconds:.0f} s of CPU"
         yield Row(

@@ -26,6 +26,7 @@ GENERATED = [
     "outcomes.coverage",
     "signatures.thresholds",
     "signatures.decoys",
+    "faces.coverage",
     "refusals.simulated",
 ]
 PUBLIC = [  # These read the public data sets.
@@ -59,6 +60,10 @@ PUBLIC = [  # These read the public data sets.
     "outcomes.many_cells",
     "outcomes.assays",
     "signatures.panels",
+    "faces.few_pictures",
+    "faces.other_pictures",
+    "faces.unseen",
+    "faces.crowd",
     "cohorts",
     "cohorts.batches_and_novel_classes",
     "clusters",

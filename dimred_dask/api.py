@@ -154,7 +154,9 @@ def export(model: Any, out: Location, *, overwrite: bool = False) -> None:
     commands()["export"].run(settings)
 
 
-def compare(runs: Iterable[Any], *, out: Location = "dimred-comparison") -> "ComparisonResult":
+def compare(
+    runs: Iterable[Any], *, out: Location = "dimred-comparison", against: str | None = None
+) -> "ComparisonResult":
     """Table several searches, methods by data set, with ranks and tests; and write the report.
 
     Parameters
@@ -163,6 +165,8 @@ def compare(runs: Iterable[Any], *, out: Location = "dimred-comparison") -> "Com
         The searches, or their folders.
     out : path
         The folder for the report and the tables.
+    against : str, optional
+        A method against which each other one is tested, in place of all pairs.
 
     Returns
     -------
@@ -172,7 +176,7 @@ def compare(runs: Iterable[Any], *, out: Location = "dimred-comparison") -> "Com
     is_one = is_path(runs) or isinstance(runs, dict)
     folders = [run if is_path(run) else _folder_of(run) for run in ([runs] if is_one else runs)]
     with as_input_error(Comparison):
-        settings = Comparison.model_validate({"runs": folders, "out": out})
+        settings = Comparison.model_validate({"runs": folders, "out": out, "against": against})
     return commands()["compare"].run(settings)
 
 

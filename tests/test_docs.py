@@ -24,7 +24,7 @@ def test_the_walk_throughs_run(page, shared_data, scheduler_address, tmp_path, m
     monkeypatch.chdir(tmp_path)
     for file in (*shared_data.glob("formats/*"), *shared_data.glob("cohorts/[a-z]*")):
         Path(file.name).symlink_to(file)
-    for code in blocks(page, "python") if page == "docs/survival.md" else ():
+    for code in blocks(page, "python") if page in ("docs/survival.md", "docs/faces.md") else ():
         exec(code)
     for line in "".join(blocks(page, "console")).splitlines():
         command = shlex.split(line)[2:]

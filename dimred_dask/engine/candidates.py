@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 from dimred_dask.blocks.layout import SURELY_EXACT_SIDE
@@ -20,11 +21,11 @@ class Candidate:
     params: dict[str, Any]  # likewise
     transforms: tuple[Step, ...]
     classifier: Any  # a step; None for a model without labels
-    clustering: Step | None = None  # stands in for the classifier on test folds
+    stand_in: Step | None = None  # for the classifier, on test folds: k-means, or a matcher
 
     @property
     def scored_steps(self) -> tuple[Step, ...]:
-        last = self.clustering or self.classifier
+        last = self.stand_in or self.classifier
         return self.transforms if last is None else (*self.transforms, last)
 
     @property
@@ -33,7 +34,7 @@ class Candidate:
 
     @cached_property
     def key(self) -> str:
-        steps = (*self.transforms, self.clustering, self.classifier)
+        steps = (*self.transforms, self.stand_in, self.classifier)
         return digest([step.key for step in steps if step is not None])
 
     @property
@@ -51,18 +52,20 @@ class Candidate:
         """Equal for candidates that the same solves serve."""
         return tuple(step.family for step in self.transforms)
 
+    def has_more_to_show(self, *, has_pixels: bool) -> bool:
+        """Whether a report needs its fit. A projection of pixels has basis images."""
+        return any(s.has_more_to_show or (has_pixels and s.may_mix) for s in self.transforms)
+
     def routed(self, routing: Routing, size: Size) -> "Candidate":
         """The same point, with each step's route settled by the size of all samples there."""
-        if (
-            size.short <= SURELY_EXACT_SIDE
-            and size.n_samples <= MOST_EXACT_ROWS
-            and not routing.exact
-        ):
+        n_rows = size.n_samples * prod(step.n_copies for step in self.transforms)
+        is_modest = min(n_rows, size.n_features) <= SURELY_EXACT_SIDE and n_rows <= MOST_EXACT_ROWS
+        if is_modest and not routing.exact:
             return self
         steps = []
         for step in self.transforms:
             steps.append(step.routed(routing, size))
-            size = size.with_features(steps[-1].width(size))
+            size = steps[-1].leaving(size)
         classifier = self.classifier and self.classifier.routed(routing, size)
         return replace(self, transforms=tuple(steps), classifier=classifier)
 
@@ -80,5 +83,5 @@ class Candidate:
         """The size of the data as it reaches each transform, and then the classifier."""
         sizes = [size]
         for step in self.transforms:
-            sizes.append(size.with_features(step.width(sizes[-1])))
+            sizes.append(step.leaving(sizes[-1]))
         return sizes

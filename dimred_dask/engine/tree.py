@@ -25,7 +25,7 @@ class Node:
 
     def through(self, step: Fitted, spent: Spent | None = None) -> "Node":
         test = None if self.test is None else self.test.with_matrix(step.apply(self.test))
-        train = self.train.through([step])
+        train = step.for_training(self.train)
         return Node(train, test, (*self.fitted, step), self.spent | (spent or {}))
 
     @cached_property

@@ -208,6 +208,8 @@ class GridSearch(ClassifierMixin, TransformerMixin, BaseEstimator, auto_wrap_out
         points = list(ParameterGrid(self.param_grid))
         options = ClassifierOptions(n_rows, balanced=not metric.favours_large_classes)
         classifier = classifier_steps(checked_classifier(self.classifier), options)[0]
+        if metric.matches:
+            raise InputError(f"{metric.name} is for search(unseen_classes=True), not GridSearch.")
         clustering = Clustering(0) if metric.clusters else None
         chains = zip(points, steps_at(self.estimator, points), strict=True)
         return [Candidate(_NAME, point, steps, classifier, clustering) for point, steps in chains]

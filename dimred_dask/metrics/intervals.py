@@ -90,6 +90,24 @@ class Jackknife(IntervalRule):
 
 
 @dataclass(frozen=True)
+class JackknifeOfPeople(IntervalRule):
+    """For a share of pairs, which are not independent. Samples make half as many that are."""
+
+    def __call__(self, estimate: Estimate) -> Interval:
+        score = float(np.clip(estimate.score(), 0, 1))
+        half = jackknife_half_width(estimate.jackknife_scores(), INFLATION)
+        least = wilson(score, len(estimate.tested) / 2)
+        low = max(min(score - half, least.low), 0.0)
+        return Interval(score, low, min(max(score + half, least.high), 1.0))
+
+    def described(self, estimate: Estimate, unit: str) -> str:
+        return (
+            "a jackknife over whole classes, with the variance doubled, and no narrower than "
+            "Wilson's on half of the samples"
+        )
+
+
+@dataclass(frozen=True)
 class JackknifeOfLogs(IntervalRule):
     """For a score of squared or absolute errors, whose distance from perfect is skewed.
 

@@ -10,6 +10,7 @@ import numpy as np
 from dimred_dask.metrics.intervals import IntervalRule, Jackknife
 from dimred_dask.metrics.scale import Scale
 from dimred_dask.targets.classes import Classes
+from dimred_dask.targets.people import People
 from dimred_dask.targets.target import Prediction, Target
 
 REGISTERED: dict[str, "Metric"] = {}
@@ -77,6 +78,16 @@ class Metric:
         """Whether it is a share of samples, as accuracy is, and so reads as a percentage."""
         return self.target is Classes and self.bounds == (0, 1) and self.greater_is_better
 
+    @property
+    def matches(self) -> bool:
+        """Whether a matcher of pairs takes the classifier's place."""
+        return self.target is People
+
+    @property
+    def judges_a_classifier(self) -> bool:
+        """Or else it judges the reduction itself, and two folds' predictions never compare."""
+        return not (self.clusters or self.matches)
+
     def chance(self, target: Target) -> float:
         """The score to expect of predictions that know nothing of the features."""
         return self.chance_rule(self, target)
@@ -93,7 +104,7 @@ class Metric:
         if isinstance(target, Classes) and target.positive is not None:
             positive = f" for {target.names[target.positive]!r}"
         title = self.title.replace("{positive}", positive)
-        return Scale(title, self.greater_is_better, self.is_share, self.has_units)
+        return Scale(title, self.greater_is_better, self.is_share or self.matches, self.has_units)
 
 
 def register(metric: Metric) -> Metric:

@@ -12,6 +12,7 @@ from dimred_dask.model.novelty import Novelty
 from dimred_dask.model.shift.check import ShiftCheck
 from dimred_dask.steps.predictors.calibration import AnyCalibration
 from dimred_dask.steps.predictors.classifier import Labeller
+from dimred_dask.steps.predictors.matching import MatchThresholds
 from dimred_dask.steps.protocol import Fitted, RankedFeatures
 
 
@@ -53,6 +54,7 @@ class FittedChain:
     _missing_values: list[str] = field(default_factory=list)  # the codes that training read so
     _shift: ShiftCheck = field(default_factory=ShiftCheck)
     _novelty: Novelty | None = None
+    _match_thresholds: MatchThresholds | None = None
 
 
 def feature_table(model: FittedChain) -> pd.DataFrame:

@@ -21,6 +21,7 @@ from dimred_dask.model.shift.profile import FeatureRanges, Profile, Usual
 from dimred_dask.steps.predictors import classifiers
 from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.predictors.intervals import PredictionInterval, RiskCalibration
+from dimred_dask.steps.predictors.matching import MatchThresholds
 from dimred_dask.steps.protocol import FITTED_KINDS, Fitted, RankedFeatures
 from dimred_dask.storage.arrays import open_whole
 from dimred_dask.storage.manifests import manifest_of, mark, require
@@ -32,7 +33,10 @@ _CONTENT = "model.json"
 _ARRAYS = "arrays.zarr"
 _ESTIMATORS = "estimators"
 # Each part's name in the file, and the attribute that holds it.
-_PARTS = {name: f"_{name}" for name in ("classifier", "extent", "ranked", "calibration", "network")}
+_PARTS = {
+    name: f"_{name}"
+    for name in ("classifier", "extent", "ranked", "calibration", "network", "match_thresholds")
+}
 _SHIFT = {
     "profile": "profile",
     "watch": "used_ranges",
@@ -60,6 +64,7 @@ _RECORDS = {
     "landmarks": ClassCentroids,
     "strangeness": Nonconformity,
     "network": Network,
+    "match_thresholds": MatchThresholds,
 }
 
 

@@ -20,6 +20,7 @@ from dimred_dask.steps.covariates import WithCovariates
 from dimred_dask.steps.lineage import needed_columns
 from dimred_dask.steps.predictors.calibration import Calibration
 from dimred_dask.steps.predictors.intervals import PredictionInterval, RiskCalibration
+from dimred_dask.steps.preprocessing.pictures import AUGMENT, ILLUMINATION
 from dimred_dask.steps.preprocessing.scopes import OnAssay
 from dimred_dask.steps.preprocessing.transforms import Impute
 from dimred_dask.targets.survival import survival_column
@@ -37,6 +38,7 @@ _WORDING = {
     LEVEL: "1 or 0",
 }
 _OBSTACLES = {
+    ILLUMINATION: "filters each picture. Give --preprocess unit_rows",
     "thin": "thins the counts at random. Give --allow depth, if library size is no confounder",
     "correct_batches": "corrects each new batch by that batch's own samples. Leave that step out",
 }
@@ -155,6 +157,8 @@ def _feature_blocks(model: FittedChain, part: LinearPart) -> list[Block]:
     for step in model._steps[: part.n_early]:
         if (kept := step.kept_columns()) is not None:
             alive = alive[kept]
+            continue
+        if step.kind == AUGMENT:
             continue
         columns = alive[step.columns] if isinstance(step, OnAssay) else alive
         step = step.step if isinstance(step, OnAssay) else step

@@ -15,6 +15,7 @@ from dimred_dask.engine.folds import Fold, Nest
 from dimred_dask.engine.tasks import Pending
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
+from dimred_dask.metrics.verification import has_both_kinds_of_pair
 from dimred_dask.model.labelling import calibrated_predictions, signs
 from dimred_dask.model.model import Model
 from dimred_dask.model.novelty import ClassCentroids, Nonconformity, Novelty
@@ -25,10 +26,12 @@ from dimred_dask.model.shift.overlap import Seen
 from dimred_dask.model.shift.profile import FeatureRanges, Profile, deviations_of, skewness
 from dimred_dask.model.training import LastFits
 from dimred_dask.steps.lineage import n_unmixed, needed_columns, used_columns
+from dimred_dask.steps.predictors.matching import MatchThresholds
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
 from dimred_dask.steps.preprocessing.transforms import Asinh, Impute
 from dimred_dask.steps.protocol import Fitted
 from dimred_dask.steps.samples import Samples
+from dimred_dask.targets.people import People
 
 T = TypeVar("T")
 
@@ -64,9 +67,31 @@ def with_training_profile(model: Model, fits: LastFits, nest: Nest, candidate: C
     return replace(model, _shift=shift, _novelty=novelty)
 
 
+def match_thresholds(fits: LastFits, nest: Nest, candidate: Candidate) -> MatchThresholds | None:
+    """From the impostor pairs of the inner folds, whose people their fits had not seen."""
+    engine = fits.engine
+    target = engine.samples.target
+    folds = [fold for fold in nest.inner if has_both_kinds_of_pair(target.take(fold.test))]
+    for fold in folds:
+        fits.start(fold, [candidate], urgent=True)
+    twins = [(fits.model(fold, candidate), fold) for fold in folds]
+    found = [
+        _started(engine, partial(_held_out_thresholds, twin, fold))
+        for twin, fold in twins
+        if isinstance(twin, Model)
+    ]
+    if not found:
+        return None
+    return MatchThresholds(np.mean([each.result().similarities for each in found], axis=0))
+
+
+def _held_out_thresholds(twin: Model, fold: Fold, samples: Samples) -> MatchThresholds:
+    return MatchThresholds.of(twin._extent.centre, samples.take(fold.test).through(twin._steps))
+
+
 def novelty_folds(nest: Nest, samples: Samples) -> list[Fold]:
     """The first inner folds, until they hold out enough samples to tell what is novel."""
-    if samples.pools or not samples.has_classes:
+    if samples.pools or not samples.has_classes or isinstance(samples.target, People):
         return []
     n_tested = np.cumsum([len(fold.test) for fold in nest.inner])
     return nest.inner[: np.searchsorted(n_tested, _ENOUGH_HELD_OUT) + 1]

@@ -204,11 +204,11 @@ def _model(
     classifier: Labeller | None,
 ) -> Model:
     gallery = stratified_sample(
-        train.target.strata, classifier_options.max_gallery, classifier_options.seed
+        node.train.target.strata, classifier_options.max_gallery, classifier_options.seed
     )
     diagnostics = _diagnostics((*node.fitted, *filter(None, [classifier])), train)
     diagnostics["classifier"] = classifier and candidate.classifier.name
-    n_labelled = np.count_nonzero(train.target.known)
+    n_labelled = np.count_nonzero(node.train.target.known)
     is_sampled = len(gallery) < n_labelled and not getattr(candidate.classifier, "iterates", False)
     if classifier and is_sampled:
         diagnostics["notes"].append(

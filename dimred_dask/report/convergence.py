@@ -14,7 +14,7 @@ def convergence(diagnostics: dict[str, dict[str, Any]]) -> Drawn | None:
     curves = {}
     for name, found in diagnostics.items():
         for measure, values in sorted(found.get("history", {}).items()):
-            if measure in ("residual", "change"):
+            if measure in ("residual", "change") or len(found["history"]) == 1:
                 ending = "" if found["converged"] else ", stopped early"
                 curves[f"{short(name)}: {measure}{ending}"] = values
     if not curves:

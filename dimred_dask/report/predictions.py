@@ -8,23 +8,31 @@ from dimred_dask.report import outcome_figures, score_figures
 from dimred_dask.report.canvas import Picture
 from dimred_dask.report.tables import confused_pairs, largest_errors, mistake_rows
 from dimred_dask.report.threshold_figures import threshold_figures
+from dimred_dask.report.verification import cmc_curves, det_curves
 from dimred_dask.report.views import Views
 from dimred_dask.report.wording import Summary, class_rows, class_titles, outcome_text
 
 # The numeric columns of their table.
-PREDICTION_NUMBERS = "repeat|fold|confidence|probability_.*|(predicted|label)_probability"
+PREDICTION_NUMBERS = "repeat|fold|confidence|rank1|probability_.*|(predicted|label)_probability"
 
 
-MAIN_FIGURES = {
+_MAIN_FIGURES = {
     "classes": ("confusion", "Confusion matrix"),
     "continuous": ("predicted", "Predicted against observed"),
     "survival": ("survival", "Kaplan-Meier curves"),
 }
 
 
+def main_figure(summary: Summary) -> tuple[str, str]:
+    """Its name and title."""
+    return ("det", "DET curves") if summary["verification"] else _MAIN_FIGURES[summary["outcome"]]
+
+
 def prediction_figures(summary: Summary, predictions: pd.DataFrame) -> dict[str, Picture | None]:
     scored = _scored(predictions)
     batches = {"batches": score_figures.by_part(summary, "batch", summary["by_batch"])}
+    if summary["verification"]:
+        return batches | {"det": det_curves(summary), "cmc": cmc_curves(summary)}
     if summary["outcome"] == "continuous":
         scored = _numbers(scored)
         return batches | {
@@ -59,7 +67,7 @@ def prediction_values(
     }
     if summary["outcome"] == "continuous":
         return shared | {"mistakes": largest_errors(_numbers(scored))}
-    if summary["outcome"] == "survival":
+    if summary["outcome"] == "survival" or summary["verification"]:
         return shared
     return shared | {
         "pairs": confused_pairs(pictures["confusion"].numbers),

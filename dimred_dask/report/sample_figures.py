@@ -113,6 +113,33 @@ def pixel_maps(views: Views, ranks: dict[str, np.ndarray]) -> Drawn | None:
     )
 
 
+@picture
+def basis_images(views: Views) -> Drawn | None:
+    """A row for each projection, with its first directions as pictures."""
+    bases = {name: found["basis"] for name, found in views.diagnostics.items() if "basis" in found}
+    if views.image_shape is None or not bases:
+        return None
+    tall, wide = views.image_shape
+    names = distinct(bases)
+    count = max(map(len, bases.values()))
+    gap = max(1, wide // 16)
+    sheet = np.full((len(bases) * (tall + gap), count * (wide + gap)), np.nan)
+    numbers = {}
+    for row, (name, basis) in enumerate(bases.items()):
+        for column, weights in enumerate(basis):
+            image = np.reshape(weights, (tall, wide), order=views.image_order)
+            sheet[row * (tall + gap) :, column * (wide + gap) :][:tall, :wide] = image
+            numbers[f"{name} {column + 1}"] = image.ravel()
+    across = min(WIDTH - room(names) - 0.2, 0.9 * count)
+    figure, axes = single(across * len(sheet) / sheet.shape[1], left=room(names), below=0.05)
+    axes.imshow(sheet, "gray", interpolation="none")
+    axes.set_yticks(np.arange(len(names)) * (tall + gap) + tall / 2, names)
+    axes.set(xticks=[], frame_on=False, anchor="W")
+    axes.tick_params(length=0)
+    places = dict(zip(("row", "column"), np.indices((tall, wide)).reshape(2, -1) + 1, strict=True))
+    return figure, pd.DataFrame(places | numbers)
+
+
 def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:
     classes = in_natural_order(set(labels))
     return classes, pd.Index(classes).get_indexer(pd.Index(labels))

@@ -8,6 +8,7 @@ from dimred_dask.report.digest import Rows
 
 Summary = dict[str, Any]
 
+WHOLE_SEARCH = "whole search"
 _MOST_LISTED = 8
 _BARE_HEADINGS = ("none", "label", "class", "y", "gnd", "target", "given label")
 _BARE_CLASSES = ("-1", "0", "1", "2", "true", "false", "yes", "no")
@@ -33,6 +34,10 @@ def settings_text(params: dict[str, Any] | None) -> str:
 
 def confidence_interval_text(summary: Summary) -> str:
     return f"The 95% confidence interval is {scale_of(summary).span(summary['estimate'])}"
+
+
+def share_with_span(figure: dict[str, float]) -> str:
+    return f"{figure['score']:.1%} ({PERCENT.span(figure)})"
 
 
 def chance_text(summary: Summary) -> str:
@@ -113,7 +118,7 @@ def _operating_point(summary: Summary) -> list[str]:
 
     def share(name: str) -> str:
         figure = point[name]
-        return f"{figure['score']:.1%} ({PERCENT.span(figure)})" if figure else "undefined"
+        return share_with_span(figure) if figure else "undefined"
 
     where = ""
     if point["threshold"] is not None:
@@ -142,6 +147,8 @@ def class_titles(summary: Summary) -> dict[str, str]:
 
 def unit_text(summary: Summary) -> str:
     """What the score counts."""
+    if summary["verification"]:
+        return "people" if summary["design"]["images"] or summary["network"] else "classes"
     return "groups" if summary["score_by"] == "group" else "samples"
 
 
@@ -171,6 +178,6 @@ def class_rows(summary: Summary) -> Rows:
         row = {"class": name}
         for key, heading in headings.items():
             figure = summary["by_class"][name][key]
-            row[heading] = f"{figure['score']:.1%} ({PERCENT.span(figure)})" if figure else ""
+            row[heading] = share_with_span(figure) if figure else ""
         rows.append(row)
     return rows

@@ -15,7 +15,8 @@ from upath import UPath
 from dimred_dask.errors import InputError, unknown
 from dimred_dask.storage.paths import Location, is_sample, locate
 
-PATH_FIELDS = {"data", "data_dir", "embed", "labels", "memberships", "model", "out", "work"}
+_INPUT_FIELDS = ("data", "labels", "memberships", "model", "gallery")
+PATH_FIELDS = {*_INPUT_FIELDS, "data_dir", "embed", "out", "work"}
 
 
 class Settings(BaseModel):
@@ -59,7 +60,7 @@ class Settings(BaseModel):
 
     def _inputs(self) -> list[str]:
         """The files that the command reads."""
-        paths = [getattr(self, name, None) for name in ("data", "labels", "memberships", "model")]
+        paths = [getattr(self, name, None) for name in _INPUT_FIELDS]
         return [path for path in paths if path is not None and not is_sample(path)]
 
 

@@ -54,8 +54,10 @@ def _written_scoring(scoring: Any) -> str:
     return scoring if isinstance(scoring, str) else scorer_name(scoring)
 
 
-def scoring_description(*, clusters: bool) -> str:
-    names = sorted(name for name, metric in metrics().items() if clusters or not metric.clusters)
+def scoring_description(*, of_a_search: bool) -> str:
+    names = sorted(
+        n for n, metric in metrics().items() if of_a_search or metric.judges_a_classifier
+    )
     return (
         f"The score: {', '.join(names)}, or any scikit-learn scorer. By default balanced_accuracy, "
         "r2 or c_index, as suits the outcome."

@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from dimred_dask.settings.base import Settings
-from dimred_dask.settings.fields import Flag, OutFolder, PathText
+from dimred_dask.settings.fields import Flag, OutFolder, PathText, Word
 from dimred_dask.settings.job import Job
 
 
@@ -38,3 +38,6 @@ class Comparison(Settings):
         min_length=1, description="Folders that search wrote."
     )
     out: OutFolder = Field(description="The folder for the tables.")
+    against: Annotated[str | None, Word, Flag("METHOD")] = Field(
+        default=None, description="Test each other method against this one, and no other pair."
+    )

@@ -1,8 +1,8 @@
 """The settings of the commands that take new samples through a saved model."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.scorers import metric_for
@@ -73,6 +73,24 @@ class Application(ModelUse):
     explain: int | None = Field(
         default=None, ge=1, le=100, description="Add each sample's so many largest contributions."
     )
+    gallery: Annotated[PathText | None, Flag("DATA")] = Field(
+        default=None, description="Name each sample after the nearest of these labelled ones."
+    )
+    threshold: Annotated[float | None, Flag("COSINE")] = Field(
+        default=None,
+        ge=-1,
+        le=1,
+        description="A match in the gallery needs more than this; by default the model's own.",
+    )
+
+    @model_validator(mode="after")
+    def _consistent_gallery(self) -> Self:
+        if self.threshold is not None and not self.gallery:
+            raise InputError("--threshold is for a match in a gallery. Give --gallery too.")
+        for name in ("reject", "prevalence", "horizon", "explain") if self.gallery else ():
+            if getattr(self, name):
+                raise InputError(f"--{name} does not go with --gallery. Keep one.")
+        return self
 
 
 class Export(Settings):
@@ -86,7 +104,7 @@ class Export(Settings):
 
 
 def _of_a_classifier(scoring: Any) -> Any:
-    if metric_for(scoring).clusters:
+    if not metric_for(scoring).judges_a_classifier:
         raise InputError(f"{scoring} judges a reduction in a search, and no saved model's labels.")
     return scoring
 
@@ -96,7 +114,7 @@ class Evaluation(ModelUse):
 
     out: OutFolder = Field(description="The folder for the report and its tables.")
     scoring: Annotated[Scoring, AfterValidator(_of_a_classifier)] | None = Field(
-        default=None, description=scoring_description(clusters=False)
+        default=None, description=scoring_description(of_a_search=False)
     )
 
 

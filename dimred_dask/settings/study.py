@@ -16,7 +16,8 @@ from pydantic import (
 
 from dimred_dask.errors import InputError
 from dimred_dask.metrics.metric import Metric
-from dimred_dask.metrics.scorers import metric_of_outcome
+from dimred_dask.metrics.scorers import metric_for, metric_of_outcome
+from dimred_dask.metrics.verification import EER
 from dimred_dask.settings.base import PATH_FIELDS, anchored_paths, as_input_error
 from dimred_dask.settings.fields import (
     Allowances,
@@ -38,6 +39,11 @@ from dimred_dask.settings.reading import COVARIATE, Column, ReadOptions
 from dimred_dask.settings.study_file import read_toml, toml_text
 from dimred_dask.settings.validation import Validation
 from dimred_dask.storage.paths import Location, locate
+
+_FOR_KNOWN_CLASSES = (
+    "train_per_class", "permutations", "learning_curve", "fdr", "covariates", "prevalence",
+    "positive", "sensitivity", "specificity", "calibrate", "incumbent", "memberships",
+)  # fmt: skip
 
 
 def _method_name(name: str) -> str:
@@ -120,7 +126,8 @@ class Training(Job):
         default=None,
         description="auto, which is the default; none; or steps in order, among impute, thin:N, "
         "drop_rare, log1p, log_cpm, asinh, correct_batches, top_variance:N, top_fisher:N, "
-        "standardize, unit_rows and balance_assays. STEP@NAME is for one of several matrices.",
+        "standardize, illumination, augment, unit_rows and balance_assays. STEP@NAME is for one of "
+        "several matrices.",
     )
     max_gallery: int = Field(
         default=20_000,
@@ -231,7 +238,7 @@ class Study(Training):
     grid: Annotated[Literal["quick", "paper"], Word] = Field(
         default="quick", description="The grid of a method that names no parameters."
     )
-    scoring: Scoring | None = Field(default=None, description=scoring_description(clusters=True))
+    scoring: Scoring | None = Field(default=None, description=scoring_description(of_a_search=True))
     classifiers: Classifiers | None = Field(
         default=None,
         description="Names such as linear and knn, FILE.py:CLASS, or tables; each is tried at each "
@@ -299,9 +306,22 @@ class Study(Training):
     def _written_classifiers(self, classifiers: list[Any] | None) -> list[Any] | None:
         return classifiers and _method_tables().written_down(classifiers)
 
+    @model_validator(mode="after")
+    def _consistent_verification(self) -> Self:
+        is_unseen = self.validation.unseen_classes
+        if self.scoring and metric_for(self.scoring).matches != is_unseen:
+            raise InputError("--unseen-classes and the scores eer and rank1 need each other.")
+        given = dict(self) | dict(self.validation)
+        for name in _FOR_KNOWN_CLASSES if is_unseen else ():
+            if given[name]:
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} does not go with --unseen-classes. Keep one.")
+        return self
+
     @property
     def _metric(self) -> Metric:
-        return metric_of_outcome(self.scoring, self.outcome or "classes")
+        usual = EER.name if self.validation.unseen_classes else None
+        return metric_of_outcome(self.scoring or usual, self.outcome or "classes")
 
     def _other_roles(self) -> dict[str, Column]:
         column = self.validation.test_condition[0]

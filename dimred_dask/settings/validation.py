@@ -45,6 +45,11 @@ class Validation(Settings):
         description="This many of each class train and the rest test, drawn afresh in each repeat.",
     )
 
+    unseen_classes: bool = Field(
+        default=False,
+        description="Verification: learn on some people, and match the samples of others.",
+    )
+
     @model_validator(mode="after")
     def _one_design(self) -> Self:
         if len(named := self.single_splits) > 1:

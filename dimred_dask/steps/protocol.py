@@ -1,7 +1,7 @@
 """What the engine knows of a step, and of a step once fitted."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
@@ -64,6 +64,10 @@ class Fitted:
     def apply(self, rows: Samples) -> Matrix:
         """Transform any samples, as every step but the last does."""
         raise NotImplementedError
+
+    def for_training(self, train: Samples) -> Samples:
+        """What the next step learns from."""
+        return train.through([self])
 
     def predict(self, rows: Samples) -> Prediction:
         """Label any samples, as the last step does."""
@@ -154,6 +158,18 @@ class Step:
     def needs_raw_values(self) -> bool:
         """Whether it comes before the view of sparse data is worth packing."""
         return False
+
+    @property
+    def n_copies(self) -> int:
+        """How many rows later steps learn from, for each of its own training rows."""
+        return 1
+
+    def leaving(self, size: Size) -> Size:
+        """The size of its output in training, for planning."""
+        size = size.with_features(self.width(size))
+        return (
+            size if self.n_copies == 1 else replace(size, n_samples=self.n_copies * size.n_samples)
+        )
 
     def width(self, size: Size) -> int:
         """How many columns its output has, for planning."""

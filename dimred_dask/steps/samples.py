@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Protocol, Self
+from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
@@ -34,7 +34,15 @@ class Transform(Protocol):
     def kept_columns(self) -> np.ndarray | None: ...
 
 
-_SPLIT_ROLES = ("group", "fold", "test")  # These decide the folds, and no step reads them.
+_SPLIT_ROLES = ("group", "fold", "test", "is_copy")  # These decide the folds; no step reads them.
+
+
+class PixelGrid(NamedTuple):
+    """How a row is a picture."""
+
+    height: int
+    width: int
+    order: Literal["C", "F"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +69,7 @@ class Samples(TrainingSet):
     edition: Edition | None = None  # of the matrix, if another process could replace it
     pools: bool = False  # whether each group gets one prediction
     assays: Assays | None = None  # until a step mixes the columns
+    pixel_grid: PixelGrid | None = None  # likewise
 
     @property
     def has_outcome(self) -> bool:
@@ -75,7 +84,10 @@ class Samples(TrainingSet):
         """By default any labels are classes."""
         columns = {} if data.groups is None else {"group": pd.factorize(data.groups)[0]}
         target = _target_of(data) if target is None else target
-        return cls(as_matrix(data.X), target, columns=columns, assays=_assays_of(data))
+        grid = None if data.image_shape is None else PixelGrid(*data.image_shape, data.image_order)
+        return cls(
+            as_matrix(data.X), target, columns=columns, assays=_assays_of(data), pixel_grid=grid
+        )
 
     @property
     def groups(self) -> np.ndarray | None:
@@ -88,6 +100,8 @@ class Samples(TrainingSet):
         seen = {role: digest(v) for role, v in self.columns.items() if role not in _SPLIT_ROLES}
         if self.assays is not None:
             seen["assays"] = digest(self.assays.names, self.assays.codes)
+        if self.pixel_grid is not None:
+            seen["pixels"] = repr(self.pixel_grid)
         return digest(self.fingerprint, self.shape, *self.target.content, seen, self.corruption)
 
     @property

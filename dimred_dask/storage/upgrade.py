@@ -33,6 +33,7 @@ _OF_CLASSES: Content = {
     "score_by": "sample",
     "operating_point": None,
     "calibration": None,
+    "verification": None,
 }
 _OF_SOME_RUNS = (
     "by_assay",
@@ -42,6 +43,7 @@ _OF_SOME_RUNS = (
     "stability",
     "stable",
     "learning_curve",
+    "by_dimension",
 )
 _TITLES_OF_SCORES = {
     "balanced_accuracy": "balanced accuracy",
@@ -94,6 +96,7 @@ def upgraded_model(content: Content, version: int) -> Content:
         "outcome": "classes" if content["classes"] else None,
         "event_value": None,
         "symbols": None,
+        "match_thresholds": None,
     } | content
 
 
@@ -139,7 +142,9 @@ def upgraded_evaluation(summary: Content) -> Content:
 
 
 def upgraded_comparison(summary: Content) -> Content:
-    return summary if summary["format"] > 1 else summary | {"scale": _scale_of(summary["scoring"])}
+    scale = summary["scale"] if summary["format"] > 1 else _scale_of(summary["scoring"])
+    columns = [{"scale": scale} | column for column in summary["columns"]]
+    return {"against": None} | summary | {"scale": scale, "columns": columns}
 
 
 def upgraded_exploration(summary: Content) -> Content:

@@ -95,7 +95,7 @@ def _deeper_cause(samples: Samples, rows: np.ndarray, least: int) -> str | None:
         return (
             "Each class lies within one group, as when the label is the same as the group, so a "
             "held-out group's class is never seen in training. Leave out --group-column, or name "
-            "a finer one."
+            "a finer one; or to match people that training never saw, give --unseen-classes."
         )
     if n_groups < least:
         return (

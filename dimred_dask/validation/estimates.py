@@ -144,7 +144,7 @@ class HeldOutScore:
             by_class = self.metric.weighs_classes_equally
             count = effective_count(self.samples, self.tested_rows, by_class)
             half = 1 - 0.05 ** (1 / count)
-            if not self.metric.is_share:
+            if not self.metric.scale().is_percentage:
                 half *= count * self.cost_of_an_error()
         reach = self.bounds[1] - self.bounds[0]
         return Interval(gap, float(max(gap - half, -reach)), float(min(gap + half, reach)))

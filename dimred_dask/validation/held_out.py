@@ -66,6 +66,11 @@ def pools(metric: Metric, target: Target, folds: list[Fold]) -> bool:
     undefined = [fold for fold in folds if not metric.defined_on(target.take(fold.test))]
     if not undefined:
         return metric.pools_folds
+    if metric.matches:
+        raise InputError(
+            f"{len(undefined):,} of {len(folds):,} test fold(s) lack two classes, or two different "
+            "samples of one class, so there is nothing to match. Use fewer, larger folds."
+        )
     tested = np.concatenate([fold.test for fold in folds if fold.repeat == 0])
     if metric.clusters or not metric.defined_on(target.take(tested)):
         has_one_class = len(target.take(undefined[0].test).present_strata) == 1

@@ -235,7 +235,8 @@ def _require_a_trained_class(samples: Samples, outer: list[Nest]) -> None:
         )
         raise InputError(
             f"The test samples are of the classes {tested}, and their training samples hold none "
-            "of those, so every prediction would be wrong. Put each class on both sides."
+            "of those, so every prediction would be wrong. Put each class on both sides; or to "
+            "match people that training never saw, give --unseen-classes."
         )
 
 

@@ -91,7 +91,7 @@ def test_a_run_of_format_1_and_its_copy_are_one_data_set(tmp_path):
 
 def test_the_tests_equal_their_definitions():
     scores = np.random.default_rng(0).normal(size=(3, 9)) + np.c_[[6, 2, 0]]
-    friedman, *pairs = rank_tests.tests(pd.DataFrame(scores, list("abc")))
+    friedman, *pairs = rank_tests.tests(pd.DataFrame(scores, list("abc")), None)
     ranks = stats.rankdata(scores, axis=0).mean(axis=1)
     assert friedman["p_value"] == pytest.approx(stats.chi2.sf(9 * ((ranks - 2) ** 2).sum(), 2))
     for pair in pairs:
@@ -100,7 +100,12 @@ def test_the_tests_equal_their_definitions():
         by_chance = np.abs(np.array(list(product([-1, 1], repeat=9))) @ sizes)
         assert pair["p_value"] == pytest.approx(np.mean(by_chance >= abs(np.sign(gaps) @ sizes)))
     assert_allclose(rank_tests.holm(np.array([0.04, 0.01, 0.03, 0.6])), [0.09, 0.04, 0.09, 0.6])
-    summary = {"mean_ranks": {"a": 1, "b": 2.2, "c": 2.8}, "n_sets": 9, "sets_needed": 7}
+    summary = {
+        "mean_ranks": {"a": 1, "b": 2.2, "c": 2.8},
+        "n_sets": 9,
+        "sets_needed": 7,
+        "against": None,
+    }
     assert "a beats 'b', 'c'." in verdict_sentences(summary | {"tests": pairs})[1]
 
 
@@ -108,14 +113,16 @@ def test_the_tests_equal_their_definitions():
 def test_so_many_sets_are_just_enough(n_methods):
     def passes(n_sets):
         scores = pd.DataFrame(np.outer(range(n_methods), range(1, n_sets + 1)))
-        return rank_tests.tests(scores)[-1]["p_holm"] < 0.05
+        return rank_tests.tests(scores, None)[-1]["p_holm"] < 0.05
 
-    needed = rank_tests.sets_needed(n_methods)
+    needed = rank_tests.sets_needed(n_methods * (n_methods - 1) // 2)
     assert (passes(needed - 1), passes(needed)) == (False, True)
 
 
 def test_methods_that_always_tie_do_not_differ():
-    assert {test["p_value"] for test in rank_tests.tests(pd.DataFrame(np.ones((3, 8))))} == {1}
+    assert {test["p_value"] for test in rank_tests.tests(pd.DataFrame(np.ones((3, 8))), None)} == {
+        1
+    }
 
 
 def test_shared_work_counts_once_in_the_time_of_each_fit(monkeypatch):

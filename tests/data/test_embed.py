@@ -79,8 +79,10 @@ def test_a_real_network_on_a_cluster_labels_new_faces(
     prepare, model = processor.from_pretrained(DINO), transformers.AutoModel.from_pretrained(DINO)
     picture = Image.open(f"old/{stored.sample_ids[7]}").convert("RGB")
     with torch.no_grad():
-        theirs = model(**prepare(picture, return_tensors="pt")).pooler_output[0]
-    assert_allclose(stored.X[7], theirs, atol=1e-3)
+        theirs = model(**prepare(picture, return_tensors="pt")).last_hidden_state[0, 1:]
+    assert_allclose(stored.X[7], theirs.mean(axis=0), atol=1e-3)
+    pinned = read("new", embed=f"{DINO}@{network['revision']}").origin.network
+    assert (pinned.name, pinned.revision) == (DINO, network["revision"])
 
 
 def test_colour_is_kept_and_each_picture_is_embedded_once(tiny, colours, tmp_path, monkeypatch):
@@ -157,3 +159,54 @@ def test_onnx_weights_are_run_after_the_networks_preprocessing(tiny, colours, tm
     onnx.save(onnx.parser.parse_model(graph), folder / "model.onnx")
     red = read(colours / "red", embed=folder).X
     assert_allclose(red.mean(axis=0), np.array([200, 50, 50]) / 127.5 - 1, atol=0.02)
+
+
+VISION = {"num_hidden_layers": 1, "num_attention_heads": 2, "image_size": 16, "patch_size": 4}
+SIZES = {"hidden_size": 16, "intermediate_size": 16}
+
+
+def saved(model, tiny, folder):
+    model.eval().save_pretrained(folder)
+    shutil.copy(tiny / "preprocessor_config.json", folder)
+    return folder
+
+
+@pytest.mark.parametrize("kind", ["ViT", "ViTMAE", "IJepa", "CLIP", "CLIPVision"])
+def test_each_kind_is_pooled_by_its_own_rule(transformers, tiny, tmp_path, kind):
+    import torch
+
+    pixels = np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8)
+    Image.fromarray(pixels).save(tmp_path / "one.png")
+    given = torch.as_tensor(pixels / 127.5 - 1, dtype=torch.float32).permute(2, 0, 1)[None]
+    settings = VISION | SIZES
+    if kind == "CLIP":
+        text = SIZES | {"num_hidden_layers": 1, "num_attention_heads": 2}
+        settings = {"vision_config": settings, "text_config": text, "projection_dim": 5}
+    name = "CLIPVisionModelWithProjection" if kind == "CLIPVision" else f"{kind}Model"
+    model = getattr(transformers, name)(getattr(transformers, f"{kind}Config")(**settings))
+    data = read(tmp_path / "one.png", embed=saved(model, tiny, tmp_path / "net"))
+    with torch.no_grad():
+        if kind.startswith("CLIP"):
+            expected = model.visual_projection(model.vision_model(given).pooler_output)
+        else:
+            model.config.mask_ratio = 0.0
+            expected = model(given).last_hidden_state[:, -16:].mean(axis=1)
+    assert_allclose(data.X, expected, atol=1e-4)
+    assert data.origin.network.pooling == ("projection" if "CLIP" in kind else "patch mean")
+
+
+def test_a_stored_network_keeps_its_pooler_unless_that_is_random(transformers, tiny, tmp_path):
+    import torch
+
+    def as_stored(model, name):
+        found = networks.Network.find(str(saved(model, tiny, tmp_path / name)), download=False)
+        return networks.Network(found.name, None, found.fingerprint).find_again(None)
+
+    white = [Image.new("RGB", (16, 16), "white")]
+    model = transformers.ViTModel(transformers.ViTConfig(**VISION | SIZES))
+    features = as_stored(model, "vit").features(white, download=False)
+    with torch.no_grad():
+        assert_allclose(features, model(torch.ones(1, 3, 16, 16)).pooler_output, atol=1e-5)
+    masked = transformers.ViTMAEModel(transformers.ViTMAEConfig(**VISION | SIZES))
+    with pytest.raises(InputError, match="two different answers"):
+        as_stored(masked, "mae").features(white, download=False)

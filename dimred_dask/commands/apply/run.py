@@ -1,12 +1,14 @@
 """Label and reduce new samples with a saved model."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.scratch import Temporary, workspace
+from dimred_dask.commands.apply.gallery import named_after_gallery
 from dimred_dask.commands.apply.result import Applied
 from dimred_dask.commands.base import StepRunner, directly
 from dimred_dask.commands.common.new_samples import read_cohort
@@ -50,11 +52,17 @@ def _apply(settings: Application) -> Applied:
     with Temporary(out.parent) as scratch, workspace(scratch):
         data, cohort = read_cohort(model, given, settings, scratch, notes)
         labelling: Labelling | Estimates | None = None
-        if model._classifier or settings.reject or settings.prevalence or settings.horizon:
+        if settings.gallery:
+            labelling, of_gallery = named_after_gallery(model, cohort, settings, scratch, notes)
+            guard.alarms.extend(of_gallery)
+            model = replace(model, classes=labelling.classes, outcome="classes", positive=None)
+        elif model._classifier or settings.reject or settings.prevalence or settings.horizon:
             labelling = predict_cohort(
                 model, cohort, settings.reject, settings.prevalence, settings.horizon
             )
-            warn_user(notes, *labelling.notes)
+            if model._match_thresholds is not None:
+                warn_user(notes, "These are the classes of training. For others, give --gallery.")
+        warn_user(notes, *(labelling.notes if labelling else ()))
         scores = None
         names_labels = settings.labels is not None or settings.label_column is not None
         truth = true_labels(model, data, settings, given) if labelling and names_labels else None

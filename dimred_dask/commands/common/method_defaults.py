@@ -26,7 +26,7 @@ def usual_classifiers(size: Size, outcome: str | None, *, images: bool) -> list[
         return ["regression"]
     if size.n_samples > _MANY_ROWS:
         return ["linear"]
-    return ["linear", "knn" if images else "prototypes"]
+    return ["linear", "cosine" if images else "prototypes"]
 
 
 def preprocess_for(name: str, asked: list[str] | None, reading: Reading) -> list[str]:

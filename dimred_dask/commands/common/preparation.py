@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from dimred_dask.commands.common.roles import named_columns, require_batches
+from dimred_dask.commands.common.roles import named_columns, require_known_inputs
 from dimred_dask.commands.common.thresholds import with_asked_positive
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.names import some_samples
@@ -35,7 +35,7 @@ from dimred_dask.steps.preprocessing.value_checks import require_usable, scale_n
 from dimred_dask.steps.samples import Assays, Samples
 from dimred_dask.validation.leakage.confounders import across_batches, confounders, working_design
 from dimred_dask.validation.leakage.copies import find_copies
-from dimred_dask.validation.leakage.grouping import Grouping, grouped
+from dimred_dask.validation.leakage.grouping import Grouping, close_copies, grouped
 from dimred_dask.validation.leakage.label_leakage import check_label_leakage, check_outcome_leakage
 from dimred_dask.validation.leakage.library_size import (
     LEAST_FEATURES,
@@ -45,6 +45,7 @@ from dimred_dask.validation.leakage.library_size import (
 )
 from dimred_dask.validation.leakage.quick_model import QuickModel
 from dimred_dask.validation.splits import require_whole_groups, training_side
+from dimred_dask.validation.unseen_classes import as_people
 
 _LEAST_OF_AN_ASSAY = 6  # samples
 _MANY_OF_A_GROUP = 20  # samples
@@ -158,7 +159,7 @@ class Preparation:
     def require_usable(self, chains: Sequence[Sequence[str]]) -> None:
         """Refuse values, or a lack of batches, for which these chains of steps cannot run."""
         for steps in dict.fromkeys(map(tuple, chains)):
-            require_batches(self.samples, list(steps))
+            require_known_inputs(self.samples, list(steps))
             require_usable(self.values, self.samples.matrix, self.data, steps, self.name)
             for assay in {unscoped(step)[1] for step in steps} - {"", *self.parts}:
                 raise unknown("matrix", assay, self.parts)
@@ -187,6 +188,11 @@ class Preparation:
         self.grouping = grouped(self.samples, self.data, validation, copies)
         self.samples = self.grouping.samples
         warn_user(self.notes, *self.grouping.notes)
+
+    def group_by_person(self) -> None:
+        """So that a split keeps each class whole."""
+        copies = find_copies(self.samples, self.values.row_hashes, self.reading.steps)
+        self.samples = as_people(self.samples, close_copies(copies, self.samples.target))
 
     def settle_the_unit(self) -> None:
         """Predict for each group, if that is asked for or if its many samples share a label."""

@@ -15,6 +15,7 @@ from dimred_dask.settings.reading import COVARIATE, NONE
 from dimred_dask.settings.study import Training
 from dimred_dask.steps.covariates import checked_covariate
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES
+from dimred_dask.steps.preprocessing.pictures import FOR_PICTURES, pixel_grid_for
 from dimred_dask.steps.samples import Samples
 
 
@@ -50,8 +51,10 @@ def samples_of(data: Dataset, settings: Job) -> Samples:
     return replace(samples, columns=columns)
 
 
-def require_batches(samples: Samples, steps: list[str]) -> None:
-    """Refuse to correct batches that nobody named."""
+def require_known_inputs(samples: Samples, steps: list[str]) -> None:
+    """Refuse to correct batches that nobody named, or to treat as pictures what are none."""
+    for step in (step for step in steps if step in FOR_PICTURES):
+        pixel_grid_for(samples, step)
     if CORRECT_BATCHES in steps and "batch" not in samples.columns:
         raise InputError(f"{CORRECT_BATCHES} needs to know the batches. Give --batch-column.")
 

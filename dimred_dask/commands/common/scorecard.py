@@ -155,6 +155,7 @@ def _scores(estimate: HeldOutScore, cohort: Cohort) -> dict[str, Any]:
         "outcome": estimate.tested.outcome,
         "score_by": "sample" if cohort.groups is None else "group",
         "operating_point": None,
+        "verification": None,
         "calibration": None,
         "scoring": estimate.metric.name,
         "scale": asdict(estimate.metric.scale(estimate.tested)),

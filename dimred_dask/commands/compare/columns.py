@@ -44,6 +44,10 @@ class RunColumn:
     name: str = ""
 
     @property
+    def is_verification(self) -> bool:
+        return metrics().get(self.scoring, BALANCED_ACCURACY).matches
+
+    @property
     def design(self) -> tuple:
         return self.fingerprint, self.splits, self.corrupt, self.corrupt_in
 
@@ -53,9 +57,10 @@ def columns_of(folders: Sequence[UPath]) -> list[RunColumn]:
     columns: list[RunColumn] = []
     for folder in folders:
         new = read_published(folder, "run", _column)
-        if columns and new.scoring != columns[0].scoring:
+        peer = next((old for old in columns if old.is_verification == new.is_verification), new)
+        if new.scoring != peer.scoring:
             raise InputError(
-                f"{columns[0].runs[0]} is scored by {columns[0].scoring}, and {new.runs[0]} by "
+                f"{peer.runs[0]} is scored by {peer.scoring}, and {new.runs[0]} by "
                 f"{new.scoring}. Run one again with the other's --scoring, which costs few fits."
             )
         for at, old in enumerate(columns):
@@ -133,7 +138,7 @@ def _same_samples(one: RunColumn, other: RunColumn) -> bool:
         return True
     shared = one.labels.keys() & other.labels.keys()
     pairs = {(one.labels[sample], other.labels[sample]) for sample in shared}
-    if metrics().get(one.scoring, BALANCED_ACCURACY).target is not Classes:
+    if not issubclass(metrics().get(one.scoring, BALANCED_ACCURACY).target, Classes):
         return all(label == other_label for label, other_label in pairs)
     # A class that was only renamed is the same class.
     return len(pairs) == len(dict(pairs)) == len({name for _, name in pairs})
@@ -142,13 +147,14 @@ def _same_samples(one: RunColumn, other: RunColumn) -> bool:
 def _place(column: RunColumn) -> tuple:
     how = Corruption.parse(column.corrupt or "noise:0:0")
     corruption = bool(column.corrupt), how.kind, column.corrupt_in or "", how.share, how.amount
-    return column.network or "", *corruption, column.n_train
+    return column.is_verification, column.network or "", *corruption, column.n_train
 
 
 def _with_names(columns: list[RunColumn]) -> list[RunColumn]:
     names = []
     for column in columns:
-        sizes = {other.n_train for other in columns if other.data == column.data}
+        kind = column.data, column.is_verification
+        sizes = {other.n_train for other in columns if (other.data, other.is_verification) == kind}
         size = f"{column.n_train:,} to train" if len(sizes) > 1 else ""
         size = f"{column.train_per_class} a class" if column.train_per_class else size
         names.append(", ".join(filter(None, [column.data, size, *conditions(vars(column))])))
@@ -157,8 +163,10 @@ def _with_names(columns: list[RunColumn]) -> list[RunColumn]:
 
 
 def conditions(column: dict[str, Any]) -> list[str]:
-    """Any network and corruption, in a few words each."""
+    """Any verification, network and corruption, in a few words each."""
     found = []
+    if metrics().get(column["scoring"], BALANCED_ACCURACY).matches:
+        found.append("unseen EER" if column["scoring"] == "eer" else "unseen rank 1")
     if column["network"]:
         found.append(last_part(column["network"]))
     if column["corrupt"]:

@@ -1,10 +1,8 @@
 """A comparison's tables as LaTeX that needs no package."""
 
 from collections.abc import Callable
-from functools import partial
 
 from dimred_dask.commands.compare import wording
-from dimred_dask.metrics.scale import Scale
 from dimred_dask.report.wording import Summary, scale_of
 
 _MOST_COLUMNS = 3  # of a mean, a spread and a dimension each, across an article's page
@@ -23,12 +21,7 @@ def latex_tables(summary: Summary) -> str:
     seconds = "Seconds to fit the chosen setting, as a median over the outer folds."
     return "\n".join(
         [
-            *(
-                _by_column(
-                    summary, part, partial(_score, scale_of(summary)), wording.legend(summary)
-                )
-                for part in parts
-            ),
+            *(_by_column(summary, part, _score, wording.legend(summary)) for part in parts),
             _table(["method", "mean rank"], ranks, " ".join(wording.verdict_sentences(summary))),
             *(_by_column(summary, part, wording.seconds_text, seconds) for part in parts),
         ]
@@ -47,9 +40,10 @@ def _by_column(
     )
 
 
-def _score(scale: Scale, column: Summary, method: str) -> str:
-    mean, spread, width = wording.cell_parts(column, method, scale)
-    means = [wording.cell_parts(column, name, scale)[0] for name in column["cells"]]
+def _score(column: Summary, method: str) -> str:
+    scale = scale_of(column)
+    mean, spread, width = wording.cell_parts(column, method)
+    means = [wording.cell_parts(column, name)[0] for name in column["cells"]]
     if mean and mean == max(filter(None, means), key=lambda text: scale.sign * float(text)):
         mean = rf"\textbf{{{mean}}}"
     return wording.cell_text(mean, spread, width, r"$\pm$")

@@ -1,6 +1,7 @@
 """Do methods differ over several data sets? Ranks, and the tests of Demšar (2006)."""
 
 import math
+from collections.abc import Iterable
 from itertools import combinations
 from typing import Any
 
@@ -15,15 +16,24 @@ def mean_ranks(scores: pd.DataFrame) -> pd.Series:
     return scores.round(12).rank(ascending=False).mean(axis=1).sort_values(kind="stable")
 
 
-def tests(scores: pd.DataFrame) -> list[dict[str, Any]]:
-    """Friedman's test of all methods, and Wilcoxon's of each pair, the better by rank first."""
+def pairs_of(methods: Iterable[str], against: str | None) -> list[tuple[str, str]]:
+    if against is None:
+        return list(combinations(methods, 2))
+    return [(against, other) for other in methods if other != against]
+
+
+def tests(scores: pd.DataFrame, against: str | None) -> list[dict[str, Any]]:
+    """Friedman's test of all methods, and Wilcoxon's of each pair, the better by rank first.
+
+    Or of just the pairs with the method `against`, which then comes first.
+    """
     from scipy import stats
 
     if min(scores.shape) < 2:
         return []
     scores = scores.round(12).loc[mean_ranks(scores).index]
     rows = []
-    for first, second in combinations(scores.index, 2):
+    for first, second in pairs_of(scores.index, against):
         gaps = (scores.loc[first] - scores.loc[second]).round(12)
         statistic, p = stats.wilcoxon(gaps) if gaps.any() else (0, 1)
         counts = {"wins": int((gaps > 0).sum()), "losses": int((gaps < 0).sum())}
@@ -47,9 +57,9 @@ def holm(p_values: np.ndarray) -> np.ndarray:
     return np.minimum(adjusted, 1)
 
 
-def sets_needed(n_methods: int) -> int:
+def sets_needed(n_pairs: int) -> int:
     """The fewest on which a pair can pass. One that wins on all of n has p = 2 / 2**n."""
-    return math.floor(math.log2(2 * max(math.comb(n_methods, 2), 1) / LEVEL)) + 1
+    return math.floor(math.log2(2 * max(n_pairs, 1) / LEVEL)) + 1
 
 
 def _row(

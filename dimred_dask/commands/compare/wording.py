@@ -7,7 +7,6 @@ import pandas as pd
 
 from dimred_dask.commands.compare.rank_tests import LEVEL
 from dimred_dask.errors import listing
-from dimred_dask.metrics.scale import Scale
 from dimred_dask.report.digest import Rows
 from dimred_dask.report.method_names import marked
 from dimred_dask.report.wording import Summary, counted, scale_of
@@ -38,6 +37,8 @@ def legend(summary: Summary) -> str:
     scale = scale_of(summary)
     unit = " in percent" if scale.is_percentage else ""
     direction = "" if scale.greater_is_better else " Lower is better."
+    if any(column["scoring"] != summary["scoring"] for column in summary["columns"]):
+        direction += " Unseen classes are matched by cosine; of their EER, lower is better."
     return (
         f"{scale.title[0].upper()}{scale.title[1:]}{unit} by nested cross-validation, with its "
         "standard deviation over all outer folds and repeats; in brackets, the median dimension "
@@ -45,8 +46,9 @@ def legend(summary: Summary) -> str:
     )
 
 
-def cell_parts(column: Summary, method: str, scale: Scale) -> tuple[str, str, str]:
+def cell_parts(column: Summary, method: str) -> tuple[str, str, str]:
     """The mean, the spread and the dimension, each empty if unknown."""
+    scale = scale_of(column)
     cell = column["cells"].get(method, {})
     mean = "" if cell.get("score") is None else scale.number(cell["score"])
     spread = "" if cell.get("sd") is None else scale.number(cell["sd"])
@@ -67,7 +69,7 @@ def seconds_text(column: Summary, method: str) -> str:
 
 def score_rows(summary: Summary, columns: list[Summary]) -> Rows:
     def text(column: Summary, method: str) -> str:
-        mean, spread, width = cell_parts(column, method, scale_of(summary))
+        mean, spread, width = cell_parts(column, method)
         absent = "failed" if method in column["cells"] else "not run"
         return cell_text(mean or absent, spread, width, "\N{PLUS-MINUS SIGN}")
 
@@ -129,17 +131,21 @@ def verdict_sentences(summary: Summary) -> list[str]:
             f"methods, even one that won on every set would need {summary['sets_needed']} of them "
             "to pass Wilcoxon's test after Holm's correction.",
         ]
-    pairs = [test for test in _tests(summary, "wilcoxon") if test["method"] == top[0]]
+    own = summary["against"] or top[0]
+    pairs = [test for test in _tests(summary, "wilcoxon") if test["method"] == own]
     beaten = [t["other"] for t in pairs if t["p_holm"] < LEVEL and t["wins"] > t["losses"]]
-    others = [test["other"] for test in pairs if test["other"] not in beaten]
+    better = [t["other"] for t in pairs if t["p_holm"] < LEVEL and t["wins"] < t["losses"]]
+    others = [test["other"] for test in pairs if test["other"] not in beaten + better]
     findings = []
     if beaten:
         findings.append(f"beats {listing(beaten, 30)}")
+    if better:
+        findings.append(f"loses to {listing(better, 30)}")
     if others:
         findings.append(f"is not shown to beat {listing(others, 30)}")
     return [
         first,
-        f"By Wilcoxon's test at {LEVEL:.0%}, after Holm's correction, {top[0]} "
+        f"By Wilcoxon's test at {LEVEL:.0%}, after Holm's correction, {own} "
         f"{', and '.join(findings)}.",
         *(
             f"Friedman's test of whether any methods differ gives p = {test['p_value']:.2g}."

@@ -166,7 +166,7 @@ def measures(engine: Engine, splits: Sequence[Halves], candidate: Candidate) -> 
     if results[0].chosen is not None:
         shared = [_overlap(a.chosen, b.chosen, engine.samples.shape[1]) for a, b in pairs]
         figures["feature_stability"] = float(np.mean(shared))
-    if getattr(candidate.clustering, "n_clusters", 1) > 1:
+    if getattr(candidate.stand_in, "n_clusters", 1) > 1:
         agreements = [adjusted_rand_score(_clusters(a), _clusters(b)) for a, b in pairs]
         figures["cluster_stability"] = float(np.mean(agreements))
     return figures

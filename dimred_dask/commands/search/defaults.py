@@ -77,7 +77,8 @@ def with_suitable_design(study: Study, samples: Samples) -> tuple[Study, list[st
 
 def with_strategy(study: Study, asked: Study, *, is_long: bool) -> Study:
     """Say what `auto` stands for. A race needs a default method, and seeks the best score."""
-    can_race = bool(study.incumbent) and study.prefer == "best" and not study._metric.clusters
+    can_race = bool(study.incumbent) and study.prefer == "best"
+    can_race &= study._metric.judges_a_classifier
     if study.strategy == "racing" and not can_race:
         raise InputError(
             "--strategy racing stops what cannot beat the default method. So it needs that among "
@@ -91,14 +92,14 @@ def with_strategy(study: Study, asked: Study, *, is_long: bool) -> Study:
 
 def with_defaults(study: Study, reading: Reading, size: Size, *, images: bool) -> Study:
     """The study with its methods, preprocessing, classifiers and rules all named."""
-    clusters = study._metric.clusters
+    classifies = study._metric.judges_a_classifier
     has_classes = study.outcome == Classes.outcome
     usual = DEFAULT_METHODS if has_classes else NUMERIC_METHODS
     methods = study.methods or {name: {} for name in usual}
     if study.covariates:
         methods = methods | {COVARIATES: methods.get(COVARIATES, {})}
     default_method = study.incumbent
-    if default_method is None and not clusters:
+    if default_method is None and classifies:
         suits_lda = has_classes and (images or size.n_classes >= _MANY_CLASSES)
         default_method = "lda" if suits_lda else "ridge"
     settings = {
@@ -106,7 +107,7 @@ def with_defaults(study: Study, reading: Reading, size: Size, *, images: bool) -
         "classifiers": _classifiers(study, size, images),
         "methods": methods,
         "incumbent": default_method,
-        "calibrate": not clusters if study.calibrate is None else study.calibrate,
+        "calibrate": classifies if study.calibrate is None else study.calibrate,
     }
     return study.model_copy(update=settings)
 
@@ -120,10 +121,10 @@ def usual_table(
     """
     table: ParameterTable = {"preprocess": preprocess_for(name, asked.preprocess, reading)}
     classifier = own_classifier(name, bool(asked.covariates), asked.outcome)
-    if asked.classifiers is None and classifier:
+    if asked.classifiers is None and classifier and not asked._metric.matches:
         table["classifiers"] = [classifier]
     is_bulky = not prefilters or (size.is_wide_and_slow and "unit_rows" not in reading.steps)
-    if asked.classifiers is None and name == "none" and is_bulky:
+    if asked.classifiers is None and name == "none" and is_bulky and not asked._metric.matches:
         # Distances in so many features cost much, and tell little.
         table["classifiers"] = ["linear"]
     table |= settings_for(name, asked._metric)
@@ -154,8 +155,9 @@ def _is_the_default_comparison(asked: Study) -> bool:
 
 
 def _classifiers(study: Study, size: Size, images: bool) -> list[Any]:
-    if study._metric.clusters:  # Only the saved model has a classifier.
-        return list(study.classifiers or ["1nn" if images else "prototypes"])[:1]
+    if not study._metric.judges_a_classifier:  # Only the saved model has one.
+        usual = "1nn" if images else "prototypes"
+        return list(study.classifiers or ["centroid" if study._metric.matches else usual])[:1]
     if study.classifiers is not None:
         return study.classifiers
     if study._metric.needs_probabilities:

@@ -33,7 +33,7 @@ _LEAST_UNITS = 10
 
 def winners_stability(search: Search, best: Candidate, model: Model) -> Stability | None:
     """On as many halves as take little time; on none, if even a few would not."""
-    if model._ranked is None or is_control(best.name) or model.image_shape:
+    if model._ranked is None or is_control(best.name) or model.image_shape or best.stand_in:
         return None
     whole = search.splits.final.fold
     seconds = 2 * fold_seconds(search.engine.samples, [best], len(whole.train) // 2)

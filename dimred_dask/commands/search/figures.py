@@ -1,28 +1,34 @@
 """Figures of the search: which methods and settings scored how."""
 
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from dimred_dask.commands.search.verdict import WHOLE_SEARCH, ranked_methods
+from dimred_dask.commands.search.settings_maps import SettingsMap
+from dimred_dask.commands.search.verdict import ranked_methods
 from dimred_dask.methods.controls import is_control
 from dimred_dask.methods.core.base import feature_count
 from dimred_dask.report.canvas import (
     ACCENT,
     INK,
+    LINE,
     MUTED,
+    WIDTH,
     Drawn,
     add_legend,
     colours,
+    distinct,
     picture,
+    room,
     score_axis,
     short,
     single,
 )
 from dimred_dask.report.method_names import marked, parameter_title
 from dimred_dask.report.score_figures import dot_plot
-from dimred_dask.report.wording import Summary, scale_of
+from dimred_dask.report.wording import WHOLE_SEARCH, Summary, scale_of
 
 
 @picture
@@ -72,6 +78,51 @@ def score_by_size(grid: pd.DataFrame, summary: Summary, key: str) -> Drawn | Non
     axes.grid(alpha=0.3)
     add_legend(figure, axes.lines, names)
     return figure, curves.sort_index().reset_index()
+
+
+@picture
+def held_out_by_dimension(summary: Summary) -> Drawn | None:
+    numbers = pd.DataFrame(summary["by_dimension"], columns=["method", "dimensions", "score"])
+    numbers = numbers[numbers["method"].duplicated(keep=False)]
+    if numbers.empty:
+        return None
+    scale = scale_of(summary)
+    curves = dict(list(numbers.groupby("method", sort=False)))
+    names = distinct(curves)
+    figure, axes = single(2.2, left=0.65, legend=names)
+    for curve, colour, marker in zip(curves.values(), colours(len(curves)), cycle("os^vD")):
+        look = {"color": colour, "marker": marker, "markersize": 3, "linewidth": 1.2}
+        axes.plot(curve["dimensions"], curve["score"], **look)
+    axes.set(xlabel="dimensions", ylabel=short(scale.title, 35), xlim=(0, None))
+    axes.locator_params("x", integer=True, nbins=6)
+    axes.set_ylim(score_axis(axes.yaxis, scale))
+    axes.grid(alpha=0.3)
+    add_legend(figure, axes.lines, names)
+    return figure, numbers
+
+
+@picture
+def settings_figure(table: SettingsMap) -> Drawn:
+    """A table of the page, as a figure for a paper."""
+    rows = [short(name, 24) for name in table.rows]
+    columns = [short(name, 24) for name in table.columns]
+    left = room(rows) + LINE
+    is_upright = (room(columns) - 0.1) * len(columns) > WIDTH - left - 0.2
+    below = room(columns) + LINE if is_upright else 0.45
+    figure, axes = single(0.3 * len(rows), left=left, below=below)
+    shades = [[cell.shade if cell.text else np.nan for cell in row] for row in table.rows.values()]
+    axes.pcolormesh(np.array(shades), cmap="Blues", vmin=-0.1, vmax=1.8)
+    numbers = []
+    for down, (row, cells) in enumerate(table.rows.items()):
+        for across, (column, cell) in enumerate(zip(table.columns, cells, strict=True)):
+            axes.text(across + 0.5, down + 0.5, cell.text, ha="center", va="center")
+            numbers.append((row, column, cell.text))
+    axes.set_xticks(np.arange(len(columns)) + 0.5, columns, rotation=90 if is_upright else 0)
+    axes.set_yticks(np.arange(len(rows)) + 0.5, rows)
+    axes.set(xlabel=short(table.column_parameter, 40), ylabel=short(table.row_parameter, 14))
+    axes.invert_yaxis()
+    headings = [table.row_parameter, table.column_parameter, "score"]
+    return figure, pd.DataFrame(numbers, columns=headings)
 
 
 def _size(params: dict[str, Any], key: str, n_features: int) -> int | None:

@@ -33,8 +33,8 @@ class Judged:
 
     @cached_property
     def by_class(self) -> ByClass | None:
-        has_none = self.overall.metric.clusters or not self.overall.samples.has_classes
-        return None if has_none else nested_by_class(self.overall)
+        has_some = self.overall.metric.judges_a_classifier and self.overall.samples.has_classes
+        return nested_by_class(self.overall) if has_some else None
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +58,7 @@ class Findings:
     stability: Stability | None = None
     stable: pd.DataFrame | None = None
     learning_curve: Summary | None = None
+    by_dimension: list[Summary] | None = None
 
 
 def score_grid(search: Search, started: float, run: UPath) -> tuple[Search, Orders]:
@@ -108,7 +109,8 @@ def _last_fitted(search: Search, orders: Orders) -> list[Candidate]:
     names = [name for name in search.plan.by_method if orders[name]]
     names.sort(key=lambda name: places.get(orders[name][-1], len(places)))
     bests = [orders[name][0] for name in names]
-    showing = [c for c in bests if any(step.has_more_to_show for step in c.transforms)]
+    has_pixels = search.engine.samples.pixel_grid is not None
+    showing = [c for c in bests if c.has_more_to_show(has_pixels=has_pixels)]
     return list(dict.fromkeys([orders[OVERALL][0], *showing]))
 
 

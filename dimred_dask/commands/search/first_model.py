@@ -12,7 +12,7 @@ from dimred_dask.data.dataset import require_unchanged
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
-from dimred_dask.model.profiling import novelty_folds, with_training_profile
+from dimred_dask.model.profiling import match_thresholds, novelty_folds, with_training_profile
 from dimred_dask.progress import tell_user
 from dimred_dask.storage.manifests import WORK
 from dimred_dask.storage.paths import remove
@@ -31,6 +31,8 @@ def finished(search: Search, model: Model, candidate: Candidate) -> Model:
             _calibration=search.strategy.calibration(search.engine, nest, candidate),
             **facts_for_new_data(search.prepared),
         )
+        if search.strategy.metric.matches:
+            model = replace(model, _match_thresholds=match_thresholds(search.fits, nest, candidate))
         require_threshold(search.study, model._calibration)
         search.finished_models[candidate] = with_training_profile(
             model, search.fits, nest, candidate

@@ -143,7 +143,8 @@ class _Work:
             self.seconds(winner, len(fold.train))
             for fold in novelty_folds(nest, self.engine.samples)
         )
-        showing = tuple(c for c in everyone if any(s.has_more_to_show for s in c.transforms))
+        has_pixels = self.engine.samples.pixel_grid is not None
+        showing = tuple(c for c in everyone if c.has_more_to_show(has_pixels=has_pixels))
         return self.seconds(tuple(dict.fromkeys(winner + showing)), len(nest.fold.train)) + twins
 
     def _unknown(self, fold: Fold, likely: Sequence[Candidate]) -> tuple[Candidate, ...]:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dimred_dask.commands.search.verdict import corruption_text, saved_model_text
 from dimred_dask.data.images.networks import Network
 from dimred_dask.methods.catalogue import METHODS
-from dimred_dask.report.wording import Summary, outcome_text, scale_of, settings_text
+from dimred_dask.report.wording import Summary, outcome_text, scale_of, settings_text, unit_text
 
 _CALIBRATED = {
     "classes": "Probabilities were calibrated on",
@@ -66,7 +66,11 @@ def _design(summary: Summary) -> str:
     inner = {0: "no inner split", 1: "one inner split"}.get(
         folds["inner"], f"{folds['inner']} stratified inner folds"
     )
-    if summary["n_groups"]:
+    if summary["verification"]:
+        outer = outer.replace(" stratified", "")
+        inner = inner.replace(" stratified", "")
+        inner += f", each testing {unit_text(summary)} that its training samples lacked"
+    elif summary["n_groups"]:
         column = f" ({design['group_column']})" if design["group_column"] else ""
         inner += f", keeping each of {summary['n_groups']:,} groups{column} whole"
     is_cross_validation = design["kind"] in ("folds", "fold_column")
@@ -92,6 +96,8 @@ def _particulars(summary: Summary) -> Iterator[str]:
         how = "" if summary["classes"] else ", unpenalised"
         yield f"Every model was also given {', '.join(design['covariates'])}{how}."
     yield from _of_the_signature(summary)
+    if summary["verification"]:
+        yield "All pairs of a fold's test samples were compared by cosine, about the training mean."
     if summary["by_assay"]:
         yield f"The matrices {', '.join(summary['by_assay'])} were joined by sample."
     if summary["outcome"] == "survival":
@@ -101,7 +107,8 @@ def _particulars(summary: Summary) -> Iterator[str]:
     if summary["corruption"]:
         yield f"All methods met the same data, with {corruption_text(summary['corruption'])}."
     if summary["network"]:
-        yield f"The features were those of the pretrained network {Network(**summary['network'])}."
+        network = Network(**summary["network"])
+        yield f"The features were the {network.pooling} of the pretrained network {network}."
     if summary["alarms"]:
         yield f"We overruled these checks of the design: {', '.join(summary['allow'])}."
     if design["calibrated"]:

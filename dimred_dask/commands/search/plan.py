@@ -12,6 +12,7 @@ from dimred_dask.commands.common.roles import covariate_names
 from dimred_dask.commands.common.room import AFFORDABLE_BYTES, check_room
 from dimred_dask.commands.search import defaults
 from dimred_dask.commands.search.grids import default_grid
+from dimred_dask.commands.search.picture_variants import with_picture_variants
 from dimred_dask.data.dataset import Dataset
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.costs import total_seconds, units_of
@@ -28,8 +29,10 @@ from dimred_dask.steps.external.estimators import require_savable
 from dimred_dask.steps.method_tables import axes_of, registry_of, table_list
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.clustering import Clustering
+from dimred_dask.steps.predictors.matching import Matcher
 from dimred_dask.steps.preprocessing.automatic import Reading, expanded, is_automatic
 from dimred_dask.steps.preprocessing.transforms import Preprocess
+from dimred_dask.steps.protocol import Step
 from dimred_dask.steps.registry import AnyClassifier, classifier_steps, covariate_steps, points
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.class_sizes import class_sizes
@@ -118,16 +121,24 @@ def make_plan(
     }
     _require_few_points(tables, study, classifier_options)
     candidates = partial(_candidates, study=study, classifier_options=classifier_options, data=data)
-    grids = {
-        name: [c.routed(routing, samples.size) for c in candidates(name, method_tables)]
-        for name, method_tables in tables.items()
-    }
+    typical = replace(size, n_samples=len(folds[0].train))
+
+    def grid_of(name: str, method_tables: list[ParameterTable]) -> list[Candidate]:
+        return [c.routed(routing, samples.size) for c in candidates(name, method_tables)]
+
+    def seconds_of(grid: list[Candidate]) -> float:
+        return len(folds) * total_seconds(units_of(grid, typical))
+
+    notes = list[str]()
+    if images:
+        tables, notes = with_picture_variants(
+            tables, asked, study, typical, lambda *method: seconds_of(grid_of(*method))
+        )
+    grids = {name: grid_of(name, method_tables) for name, method_tables in tables.items()}
     require_savable(
         step for grid in grids.values() for candidate in grid for step in candidate.saved_steps
     )
-    typical = replace(size, n_samples=len(folds[0].train))
-    seconds = {name: len(folds) * total_seconds(units_of(grids[name], typical)) for name in grids}
-    notes = list[str]()
+    seconds = {name: seconds_of(grid) for name, grid in grids.items()}
     first = next(iter(grids.values()))
     for name in list(grids):
         if asked.methods:
@@ -155,7 +166,7 @@ def make_plan(
     for name in grids if study.time_budget else ():
         planned = {candidate.key: candidate for candidate in grids[name]}
         for table in (piece for whole in tables[name] for piece in _cut_up(name, whole)):
-            keys = [c.routed(routing, samples.size).key for c in candidates(name, [table])]
+            keys = [candidate.key for candidate in grid_of(name, [table])]
             if new := [planned.pop(key) for key in keys if key in planned]:
                 pieces.append(Piece(name, table, new))
     return Plan(
@@ -241,10 +252,10 @@ def _candidates(
     chosen = [tuple(table.get("preprocess", study.preprocess or [])) for table in tables]
     labellers = [_classifiers(table, study, classifier_options) for table in tables]
     several = len({step.key for steps in labellers for step in steps}) > 1
-    clustering = Clustering(study.validation.seed) if study._metric.clusters else None
+    stand_in = _stand_in(study)
     candidates = {}
     last = covariate_steps(name, covariate_names(data, study))
-    if last and clustering:
+    if last and stand_in:
         raise InputError("--covariates go to a classifier, and the k-means scores use none.")
     for table, preprocess, classifiers in zip(tables, chosen, labellers, strict=True):
         registry = registry_of(name, table)
@@ -254,9 +265,15 @@ def _candidates(
             params |= {"preprocess": list(preprocess)} if len(set(chosen)) > 1 else {}
             for classifier in classifiers:
                 shown = params | (_classifier_params(classifier) if several else {})
-                candidate = Candidate(name, shown, steps, classifier, clustering)
+                candidate = Candidate(name, shown, steps, classifier, stand_in)
                 candidates[candidate.key] = candidate
     return list(candidates.values())
+
+
+def _stand_in(study: Study) -> Step | None:
+    if study._metric.clusters:
+        return Clustering(study.validation.seed)
+    return Matcher() if study._metric.matches else None
 
 
 def _classifiers(

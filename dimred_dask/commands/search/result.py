@@ -12,10 +12,9 @@ from dimred_dask.commands.common.folder_result import FolderResult, ResultSource
 from dimred_dask.commands.search import figures, page_tables
 from dimred_dask.commands.search.inner_scores import deciding_scores, first_round_scores
 from dimred_dask.commands.search.methods_paragraph import methods_paragraph
-from dimred_dask.commands.search.settings_maps import settings_maps
+from dimred_dask.commands.search.settings_maps import SettingsMap, settings_maps
 from dimred_dask.commands.search.verdict import (
     STOPPED_TEXT,
-    WHOLE_SEARCH,
     assay_rows,
     fold_winners,
     method_rows,
@@ -30,8 +29,8 @@ from dimred_dask.report.canvas import Picture
 from dimred_dask.report.convergence import convergence
 from dimred_dask.report.digest import Digest, Paragraph, ResultTable
 from dimred_dask.report.predictions import (
-    MAIN_FIGURES,
     PREDICTION_NUMBERS,
+    main_figure,
     prediction_figures,
     prediction_values,
 )
@@ -42,8 +41,9 @@ from dimred_dask.report.tables import (
     ranking_rows,
     top_features,
 )
+from dimred_dask.report.verification import verification_rows
 from dimred_dask.report.views import Views
-from dimred_dask.report.wording import Summary, class_titles, scale_of, settings_text
+from dimred_dask.report.wording import WHOLE_SEARCH, Summary, class_titles, scale_of, settings_text
 from dimred_dask.storage.upgrade import upgraded_progress, upgraded_run
 
 _RESULT_NUMBERS = "repeat|outer_fold|inner_fold|subsample|score|seconds"
@@ -131,7 +131,7 @@ class SearchResult(FolderResult):
         return [
             top_features(self._tables["features"]),
             self._illustration("methods", "Scores by method"),
-            self._illustration(*MAIN_FIGURES[self["outcome"]]),
+            self._illustration(*main_figure(self)),
             Paragraph(f"Fits:   {fits}"),
         ]
 
@@ -152,10 +152,20 @@ class SearchResult(FolderResult):
             "panel": heat,
             "pixels": sample_figures.pixel_maps(views, pixel_ranks),
             "features": figures.score_by_size(self._grid, self, "n_features_to_select"),
-            "dimensions": figures.score_by_size(self._grid, self, "n_components"),
+            "bases": sample_figures.basis_images(views),
+            **self._figures_of_settings(),
             "learning_curve": figures.learning_curve(self),
             "convergence": convergence(views.diagnostics),
         }
+
+    def _figures_of_settings(self) -> dict[str, Picture | None]:
+        """The literature on pictures prints its maps, and its held-out scores by dimension."""
+        if self["by_dimension"] is None:
+            return {"dimensions": figures.score_by_size(self._grid, self, "n_components")}
+        drawn = {"dimensions": figures.held_out_by_dimension(self)}
+        for number, table in enumerate(self._maps.values(), 1):
+            drawn[f"settings-{number}"] = figures.settings_figure(table)
+        return drawn
 
     def _page_values(self) -> dict[str, Any]:
         results = self._tables["results"]
@@ -167,6 +177,7 @@ class SearchResult(FolderResult):
             "setting": settings_text(self["best"]["params"]),
             "methods": method_rows(self),
             "assays": assay_rows(self),
+            "verification": verification_rows(self),
             "stable": page_tables.stable_rows(self._tables.get("stable"), self._views),
             "glossary": method_glossary(self),
             "has_formula": self["design"].get("has_formula", False),
@@ -175,7 +186,7 @@ class SearchResult(FolderResult):
             "rankings": ranking_rows(self._tables["features"].assign(frequency=None), self._views),
             "stopped": STOPPED_TEXT if self._has_stopped_methods else "",
             "ties": page_tables.tie_rows(self),
-            "maps": settings_maps(self._grid, self["best"], scale_of(self)),
+            "maps": self._maps,
             "approximations": self["approximations"],
             "subclasses": page_tables.subclass_rows(self._views.diagnostics),
             "failures": page_tables.message_rows(results, "failed"),
@@ -191,6 +202,10 @@ class SearchResult(FolderResult):
     def _grid(self) -> pd.DataFrame:
         is_race = self["design"]["strategy"] == "racing"
         return (first_round_scores if is_race else deciding_scores)(self._tables["results"])
+
+    @cached_property
+    def _maps(self) -> dict[str, SettingsMap]:
+        return settings_maps(self._grid, self["best"], scale_of(self))
 
     @property
     def _findings_panel(self) -> pd.DataFrame | None:

@@ -12,6 +12,7 @@ from dimred_dask.commands.common.folder_result import Files
 from dimred_dask.commands.common.workplace import Workplace, workplace
 from dimred_dask.commands.search import extras, findings
 from dimred_dask.commands.search.assays import judge_assays
+from dimred_dask.commands.search.dimensions import scores_by_dimension
 from dimred_dask.commands.search.findings import Findings
 from dimred_dask.commands.search.forecast import announce_if_slow
 from dimred_dask.commands.search.progress import saving_progress
@@ -72,6 +73,10 @@ def find(search: Search, started: float, step: StepRunner, run: UPath) -> Findin
         whole = judged.by_method[method]
         curve = step("draw the learning curve", extras.learning_curve, search, method, whole)
         found = replace(found, learning_curve=curve)
+    data = search.prepared.data
+    if data.image_shape is not None or data.origin.network is not None:
+        points = step("vary the dimensions", scores_by_dimension, search, judged.by_method)
+        found = replace(found, by_dimension=points)
     return found
 
 

@@ -44,7 +44,7 @@ def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dic
         ):
             continue
         params = best["params"] if name == best["method"] else {}
-        chosen = tuple(str(params.get(axis.name, "")) for axis in table.axes)
+        chosen = tuple(_value_text(params.get(axis.name, "")) for axis in table.axes)
         if table.shape[1] > max(len(table), _MOST_COLUMNS):
             table = table.T
             chosen = chosen[::-1]
@@ -66,6 +66,13 @@ def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dic
     return maps
 
 
+def _value_text(value: Any) -> str:
+    """Of preprocessing steps for pictures, only those that differ."""
+    if not isinstance(value, list):
+        return str(value)
+    return "+".join(str(step) for step in value if step != "unit_rows") or "plain"
+
+
 def _text(score: float, scale: Scale) -> str:
     if scale.has_units:
         return scale.number(score)
@@ -81,7 +88,9 @@ def _around_best(table: pd.DataFrame, chosen: str, most: int) -> pd.Index:
 
 
 def _parameter_table(points: pd.DataFrame) -> pd.DataFrame | None:
-    values = pd.DataFrame([{k: str(v) for k, v in params.items()} for params in points["params"]])
+    values = pd.DataFrame(
+        [{k: _value_text(v) for k, v in params.items()} for params in points["params"]]
+    )
     scores = pd.Series(points["score"].to_numpy())
     sway = {
         key: np.ptp(scores.groupby(values[key]).max())

@@ -24,6 +24,7 @@ from dimred_dask.errors import InputError
 from dimred_dask.metrics.metric import Metric
 from dimred_dask.metrics.ranking import ROC_AUC
 from dimred_dask.metrics.scorers import require_scorable
+from dimred_dask.metrics.verification import EER
 from dimred_dask.model.model import Model
 from dimred_dask.model.training import LastFits
 from dimred_dask.settings.study import Study
@@ -40,6 +41,7 @@ from dimred_dask.validation.selection.halving import Halving
 from dimred_dask.validation.selection.racing import Racing
 from dimred_dask.validation.selection.strategies import Contests, Strategy
 from dimred_dask.validation.splits import Splits, make_splits
+from dimred_dask.validation.unseen_classes import splits_of_people
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +70,8 @@ def set_up(
 ) -> Search:
     """Split the samples, size the grids, and check every value. Fits are kept in `work`."""
     asked = study
-    study = study.model_copy(update={"outcome": settled_outcome(data, study, study.scoring)})
+    scoring = EER.name if study.validation.unseen_classes else study.scoring
+    study = study.model_copy(update={"outcome": settled_outcome(data, study, scoring)})
     if study._sets_a_threshold and study.outcome == Classes.outcome:
         study = study.model_copy(update={"scoring": study.scoring or ROC_AUC.name})
     metric = study._metric
@@ -78,12 +81,15 @@ def set_up(
     require_labels(samples, name, "a search")
     prepared = Preparation.of(samples, data, study, name, place.notes)
     require_scorable(metric, prepared.samples.target)
-    prepared.group(study.validation)
-    if not metric.clusters:
+    if metric.matches:
+        prepared.group_by_person()
+    else:
+        prepared.group(study.validation)
+    if metric.judges_a_classifier:
         prepared.settle_the_unit()
     samples = prepared.samples
     designed, design_notes = with_suitable_design(study, samples)
-    splits = make_splits(samples, designed.validation)
+    splits = (splits_of_people if metric.matches else make_splits)(samples, designed.validation)
     pooling_notes = _pooling_notes(metric, samples, splits)
     plan = _checked_plan(designed, prepared, splits)
     steps = [step for candidate in plan.candidates for step in candidate.preprocess]
@@ -92,7 +98,8 @@ def set_up(
     place.note(*design_notes, *splits.notes, *pooling_notes)
     prepared.note_the_steps(steps, automatic=uses_auto(study))
     place.note(*plan.notes)
-    prepared.check_label_leakage()
+    if not metric.matches:
+        prepared.check_label_leakage()
     place.note(*batch_notes(samples, steps))
     if study.prevalence is not None:
         _require_prevalence_fits(plan.study, splits)
@@ -146,6 +153,8 @@ def _checked_plan(study: Study, prepared: Preparation, splits: Splits) -> Plan:
     plan = planned()
     chains = [candidate.checked_steps for candidate in plan.candidates]
     prepared.require_usable(chains)
+    if study._metric.matches:  # The other checks ask how well the trained classes are told apart.
+        return plan
     trained = splits.final.fold.roles == TRAIN
     if prepared.check_depth(chains[0], trained, automatic=uses_auto(study)):
         plan = planned()

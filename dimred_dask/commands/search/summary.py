@@ -27,6 +27,7 @@ from dimred_dask.validation.outcome_facts import outcome_facts
 from dimred_dask.validation.permutations import p_value
 from dimred_dask.validation.selection.racing import Racing
 from dimred_dask.validation.selection.ties import ties
+from dimred_dask.validation.unseen_classes import verification_figures
 
 _MOST_LISTED_GROUPS = 12
 _MOST_LISTED_BATCHES = 1000
@@ -86,6 +87,8 @@ def search_summary(findings: Findings, tables: dict[str, pd.DataFrame]) -> Summa
         **_of_two_classes(findings),
         **_of_the_features(findings),
         "learning_curve": findings.learning_curve,
+        "by_dimension": findings.by_dimension,
+        "verification": _verification(findings.judged),
         "confounders": search.prepared.confounders,
         "versus_covariates": _versus_covariates(findings.judged),
         "tied_by_order": _tied_by_order(findings),
@@ -128,6 +131,13 @@ def _of_the_features(findings: Findings) -> Summary:
     if findings.stable is not None:
         entries["stable"] = {"fdr": study.fdr, "n_selected": int(findings.stable["selected"].sum())}
     return entries
+
+
+def _verification(judged: Judged) -> Summary | None:
+    if not judged.overall.metric.matches:
+        return None
+    by_method = {name: verification_figures(held) for name, held in judged.by_method.items()}
+    return verification_figures(judged.overall) | {"by_method": by_method}
 
 
 def _permutation(findings: Findings, score: float) -> Summary | None:

@@ -10,7 +10,9 @@ from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.scale import Scale
 from dimred_dask.report.digest import Rows
 from dimred_dask.report.method_names import marked, parameter_title, recipe
+from dimred_dask.report.verification import verification_sentences
 from dimred_dask.report.wording import (
+    WHOLE_SEARCH,
     Summary,
     batch_alarms,
     by_batch_sentences,
@@ -23,14 +25,15 @@ from dimred_dask.report.wording import (
     scores_text,
     unit_text,
 )
+from dimred_dask.steps.preprocessing.pictures import AUGMENT, ILLUMINATION
 from dimred_dask.steps.registry import BASELINES
 
 _UNSAID = ("largest", "direct", "regression")  # predictors that go without saying
-WHOLE_SEARCH = "whole search"
 STOPPED_TEXT = (
     "Tuning stopped early for methods that could not win. Each was still trained on all of a "
     "fold's samples, and scored on held-out ones. --strategy full tunes them all to the end."
 )
+_PICTURE_STEPS = {ILLUMINATION: "in even light", AUGMENT: "with shifted and mirrored copies"}
 _MUCH_FEWER = 0.6  # of the saved model's samples, below which a figure is not that model's
 
 
@@ -53,6 +56,7 @@ def search_verdict(summary: Summary) -> list[str]:
         _expectation(summary),
         _uncertainty(summary),
         *outcome_sentences(summary),
+        *verification_sentences(summary),
         *_other_choices(summary),
         *_shared_subjects(summary),
         *_corruption(summary),
@@ -70,7 +74,11 @@ def fold_winners(summary: Summary) -> str:
     """What the outer folds chose, as in "lda with knn in 3, ridge in 2"; "" if it is not known."""
     winners = []
     for (method, classifier), count in _choices(summary).most_common():
-        name = method if classifier in _UNSAID else f"{method} with {classifier}"
+        name = (
+            method
+            if classifier in _UNSAID or summary["verification"]
+            else f"{method} with {classifier}"
+        )
         winners.append(f"{name} in {count}")
     return ", ".join(winners)
 
@@ -113,6 +121,10 @@ def saved_model_text(summary: Summary) -> str:
     text = recipe(best["method"], best["params"], noun)
     if summary["panel"] and not any(key.endswith("n_features_to_select") for key in best["params"]):
         text = f"a panel of {summary['panel']['size']:,} markers, then {text}"
+    if learnt := [_PICTURE_STEPS[step] for step in best["preprocess"] if step in _PICTURE_STEPS]:
+        text += f" on pictures {' and '.join(learnt)}"
+    if summary["verification"]:
+        return f"{text}, matched by cosine"
     return text if best["classifier"] == "direct" else f"{text}, with {design['classifier']}"
 
 
@@ -154,7 +166,7 @@ def _expectation(summary: Summary) -> str:
     if design["kind"] == "test_where":
         return (
             f"Trained on {n_train:,} samples, it scores {score} on the "
-            f"{design['n_test']:,}{' groups' * (unit != 'samples')} with "
+            f"{design['n_test']:,}{' groups' * (unit == 'groups')} with "
             f"{design['test_where']}, {chance}. The saved model has not seen those."
         )
     trains_on_few = design["kind"] == "holdout" and n_train < _MUCH_FEWER * n_model
@@ -189,7 +201,7 @@ def _other_choices(summary: Summary) -> list[str]:
     saved = summary["best"]["method"], summary["best"]["classifier"]
     if _choices(summary).keys() <= {saved}:
         return []
-    others = "figures of each class" if summary["classes"] else "other figures"
+    others = "figures of each class" if summary["by_class"] else "other figures"
     return [
         f"That score, and the {others}, belong to the whole search and to no one method: its "
         f"folds chose {fold_winners(summary)}."

@@ -13,11 +13,14 @@ from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.controls import is_control
 from dimred_dask.methods.fisher.pca import PCA
 from dimred_dask.model.model import Model
 from dimred_dask.report.views import Views
+from dimred_dask.steps.covariates import WithCovariates
 from dimred_dask.steps.lineage import n_unmixed, used_columns
+from dimred_dask.steps.reductions import Project
 from dimred_dask.steps.samples import Samples
 from dimred_dask.storage.paths import last_part
 from dimred_dask.targets.classes import ClassPrediction
@@ -26,6 +29,7 @@ _PLOTTED_ROWS = 1500
 _PLOTTED_VALUES = 2**24
 _HEAT_FEATURES = 25
 _QUICK_SECONDS = 2
+_BASIS_IMAGES = 6
 
 
 def search_views(findings: Findings) -> Views:
@@ -74,8 +78,9 @@ def _reasons(findings: Findings) -> dict[str, str]:
         fold = choice.fold
         result: Any = choice.fold_result
         is_quick = fold_seconds(samples, [choice.candidate], len(fold.train)) < _QUICK_SECONDS
-        has_errors = not samples.classes.take(fold.test).hits(result.prediction).all()
-        if fold.repeat or choice.candidate.clustering or not (is_quick and has_errors):
+        if fold.repeat or choice.candidate.stand_in or not is_quick:
+            continue
+        if samples.classes.take(fold.test).hits(result.prediction).all():
             continue
         if isinstance(model := search.fits.model(fold, choice.candidate), Model):
             early = model._steps[: n_unmixed(model._steps)]
@@ -106,7 +111,31 @@ def _heat(model: Model, some: Samples, names: dict[str, np.ndarray]) -> dict[str
 
 
 def _diagnostics(model: Model) -> dict[str, Any]:
-    """For images, with the method's ranking of the pixels."""
-    if model.image_shape is None or model._ranked is None or is_control(model.method):
-        return model.diagnostics
-    return model.diagnostics | {"pixels": model._ranked.columns.tolist()}
+    """For images, with the method's ranking of the pixels, and its basis images."""
+    diagnostics = dict(model.diagnostics)
+    if model.image_shape is None or is_control(model.method):
+        return diagnostics
+    if model._ranked is not None:
+        diagnostics["pixels"] = model._ranked.columns.tolist()
+    directions = _first_directions(model)
+    if directions is not None:
+        basis = np.zeros((len(directions), model.n_features))
+        basis[:, used_columns(model._steps, model.n_features)] = directions
+        basis *= 99 * reciprocal(np.abs(basis).max(axis=1, keepdims=True))
+        diagnostics["basis"] = basis.round().astype(int).tolist()
+    return diagnostics
+
+
+def _first_directions(model: Model) -> np.ndarray | None:
+    """Of a projection, as rows of weights on the pixels that reach it; None if it is no such."""
+    steps = model._steps[n_unmixed(model._steps) :]
+    width = len(used_columns(model._steps, model.n_features))
+    directions = None
+    for step in (step for step in steps if not isinstance(step, WithCovariates)):
+        owner = step.result if isinstance(step, Project) else getattr(step, "estimator", None)
+        components: Any = getattr(owner, "components", getattr(owner, "components_", None))
+        if np.ndim(components) != 2 or components.shape[1] != width:
+            return None
+        directions = components if directions is None else components @ directions
+        width = len(components)
+    return None if directions is None else np.asarray(directions[:_BASIS_IMAGES], dtype=float)

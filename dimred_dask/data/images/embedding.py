@@ -56,7 +56,7 @@ def embeddings_of(
     pictures: Pictures, network: Network, kept: UPath | None, *, download: bool
 ) -> np.ndarray:
     """A row for each picture. Those that the folder `kept` has seen are not computed again."""
-    folder = None if kept is None else kept / network.fingerprint
+    folder = None if kept is None else kept / network.key
     known = {} if folder is None else _recalled(folder)
     keys = list[str]()
     scale_out(_SECONDS_A_PICTURE * (pictures.count - len(known)))

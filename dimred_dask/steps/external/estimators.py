@@ -18,6 +18,7 @@ from scipy import sparse
 from dimred_dask.blocks.arrays import frame_of, framed
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError, MissingCodeError
+from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core.base import Method
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.external.source_code import (
@@ -40,6 +41,7 @@ from dimred_dask.targets.numeric import NumericPrediction, NumericTarget
 from dimred_dask.targets.survival import Survival
 
 _KNOWN_PACKAGES = ("sklearn", "dimred_dask")
+_HISTORIES = ("history_", "loss_curve_", "objective_", "error_")
 
 
 class _Carried:
@@ -103,6 +105,23 @@ class ForeignTransform(ForeignFit, kind="foreign_transformer"):
             if output.shape[0] != rows.shape[0]:
                 raise ValueError(f"it made {output.shape[0]} rows of {rows.shape[0]}")
         return output
+
+    def details(self) -> dict[str, Any]:
+        """Its convergence, if it keeps a history as our methods do, or one value an iteration."""
+        kept = (getattr(self.estimator, name, None) for name in _HISTORIES)
+        history = next((values for values in kept if values is not None), None)
+        if not (isinstance(history, np.ndarray) and history.dtype.names):
+            try:
+                values = np.asarray(history, dtype=float).reshape(-1)
+            except (TypeError, ValueError):
+                return {}
+            changes = np.abs(np.diff(values)) * reciprocal(np.abs(values[1:]))
+            history = np.rec.fromarrays([changes], names="change")
+        if len(history) < 2 or not all(
+            np.isfinite(history[n]).all() for n in history.dtype.names or ()
+        ):
+            return {}
+        return {"history": history, "converged": bool(getattr(self.estimator, "converged_", True))}
 
     def ranking(self) -> RankedFeatures | None:
         """A selector's chosen features first, and among those by any `scores_`."""
@@ -170,7 +189,8 @@ class ForeignStep(_Carried, Step):
 
     @property
     def has_more_to_show(self) -> bool:
-        return hasattr(self.estimator, "get_support")
+        iterates = any("iter" in name for name in getattr(self.estimator, "__dict__", ()))
+        return iterates or hasattr(self.estimator, "get_support")
 
     def fit(self, train: Samples) -> Fitted:
         matrix = train.matrix

@@ -7,10 +7,14 @@ import numpy as np
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.cost import sweep_seconds
 from dimred_dask.kernels.moments import column_moments
+from dimred_dask.kernels.similarities import directions_from, in_tiles
 from dimred_dask.methods.core.parameters import RULES
 from dimred_dask.methods.core.sizes import Size
+from dimred_dask.steps.predictors.calibration import NEAR_UNDERFLOW, softmax
 from dimred_dask.steps.predictors.classifier import Classifier, Labeller, parameter
 from dimred_dask.targets.classes import ClassPrediction
+
+_SHARPNESS = 20.0  # log odds for a cosine of 1, until calibration sets them
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +47,7 @@ class NearestNeighbor(Classifier, name="1nn"):
     holds_samples = True
     gives_probabilities = False
 
-    def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Vote:
+    def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Labeller:
         return Vote(np.ascontiguousarray(Z), y, n_classes, 1)
 
     def seconds(self, size: Size) -> float:
@@ -59,6 +63,35 @@ class NearestNeighbors(NearestNeighbor, name="knn"):
 
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Vote:
         return Vote(np.ascontiguousarray(Z), y, n_classes, self.n_neighbors)
+
+
+@dataclass(frozen=True, eq=False)
+class BestCosine(Labeller, kind="cosine"):
+    """A class scores as its most similar gallery row does, as seen from the gallery's mean."""
+
+    centre: np.ndarray
+    directions: np.ndarray  # of the gallery's rows, in order of class
+    labels: np.ndarray
+    n_classes: int
+
+    def label(self, block: np.ndarray) -> ClassPrediction:
+        present, starts = np.unique(self.labels, return_index=True)
+        scores = np.full((len(block), self.n_classes), -np.inf)
+        for rows, similarities in in_tiles(directions_from(self.centre, block), self.directions):
+            scores[rows, present] = np.maximum.reduceat(similarities, starts, axis=1)
+        probabilities = softmax(_SHARPNESS * scores, NEAR_UNDERFLOW)
+        return ClassPrediction(scores.argmax(axis=1), probabilities)
+
+
+@dataclass(frozen=True, eq=False)
+class Cosine(NearestNeighbor, name="cosine"):
+    wording = "the nearest training sample by cosine"
+    gives_probabilities = True
+
+    def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> BestCosine:
+        centre = Z.mean(axis=0)
+        order = np.argsort(y, kind="stable")
+        return BestCosine(centre, directions_from(centre, Z[order]), y[order], n_classes)
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from dimred_dask.data.survey import Survey
 from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import evenly_spaced
+from dimred_dask.steps.preprocessing.pictures import FOR_PICTURES
 from dimred_dask.steps.preprocessing.scopes import BALANCE, scoped
 from dimred_dask.steps.preprocessing.thinning import THIN, Thin
 from dimred_dask.steps.samples import Samples
@@ -142,8 +143,17 @@ def expanded(steps: list[str] | None, reading: Reading) -> list[str]:
     if AUTO not in steps:
         return steps
     at = steps.index(AUTO)
-    automatic = [step for step in reading.steps if step not in steps[:at]]
-    return followed_by([*steps[:at], *automatic], steps[at + 1 :])
+    first = [step for step in steps[:at] if step not in FOR_PICTURES]
+    later = [step for step in steps[at + 1 :] if step not in FOR_PICTURES]
+    automatic = [step for step in reading.steps if step not in first]
+    for_pictures = [step for step in steps if step in FOR_PICTURES]
+    return with_picture_steps(followed_by([*first, *automatic], later), for_pictures)
+
+
+def with_picture_steps(steps: list[str], for_pictures: list[str]) -> list[str]:
+    """They come as soon as every pixel has a value."""
+    at = 1 if steps[:1] == ["impute"] else 0
+    return [*steps[:at], *for_pictures, *steps[at:]]
 
 
 def followed_by(steps: list[str], later: list[str]) -> list[str]:

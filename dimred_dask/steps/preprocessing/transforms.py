@@ -18,6 +18,14 @@ from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import class_spread, column_spread, labelled
 from dimred_dask.steps.preprocessing.automatic import AUTO, LEAST_READS, sampled_values
 from dimred_dask.steps.preprocessing.batches import CORRECT_BATCHES, CorrectBatches
+from dimred_dask.steps.preprocessing.pictures import (
+    AUGMENT,
+    FOR_PICTURES,
+    ILLUMINATION,
+    N_COPIES,
+    Augment,
+    Illumination,
+)
 from dimred_dask.steps.preprocessing.scopes import (
     BALANCE,
     ONLY,
@@ -190,6 +198,8 @@ PREPROCESSORS: dict[str, Callable[..., Fitted]] = {
     "asinh": Asinh.learn,
     CORRECT_BATCHES: CorrectBatches.learn,
     "standardize": Standardize.learn,
+    ILLUMINATION: Illumination.learn,
+    AUGMENT: Augment.learn,
     "unit_rows": UnitRows.learn,
     BALANCE: _balance,
     "top_variance:N": _top_variance,
@@ -242,13 +252,17 @@ class Preprocess(Step):
     def needs_raw_values(self) -> bool:
         return self.name not in ("standardize", BALANCE)
 
+    @property
+    def n_copies(self) -> int:
+        return N_COPIES if self.name == AUGMENT else 1
+
     def width(self, size: Size) -> int:
         if self.count is None or self.assay or self.name.startswith(THIN):
             return size.n_features
         return min(size.n_features, self.count)
 
     def cost(self, size: Size) -> Cost:
-        return Cost(0, 0, 3 * size.scan)
+        return Cost(0, 0, (30 if self.name in FOR_PICTURES else 3) * size.scan)
 
 
 def checked_steps(steps: str | Sequence[str]) -> list[str]:
@@ -274,8 +288,10 @@ def _check_order(names: list[str]) -> None:
             raise InputError(f"{name!r} needs a number from 1 up: {kind}:2000.")
         if name not in (*PREPROCESSORS, AUTO) and not _kept_count(name):
             raise unknown("preprocessing step", name, (*PREPROCESSORS, AUTO, "none"))
-        if name == AUTO and not {"impute"}.issuperset(names[:position]):
+        if name == AUTO and not {"impute", *FOR_PICTURES}.issuperset(names[:position]):
             raise InputError("auto judges the values as they are read, so only impute may lead it.")
+        if name in FOR_PICTURES and (name in names[:position] or "standardize" in names[:position]):
+            raise InputError(f"Give {name} once, and before standardize: it needs the pictures.")
         if kind == THIN and not {"impute", "drop_rare"}.issuperset(names[:position]):
             raise InputError(f"Put {name} first: it takes the counts as they are read.")
         if kind in _ON_RAW_VALUES and CORRECT_BATCHES in names[:position]:

@@ -62,6 +62,11 @@ def replicate_sets(data: Dataset, copies: Copies) -> np.ndarray:
     return sets
 
 
+def close_copies(copies: Copies, target: Target) -> np.ndarray:
+    """Codes that exact and near copies share."""
+    return joined(copies.exact, _unless_whole_classes(copies.tight, target))
+
+
 def with_groups(samples: Samples, codes: np.ndarray) -> Samples:
     return replace(samples, columns={**samples.columns, "group": pd.factorize(codes)[0]})
 
@@ -144,7 +149,7 @@ def _with_copies(
 ) -> Grouping:
     samples = grouping.samples
     before = np.arange(samples.shape[0]) if samples.groups is None else samples.groups
-    codes = joined(before, copies.exact, _unless_whole_classes(copies.tight, samples.target))
+    codes = joined(before, close_copies(copies, samples.target))
     wider = joined(codes, copies.loose)
     # People's faces, and their expressions, are loose sets too.
     are_pictures = data.image_shape is not None or data.origin.network is not None

@@ -43,7 +43,7 @@ class Strategy:
     def trial(self) -> Trial:
         """How an engine is to run the folds that this strategy reads."""
         reads_predictions = self.calibrator is not None or self.default_method is not None
-        may_pool = self.metric.defined_on is not has_rows and not self.metric.clusters
+        may_pool = self.metric.defined_on is not has_rows and self.metric.judges_a_classifier
         return Trial(self.metric, remembers=reads_predictions or may_pool)
 
     def rank(
@@ -90,7 +90,7 @@ class Strategy:
         """Each candidate's mean score, times the metric's sign; NaN if it failed on any fold.
 
         Where a fold leaves the score undefined, it is taken over the folds' pooled predictions; but
-        a clustering score over the other folds. With no fold left, all candidates tie.
+        that of clusters or pairs over the other folds. With no fold left, all candidates tie.
         """
         target = engine.samples.target
         worked = [
@@ -103,7 +103,7 @@ class Strategy:
         defined = [fold for fold in folds if self.metric.defined_on(target.take(fold.test))]
         tested = target.take(rows_tested_in(folds))
         means = np.zeros(len(candidates))
-        if defined != folds and not self.metric.clusters and self.metric.defined_on(tested):
+        if defined != folds and self.metric.judges_a_classifier and self.metric.defined_on(tested):
             for at in np.flatnonzero(worked).tolist():
                 means[at] = self.metric(tested, engine.pooled(folds, candidates[at]))
         elif defined:
@@ -115,7 +115,7 @@ class Strategy:
     ) -> list[Candidate]:
         """Reorder a ranking by each candidate's expected lead over the default method's best."""
         of_default = [candidate for candidate in order if candidate.name == self.default_method]
-        if not of_default or len(of_default) == len(order) or self.metric.clusters:
+        if len(of_default) in (0, len(order)) or not self.metric.judges_a_classifier:
             return order
         default = of_default[0]
         if not folds:
