@@ -1,20 +1,32 @@
 """Register our flows with a Prefect server, from the installed package alone."""
 
+import socket
 from typing import Any
 from uuid import UUID
 
+import psutil
 from prefect import Flow, get_client
-from prefect.client.schemas.actions import DeploymentUpdate
-from prefect.client.schemas.filters import FlowFilter, FlowFilterName
+from prefect.client.schemas.actions import DeploymentScheduleCreate, DeploymentUpdate
+from prefect.client.schemas.filters import (
+    FlowFilter,
+    FlowFilterName,
+    FlowRunFilter,
+    FlowRunFilterId,
+    WorkPoolFilter,
+    WorkPoolFilterName,
+)
+from prefect.client.schemas.objects import FlowRun
+from prefect.client.schemas.responses import DeploymentResponse
 from prefect.client.schemas.schedules import CronSchedule
 from prefect.deployments.runner import RunnerDeployment
 from prefect.exceptions import ObjectNotFound
+from prefect.states import Crashed
 from prefect.types.entrypoint import EntrypointType
 
 from dimred_flows import jobs, scheduled
+from dimred_flows.runs import ON_DEMAND
 
 POOL = "dimred"
-ON_DEMAND = "on-demand"
 
 
 def has_pool() -> bool:
@@ -35,11 +47,50 @@ def register_on_demand() -> None:
 
 def register_schedule(
     flow: Flow, name: str, schedule: CronSchedule, parameters: dict[str, Any]
-) -> UUID:
-    """Create the deployment of this name, or replace its schedule and parameters."""
-    created = _register(flow, name, schedules=[schedule], parameters=parameters)
+) -> tuple[UUID, bool]:
+    """Create the deployment of this name, or replace its schedule and parameters.
+
+    One that was paused stays so, and the second result says whether it was.
+    """
+    options: dict[str, Any] = {"paused": False}
+    is_active = True
+    if earlier := registered(flow, name):
+        options = {"paused": earlier.paused, "description": earlier.description}
+        is_active = all(old.active for old in earlier.schedules)
+    schedules = [DeploymentScheduleCreate(schedule=schedule, active=is_active)]
+    created = _register(flow, name, schedules=schedules, parameters=parameters, **options)
     drop_old_limits()
-    return created
+    return created, options["paused"] or not is_active
+
+
+def end_dead_runs() -> None:
+    """Mark as crashed the runs whose process on this host is gone, as after a power cut."""
+    going = FlowRunFilter.model_validate(
+        {"state": {"type": {"any_": ["PENDING", "RUNNING", "CANCELLING"]}}}
+    )
+    ours = WorkPoolFilter(name=WorkPoolFilterName(any_=[POOL]))
+    with get_client(sync_client=True) as client:
+        for run in filter(
+            _is_dead, client.read_flow_runs(flow_run_filter=going, work_pool_filter=ours)
+        ):
+            crashed: Any = Crashed(message="Its process was killed. Its finished fits are kept.")
+            client.set_flow_run_state(run.id, crashed, force=True)
+            only = FlowRunFilter(id=FlowRunFilterId(any_=[run.id]))
+            for step in client.read_task_runs(flow_run_filter=only):
+                if step.state is None or not step.state.is_final():
+                    client.set_task_run_state(step.id, Crashed(), force=True)
+
+
+def _is_dead(run: FlowRun) -> bool:
+    host, _, pid = (run.infrastructure_pid or "").rpartition(":")
+    if host != socket.gethostname() or not pid.isdecimal():
+        return False
+    try:
+        process = psutil.Process(int(pid))
+        is_another = run.updated is not None and process.create_time() > run.updated.timestamp()
+        return is_another or process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
 
 
 def drop_old_limits() -> None:
@@ -51,10 +102,10 @@ def drop_old_limits() -> None:
                 client.update_deployment(deployment.id, DeploymentUpdate(concurrency_limit=None))
 
 
-def parameters_of(flow: Flow, name: str) -> dict[str, Any] | None:
+def registered(flow: Flow, name: str) -> DeploymentResponse | None:
     with get_client(sync_client=True) as client:
         try:
-            return client.read_deployment_by_name(f"{flow.name}/{name}").parameters
+            return client.read_deployment_by_name(f"{flow.name}/{name}")
         except ObjectNotFound:
             return None
 

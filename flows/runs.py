@@ -1,8 +1,10 @@
 """What all flows share: their names in the UI, their hold on a cluster, and how they run."""
 
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import UTC
 from typing import Any, TypeVar
 
 from prefect import Flow, flow
@@ -24,6 +26,7 @@ from dimred_tasks.step import recorded_step
 AnySettings = TypeVar("AnySettings", bound=Settings)
 
 DEFAULT_CLUSTER = Cluster()
+ON_DEMAND = "on-demand"  # the deployments that are started from a form
 
 sign_in()  # A flow makes its first request before any of its own code runs.
 
@@ -35,7 +38,12 @@ def as_flow(command: Command) -> Callable[[Callable], Flow]:
         settings = flow_run.parameters.get("study") or flow_run.parameters["settings"]
         return f"{command.name} {getattr(settings, 'paper', None) or last_part(settings.data)}"
 
-    return flow(name=f"dimred {command.name}", flow_run_name=run_name, persist_result=False)
+    return flow(
+        name=f"dimred {command.name}",
+        description=f"{command.summary[0].upper()}{command.summary[1:]}.",
+        flow_run_name=run_name,
+        persist_result=False,
+    )
 
 
 def flow_of(command: Command) -> Flow:
@@ -51,15 +59,43 @@ def flow_of(command: Command) -> Flow:
 
 def run_recorded(command: Command, settings: Any, cluster: Cluster) -> Any:
     """Inside a flow: run a command's steps as tasks, and show its result in the UI."""
-    settings = with_absolute_paths(settings).anchored()
-    with checked_cluster(cluster, settings.data, settings.out):
-        result = command.run(settings, recorded_step)
+    result = run_in_steps(command, settings, cluster)
     artifacts.show_digest(result.digest())
     return result
 
 
+def run_in_steps(command: Command, settings: Any, cluster: Cluster) -> Any:
+    with _naming_fields(command.settings):
+        settings = with_absolute_paths(settings).anchored()
+        with checked_cluster(cluster, settings.data, settings.out):
+            return command.run(settings, recorded_step)
+
+
+@contextmanager
+def _naming_fields(kind: type[Settings]) -> Iterator[None]:
+    """A deployed run has no flags. Its errors name the form's fields, or the study file's keys."""
+    try:
+        yield
+    except InputError as error:
+        if deployment.id is None:
+            raise
+        parts: list[Any] = [kind, Cluster, *kind._parts().values()]
+        names = {name for part in parts for name in part.model_fields}
+
+        def spelled(flag: re.Match) -> str:
+            name = flag[1].replace("-", "_")
+            if name not in names:
+                return flag[0]
+            return (
+                f'"{flag[1].replace("-", " ").title()}"' if deployment.name == ON_DEMAND else name
+            )
+
+        raise InputError(re.sub(r"(?<![\w-])--([a-z][a-z-]*)", spelled, str(error))) from None
+
+
 def named_after_schedule() -> str:
-    return f"{deployment.name or 'scheduled'} {flow_run.scheduled_start_time:%Y-%m-%d %H:%M}"
+    due = flow_run.scheduled_start_time.astimezone(UTC)
+    return f"{deployment.name or 'scheduled'} {due:%Y-%m-%d %H:%M} UTC"
 
 
 def with_absolute_paths(settings: AnySettings) -> AnySettings:

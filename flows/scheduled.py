@@ -10,20 +10,21 @@ from pydantic import Field
 from dimred_dask.commands import commands
 from dimred_dask.commands.apply.result import Applied
 from dimred_dask.errors import InputError, listing
+from dimred_dask.report.wording import scale_of
 from dimred_dask.settings.cluster import Cluster
 from dimred_dask.settings.model_use import Application, Inbox
-from dimred_dask.settings.study import Study
-from dimred_dask.storage.paths import last_part
-from dimred_flows.jobs import search
+from dimred_dask.storage.paths import last_part, locate
 from dimred_flows.runs import (
     DEFAULT_CLUSTER,
     checked_cluster,
     named_after_schedule,
+    run_in_steps,
     with_absolute_paths,
 )
 from dimred_tasks import artifacts
 from dimred_tasks.inbox import held_arrivals, remembered
-from dimred_tasks.series import next_run
+from dimred_tasks.series import next_run, scheduled_study
+from dimred_tasks.standing import show_in_lists, standing
 from dimred_tasks.step import recorded_step
 from dimred_tasks.turns import skipped, turn
 
@@ -31,17 +32,25 @@ from dimred_tasks.turns import skipped, turn
 @flow(name="dimred scheduled search", flow_run_name=named_after_schedule, persist_result=False)
 def scheduled_search(
     study_file: Annotated[str, Field(description="The study's TOML file, read afresh each run.")],
-    out: Annotated[str, Field(description="The folder that gets runs/, work/ and latest.")],
+    out: Annotated[
+        str | None, Field(description="Gets runs/, work/ and latest; by default as the file says.")
+    ] = None,
     cluster: Cluster = DEFAULT_CLUSTER,
 ) -> dict[str, Any]:
     """Run a study into a new folder, reusing earlier runs' fits, and point `latest` at it."""
-    study = Study.from_toml(study_file, out=out)
+    study = with_absolute_paths(scheduled_study(locate(study_file), out)).anchored()
     with ExitStack() as stack:
-        this_run = turn(stack, partial(next_run, with_absolute_paths(study).anchored()))
+        this_run = turn(stack, partial(next_run, study))
         if this_run is None:
             return skipped()
         # Not a subflow: the steps and artifacts belong on the page of the run that was scheduled.
-        return search.fn(this_run, cluster)
+        result = run_in_steps(commands()["search"], this_run, cluster)
+    folder = locate(study.out)
+    artifacts.show_digest(
+        [*result.digest(), *standing(folder, result["scoring"], scale_of(result))]
+    )
+    show_in_lists(folder, scale_of(result))
+    return result
 
 
 @flow(name="dimred scheduled apply", flow_run_name=named_after_schedule, persist_result=False)

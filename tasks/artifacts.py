@@ -2,6 +2,7 @@
 
 import re
 
+from prefect import get_run_logger
 from prefect.artifacts import (
     create_link_artifact,
     create_markdown_artifact,
@@ -33,8 +34,27 @@ def show_dashboard() -> None:
         create_link_artifact(client.dashboard_link, "Dask dashboard", key="dask-dashboard")
 
 
-@if_the_server_answers()
 def show_digest(digest: Digest) -> None:
+    _log(digest)
+    _create_artifacts(digest)
+
+
+def _log(digest: Digest) -> None:
+    logger = get_run_logger()
+    for block in digest:
+        match block:
+            case Alarm(text):
+                logger.warning("%s", text)
+            case Verdict(sentences):
+                logger.info("%s", " ".join(sentences))
+            case Link(label, path):
+                logger.info(
+                    "%s: %s", label, report_link(path.parent) if path.name == REPORT else path
+                )
+
+
+@if_the_server_answers()
+def _create_artifacts(digest: Digest) -> None:
     """All text is one artifact, headed by any alarms. So are the figures; and each table is one."""
     alarms = []
     paragraphs: list[str] = []
@@ -62,10 +82,10 @@ def show_digest(digest: Digest) -> None:
                 )
             case Illustration(title, draw) if drawn := draw():
                 figures.append(f"### {title}\n\n![{title}]({drawn.url})")
-    create_markdown_artifact("\n\n".join(map(_escaped, [*alarms, *paragraphs])), key="verdict")
+    create_markdown_artifact("\n\n".join(map(escaped, [*alarms, *paragraphs])), key="verdict")
     if figures:
         create_markdown_artifact("\n\n".join(figures), key="figures")
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return _PUNCTUATION.sub(r"\\\g<0>", " ".join(text.split()))

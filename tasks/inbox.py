@@ -38,7 +38,6 @@ def arrivals(inbox: Inbox) -> list[Application]:
     """A job for each file that has no result yet, or has changed since its result."""
     # Followed once, so that one model labels them all even if a search ends meanwhile.
     model = followed(locate(inbox.model))
-    model = model.resolve() if is_local(model) else model
     shared = inbox.model_dump(exclude={"settle_seconds"}) | {"model": model}
     settled = datetime.now(UTC) - timedelta(seconds=inbox.settle_seconds)
     jobs = []

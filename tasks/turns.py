@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from prefect import get_client
 from prefect.client.schemas.filters import FlowRunFilter
 from prefect.runtime import deployment, flow_run
-from prefect.states import Cancelled
+from prefect.states import Completed
 
 from dimred_dask.storage.lock import InUseError
 
@@ -32,7 +32,8 @@ def turn(stack: ExitStack, hold: Callable[[], AbstractContextManager[T]]) -> T |
 
 
 def skipped() -> Any:
-    return Cancelled(message="Skipped: an earlier run is still going.")
+    """Prefect would log a cancelled state as a fault, with a traceback."""
+    return Completed(name="Skipped", message="Skipped: an earlier run is still going.")
 
 
 def _another_is_running() -> bool:

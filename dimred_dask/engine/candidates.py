@@ -9,7 +9,6 @@ from typing import Any
 from dimred_dask.blocks.layout import SURELY_EXACT_SIDE
 from dimred_dask.methods.core.routing import MOST_EXACT_ROWS, Routing
 from dimred_dask.methods.core.sizes import Size
-from dimred_dask.steps.preprocessing.panels import Panel
 from dimred_dask.steps.preprocessing.transforms import Preprocess
 from dimred_dask.steps.protocol import Step
 from dimred_dask.storage.fingerprints import digest
@@ -44,8 +43,8 @@ class Candidate:
     @property
     def checked_steps(self) -> list[str]:
         """The preprocessing as the checks of a design try it: on all features."""
-        first = self.transforms[0] if self.transforms else None
-        return list(first.preparing) if isinstance(first, Panel) else self.preprocess
+        preparing = self.transforms[0].preparing if self.transforms else None
+        return self.preprocess if preparing is None else list(preparing)
 
     @property
     def families(self) -> tuple[Hashable, ...]:

@@ -7,13 +7,13 @@ small search.
 
 import base64
 import io
-import logging
 import math
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property, wraps
+from itertools import cycle
 from typing import Any, ParamSpec
 from urllib.parse import quote, unquote
 from xml.etree import ElementTree
@@ -59,8 +59,6 @@ _STYLE: dict[Any, Any] = {
     "pdf.fonttype": 42,  # Journals refuse the default, Type 3.
 }
 
-# Helvetica calls its normal weight medium, which Matplotlib finds worth a warning.
-logging.getLogger("matplotlib.font_manager").addFilter(lambda r: "Helvetica" not in r.getMessage())
 ElementTree.register_namespace("", _SVG)
 ElementTree.register_namespace("xlink", _LINK)
 
@@ -109,10 +107,7 @@ class Picture:
 
     @property
     def pdf(self) -> bytes:
-        """In Helvetica if that has all the letters: embedding a font takes five times as long."""
-        text = "".join(ElementTree.fromstring(self.svg_file).itertext())
-        with mpl.rc_context({"pdf.use14corefonts": max(text.replace(_CUT, "")) <= "\xff"}):
-            return self._saved("pdf", {"CreationDate": None})
+        return self._saved("pdf", {"CreationDate": None})
 
     def _saved(self, kind: str, metadata: dict[str, None]) -> bytes:
         with _styled():
@@ -199,6 +194,15 @@ def colours(count: int) -> np.ndarray:
     steps = np.arange(count)
     depths = np.array([[0.9, 0.8], [0.55, 0.9], [0.9, 0.5]])[steps % 3]
     return hsv_to_rgb(np.column_stack([steps * 0.381966 % 1, depths]))
+
+
+def line_looks(count: int) -> list[dict[str, Any]]:
+    """Each is thinner than the one before and dashed otherwise, so that none can hide another."""
+    widths = np.linspace(2.2, 1.0, count) if count > 2 else [1.4] * count
+    return [
+        {"color": colour, "linewidth": width, "linestyle": dashes}
+        for colour, width, dashes in zip(colours(count), widths, cycle(["-", "--", "-.", ":"]))
+    ]
 
 
 def _n_columns(names: Sequence[str]) -> int:

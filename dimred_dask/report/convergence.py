@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
-from dimred_dask.report.canvas import Drawn, add_legend, colours, picture, short, single
+from dimred_dask.report.canvas import Drawn, add_legend, line_looks, picture, short, single
 
 
 @picture
@@ -20,8 +20,8 @@ def convergence(diagnostics: dict[str, dict[str, Any]]) -> Drawn | None:
     if not curves:
         return None
     figure, axes = single(1.8, legend=list(curves))
-    for values, colour in zip(curves.values(), colours(len(curves)), strict=True):
-        axes.semilogy(np.arange(1, len(values) + 1), np.maximum(values, 1e-16), color=colour)
+    for values, look in zip(curves.values(), line_looks(len(curves)), strict=True):
+        axes.semilogy(np.arange(1, len(values) + 1), np.maximum(values, 1e-16), **look)
     axes.set(xlabel="iteration")
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:.0e}"))

@@ -12,7 +12,10 @@ for (const box of document.querySelectorAll(".searchable")) {
   const headings = [...box.querySelectorAll("thead th")];
   const compare = new Intl.Collator("en", { numeric: true }).compare;
   headings.forEach((heading, column) => {
-    const button = Object.assign(document.createElement("button"), { textContent: heading.textContent });
+    // A real button is left out where a heading is printed again, on a later page.
+    const button = Object.assign(document.createElement("span"), { role: "button", tabIndex: 0 });
+    button.textContent = heading.textContent;
+    button.onkeydown = (event) => event.key === "Enter" && button.click();
     button.onclick = () => {
       const rising = heading.ariaSort !== "ascending";
       for (const other of headings) other.ariaSort = null;
@@ -23,6 +26,15 @@ for (const box of document.querySelectorAll(".searchable")) {
     heading.replaceChildren(button);
   });
 }
+
+// Names of files become links once a figure is found beside the page, which may have been sent alone.
+const beside = new Image();
+beside.onload = () => {
+  for (const link of document.querySelectorAll("a[data-file]")) link.href = link.dataset.file;
+  for (const links of document.querySelectorAll(".downloads")) links.hidden = false;
+};
+const figure = document.querySelector('a[data-file$=".svg"]');
+if (figure) beside.src = figure.dataset.file;
 
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details")) details.open = true;

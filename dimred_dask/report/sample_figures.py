@@ -2,14 +2,11 @@
 
 import numpy as np
 import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.colors import Normalize
-from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from dimred_dask.data.names import in_natural_order
 from dimred_dask.report.canvas import (
-    INK,
     LINE,
     WIDTH,
     Drawn,
@@ -25,36 +22,41 @@ from dimred_dask.report.canvas import (
 )
 from dimred_dask.report.views import Views
 
-_MOST_IN_LEGEND = 12
+MOST_IN_LEGEND = 20
 _MAPS_IN_A_ROW = 3
 _DEVIATIONS = 2.5
-_PLATE = {"facecolor": "white", "alpha": 0.7, "linewidth": 0, "pad": 0.3}
 
 
 @picture
-def embedding(views: Views) -> Drawn | None:
-    """Few classes get a legend, and many their names among their samples."""
+def embedding(views: Views, column: str | None = None) -> Drawn | None:
+    """By class, or by a `column` of the sheet. One axis is drawn as a strip for each class."""
     if views.embedding is None:
         return None
     numbers = pd.DataFrame(views.embedding)
+    if column is not None:
+        numbers["label"] = views.colourings[column]
     classes, codes = _coded(numbers["label"])
-    names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
-    flat = "y" not in numbers
-    figure, axes = single(1.5 if flat else 2.9, legend=names)
-    points = numbers.assign(y=np.random.default_rng(0).random(len(codes))) if flat else numbers
-    size = 16 if len(codes) < 500 else 7
-    palette = colours(len(classes))
-    dots = axes.scatter(points["x"], points["y"], size, palette[codes], linewidths=0)
-    on_hover(dots, numbers["sample"] + ": " + numbers["label"])
-    axes.set(xlabel="direction 1", ylabel="direction 2")
-    axes.locator_params(nbins=4)
-    if flat:
-        axes.set(yticks=[], xlabel="the one direction", ylabel="spread at random")
-    if names:
+    shown = numbers[codes < MOST_IN_LEGEND]
+    names = distinct(classes[:MOST_IN_LEGEND])
+    codes = codes[codes < MOST_IN_LEGEND]
+    palette = colours(len(names))
+    if "y" in numbers:
+        figure, axes = single(2.9, legend=names)
+        axes.set(xlabel="direction 1", ylabel="direction 2")
+        axes.locator_params(nbins=4)
         add_legend(figure, [Patch(color=colour) for colour in palette], names)
+        heights = shown["y"].to_numpy()
     else:
-        _name_in_place(figure, axes, points.groupby("label")[["x", "y"]].median().loc[classes])
-    return figure, numbers
+        figure, axes = single(min(0.6 * len(names), 3), left=room(names))
+        axes.set_yticks(range(len(names)), names)
+        axes.set(ylim=(len(names) - 0.5, -0.5), xlabel="the one direction")
+        if views.embedded == "probabilities":
+            axes.set_xlabel("held-out log odds")
+        heights = codes + np.random.default_rng(0).uniform(-0.3, 0.3, len(codes))
+    size = 16 if len(codes) < 500 else 7
+    dots = axes.scatter(shown["x"], heights, size, palette[codes], linewidths=0)
+    on_hover(dots, shown["sample"] + ": " + shown["label"])
+    return figure, shown
 
 
 @picture
@@ -66,7 +68,7 @@ def panel_heat(views: Views, features: list[str], unit: str = "class") -> Drawn 
     classes, codes = _coded(pd.Series(views.heat["label"]))
     order = np.argsort(codes, kind="stable")
     rows = distinct(features[: len(values)])
-    names = distinct(classes) if len(classes) <= _MOST_IN_LEGEND else []
+    names = distinct(classes) if len(classes) <= MOST_IN_LEGEND else []
     height = max(0.8, 0.85 * LINE * (len(rows) + 1))
     palette = colours(len(classes))
     figure, axes = single(height, left=room([unit, *rows]), below=0.56, legend=names)
@@ -132,7 +134,8 @@ def basis_images(views: Views) -> Drawn | None:
             numbers[f"{name} {column + 1}"] = image.ravel()
     across = min(WIDTH - room(names) - 0.2, 0.9 * count)
     figure, axes = single(across * len(sheet) / sheet.shape[1], left=room(names), below=0.05)
-    axes.imshow(sheet, "gray", interpolation="none")
+    reach = np.nanmax(np.abs(sheet))
+    axes.imshow(sheet, "gray", vmin=-reach, vmax=reach, interpolation="none")
     axes.set_yticks(np.arange(len(names)) * (tall + gap) + tall / 2, names)
     axes.set(xticks=[], frame_on=False, anchor="W")
     axes.tick_params(length=0)
@@ -143,16 +146,3 @@ def basis_images(views: Views) -> Drawn | None:
 def _coded(labels: pd.Series) -> tuple[list[str], np.ndarray]:
     classes = in_natural_order(set(labels))
     return classes, pd.Index(classes).get_indexer(pd.Index(labels))
-
-
-def _name_in_place(figure: Figure, axes: Axes, centres: pd.DataFrame) -> None:
-    """Write each class's name at its centre, unless another's is already there."""
-    axes.autoscale_view()
-    inches = axes.transData.transform(centres.to_numpy()) / figure.dpi
-    taken = np.zeros((0, 3))
-    for name, centre, place in zip(centres.index, centres.to_numpy(), inches, strict=True):
-        half = (room([text := short(name, 12)]) - 0.08) / 2
-        gaps = np.abs(taken[:, :2] - place)
-        if not ((gaps[:, 0] < taken[:, 2] + half) & (gaps[:, 1] < 1.1 * LINE)).any():
-            axes.annotate(text, centre, ha="center", va="center", color=INK, bbox=_PLATE)
-            taken = np.vstack([taken, [*place, half]])

@@ -18,8 +18,8 @@ from dimred_dask.report.canvas import (
     WIDTH,
     Drawn,
     add_legend,
-    colours,
     distinct,
+    line_looks,
     on_hover,
     picture,
     room,
@@ -106,10 +106,10 @@ def roc(summary: Summary, predictions: pd.DataFrame) -> Drawn | None:
     names = [f"{s}: AUC {areas[name]:.3f}" for name, s in zip(shown, distinct(shown), strict=True)]
     (figure, axes) = single(2.6, left=0.65, legend=names)
     curves = []
-    for name, colour in zip(shown, colours(len(shown)), strict=True):
+    for name, look in zip(shown, line_looks(len(shown)), strict=True):
         false, true = _mean_curve(_ranked_together(summary, known), name)
         kept = np.unique(np.linspace(0, len(true) - 1, _CURVE_POINTS).astype(int))
-        axes.plot(false[kept], true[kept], color=colour, clip_on=False)
+        axes.plot(false[kept], true[kept], clip_on=False, **look)
         curve = {"class": name, "1 - specificity": false[kept], "sensitivity": true[kept]}
         curves.append(pd.DataFrame(curve))
     add_legend(figure, axes.lines, names)

@@ -17,6 +17,8 @@ MOST_RANKED = 12
 _MOST_PAIRS = 10
 _FEW_CLASSES = 4
 _TOP_FEATURES = 10
+_DESCRIPTION = "(?i)descr|title"
+_DESCRIBED_LETTERS = 20
 _BASELINES = {
     "none": "The predictor sees every feature.",
     "covariates": "The predictor sees the covariates alone.",
@@ -75,11 +77,13 @@ def confused_pairs(cells: pd.DataFrame) -> Rows:
     return [{"class": a, "taken for": b, "times": f"{count:,}"} for a, b, count in top.to_numpy()]
 
 
-def feature_symbols(table: pd.DataFrame) -> list[str]:
-    """Each feature's symbol if the file has one, or else its name."""
+def feature_titles(table: pd.DataFrame) -> list[str]:
+    """Each feature's symbol if the file has one; or else its description, or its name."""
     annotation = table.loc[:, : "higher_in" if "higher_in" in table else None]
-    named = annotation.filter(regex=SYMBOL_HEADING).assign(none="").iloc[:, 0]
-    return list(named.where(named != "", table["feature"]))
+    symbols = annotation.filter(regex=SYMBOL_HEADING).assign(none="").iloc[:, 0]
+    described = annotation.filter(regex=_DESCRIPTION).assign(none="").iloc[:, 0]
+    names = described.str[:_DESCRIBED_LETTERS].where(described != "", table["feature"])
+    return list(symbols.where(symbols != "", names))
 
 
 def ranking_rows(features: pd.DataFrame, views: Views, unit: str = "folds") -> dict[str, Rows]:

@@ -10,8 +10,8 @@ from dimred_dask.report.canvas import (
     INK,
     Drawn,
     add_legend,
-    colours,
     distinct,
+    line_looks,
     picture,
     single,
 )
@@ -80,9 +80,9 @@ def _lines(curves: dict[str, pd.DataFrame]) -> tuple:
     names = distinct(curves)
     figure, axes = single(2.2, left=0.65, legend=names)
     whole, *methods = (curve.to_numpy().T for curve in curves.values())
-    axes.plot(*whole, color=INK, linestyle=":", linewidth=1.8, zorder=3)
-    for curve, colour in zip(methods, colours(len(methods)), strict=True):
-        axes.plot(*curve, color=colour, linewidth=1.2)
+    axes.plot(*whole, "o", color=INK, markersize=2.5, zorder=3)
+    for curve, look in zip(methods, line_looks(len(methods)), strict=True):
+        axes.plot(*curve, **look)
     axes.yaxis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
     axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     axes.grid(alpha=0.3)

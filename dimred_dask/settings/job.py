@@ -14,6 +14,7 @@ _OFTEN_SET = ("labels", "label_column", "group_column", "methods", "out")
 
 def _in_order_of_use(schema: dict[str, Any]) -> None:
     """Number the fields for Prefect's form, which would else list them as its database does."""
+    schema.pop("description", None)  # It is the class's docstring, which is for programmers.
     fields = schema["properties"]
     first = [name for name in ("data", *schema.get("required", ()), *_OFTEN_SET) if name in fields]
     for position, name in enumerate(dict.fromkeys([*first, *fields])):

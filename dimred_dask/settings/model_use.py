@@ -20,6 +20,7 @@ from dimred_dask.settings.fields import (
 from dimred_dask.settings.job import Job
 from dimred_dask.settings.outcome import EventColumn, Horizon, ScoreBy, event_role
 from dimred_dask.settings.reading import Column
+from dimred_dask.storage.paths import followed, locate
 
 
 class ModelUse(Job):
@@ -28,7 +29,7 @@ class ModelUse(Job):
     _flag_group = "using the model"
 
     model: Annotated[PathText, Flag(positional=True)] = Field(
-        description="A model's folder, or the run folder that holds it."
+        description="A model's folder, a run folder, or a schedule's folder for its latest model."
     )
     trust: bool = Field(
         default=False, description="Run the code of a model that holds a user's own estimator."
@@ -57,6 +58,11 @@ class ModelUse(Job):
     )
     prevalence: Prevalence = None
     allow: Allowances = []
+
+    def _with_its_run(self) -> Self:
+        """With absolute paths, and the very run that a schedule's folder stands for just now."""
+        settings = self.anchored()
+        return settings.model_copy(update={"model": str(followed(locate(settings.model)))})
 
     def _other_roles(self) -> dict[str, Column]:
         batch = {} if self.batch_column is None else {"batch": self.batch_column}
@@ -97,7 +103,7 @@ class Export(Settings):
     """Write a model as a file that needs nothing of ours."""
 
     model: Annotated[PathText, Flag(positional=True)] = Field(
-        description="A model's folder, or the run folder that holds it."
+        description="A model's folder, a run folder, or a schedule's folder for its latest model."
     )
     out: Annotated[PathText, Flag("FILE")] = Field(description="An .xlsx, .R or .py path.")
     overwrite: bool = Field(default=False, description="Replace the file if it exists.")

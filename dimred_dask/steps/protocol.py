@@ -114,6 +114,7 @@ class Step:
 
     key: str  # by content: steps with equal keys give equal results
     name: str
+    preparing: tuple[str, ...] | None = None  # steps that it takes before it chooses features
 
     @property
     def family(self) -> Hashable:

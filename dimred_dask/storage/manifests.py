@@ -37,7 +37,7 @@ KINDS = {
     "run": Kind(3, (*_DRAWN, "model", "study.toml", *(f"{name}.csv" for name in _RUN_TABLES))),
     "evaluation": Kind(2, (*_DRAWN, "predictions.csv")),
     "exploration": Kind(2, (*_DRAWN, "model", "clusters.csv", "features.csv", "markers.csv")),
-    "comparison": Kind(2, (*_DRAWN, "table.csv", "table.tex", "tests.csv")),
+    "comparison": Kind(2, (*_DRAWN, "table.csv", "table-text.csv", "table.tex", "tests.csv")),
     "replication": Kind(2, (*_DRAWN, "results.csv")),
 }
 

@@ -35,9 +35,16 @@ def locate(location: Location) -> UPath:
 
 
 def followed(path: UPath) -> UPath:
-    """Where `latest` cannot be a link, it is a file that holds the run's name."""
-    is_pointer = path.name == LATEST and path.is_file()
-    return path.parent / path.read_text().strip() if is_pointer else path
+    """The run for which `latest`, or its schedule's folder, stands just now; or else the path.
+
+    Where `latest` cannot be a link, it is a file that holds the run's name.
+    """
+    pointer = path if path.name == LATEST else path / LATEST
+    if not (pointer.exists() and (pointer.parent / "runs").is_dir()):
+        return path
+    if pointer.is_file():
+        return pointer.parent / pointer.read_text().strip()
+    return pointer.parent / "runs" / pointer.resolve().name if pointer.is_symlink() else pointer
 
 
 def last_part(path: str) -> str:

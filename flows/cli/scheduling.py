@@ -11,13 +11,13 @@ from dimred_dask.report.console import say
 from dimred_dask.settings.base import as_input_error
 from dimred_dask.settings.cluster import Cluster
 from dimred_dask.settings.model_use import Inbox
-from dimred_dask.settings.study import Study
 from dimred_dask.storage.claims import require_claimable
 from dimred_dask.storage.paths import LATEST, locate
 from dimred_flows.cli.arguments import PREFECT_PORT
 from dimred_flows.cli.runner import Options, cluster_from, require_inputs
 from dimred_flows.cli.server import prefect_in_terminal
 from dimred_tasks.inbox import checked_folder
+from dimred_tasks.series import scheduled_study
 
 if TYPE_CHECKING:
     from prefect.client.schemas.schedules import CronSchedule
@@ -31,25 +31,25 @@ def schedule(options: Options) -> None:
     cluster = cluster_from(options)
     source = locate(options.pop("study"))
     plan: Callable = _inbox_schedule if "inbox" in options else _search_schedule
-    flow, default_name, parameters = plan(source, options)
+    flow, default_name, parameters, out = plan(source, options)
     with prefect_in_terminal("Start one with `dimred up`, or set PREFECT_API_URL"):
         when = _cron_schedule(cron, timezone)
         _register(flow, name or default_name, when, parameters, cluster, replace=name is not None)
+    say(f"Results: {out}")
 
 
-def _search_schedule(file: UPath, options: Options) -> tuple[str, str, Parameters]:
+def _search_schedule(file: UPath, options: Options) -> tuple[str, str, Parameters, str]:
     if extra := sorted(options.keys() - {"out"}):
         flag = extra[0].replace("_", "-")
         raise InputError(f"--{flag} goes with --inbox. A study's settings belong in its file.")
-    study = Study.from_toml(file, **options)
-    require_inputs(study.anchored())
-    has_out = "out" in study.model_fields_set
-    out = locate(study.out) if has_out else file.with_name(f"{file.stem}-runs")
-    require_claimable(out, "run")
-    return "scheduled_search", file.stem, {"study_file": str(file), "out": str(out)}
+    out = str(locate(options["out"])) if "out" in options else None
+    study = scheduled_study(file, out).anchored()
+    require_inputs(study)
+    require_claimable(locate(study.out), "run")
+    return "scheduled_search", file.stem, {"study_file": str(file), "out": out}, study.out
 
 
-def _inbox_schedule(model: UPath, options: Options) -> tuple[str, str, Parameters]:
+def _inbox_schedule(model: UPath, options: Options) -> tuple[str, str, Parameters, str]:
     folder = locate(options.pop("inbox"))
     given = {"data": folder, "model": model, "out": folder / "labelled"} | options
     with as_input_error(Inbox):
@@ -57,7 +57,12 @@ def _inbox_schedule(model: UPath, options: Options) -> tuple[str, str, Parameter
     checked_folder(inbox)
     if model.name != LATEST and not model.is_dir():
         raise InputError(f"With --inbox, give a model's folder; {model} is not one.")
-    return "scheduled_apply", folder.name, {"settings": inbox.model_dump(exclude_none=True)}
+    return (
+        "scheduled_apply",
+        folder.name,
+        {"settings": inbox.model_dump(exclude_none=True)},
+        inbox.out,
+    )
 
 
 def _cron_schedule(cron: str, timezone: str) -> "CronSchedule":
@@ -95,15 +100,18 @@ def _register(
                 f"The Prefect server at {url} has no worker for our flows. Start one with "
                 f"`prefect worker start --pool {deployments.POOL} --type process`."
             )
-        earlier = deployments.parameters_of(flow, name)
-        if earlier and not replace and _source(earlier) != _source(parameters):
-            raise InputError(f"The schedule {name} is for {_source(earlier)}. Give a --name.")
+        earlier = deployments.registered(flow, name)
+        if earlier and not replace and _source(earlier.parameters) != _source(parameters):
+            raise InputError(
+                f"The schedule {name} is for {_source(earlier.parameters)}. Give a --name."
+            )
         parameters = parameters | {"cluster": cluster.model_dump(exclude_none=True)}
-        created = deployments.register_schedule(flow, name, when, parameters)
+        created, is_paused = deployments.register_schedule(flow, name, when, parameters)
         ui = get_current_settings().ui_url or url.removesuffix("/api")
     say(f"Scheduled {name} at {when.cron} ({when.timezone}).")
-    say(f"Results: {parameters.get('settings', parameters)['out']}")
-    say(f"Watch:   {ui}/deployments/deployment/{created}")
+    if is_paused:
+        say("It was paused, and stays so until you resume it in the UI.")
+    say(f"Watch:   {ui.removesuffix('/v2')}/v2/deployments/deployment/{created}")
 
 
 def _source(parameters: Parameters) -> str:

@@ -71,8 +71,10 @@ def up(options: Options) -> None:
         stack.enter_context(_signed_in(password))
         from dimred_flows import deployments
 
-        listening = ["--host", "127.0.0.1", "--port", str(port)]
-        server = _start(stack, "server", ["prefect", "server", "start", *listening], environment)
+        listening = {"PREFECT_SERVER_API_HOST": "127.0.0.1", "PREFECT_SERVER_API_PORT": str(port)}
+        server = _start(
+            stack, "server", ["dimred_flows.cli.patient_server"], environment | listening
+        )
         dashboard = _free_or_any(_DASHBOARD_PORT + port - PREFECT_PORT)
         client = stack.enter_context(connect(**dict(cluster), dashboard_port=dashboard))
         serving = ["dimred_flows.reports", "--port", str(report_port := _free_or_any(port + 1))]
@@ -83,6 +85,7 @@ def up(options: Options) -> None:
         pool = ["prefect", "worker", "start", "--pool", deployments.POOL, "--type", "process"]
         worker = _start(stack, "worker", pool, environment | addresses)
         worker.wait_until(deployments.has_pool)
+        deployments.end_dead_runs()
         deployments.register_on_demand()
         deployments.drop_old_limits()
         where = str(secrets_folder() / PASSWORD) if is_ours else "your Prefect settings"

@@ -217,3 +217,16 @@ def test_too_little_data_is_refused(explore, values, message):
 def test_a_supervised_method_is_refused_by_name(capsys):
     assert main(["explore", "sample:iris", "--methods", "LDA", "--out", "x", "--no-tracking"]) == 2
     assert "lda learns from labels" in capsys.readouterr().err
+
+
+def test_markers_are_highest_in_their_cluster_and_a_batch_is_named(tmp_path):
+    rng = np.random.default_rng(0)
+    clusters = np.arange(90) % 3
+    X = rng.normal(size=(90, 30)) + 4 * rng.normal(size=(3, 30))[clusters]
+    frame = pd.DataFrame(X).add_prefix("g").assign(study=np.array(["x", "y", "y"])[clusters])
+    found = dimred_dask.explore(frame, methods=["pca"], out=tmp_path)
+    means = frame.drop(columns="study").groupby(found.clusters["cluster"]).mean()
+    assert list(means.idxmax()[found.markers["feature"]]) == list(found.markers["cluster"])
+    assert "may be a batch effect" in repr(found).replace("\n", " ")
+    assert set(pd.read_csv(tmp_path / "figures/column-1.csv")["label"]) == {"x", "y"}
+    assert 3 in set(pd.read_csv(tmp_path / "figures/count.csv")["clusters"])

@@ -72,7 +72,7 @@ def test_a_call_without_the_auth_string_is_refused(site, processes):
 def test_a_schedule_fires_and_completes(first_run, processes):
     assert first_run["auto_scheduled"]
     assert first_run["state_type"] == "COMPLETED", first_run["state"]["message"]
-    assert first_run["name"].startswith("nightly 2")
+    assert re.fullmatch(r"nightly [\d-]+ [\d:]+ UTC: [\d.]+%", first_run["name"])
     assert summary_of(processes.folder / "nightly-runs" / "latest")["fits"]["computed"] > 0
 
 
@@ -151,10 +151,42 @@ def test_the_form_needs_only_a_data_path(site, first_run, browser_page, processe
 def test_unchanged_data_and_settings_cost_no_fits(site, first_run, processes):
     latest = processes.folder / "nightly-runs" / "latest"
     earlier = latest.resolve()
-    assert site.ended(site.submit(NIGHTLY))["state_type"] == "COMPLETED"
+    second = site.ended(site.submit(NIGHTLY))
+    assert second["state_type"] == "COMPLETED"
     assert latest.resolve() != earlier
+    assert second["name"].endswith("% (+0.0)")
+    tagged = site.post("/flow_runs/filter", flow_runs={"tags": {"all_": ["current model"]}})
+    assert [run["id"] for run in tagged] == [second["id"]]
+    assert latest.resolve().name in site.deployment(NIGHTLY)["description"].replace("\\", "")
+    until(lambda: "/report.html" in site.logs(second), "the link in the log", every=0.5)
+    assert "confidence interval" in site.logs(second)
+    assert re.search(r"inner folds: \d+ of \d+", site.logs(first_run))
     assert summary_of(latest)["fits"]["computed"] == 0
     assert summary_of(latest)["estimate"] == summary_of(earlier)["estimate"]
+
+
+def test_the_list_of_runs_shows_scores_and_a_paused_schedule_stays_so(
+    site, first_run, processes, browser_page
+):
+    command = ("dimred", "schedule", "nightly.toml", "--cron", "0 0 29 2 *")
+    printed = processes.run(*command, env=site.as_client)
+    assert "It was paused" in printed
+    assert site.deployment(NIGHTLY)["paused"]
+    page = browser_page.context.browser.new_page()
+    page.goto(re.search(r"Watch: +(\S+)", printed)[1])
+    page.get_by_placeholder("admin:pass").fill(AUTH, timeout=1000 * PATIENCE)
+    page.keyboard.press("Enter")
+    expect(page.get_by_text(re.compile(r"UTC: [\d.]+%")).first).to_be_visible()
+    expect(page.get_by_text("current model", exact=True).first).to_be_visible()
+    page.close()
+
+
+def test_errors_of_a_form_name_its_fields(site, processes):
+    pd.DataFrame(blobs(24, 3)[0]).to_csv(data := processes.folder / "bare.csv", index=False)
+    form = "dimred search/on-demand"
+    message = site.ended(site.submit(form, study={"data": str(data)}))["state"]["message"]
+    assert 'Give "Label Column" or "Labels"' in message
+    assert "from_toml" not in str(site.deployment(form))
 
 
 def test_a_scheduled_apply_labels_good_files_and_retries_no_bad_one(site, first_run, processes):
@@ -179,7 +211,8 @@ def test_cancelling_stops_the_clusters_work_and_frees_the_schedule(
     processes.run(*command, env=site.as_client)
     run = site.submit(LONG)
     until(lambda: any(tmp_path.glob("run/work/fits/*/inner/*/*.npz")), "some work", every=0.3)
-    assert "Skipped" in site.ended(site.submit(LONG))["state"]["message"]
+    skipped = site.ended(site.submit(LONG))
+    assert skipped["state_name"] == "Skipped"
     with dask_cluster.client() as client:
         until(lambda: any(client.processing().values()), "a busy worker", every=0.3)
         site.post(f"/flow_runs/{run['id']}/set_state", state={"type": "CANCELLING"})
@@ -189,6 +222,7 @@ def test_cancelling_stops_the_clusters_work_and_frees_the_schedule(
     assert site.ended(site.submit(LONG))["state_type"] == "COMPLETED"
     assert len(list(tmp_path.glob("run/runs/*"))) == 1
     assert "Crash" not in site.logs(run)
+    assert "Traceback" not in site.logs(skipped)
 
 
 def test_a_passing_fault_is_retried(site, dask_cluster, processes, tmp_path):

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
@@ -12,17 +13,6 @@ from tests.operations.harness import AUTH, PATIENCE, free_port, printed_until, s
 from tests.operations.installation import FINAL
 
 RELEASE = Path(__file__).parents[1] / "formats" / "release-0.2"
-
-
-class PatientClient(httpx.Client):
-    """Prefect answers 503 while SQLite is locked, and its own client then asks again."""
-
-    def send(self, request, **options):
-        def answer():
-            response = httpx.Client.send(self, request, **options)
-            return response.status_code != 503 and response
-
-        return until(answer, "Prefect's database", every=0.5)
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +27,7 @@ def site(processes):
     }
     up = processes.start("dimred", "up", "--port", port, "--workers", 1, env=settings)
     printed_until(up, "Ctrl-C stops")
-    api = PatientClient(
+    api = httpx.Client(
         base_url=f"http://127.0.0.1:{port}/api/",
         auth=tuple(AUTH.split(":")),
         timeout=PATIENCE,
@@ -93,3 +83,15 @@ def test_scheduling_lifts_the_limit_that_release_0_1_set_on_our_schedules_alone(
     processes.run(*command, env=client)
     assert deployment_of(site, ours)["global_concurrency_limit"] is None
     assert deployment_of(site, theirs)["global_concurrency_limit"]["limit"] == 1
+
+
+def test_forms_that_are_submitted_at_once_are_all_accepted(site):
+    form = deployment_of(site, "dimred ingest/on-demand")["id"]
+    later = {"type": "SCHEDULED", "state_details": {"scheduled_time": "2999-01-01T00:00:00Z"}}
+    run = {"parameters": {"settings": {"data": "sample:iris", "out": "x"}}, "state": later}
+
+    def submitted(_):
+        return site.post(f"deployments/{form}/create_flow_run", json=run).status_code
+
+    with ThreadPoolExecutor(4) as pool:
+        assert set(pool.map(submitted, range(24))) == {201}

@@ -7,8 +7,9 @@ import httpx
 import pytest
 from upath import UPath
 
-from dimred_tasks.links import report_link
-from tests.operations.harness import AUTH, free_port, listening, own_login, until
+from dimred_dask import search
+from dimred_tasks.links import folder_of, report_link
+from tests.operations.harness import AUTH, free_port, listening, own_login, summary_of, until
 
 V1 = Path(__file__).parents[1] / "formats" / "v1"
 
@@ -74,3 +75,16 @@ def test_it_takes_the_password_of_a_prefect_profile(get, processes, tmp_path):
     until(lambda: listening(server), "the server")
     assert get("run", "report.html", port=port).status_code == 401
     assert get("run", "report.html", auth=tuple(AUTH.split(":")), port=port).is_success
+
+
+def test_a_link_follows_its_own_result(tmp_path, no_report):
+    def linked():
+        return httpx.URL(report_link(UPath(tmp_path))).path.split("/")[2]
+
+    search("sample:iris", methods=["pca"], out=tmp_path)
+    first = linked()
+    search("sample:iris", methods=["lda"], out=tmp_path)
+    assert folder_of(linked()) == UPath(tmp_path)
+    assert list(summary_of(folder_of(first))["methods"]) == ["pca"]
+    shutil.rmtree(tmp_path / "earlier")
+    assert folder_of(first) is None

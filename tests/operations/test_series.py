@@ -3,13 +3,15 @@
 import os
 import time
 
+import numpy as np
 import pytest
 from upath import UPath
 
-from dimred_dask import InputError, Study, load_model, search
+from dimred_dask import InputError, Study, evaluate, load_model, search
 from dimred_dask.settings.model_use import Inbox
 from dimred_tasks.inbox import arrivals, held_arrivals, remembered
-from dimred_tasks.series import next_run
+from dimred_tasks.series import history_of, next_run, scheduled_study
+from tests.samples import blobs, write_table
 
 
 def test_runs_of_one_study_exclude_each_other(tmp_path):
@@ -32,6 +34,35 @@ def test_only_success_moves_latest_and_no_copy_of_the_data_stays(tmp_path):
         run(OSError("The disk is full."))
     assert str((tmp_path / "latest").resolve()) == first
     assert [list(folder.iterdir()) for folder in (tmp_path / "runs").iterdir()] == [[], []]
+
+
+def test_a_clearly_worse_run_is_held_back(tmp_path, no_report):
+    def run(y):
+        time.sleep(1)
+        data = write_table(tmp_path / "data.csv", X, y)
+        with next_run(Study(data=data, methods=["ridge"], out=tmp_path / "series")) as study:
+            return search(study).folder
+
+    X, y = blobs(90, 12)
+    good = run(y)
+    run(np.random.default_rng(0).permutation(y))
+    history = history_of(UPath(tmp_path / "series"))
+    assert list(history["held_back"]) == [False, True]
+    assert history["change"][1] == pytest.approx(history["score"].diff()[1])
+    checked = evaluate(tmp_path / "series", X + 0.1, labels=y, out=tmp_path / "check")
+    assert checked["model"]["path"] == str(good)
+    (tmp_path / "series" / "latest").unlink()
+    accepted = run(np.random.default_rng(0).permutation(y))
+    assert (tmp_path / "series" / "latest").resolve().name == accepted.name
+
+
+def test_the_study_file_names_the_folder_at_each_run(tmp_path):
+    file = UPath(tmp_path / "study.toml")
+    file.write_text('data = "sample:iris"')
+    assert scheduled_study(file, None).out == str(tmp_path / "study-runs")
+    file.write_text('data = "sample:iris"\nout = "elsewhere"')
+    assert scheduled_study(file, None).out == str(tmp_path / "elsewhere")
+    assert scheduled_study(file, "/given").out == "/given"
 
 
 def test_latest_is_a_file_where_links_are_not_allowed(tmp_path, monkeypatch, no_report):

@@ -75,7 +75,7 @@ def test_a_schedule_goes_on_by_itself_after_everything_is_killed(processes):
     def states():
         with httpx.Client(auth=own_login(), trust_env=False, timeout=60) as web:
             runs = web.post(f"{api}/flow_runs/filter").json()
-        return [run["state_type"] for run in runs if run["deployment_id"]]
+        return [run["state_name"].upper() for run in runs if run["deployment_id"]]
 
     job, port, out = Grid(processes), free_port(), processes.folder / "grid-runs"
     api = f"http://127.0.0.1:{port}/api"
@@ -86,6 +86,7 @@ def test_a_schedule_goes_on_by_itself_after_everything_is_killed(processes):
     until(lambda: job.is_midway(out), "some work")
     kill(up)
     up = start()
+    assert "CRASHED" in states()
     until(lambda: "COMPLETED" in states(), "a later run", every=1)
     kill(up)
     assert any(summary_of(run.parent)["fits"]["reused"] for run in out.glob("runs/*/summary.json"))

@@ -4,8 +4,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from dimred_dask.commands.base import Result
-from dimred_dask.report.digest import Alarm, Digest, Note, Paragraph, ResultTable, Verdict
+from dimred_dask.report.digest import Alarm, Digest, Link, Note, Paragraph, ResultTable, Verdict
 from dimred_dask.report.wording import external_validation_sentences
+from dimred_dask.storage.paths import locate
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Applied(Result):
     scores: dict[str, Any] | None = None  # as in an evaluation's summary, if labels were named
     alarms: list[str] = field(default_factory=list)
     unit: str = "samples"  # or groups
+    model: str = ""  # the folder of the one that was used
 
     def digest(self) -> Digest:
         rows = [{"predicted": name, self.unit: f"{n:,}"} for name, n in self.class_counts.items()]
@@ -24,4 +26,5 @@ class Applied(Result):
         if self.scores:
             blocks.append(Verdict(external_validation_sentences(self.scores)))
         blocks += map(Note, self.notes)
-        return [*blocks, Paragraph(f"Wrote {self.n_samples:,} {self.unit} to {self.out}")]
+        wrote = Paragraph(f"Wrote {self.n_samples:,} {self.unit} to {self.out}")
+        return [*blocks, Link("Model", locate(self.model)), wrote]

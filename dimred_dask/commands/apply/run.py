@@ -35,7 +35,7 @@ from dimred_dask.storage.paths import locate
 
 
 def run(settings: Application, step: StepRunner = directly) -> Applied:
-    return step("apply the model", _apply, settings.anchored())
+    return step("apply the model", _apply, settings._with_its_run())
 
 
 def _apply(settings: Application) -> Applied:
@@ -91,6 +91,7 @@ def _apply(settings: Application) -> Applied:
         scores,
         alarms,
         "samples" if cohort.groups is None else "groups",
+        settings.model,
     )
 
 

@@ -2,7 +2,6 @@
 
 import base64
 import io
-import math
 
 import numpy as np
 from PIL import Image
@@ -11,12 +10,12 @@ from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.data.dataset import Dataset, sample_names
 from dimred_dask.data.images.pictures import Corrupted, Pictures
-from dimred_dask.kernels.sampling import stratified_sample
+from dimred_dask.kernels.sampling import evenly_spaced, stratified_sample
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.targets.classes import Classes
 
 _HEAT_ROWS = 300
-_MOST_MISTAKEN = 30
+_MOST_MISTAKEN = 40
 _MOST_COMPARED = 50
 _THUMBNAIL = (96, 96)
 
@@ -33,7 +32,7 @@ def mistaken_pictures(
         return []
     is_wrong = classes.known[tested] & (predicted != classes.codes[tested])
     wrong = np.flatnonzero(is_wrong & np.isin(predicted, classes.present_strata))
-    wrong = wrong[:: max(1, math.ceil(len(wrong) / _MOST_MISTAKEN))]
+    wrong = evenly_spaced(wrong, _MOST_MISTAKEN)
     clean = as_matrix(data.X)
     as_tested = clean if corrupted is None else corrupted.matrix
     tested_pictures = data.origin.pictures if corrupted is None else corrupted.pictures

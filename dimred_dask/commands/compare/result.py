@@ -44,7 +44,10 @@ class ComparisonResult(FolderResult):
         return wording.verdict_sentences(self)
 
     def _closing(self) -> Digest:
-        return [Link("Table", self.folder / "table.csv"), Link("LaTeX", self.folder / "table.tex")]
+        return [
+            Link("Table", self.folder / "table-text.csv"),
+            Link("LaTeX", self.folder / "table.tex"),
+        ]
 
     def _figures(self) -> dict[str, Picture | None]:
         drawn = {"ranks": figures.ranks(self)}

@@ -36,6 +36,7 @@ def run(settings: Comparison, step: StepRunner = directly) -> ComparisonResult:
     tests = pd.DataFrame(summary["tests"], columns=_TEST_COLUMNS.split())
     files: Files = {
         "table.csv": wording.table(summary),
+        "table-text.csv": wording.pasted_table(summary),
         "table.tex": latex_tables(summary),
         "tests.csv": tests.astype({"wins": "Int64", "losses": "Int64"}),
     }

@@ -124,12 +124,13 @@ def verdict_sentences(summary: Summary) -> list[str]:
         f"Over {sets}, {' and '.join(top)} {'share' if top[1:] else 'has'} the best mean rank: "
         f"{ranks[top[0]]:.2f} among {len(ranks)} methods."
     )
+    first += "".join(map(_friedman_text, _tests(summary, "friedman")))
     if n_sets < summary["sets_needed"]:
         return [
+            "The data sets are too few to show that any one method beats another.",
             first,
-            f"The sets are too few to tell whether that would hold on others. With {len(ranks)} "
-            f"methods, even one that won on every set would need {summary['sets_needed']} of them "
-            "to pass Wilcoxon's test after Holm's correction.",
+            f"With {len(ranks)} methods, even one that won on every set would need "
+            f"{summary['sets_needed']} of them to pass Wilcoxon's test after Holm's correction.",
         ]
     own = summary["against"] or top[0]
     pairs = [test for test in _tests(summary, "wilcoxon") if test["method"] == own]
@@ -144,14 +145,26 @@ def verdict_sentences(summary: Summary) -> list[str]:
     if others:
         findings.append(f"is not shown to beat {listing(others, 30)}")
     return [
-        first,
         f"By Wilcoxon's test at {LEVEL:.0%}, after Holm's correction, {own} "
         f"{', and '.join(findings)}.",
-        *(
-            f"Friedman's test of whether any methods differ gives p = {test['p_value']:.2g}."
-            for test in _tests(summary, "friedman")
-        ),
+        first,
     ]
+
+
+def _friedman_text(test: dict[str, Any]) -> str:
+    found = (
+        "finds that some differ, but not which"
+        if test["p_value"] < LEVEL
+        else "finds no difference"
+    )
+    return f" Friedman's test of them all {found} (p = {test['p_value']:.2g})."
+
+
+def pasted_table(summary: Summary) -> pd.DataFrame:
+    """table-text.csv: the page's table, for a word processor or a spreadsheet."""
+    table = pd.DataFrame(score_rows(summary, summary["columns"])).rename(columns={" ": "method"})
+    ranks = [summary["mean_ranks"].get(method) for method in summary["methods"]]
+    return table.assign(**{"mean rank": ["" if rank is None else f"{rank:.2f}" for rank in ranks]})
 
 
 def _tests(summary: Summary, kind: str) -> list[dict[str, Any]]:

@@ -41,7 +41,7 @@ def run(
     model: Model | None = None,
 ) -> EvaluationResult:
     """`given` and `model` stand for their paths, if a program holds them in memory."""
-    settings = settings.anchored()
+    settings = settings._with_its_run()
     return step("score the model", _evaluate, settings, given or Given(settings.data), model)
 
 

@@ -13,6 +13,7 @@ from dimred_dask.kernels.finite import GAPS_AS_ZERO
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.totals import reciprocal, row_sums
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.leakage.confounders import technical_columns
 
 CLOSE = 0.3  # an association that is worth a word
 _MOST_ROWS = 20_000
@@ -22,10 +23,10 @@ _SHOWN_LEVELS = 3
 
 
 def marker_effects(matrix: Matrix, clusters: np.ndarray) -> np.ndarray:
-    """By cluster and feature: its mean less the other samples', in deviations of all samples."""
+    """By cluster and feature: its mean less the highest of the others', in standard deviations."""
     moments = column_moments(matrix, clusters)
-    others = np.maximum(moments.count - moments.counts, 1)[:, None]
-    gaps = (moments.means - moments.mean) * moments.count / others
+    second, highest = np.sort(moments.means, axis=0)[-2:]
+    gaps = moments.means - np.where(moments.means == highest, second, highest)
     return gaps * reciprocal(np.sqrt(moments.total / moments.count))
 
 
@@ -45,7 +46,18 @@ def column_associations(data: Dataset, clusters: np.ndarray) -> list[dict[str, A
             found.append({"column": name, "kind": "number", **_with_numbers(numbers, assigned)})
         elif n_levels <= min(len(text) / 2, _MOST_LEVELS):
             found.append({"column": name, "kind": "category", **_with_categories(text, assigned)})
+    batches = {name for name, _ in technical_columns(data)}
+    found = [association | {"is_batch": association["column"] in batches} for association in found]
     return sorted(found, key=lambda association: -association["score"])
+
+
+def colouring(text: np.ndarray, kind: str) -> list[str]:
+    """A column's values for a legend: numbers in quartiles, and categories as they are."""
+    values = pd.Series(text, dtype=object)
+    if kind == "number":
+        values = pd.Series(pd.qcut(as_numbers(text), 4, duplicates="drop")).astype(object)
+        values = values.map(lambda part: f"to {part.right:.4g}", na_action="ignore")
+    return values.fillna("not given").tolist()
 
 
 def depth_association(samples: Samples, steps: list[str], clusters: np.ndarray) -> float | None:
@@ -80,7 +92,7 @@ def _with_categories(text: pd.Series, clusters: np.ndarray) -> dict[str, Any]:
 
     typical = {
         str(code + 1): ", ".join(
-            f"{name} {share:.0%}"
+            f"{name} ({share:.0%})"
             for name, share in levels.value_counts(normalize=True)[:_SHOWN_LEVELS].items()
         )
         for code, levels in text.groupby(clusters)

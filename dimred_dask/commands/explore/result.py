@@ -6,14 +6,14 @@ import pandas as pd
 
 from dimred_dask.commands.common.folder_result import FolderResult, ResultSource
 from dimred_dask.commands.explore import wording
-from dimred_dask.commands.explore.figures import cluster_evidence
+from dimred_dask.commands.explore.figures import cluster_choice, cluster_evidence
 from dimred_dask.model.model import Model
 from dimred_dask.report import sample_figures
 from dimred_dask.report.canvas import Picture
 from dimred_dask.report.digest import Digest, ResultTable
 from dimred_dask.report.tables import (
     FEATURE_NUMBERS,
-    feature_symbols,
+    feature_titles,
     method_glossary,
     ranking_rows,
     shown_names,
@@ -74,7 +74,12 @@ class ExplorationResult(FolderResult):
         in_heat = [shown.get(name, name) for name in (self._views.heat or {}).get("features", [])]
         return {
             "embedding": sample_figures.embedding(self._views),
+            **{
+                f"column-{number}": sample_figures.embedding(self._views, column)
+                for number, column in enumerate(self._views.colourings, 1)
+            },
             "excess": cluster_evidence(self),
+            "count": cluster_choice(self),
             "markers": sample_figures.panel_heat(self._views, in_heat, "cluster"),
         }
 
@@ -95,5 +100,5 @@ class ExplorationResult(FolderResult):
 
     @property
     def _marker_names(self) -> list[str]:
-        symbols = pd.Series(feature_symbols(self._tables["markers"]), dtype=object)
+        symbols = pd.Series(feature_titles(self._tables["markers"]), dtype=object)
         return shown_names(symbols, self._views)

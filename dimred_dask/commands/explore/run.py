@@ -87,7 +87,7 @@ def _publish(explored: Explored, clusters: Clusters, compared: Compared) -> Expl
     with workspace(explored.place.scratch):
         summary = exploration_summary(explored, clusters, compared)
         markers = markers_of(explored, clusters)
-        views = exploration_views(explored, clusters, markers)
+        views = exploration_views(explored, clusters, markers, summary["associations"])
     tables = {
         "clusters.csv": clusters_table(data, clusters),
         "features.csv": compared.features,

@@ -8,6 +8,8 @@ import pandas as pd
 from dimred_dask.commands.common.panel import annotation_beside
 from dimred_dask.commands.common.views import as_lists, heat_of
 from dimred_dask.commands.explore.associations import (
+    CLOSE,
+    colouring,
     column_associations,
     depth_association,
     marker_effects,
@@ -24,6 +26,7 @@ from dimred_dask.validation.estimates import none_if_nan
 
 _MARKERS = 20  # for each cluster
 _IN_THE_HEAT = 25  # for all
+_MOST_COLOURINGS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +109,9 @@ def markers_table(data: Dataset, markers: Markers | None) -> pd.DataFrame:
     return pd.DataFrame(columns)[columns["effect"] > 0]
 
 
-def exploration_views(explored: Explored, clusters: Clusters, markers: Markers | None) -> Views:
+def exploration_views(
+    explored: Explored, clusters: Clusters, markers: Markers | None, associations: list[Summary]
+) -> Views:
     """The samples that were learnt from: on the first two axes, and by their clusters' markers."""
     data = explored.prepared.data
     codes = clusters.codes[explored.rows]
@@ -117,7 +122,8 @@ def exploration_views(explored: Explored, clusters: Clusters, markers: Markers |
     Z = explored.samples.through(clusters.model._steps).matrix.take(columns=slice(2)).collect()
     heat = None
     if markers is not None:
-        places = pd.unique(markers.best(max(1, _IN_THE_HEAT // len(markers.effects))).ravel())
+        best = markers.best(max(1, _IN_THE_HEAT // len(markers.effects)))
+        places = best[np.take_along_axis(markers.effects, best, axis=1) > 0]
         heat = heat_of(markers.prepared.matrix.take(columns=places), codes, names)
         heat["features"] = list(map(str, feature_names(data, markers.columns[places])))
     return Views(
@@ -125,5 +131,10 @@ def exploration_views(explored: Explored, clusters: Clusters, markers: Markers |
         image_shape=data.image_shape and list(data.image_shape),
         image_order=data.image_order,
         embedding=as_lists(names | dict(zip("xy", Z.T, strict=False))),
+        colourings={
+            found["column"]: colouring(data.columns[found["column"]][explored.rows], found["kind"])
+            for found in associations[:_MOST_COLOURINGS]
+            if found["score"] > CLOSE
+        },
         heat=heat,
     )

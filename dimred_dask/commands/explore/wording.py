@@ -1,5 +1,6 @@
 """An exploration in words and rows."""
 
+import shlex
 from collections.abc import Iterator
 
 import pandas as pd
@@ -26,10 +27,13 @@ def alarms(summary: Summary) -> list[str]:
             "match). Library size alone can make such clusters."
         )
     for association in summary["associations"]:
-        if association["column"] == summary["batch_column"] and association["score"] > CLOSE:
+        column = association["column"]
+        is_named = column == summary["batch_column"]
+        if (is_named or association.get("is_batch")) and association["score"] > CLOSE:
+            naming = "" if is_named else f"--batch-column {shlex.quote(column)} "
             found.append(
-                f"Warning: the clusters follow the batches, {association['column']!r}, and may be "
-                "a batch effect. Try --preprocess auto,correct_batches."
+                f"Warning: the clusters follow the batches, {column!r}, and may be a batch effect. "
+                f"Try {naming}--preprocess auto,correct_batches."
             )
     return found
 

@@ -1,13 +1,12 @@
 """Figures of the search: which methods and settings scored how."""
 
-from itertools import cycle
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from dimred_dask.commands.search.settings_maps import SettingsMap
-from dimred_dask.commands.search.verdict import ranked_methods
+from dimred_dask.commands.search.verdict import method_title, ranked_methods
 from dimred_dask.methods.controls import is_control
 from dimred_dask.methods.core.base import feature_count
 from dimred_dask.report.canvas import (
@@ -18,8 +17,8 @@ from dimred_dask.report.canvas import (
     WIDTH,
     Drawn,
     add_legend,
-    colours,
     distinct,
+    line_looks,
     picture,
     room,
     score_axis,
@@ -35,12 +34,18 @@ from dimred_dask.report.wording import WHOLE_SEARCH, Summary, scale_of
 def method_intervals(summary: Summary) -> Drawn:
     scale = scale_of(summary)
     scored = {name: e for name, e in ranked_methods(summary).items() if e["score"] is not None}
-    tints = [ACCENT, *(MUTED if is_control(name) else INK for name in scored)]
-    rows = {WHOLE_SEARCH: summary["estimate"]} | {marked(name): e for name, e in scored.items()}
+    tints = {name: MUTED if is_control(name) else INK for name in scored}
+    tints = (
+        {WHOLE_SEARCH: ACCENT}
+        | tints
+        | dict.fromkeys({summary["best"]["method"]} & {*scored}, ACCENT)
+    )
+    rows = {WHOLE_SEARCH: summary["estimate"]}
+    rows |= {method_title(summary, name): entry for name, entry in scored.items()}
     numbers = pd.DataFrame(rows.values(), list(rows))[["score", "low", "high"]]
     is_near = numbers["low"].min() - 0.3 < summary["chance"] < numbers["high"].max() + 0.3
     line = ("chance level", summary["chance"]) if is_near or scale.has_units else None
-    return dot_plot(numbers.rename_axis("method"), scale, line, tints)
+    return dot_plot(numbers.rename_axis("method"), scale, line, list(tints.values()))
 
 
 @picture
@@ -62,9 +67,9 @@ def score_by_size(grid: pd.DataFrame, summary: Summary, key: str) -> Drawn | Non
     if chosen.any():
         names.append("saved model")
     figure, axes = single(2.0, left=0.65, legend=names)
-    for name, colour in zip(methods, colours(len(methods)), strict=True):
-        look = {"color": MUTED, "linestyle": "--"} if is_control(name) else {"color": colour}
-        axes.plot(curves[name].sort_index(), marker="o", markersize=3, linewidth=1.2, **look)
+    for name, look in zip(methods, line_looks(len(methods)), strict=True):
+        look |= {"color": MUTED} if is_control(name) else {}
+        axes.plot(curves[name].sort_index(), marker="o", markersize=3, **look)
     for size, score in points.loc[chosen, [noun, "score"]].to_numpy()[:1]:
         if pd.isna(size):
             axes.axhline(score, color=INK, linestyle=":")
@@ -90,9 +95,8 @@ def held_out_by_dimension(summary: Summary) -> Drawn | None:
     curves = dict(list(numbers.groupby("method", sort=False)))
     names = distinct(curves)
     figure, axes = single(2.2, left=0.65, legend=names)
-    for curve, colour, marker in zip(curves.values(), colours(len(curves)), cycle("os^vD")):
-        look = {"color": colour, "marker": marker, "markersize": 3, "linewidth": 1.2}
-        axes.plot(curve["dimensions"], curve["score"], **look)
+    for curve, look in zip(curves.values(), line_looks(len(curves)), strict=True):
+        axes.plot(curve["dimensions"], curve["score"], marker="o", markersize=2.5, **look)
     axes.set(xlabel="dimensions", ylabel=short(scale.title, 35), xlim=(0, None))
     axes.locator_params("x", integer=True, nbins=6)
     axes.set_ylim(score_axis(axes.yaxis, scale))

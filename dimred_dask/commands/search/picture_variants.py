@@ -57,8 +57,9 @@ def _varied_methods(asked: Study, study: Study) -> list[str]:
 def _varied(
     tables: list[ParameterTable], variants: list[list[str]], study: Study
 ) -> list[ParameterTable]:
+    usual = study.preprocess or []
     return tables + [
-        table | {"preprocess": with_picture_steps(table.get("preprocess", study.preprocess), steps)}
+        table | {"preprocess": with_picture_steps(table.get("preprocess", usual), steps)}
         for steps in variants
         for table in tables
     ]

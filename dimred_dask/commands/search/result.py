@@ -36,7 +36,7 @@ from dimred_dask.report.predictions import (
 )
 from dimred_dask.report.tables import (
     FEATURE_NUMBERS,
-    feature_symbols,
+    feature_titles,
     method_glossary,
     ranking_rows,
     top_features,
@@ -102,9 +102,6 @@ class SearchResult(FolderResult):
         rows = method_rows(self)
         brief = ("method", "score", "95% interval", "folds chose", "tuning stopped")
         blocks: Digest = [ResultTable("methods", rows, in_terminal=brief)]
-        if rows[1]["method"] != self["best"]["method"]:
-            text = "These are outer scores. The model was chosen on inner folds, so it can differ."
-            blocks.append(Paragraph(text))
         if self._has_stopped_methods:
             blocks.append(Paragraph(STOPPED_TEXT))
         if self["by_assay"]:
@@ -143,7 +140,7 @@ class SearchResult(FolderResult):
             for name, found in views.diagnostics.items()
             if "pixels" in found
         }
-        heat = None if panel is None else sample_figures.panel_heat(views, feature_symbols(panel))
+        heat = None if panel is None else sample_figures.panel_heat(views, feature_titles(panel))
         return prediction_figures(self, self._tables["predictions"]) | {
             "methods": figures.method_intervals(self),
             "folds": score_figures.by_part(self, "fold", self._fold_scores()),
@@ -187,6 +184,7 @@ class SearchResult(FolderResult):
             "stopped": STOPPED_TEXT if self._has_stopped_methods else "",
             "ties": page_tables.tie_rows(self),
             "maps": self._maps,
+            "has_frame": any(table.has_chosen for table in self._maps.values()),
             "approximations": self["approximations"],
             "subclasses": page_tables.subclass_rows(self._views.diagnostics),
             "failures": page_tables.message_rows(results, "failed"),

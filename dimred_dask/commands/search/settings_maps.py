@@ -30,6 +30,10 @@ class SettingsMap:
     columns: list[str]
     rows: dict[str, list[MapCell]]
 
+    @property
+    def has_chosen(self) -> bool:
+        return any(cell.chosen for cells in self.rows.values() for cell in cells)
+
 
 def settings_maps(grid: pd.DataFrame, best: dict[str, Any], scale: Scale) -> dict[str, SettingsMap]:
     """For each method, the best score at each pair of values. The saved model's comes first."""

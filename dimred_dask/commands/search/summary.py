@@ -179,6 +179,9 @@ def _method(findings: Findings, name: str) -> Summary:
         entry["chosen"] = [portable(choice.candidate.params) for choice in held.choices]
         for baseline in sorted({*BASELINES, "lda"} & by_method.keys() - {name}):
             entry[f"versus_{baseline}"] = asdict(held.estimate.minus(by_method[baseline].estimate))
+        chosen = by_method.get(findings.finalists.best.name, held)
+        if chosen is not held:
+            entry["versus_chosen"] = asdict(held.estimate.minus(chosen.estimate))
     return entry
 
 

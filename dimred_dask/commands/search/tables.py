@@ -122,7 +122,7 @@ def _predictions(findings: Findings) -> pd.DataFrame:
     for choice in findings.judged.overall.choices:
         fold = choice.fold
         part = {
-            "sample": _unit_names(search.prepared, fold.test),
+            "sample": unit_names(search.prepared, fold.test),
             "repeat": fold.repeat,
             "fold": fold.outer,
             **_columns(target.take(fold.test), choice.fold_result.prediction, listed),
@@ -134,7 +134,7 @@ def _predictions(findings: Findings) -> pd.DataFrame:
     return table.reset_index(drop=True)
 
 
-def _unit_names(prepared: Preparation, rows: np.ndarray) -> np.ndarray:
+def unit_names(prepared: Preparation, rows: np.ndarray) -> np.ndarray:
     if prepared.samples.pools and prepared.grouping is not None:
         return prepared.data.columns[str(prepared.grouping.column)][rows]
     return sample_names(prepared.data, rows)

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from dimred_dask.commands.search.choice import why_chosen
 from dimred_dask.data.corruption import Corruption
 from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.scale import Scale
@@ -57,10 +58,10 @@ def search_verdict(summary: Summary) -> list[str]:
         _uncertainty(summary),
         *outcome_sentences(summary),
         *verification_sentences(summary),
+        *(why_chosen(summary) if _beats_chance(summary) else ()),
         *_other_choices(summary),
         *_shared_subjects(summary),
         *_corruption(summary),
-        *_tie_break(summary),
         *_by_part(summary),
         *by_batch,
         *_versus_covariates(summary),
@@ -83,6 +84,11 @@ def fold_winners(summary: Summary) -> str:
     return ", ".join(winners)
 
 
+def method_title(summary: Summary, name: str) -> str:
+    is_chosen = name == summary["best"]["method"] and len(summary["methods"]) > 1
+    return f"{name} (chosen)" if is_chosen else marked(name)
+
+
 def ranked_methods(summary: Summary) -> dict[str, Summary]:
     """Best first, and the control last."""
     sign = scale_of(summary).sign
@@ -102,7 +108,7 @@ def method_rows(summary: Summary) -> Rows:
     rows = []
     for name, entry in ({WHOLE_SEARCH: summary["estimate"]} | ranked_methods(summary)).items():
         row = {
-            "method": marked(name),
+            "method": method_title(summary, name),
             "score": scale.text(entry["score"]) or "failed",
             "95% interval": "" if entry["score"] is None else scale.span(entry),
         }
@@ -184,9 +190,6 @@ def _expectation(summary: Summary) -> str:
 
 def _uncertainty(summary: Summary) -> str:
     sentence = confidence_interval_text(summary)
-    if summary["ties"] and _beats_chance(summary):
-        others = counted(len(summary["ties"]), "other setting")
-        sentence += f", and {others} cannot be told from this one"
     if summary["permutation"]:
         sentence += f" (permutation test: p = {summary['permutation']['p_value']:.3g})"
     return f"{sentence}."
@@ -236,15 +239,6 @@ def _corruption(summary: Summary) -> list[str]:
     if corruption["corrupt_in"] == "all":
         sentence += " The saved model has learnt from them too."
     return [sentence]
-
-
-def _tie_break(summary: Summary) -> list[str]:
-    if not summary["tied_by_order"]:
-        return []
-    return [
-        f"On the inner folds {', '.join(summary['tied_by_order'])} scored the same, and the order "
-        "of the methods broke the tie."
-    ]
 
 
 def _by_part(summary: Summary) -> list[str]:

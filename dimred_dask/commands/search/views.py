@@ -7,15 +7,15 @@ import numpy as np
 from dimred_dask.commands.common.forecast import fold_seconds
 from dimred_dask.commands.common.panel import panel_columns
 from dimred_dask.commands.common.reasons import wrong_because
-from dimred_dask.commands.common.views import as_lists, heat_of, mistaken_pictures
+from dimred_dask.commands.common.views import heat_of, mistaken_pictures
 from dimred_dask.commands.search.findings import Findings
+from dimred_dask.commands.search.scatter import held_out_scatter
 from dimred_dask.data.dataset import sample_names
 from dimred_dask.engine.folds import TRAIN
 from dimred_dask.kernels.moments import column_moments
 from dimred_dask.kernels.sampling import stratified_sample
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.controls import is_control
-from dimred_dask.methods.fisher.pca import PCA
 from dimred_dask.model.model import Model
 from dimred_dask.report.views import Views
 from dimred_dask.steps.covariates import WithCovariates
@@ -46,17 +46,15 @@ def search_views(findings: Findings) -> Views:
         "label": np.array(samples.classes.names, dtype=object)[some.y],
     }
     tested, prediction = findings.judged.overall.by_repeat()[0]
-    embedding = None
     mistaken = []
     if isinstance(prediction, ClassPrediction):
-        embedding = as_lists(names | _directions(model, some))
         labels = prediction.labels
         mistaken = mistaken_pictures(data, samples.classes, tested, labels, search.corrupted)
     return Views(
         data_name=last_part(search.prepared.name),
         image_shape=data.image_shape and list(data.image_shape),
         image_order=data.image_order,
-        embedding=embedding,
+        **held_out_scatter(findings),
         heat=None if data.image_shape else _heat(model, some, names),
         mistaken=mistaken,
         reasons=_reasons(findings),
@@ -90,14 +88,6 @@ def _reasons(findings: Findings) -> dict[str, str]:
                 model, centre, unmixed, result.prediction.labels, data, fold.test
             )
     return reasons
-
-
-def _directions(model: Model, some: Samples) -> dict[str, np.ndarray]:
-    """The samples as the model sees them, in their first principal directions."""
-    Z = some.through(model._steps).matrix.collect()
-    if Z.shape[1] > 2 and np.ptp(Z, axis=0).any():
-        Z = PCA().fit(Z).transform(Z)
-    return dict(zip("xy", Z.T, strict=False))
 
 
 def _heat(model: Model, some: Samples, names: dict[str, np.ndarray]) -> dict[str, list] | None:

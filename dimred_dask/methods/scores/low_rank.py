@@ -85,7 +85,7 @@ class LowRankScore(Selector):
     Xie, Yang, Luo and Liang. Unsupervised feature selection by low-rank score. We have no venue or
     year.
 
-    Vidal and Favaro (2014). Low rank subspace clustering. Pattern Recognition Letters 43.
+    Vidal and Favaro (2014). Low rank subspace clustering (LRSC). Pattern Recognition Letters 43.
 
     Examples
     --------

@@ -113,7 +113,7 @@ class SPCA(_SelfRepresentation):
     [1, 4, 7]
     """
 
-    _citation = "Chang et al., convex sparse PCA, without its trace norm"
+    _citation = "Chang et al. (2016), convex sparse PCA, without its trace norm"
     _penalties = ("alpha",)
 
     def __init__(
@@ -196,7 +196,7 @@ class CSPCA(_SelfRepresentation):
     [1, 2, 9]
     """
 
-    _citation = "Chang et al., Convex sparse PCA for unsupervised feature learning"
+    _citation = "Chang et al. (2016), Convex sparse PCA for unsupervised feature learning"
     _penalties = ("alpha", "beta")
 
     def __init__(

@@ -145,7 +145,7 @@ class RSSDAIE(_RowSparse):
     References
     ----------
     Yang and Zhou (2024). Robust sparse subclass discriminant analysis based on information entropy.
-    In Chinese.
+    Journal of Langfang Normal University (Natural Science Edition) 24(3), 42-52. In Chinese.
 
     Examples
     --------
@@ -163,7 +163,7 @@ class RSSDAIE(_RowSparse):
 
     _citation = (
         "Yang and Zhou (2024), Robust sparse subclass discriminant analysis based on information "
-        "entropy"
+        "entropy, Journal of Langfang Normal University (Natural Science Edition) 24(3), 42-52"
     )
 
     def __init__(
@@ -280,7 +280,7 @@ class RSLDA(_RowSparse):
     Systems for Video Technology 29(2).
 
     Yang and Zhou (2024). Robust sparse subclass discriminant analysis based on information entropy.
-    In Chinese.
+    Journal of Langfang Normal University (Natural Science Edition) 24(3), 42-52. In Chinese.
 
     Examples
     --------

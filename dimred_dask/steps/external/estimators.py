@@ -116,7 +116,7 @@ class ForeignTransform(ForeignFit, kind="foreign_transformer"):
             except (TypeError, ValueError):
                 return {}
             changes = np.abs(np.diff(values)) * reciprocal(np.abs(values[1:]))
-            history = np.rec.fromarrays([changes], names="change")
+            history = changes.astype([("change", float)])
         if len(history) < 2 or not all(
             np.isfinite(history[n]).all() for n in history.dtype.names or ()
         ):

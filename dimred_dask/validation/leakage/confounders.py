@@ -62,7 +62,7 @@ def confounders(
     Subjects that are `shared` between the folds count as batches.
     """
     spared = {folded(str(name)) for name in dropped}
-    columns = {name: text for name, text in _technical_columns(data) if folded(name) not in spared}
+    columns = {name: text for name, text in technical_columns(data) if folded(name) not in spared}
     if shared is not None:
         columns[shared.column] = shared.names
     if not columns:
@@ -130,7 +130,7 @@ def working_design(samples: Samples, confounder: Confounder) -> str:
     )
 
 
-def _technical_columns(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
+def technical_columns(data: Dataset) -> Iterator[tuple[str, np.ndarray]]:
     """A covariate is a predictor by the user's own choice, and so is not among them."""
     roles = data.origin.roles
     spared = {name for role, name in roles.items() if role.startswith(("label", "id", COVARIATE))}

@@ -14,7 +14,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from dimred_dask import LDA, METHODS, FisherScore, InputError, Study, load_model, search
-from dimred_dask.commands.search import plan
+from dimred_dask.commands.search import plan, scatter, views
 from dimred_dask.engine import engine, memory
 from dimred_dask.methods.core import stages
 from dimred_dask.metrics.ranking import ROC_AUC
@@ -83,6 +83,8 @@ def test_a_fold_computes_each_shared_stage_once(run, monkeypatch):
         real = getattr(stages, name)
         monkeypatch.setattr(stages, name, lambda *a, f=real: calls.append(f.__name__) or f(*a))
     monkeypatch.setattr(engine, "_TASK_SECONDS", (1e9, 1e9))
+    for module in (views, scatter):  # A report's own fits of an outer fold are not counted.
+        monkeypatch.setattr(module, "_QUICK_SECONDS", 0)
     methods = {
         name: {"n_neighbors": [3, 5], "n_components": [1, 2]} for name in ("dagda", "lpp", "sflfda")
     }
