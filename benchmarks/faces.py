@@ -21,7 +21,7 @@ from benchmarks.searches import findings_of, on_workers
 from dimred_dask.kernels.similarities import all_pairs, directions_from
 
 _SHAPE = ("--image-shape", "32x32")
-_THREE_EACH = (*_SHAPE, "--train-per-class", 3, "--repeats", 3)
+_THREE_EACH = (*_SHAPE, "--train-per-class", 3, "--repeats", 10)
 
 
 def few_pictures(tiny: bool) -> Iterator[Row]:

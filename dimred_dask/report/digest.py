@@ -8,6 +8,8 @@ from upath import UPath
 
 Rows = list[dict[str, str]]
 
+MOST_TABLE_ROWS = 500
+
 
 @dataclass(frozen=True)
 class Alarm:

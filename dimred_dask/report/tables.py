@@ -7,11 +7,10 @@ from dimred_dask.data.dataset import SYMBOL_HEADING
 from dimred_dask.methods.catalogue import METHODS
 from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.scale import in_figures
-from dimred_dask.report.digest import ResultTable, Rows
+from dimred_dask.report.digest import MOST_TABLE_ROWS, ResultTable, Rows
 from dimred_dask.report.views import Views
 from dimred_dask.report.wording import Summary
 
-MOST_TABLE_ROWS = 500
 FEATURE_NUMBERS = "rank|score|frequency"  # the numeric columns of features.csv
 MOST_RANKED = 12
 _MOST_PAIRS = 10

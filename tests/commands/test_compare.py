@@ -47,7 +47,7 @@ def runs(tmp_path_factory):
 def test_the_table_has_each_runs_mean_spread_and_dimension(runs, tmp_path, capsys):
     names = [str(runs / name) for name in ("a6", "a3", "n2", "n1", "b6", "b6-more")]
     assert main(["compare", *names, "--out", str(tmp_path)]) == 0
-    assert "too few to tell" in " ".join(capsys.readouterr().out.split())
+    assert "too few to show" in " ".join(capsys.readouterr().out.split())
     table = pd.read_csv(tmp_path / "table.csv", index_col="method")
     said = pd.read_csv(runs / "a3" / "results.csv").query("inner_fold.isna() and method == 'lda'")
     assert table.at["lda", "one, 3 a class"] == pytest.approx(said["score"].mean())
@@ -106,7 +106,7 @@ def test_the_tests_equal_their_definitions():
         "sets_needed": 7,
         "against": None,
     }
-    assert "a beats 'b', 'c'." in verdict_sentences(summary | {"tests": pairs})[1]
+    assert "a beats 'b', 'c'." in verdict_sentences(summary | {"tests": pairs})[0]
 
 
 @pytest.mark.parametrize("n_methods", [2, 3, 5])

@@ -183,3 +183,9 @@ def test_a_users_estimator_shows_its_convergence_and_basis(verified, tmp_path):
     changes = pd.read_csv(run.folder / "figures" / "convergence.csv")["value"]
     assert list(changes) == pytest.approx([1, 0.25, 0])
     assert "mine 3" in pd.read_csv(run.folder / "figures" / "bases.csv")
+
+
+def test_copies_win_a_tie(tmp_path, no_report):
+    faces = save(tmp_path / "faces", *portraits(3, 6, noise=2))
+    run = search(faces, methods={"lda": {"reg": 1.0}}, outer=2, out=tmp_path / "run")
+    assert run["best"]["preprocess"] == ["augment", "unit_rows"]

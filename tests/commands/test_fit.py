@@ -64,6 +64,6 @@ def test_pca_is_not_held_to_the_few_axes_of_an_inner_fold(study, tmp_path):
     settings = {"classifiers": ["1nn"], "validation": {"train_per_class": 2, "repeats": 3}}
     summary = study(values, labels=people, methods=["pca", "none"], **settings)
     assert summary["methods"]["pca"]["score"] > summary["methods"]["none"]["score"] - 0.02
-    (row,) = [row for row in method_rows(summary) if row["method"] == "pca"]
+    (row,) = [row for row in method_rows(summary) if row["method"].startswith("pca")]
     assert row["folds chose"].endswith("all dimensions")
     assert search(Study.from_toml(tmp_path / "run/study.toml"))["fits"]["computed"] == 0

@@ -48,24 +48,15 @@ def test_a_model_gives_the_answers_that_it_gave(name):
         ("exploration", "explored.csv", []),
         ("survival", "rna.csv protein.csv", []),
         ("continuous", "protein.csv", []),
+        ("faces", "faces.npz", []),
+        ("verification", "faces.npz", ["--gallery", str(V3 / "faces.npz")]),
     ],
 )
 def test_a_model_of_format_3_gives_the_answers_that_it_gave(name, data, flags, tmp_path):
     """The run's thins its counts, and has a prevalence."""
     out = tmp_path / "now.csv"
-    assert (
-        main(
-            [
-                "apply",
-                str(V3 / name),
-                *(str(V3 / file) for file in data.split()),
-                "--out",
-                str(out),
-                *flags,
-            ]
-        )
-        == 0
-    )
+    files = [str(V3 / file) for file in data.split()]
+    assert main(["apply", str(V3 / name), *files, "--out", str(out), *flags]) == 0
     then = pd.read_csv(V3 / f"{name}-output.csv")
     pd.testing.assert_frame_equal(pd.read_csv(out), then, rtol=1e-6)
 
@@ -77,7 +68,7 @@ def test_the_models_hold_every_kind_of_part():
     assert [kind for kind in ours if f'"kind": "{kind}"' not in saved] == []
 
 
-@pytest.mark.parametrize("name", ["v1/run", "v3/run", "v3/evaluation"])
+@pytest.mark.parametrize("name", ["v1/run", "v3/run", "v3/evaluation", "v3/verification"])
 def test_a_report_is_drawn_again_from_its_folder(name, tmp_path):
     folder = shutil.copytree(HERE / name, tmp_path / "result")
     (folder / "report.html").unlink()

@@ -94,7 +94,7 @@ def test_only_our_folders_are_drawn(tmp_path):
 def test_the_verdict_says_when_order_broke_a_tie_or_the_control_won(tmp_path, no_report):
     clear = X + 9 * Y[:, None]
     summary = search(clear, methods=["random", "lda"], out=tmp_path, **SETTINGS)
-    assert "lda scored the same, and the order" in search_verdict(summary)[-1]
+    assert "on the inner folds lda scored the same" in search_verdict(summary)[-1]
     assert "the control won" in search_alarms(summary)[0]
     clear[:, 1:] = np.random.default_rng(0).normal(size=(40, 29))
     methods = {"random": {"n_features_to_select": 1}, "lda": {}}

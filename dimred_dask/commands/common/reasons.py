@@ -13,7 +13,7 @@ from dimred_dask.model.coefficients import as_reported, not_linear, trained_clas
 from dimred_dask.model.cohort import Cohort
 from dimred_dask.model.contributions import Contributions, training_centre
 from dimred_dask.model.model import Model
-from dimred_dask.report.tables import MOST_TABLE_ROWS
+from dimred_dask.report.digest import MOST_TABLE_ROWS
 from dimred_dask.steps.samples import Samples
 
 _REASONS = 3

@@ -1,6 +1,6 @@
 """Why a search chose its method over higher scores, and what the control's score means."""
 
-from dimred_dask.methods.controls import CONTROL, is_control
+from dimred_dask.methods.controls import CONTROL
 from dimred_dask.report.wording import Summary, counted, in_a_list, scale_of
 
 _MOST_NAMED = 3
@@ -8,7 +8,7 @@ _MOST_NAMED = 3
 
 def why_chosen(summary: Summary) -> list[str]:
     chosen = summary["best"]["method"]
-    if summary["methods"][chosen]["score"] is None or is_control(chosen):
+    if summary["methods"][chosen]["score"] is None:
         return []
     return [*_over_higher_scores(summary, chosen), *_of_the_control(summary, chosen)]
 

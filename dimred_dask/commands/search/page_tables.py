@@ -6,9 +6,9 @@ import pandas as pd
 
 from dimred_dask.commands.search.inner_scores import mean_scores
 from dimred_dask.metrics.scale import PERCENT
-from dimred_dask.report.digest import Rows
+from dimred_dask.report.digest import MOST_TABLE_ROWS, Rows
 from dimred_dask.report.method_names import marked
-from dimred_dask.report.tables import MOST_RANKED, MOST_TABLE_ROWS, share_text, shown_names
+from dimred_dask.report.tables import MOST_RANKED, share_text, shown_names
 from dimred_dask.report.views import Views
 from dimred_dask.report.wording import Summary, scale_of, settings_text
 

@@ -13,6 +13,7 @@ from dimred_dask.engine.trials import Trial
 from dimred_dask.methods.controls import is_control
 from dimred_dask.metrics.metric import Metric, has_rows
 from dimred_dask.steps.predictors.calibration import AnyCalibration
+from dimred_dask.steps.preprocessing.pictures import AUGMENT, FOR_PICTURES
 from dimred_dask.steps.samples import Samples
 from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.selection.calibrating import Calibrator
@@ -62,6 +63,7 @@ class Strategy:
             for name, candidates in contests.items():
                 worked = [c for c in candidates if not np.isnan(merits.get(c, np.nan))]
                 order = sorted(worked, key=lambda c: -round(merits[c], 12))
+                order = self._favouring_copies(engine, nest.inner, order, merits)
                 order = self._by_evidence(engine, nest.inner, order, merits)
                 order = self._by_size(engine, nest.inner, order, merits)
                 entered = set(candidates)
@@ -109,6 +111,21 @@ class Strategy:
         elif defined:
             means = fold_scores(engine, defined, candidates).mean(axis=1)
         return np.where(worked, self.metric.sign * means, np.nan)
+
+    def _favouring_copies(
+        self, engine: Engine, folds: list[Fold], order: list[Candidate], merits: Merits
+    ) -> list[Candidate]:
+        """Copies of pictures nearly always help. Another variant must lead by a standard error."""
+        if not folds or engine.samples.pixel_grid is None:
+            return order
+        order = list(order)
+        copying = [c for c in order if set(c.preprocess) & {*FOR_PICTURES} == {AUGMENT}]
+        for name, favoured in {c.name: c for c in reversed(copying)}.items():
+            best = next(candidate for candidate in order if candidate.name == name)
+            error = self._standard_error(engine, folds, best, merits[best])
+            if merits[favoured] >= merits[best] - error:
+                order.insert(order.index(best), order.pop(order.index(favoured)))
+        return order
 
     def _by_evidence(
         self, engine: Engine, folds: list[Fold], order: list[Candidate], merits: Merits
