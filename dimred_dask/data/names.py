@@ -112,13 +112,14 @@ def some_samples(ids: np.ndarray | None, rows: np.ndarray) -> str:
 
 
 def in_natural_order(names: Iterable[str]) -> list[str]:
-    """Sort names that are numbers by value, ahead of the others."""
+    """Sort names that are numbers by value, ahead of the others, of which s2 comes before s10."""
 
-    def key(name: str) -> tuple[int, float, str]:
+    def key(name: str) -> tuple[int, float, str, str]:
         try:
-            return 0, np.nan_to_num(float(name)), name
+            return 0, np.nan_to_num(float(name)), "", name
         except ValueError:
-            return 1, 0.0, name
+            padded = re.sub("[0-9]+", lambda digits: digits[0].zfill(20), name)
+            return 1, 0.0, padded, name
 
     return sorted(names, key=key)
 

@@ -10,7 +10,7 @@ Summary = dict[str, Any]
 
 WHOLE_SEARCH = "whole search"
 _MOST_LISTED = 8
-_BARE_HEADINGS = ("none", "label", "class", "y", "gnd", "target", "given label")
+_BARE_HEADINGS = ("none", "label", "class", "y", "gnd", "target", "given label", "folder", "name")
 _BARE_CLASSES = ("-1", "0", "1", "2", "true", "false", "yes", "no")
 
 

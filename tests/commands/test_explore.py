@@ -13,6 +13,7 @@ from dimred_dask.commands.common.folder_result import FolderResult
 from dimred_dask.commands.explore.cluster_count import count_clusters
 from dimred_dask.commands.explore.split_halves import halves
 from dimred_dask.commands.explore.wording import alarms, verdict_sentences
+from dimred_dask.data.names import in_natural_order
 from dimred_flows.cli import main
 
 KINDS = np.repeat([0, 1, 2], [40, 30, 20])
@@ -164,11 +165,18 @@ def test_replicates_are_no_clusters(named, explore):
     assert (summary["n_clusters"], summary["n_learnt_from"]) == (1, 15)
 
 
-def test_plain_clusters_within_far_ones_are_counted():
+def test_plain_clusters_within_far_ones_are_counted(explore):
     rng = np.random.default_rng(0)
     centres = np.repeat(50 * np.eye(8)[:3], 2, axis=0) + np.tile(8 * np.eye(8)[6:], (3, 1))
     Z = centres[np.arange(120) % 6] + rng.normal(size=(120, 8))
     assert count_clusters(Z, 10, 0).n_clusters == 6
+    verdict = " ".join(verdict_sentences(explore(table(Z), preprocess=[], n_features=4)))
+    assert "higher for 3 clusters" in verdict and "all 6 are plainly apart" in verdict
+
+
+def test_clusters_are_listed_by_their_numbers():
+    names = ["cluster 10", "cluster 2", "10", "cluster 1", "9"]
+    assert in_natural_order(names) == ["9", "10", "cluster 1", "cluster 2", "cluster 10"]
 
 
 def test_labels_play_no_part(explore):

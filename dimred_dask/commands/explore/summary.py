@@ -124,8 +124,9 @@ def exploration_views(
     if markers is not None:
         best = markers.best(max(1, _IN_THE_HEAT // len(markers.effects)))
         places = best[np.take_along_axis(markers.effects, best, axis=1) > 0]
-        heat = heat_of(markers.prepared.matrix.take(columns=places), codes, names)
-        heat["features"] = list(map(str, feature_names(data, markers.columns[places])))
+        if len(places):
+            heat = heat_of(markers.prepared.matrix.take(columns=places), codes, names)
+            heat["features"] = list(map(str, feature_names(data, markers.columns[places])))
     return Views(
         data_name=last_part(explored.prepared.name),
         image_shape=data.image_shape and list(data.image_shape),

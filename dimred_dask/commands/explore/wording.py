@@ -72,7 +72,7 @@ def cluster_rows(summary: Summary, markers: pd.DataFrame, names: list[str]) -> R
     rows = []
     for number, size in enumerate(summary["sizes"], 1):
         cluster = str(number)
-        highest = ", ".join(listed.get(cluster, [])[:_MOST_MARKERS])
+        highest = ", ".join(listed.get(cluster, [])[:_MOST_MARKERS]) or "no feature"
         row = {"cluster": cluster, "samples": f"{size:,}", "highest in": highest}
         for association in summary["associations"][:_MOST_COLUMNS]:
             row[f"its {association['column']}"] = association["by_cluster"].get(cluster, "")
@@ -122,9 +122,15 @@ def _on_their_quality(summary: Summary) -> Iterator[str]:
     stability = summary["methods"].get("pca", {}).get("cluster_stability")
     if stability is not None and stability < _SHAKY:
         yield f"Two halves of the samples agree poorly on them ({stability:.2f} of 1)."
-    finer = [
-        t for t in summary["tried"] if t["silhouette"] and t["clusters"] > summary["n_clusters"]
-    ]
+    partitions = [tried for tried in summary["tried"] if tried["silhouette"]]
+    best = max(partitions, key=lambda tried: tried["silhouette"], default=None)
+    least = summary["settings"].get("min_clusters", 2)
+    if best and least <= best["clusters"] < summary["n_clusters"]:
+        yield (
+            f"It is higher for {best['clusters']} clusters ({best['silhouette']:.2f}), but all "
+            f"{summary['n_clusters']} are plainly apart."
+        )
+    finer = [tried for tried in partitions if tried["clusters"] > summary["n_clusters"]]
     rival = max(finer, key=lambda tried: tried["silhouette"], default=None)
     if rival and rival["silhouette"] > _RIVAL * silhouette:
         yield (
