@@ -44,7 +44,9 @@ def run(tiny: bool) -> Iterator[Row]:
         scores.index = peers.index
         detail = f"{peers.mean().idxmax()} has {peers.mean().max():.3f}; "
         detail += f"{scores['search'].round(3).to_dict()}; {scores.mean().round(3).to_dict()}"
-        work = f"{len(peers)} {kind} sets{' with clinical columns' * clinical}"
+        work = f"{len(peers)} {kind} sets"
+        if clinical:
+            work += " with clinical columns"
         yield Row(work, "mean score", scores["search"].mean(), at_least, None, detail)
 
 

@@ -38,8 +38,8 @@ def parts_of_input(given: Given, options: ReadOptions) -> dict[str, Part]:
     if options.assays:
         parts = {}
         for name, assay in options.assays.items():
-            own = assay.model_dump(exclude={"data", "preprocess"}, exclude_none=True)
-            parts[name] = Given(assay.data), shared.model_copy(update=own)
+            overrides = assay.model_dump(exclude={"data", "preprocess"}, exclude_none=True)
+            parts[name] = Given(assay.data), shared.model_copy(update=overrides)
         return parts
     if is_several(given.data):
         matrices = named_assays(dict(getattr(given.data, "mod", given.data)))
@@ -131,23 +131,23 @@ def _joined_ids(
     positions = {}
     notes = []
     for name, part in parts.items():
-        own = part.sample_ids
-        if own is None or not pd.Index(own).is_unique:
+        part_ids = part.sample_ids
+        if part_ids is None or not pd.Index(part_ids).is_unique:
             raise InputError(
                 f"Matrices are joined by sample id, and {name!r} does not give each sample one of "
                 "its own. Add them, or name their column with --id-column."
             )
-        match = match_samples(own, ids) if len(ids) else Match(np.full(len(own), -1))
+        match = match_samples(part_ids, ids) if len(ids) else Match(np.full(len(part_ids), -1))
         if len(ids) and (not match.count or match.clash):
             raise InputError(
-                f"The samples of {name!r} ({listing(match.clash or own, 3)}) do not pair with "
+                f"The samples of {name!r} ({listing(match.clash or part_ids, 3)}) do not pair with "
                 "those "
                 f"of the matrices before it ({listing(ids, 3)}). Check their ids, and --samples-in."
             )
         notes += [f"The samples of {name!r} were matched {how}." for how in match.how]
         is_new = match.positions < 0
         positions[name] = np.where(is_new, len(ids) + is_new.cumsum() - 1, match.positions)
-        ids = np.concatenate([ids, own[is_new]])
+        ids = np.concatenate([ids, part_ids[is_new]])
     everyone = np.arange(len(ids))
     return ids, {name: pd.Index(at).get_indexer(everyone) for name, at in positions.items()}, notes
 
@@ -182,10 +182,10 @@ def _fetch(
     blocks = []
     start = 0
     for values, places in parts:
-        own = slice(max(columns.start - start, 0), min(columns.stop - start, values.shape[1]))
+        within = slice(max(columns.start - start, 0), min(columns.stop - start, values.shape[1]))
         start += values.shape[1]
-        if own.start < own.stop:
-            blocks.append(_gathered(values, places[rows], own, is_sparse))
+        if within.start < within.stop:
+            blocks.append(_gathered(values, places[rows], within, is_sparse))
     return sparse.hstack(blocks, format="csr") if is_sparse else np.hstack(blocks)
 
 

@@ -127,18 +127,20 @@ def _several(parts: dict[str, Part], given: Given, request: Request, known: Know
     for name, (part, options) in (
         parts or {data_stem(given.name): (given, request.options)}
     ).items():
-        own = replace(
+        part_settings = replace(
             request,
             path=file_of(part) or UPath(f"the matrix {name}", protocol=""),
             options=options,
             known_features=None if features is None else own_names(features),
         )
-        contents = _one(part, own)
+        contents = _one(part, part_settings)
         names = contents.feature_names
         if not parts and names is not None and pd.Index(names).isin(known.features or ()).any():
             return contents
-        if own.sheet is not None and own.has_sample_sheet:
-            contents = without_sheet_columns(contents, list(own.sheet.columns), own)
+        if part_settings.sheet is not None and part_settings.has_sample_sheet:
+            contents = without_sheet_columns(
+                contents, list(part_settings.sheet.columns), part_settings
+            )
         read[name] = contents
     if features is not None and not known.has_assays:
         raise InputError("The model takes one matrix. Give only that, or choose it with --matrix.")

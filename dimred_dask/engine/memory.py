@@ -69,7 +69,7 @@ def memory_needed(
 ) -> tuple[int, int]:
     """The most that the job's own process would hold, and a worker, if there are `n_slots`."""
     size = samples.size
-    own = PROCESS_BYTES + min(3 * samples.matrix.nbytes, _SAMPLED_BYTES)
+    in_driver = PROCESS_BYTES + min(3 * samples.matrix.nbytes, _SAMPLED_BYTES)
     units = split_by_route(samples, units_of(candidates, size))
     in_tasks, spread = ([c for unit in some for c in unit.candidates] for some in units)
     task = 0
@@ -82,9 +82,9 @@ def memory_needed(
         count = min(folds_at_once(samples, spread), max(n_folds, 1))
         learning = classifier_bytes(spread, size)
         # A classifier's rows stay with their fold, while its working copies soon go.
-        own += count * (_fold_bytes(size, spread) + learning // 3) + 2 * learning // 3
+        in_driver += count * (_fold_bytes(size, spread) + learning // 3) + 2 * learning // 3
         task = max(task, 32 * block_bytes() + count * _pass_bytes(size, spread))
-    return (own, PROCESS_BYTES + task) if n_slots else (own + task, 0)
+    return (in_driver, PROCESS_BYTES + task) if n_slots else (in_driver + task, 0)
 
 
 def classifier_bytes(candidates: Sequence[Candidate], size: Size) -> int:

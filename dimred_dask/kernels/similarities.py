@@ -103,9 +103,9 @@ def found_within(
         n_tries[probes] += 1
         for some, similarities in in_tiles(directions[probes], directions[enrolled]):
             rounded = similarities.astype(np.float32)
-            own = np.take_along_axis(rounded, people[probes[some], None], axis=1)
-            n_ahead = (rounded > own).sum(axis=1, keepdims=True)
-            n_level = (rounded == own).sum(axis=1, keepdims=True)
+            genuine = np.take_along_axis(rounded, people[probes[some], None], axis=1)
+            n_ahead = (rounded > genuine).sum(axis=1, keepdims=True)
+            n_level = (rounded == genuine).sum(axis=1, keepdims=True)
             found[probes[some]] += np.clip((np.arange(1, n_ranks + 1) - n_ahead) / n_level, 0, 1)
     return found / np.where(n_tries, n_tries, np.nan)[:, None]
 
@@ -124,8 +124,8 @@ def _genuine_similarities(directions: np.ndarray, people: np.ndarray) -> np.ndar
     """The ROC curve has its corners at these."""
     parts = []
     for rows in rows_by_class(people):
-        own = directions[evenly_spaced(rows, _MOST_OF_A_PERSON)]
-        parts.append(_rounded(own @ own.T)[np.tri(len(own), k=-1, dtype=bool)])
+        of_person = directions[evenly_spaced(rows, _MOST_OF_A_PERSON)]
+        parts.append(_rounded(of_person @ of_person.T)[np.tri(len(of_person), k=-1, dtype=bool)])
     return evenly_spaced(np.sort(np.concatenate(parts)), _MOST_CORNERS)
 
 
@@ -144,15 +144,15 @@ def _counts(
     histograms = np.zeros((2, people.max() + 1, _N_BINS), dtype=np.int64) if by_person else None
     length = max(1, _TILE_VALUES // len(people))
     for start in range(rows.start, rows.stop, length):
-        own = np.arange(start, min(start + length, rows.stop))
-        similarities = _rounded(directions[own] @ directions[start:].T)
-        is_later = own[:, None] < np.arange(start, len(people))
-        is_genuine = people[own, None] == people[start:]
+        tile_rows = np.arange(start, min(start + length, rows.stop))
+        similarities = _rounded(directions[tile_rows] @ directions[start:].T)
+        is_later = tile_rows[:, None] < np.arange(start, len(people))
+        is_genuine = people[tile_rows, None] == people[start:]
         for kind, is_of_kind in enumerate((is_later & ~is_genuine, is_later & is_genuine)):
             values = similarities[is_of_kind]
             if histograms is not None:
                 bins = np.minimum((values + 1) * (_N_BINS / 2), _N_BINS - 1).astype(np.int32)
-                for side in (people[own, None], people[start:]):
+                for side in (people[tile_rows, None], people[start:]):
                     cells = np.broadcast_to(side, is_of_kind.shape)[is_of_kind] * _N_BINS + bins
                     counts = np.bincount(cells, minlength=histograms[kind].size)
                     histograms[kind] += counts.reshape(-1, _N_BINS)

@@ -166,15 +166,15 @@ class _Passage:
         model = self.model
         columns = self.match.needed[self.match.present]
         for assay in model.assays:
-            own = columns[assays_of(model.feature_names or [])[columns] == assay]
-            if not len(own):
+            assay_columns = columns[assays_of(model.feature_names or [])[columns] == assay]
+            if not len(assay_columns):
                 continue
-            matrix = self.match.view(own)
+            matrix = self.match.view(assay_columns)
             values = survey(matrix)
             steps = steps_on(assay, model.preprocess)
             name = f"the matrix {assay!r}"
             require_usable(values, matrix, self.data, ["impute", *steps], name)
-            for note in logged_value_notes(values, len(own), steps):
+            for note in logged_value_notes(values, len(assay_columns), steps):
                 self.guard.refuse("shift", f"In {name}: {note}", "")
 
     def _set_aside_empty_samples(self, mending: Mending) -> None:

@@ -179,8 +179,10 @@ def _feature_blocks(model: FittedChain, part: LinearPart) -> list[Block]:
     blocks = []
     for number, (transform, scale) in enumerate(transforms):
         is_needed = weights.any(axis=1) | (transform in ("log_cpm", "unit_rows"))
-        if len(own := np.flatnonzero((numbers == number) & is_needed)):
-            blocks.append(Block(transform, list(names[own]), weights[own], if_missing[own], scale))
+        if len(members := np.flatnonzero((numbers == number) & is_needed)):
+            blocks.append(
+                Block(transform, list(names[members]), weights[members], if_missing[members], scale)
+            )
     return blocks
 
 
@@ -197,10 +199,10 @@ def _covariate_blocks(model: FittedChain, part: LinearPart) -> list[Block]:
     for step in (step for step in model._steps if isinstance(step, WithCovariates)):
         weights = as_reported(model, part.of_covariates)
         for name, levels in zip(step.names, step.levels, strict=True):
-            own = slice(start, start + len(levels or [name]))
-            start = own.stop
+            span = slice(start, start + len(levels or [name]))
+            start = span.stop
             transform = LEVEL if levels else ""
-            blocks.append(Block(transform, [name], weights[own], step.means[own], levels=levels))
+            blocks.append(Block(transform, [name], weights[span], step.means[span], levels=levels))
     return blocks
 
 

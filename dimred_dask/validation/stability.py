@@ -33,9 +33,9 @@ def stability_of(
         parts = k_parts(samples, in_use, 2, seed + number)
         if len(parts) == 2:
             pairs.append([Fold(roles_for(samples, in_use, test), number) for test in parts])
-    own = Engine(samples, engine.trial, engine.work, engine.scratch)
-    own.run([(fold, [candidate]) for pair in pairs for fold in pair], "stability")
-    lists = [[own.fold_result(fold, candidate).chosen for fold in pair] for pair in pairs]
+    halves_engine = Engine(samples, engine.trial, engine.work, engine.scratch)
+    halves_engine.run([(fold, [candidate]) for pair in pairs for fold in pair], "stability")
+    lists = [[halves_engine.fold_result(fold, candidate).chosen for fold in pair] for pair in pairs]
     found = [(a, b) for a, b in lists if a is not None and b is not None and len(a) and len(b)]
     if not found:
         return None

@@ -26,9 +26,9 @@ _REPORTED_RATES = (0.1, 0.01, 0.001, 0.0001)
 def as_people(samples: Samples, copies: np.ndarray) -> Samples:
     """Each person is a group, or part of one. `copies` are codes that a picture's copies share."""
     classes = samples.classes
-    own = np.where(classes.known, classes.codes, -1 - np.arange(len(classes)))
-    groups = joined(own, copies, own if samples.groups is None else samples.groups)
-    is_copy = pd.DataFrame({"person": own, "set": copies}).duplicated().to_numpy()
+    identities = np.where(classes.known, classes.codes, -1 - np.arange(len(classes)))
+    groups = joined(identities, copies, identities if samples.groups is None else samples.groups)
+    is_copy = pd.DataFrame({"person": identities, "set": copies}).duplicated().to_numpy()
     columns = {**samples.columns, "group": groups, "is_copy": is_copy}
     return replace(samples, target=People(classes.codes, classes.names), columns=columns)
 

@@ -171,7 +171,8 @@ def test_plain_clusters_within_far_ones_are_counted(explore):
     Z = centres[np.arange(120) % 6] + rng.normal(size=(120, 8))
     assert count_clusters(Z, 10, 0).n_clusters == 6
     verdict = " ".join(verdict_sentences(explore(table(Z), preprocess=[], n_features=4)))
-    assert "higher for 3 clusters" in verdict and "all 6 are plainly apart" in verdict
+    assert "higher for 3 clusters" in verdict
+    assert "all 6 are plainly apart" in verdict
 
 
 def test_clusters_are_listed_by_their_numbers():

@@ -24,10 +24,12 @@ def named_after_gallery(
     """With the alarms about the gallery. It is read as the data is, but has its own labels."""
     path = str(settings.gallery)
     given = Given(path)
-    own = settings.model_copy(update={"data": path, "labels": None, "where": [], "classes": []})
-    data, gallery = read_cohort(model, given, own, scratch / "gallery", notes)
+    gallery_settings = settings.model_copy(
+        update={"data": path, "labels": None, "where": [], "classes": []}
+    )
+    data, gallery = read_cohort(model, given, gallery_settings, scratch / "gallery", notes)
     names = sample_names(data, np.arange(data.X.shape[0]))
-    labels = true_labels(model, data, own, given) if model.classes else data.labels
+    labels = true_labels(model, data, gallery_settings, given) if model.classes else data.labels
     if labels is None and holds_image_files(path):
         labels = np.array([PurePosixPath(name).stem for name in names], dtype=object)
     if labels is None:

@@ -105,22 +105,24 @@ class Preparation:
         """Each is judged by itself, on the samples that have it."""
         for name in assays.names:
             columns = assays.columns_of(name)
-            own, rows = of_one_assay(self.samples, columns)
+            assay_samples, rows = of_one_assay(self.samples, columns)
             if len(rows) < _LEAST_OF_AN_ASSAY:
                 raise InputError(f"Only {len(rows)} of the samples have the matrix {name!r}.")
             origin = replace(
                 self.data.origin, holds_counts=self.data.origin.assays[name], assays={}
             )
             data = Dataset(
-                own.matrix,
+                assay_samples.matrix,
                 sample_ids=sample_names(self.data, rows),
                 feature_names=self.data.feature_names,
                 origin=origin,
             )
-            values = survey(own.matrix)
-            reading = reading_of(own, np.flatnonzero(training_side(own)), data, values)
+            values = survey(assay_samples.matrix)
+            reading = reading_of(
+                assay_samples, np.flatnonzero(training_side(assay_samples)), data, values
+            )
             changes: Any = {"name": f"the matrix {name!r}", "values": values, "reading": reading}
-            part = replace(self, data=data, samples=own, parts={}, **changes)
+            part = replace(self, data=data, samples=assay_samples, parts={}, **changes)
             self.parts[name] = AssayPart(part, rows)
             absent = np.setdiff1d(np.arange(self.samples.shape[0]), rows)
             if len(absent):
@@ -257,9 +259,9 @@ class Preparation:
         for assay, (part, rows) in self.parts.items():
             groups = {role: values[rows] for role, values in self.samples.columns.items()}
             part.samples = replace(part.samples, columns=groups)
-            own = [step for step in steps_on(assay, steps) if step not in (ONLY, BALANCE)]
+            assay_steps = [step for step in steps_on(assay, steps) if step not in (ONLY, BALANCE)]
             if len(part.samples.as_classes().target.take(in_use[rows]).present_strata) > 1:
-                has_changed |= part.check_depth(own, in_use[rows], automatic=automatic)
+                has_changed |= part.check_depth(assay_steps, in_use[rows], automatic=automatic)
         self._join_the_readings()
         return has_changed
 

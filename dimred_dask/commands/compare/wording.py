@@ -132,8 +132,8 @@ def verdict_sentences(summary: Summary) -> list[str]:
             f"With {len(ranks)} methods, even one that won on every set would need "
             f"{summary['sets_needed']} of them to pass Wilcoxon's test after Holm's correction.",
         ]
-    own = summary["against"] or top[0]
-    pairs = [test for test in _tests(summary, "wilcoxon") if test["method"] == own]
+    subject = summary["against"] or top[0]
+    pairs = [test for test in _tests(summary, "wilcoxon") if test["method"] == subject]
     beaten = [t["other"] for t in pairs if t["p_holm"] < LEVEL and t["wins"] > t["losses"]]
     better = [t["other"] for t in pairs if t["p_holm"] < LEVEL and t["wins"] < t["losses"]]
     others = [test["other"] for test in pairs if test["other"] not in beaten + better]
@@ -145,7 +145,7 @@ def verdict_sentences(summary: Summary) -> list[str]:
     if others:
         findings.append(f"is not shown to beat {listing(others, 30)}")
     return [
-        f"By Wilcoxon's test at {LEVEL:.0%}, after Holm's correction, {own} "
+        f"By Wilcoxon's test at {LEVEL:.0%}, after Holm's correction, {subject} "
         f"{', and '.join(findings)}.",
         first,
     ]

@@ -53,10 +53,10 @@ def write_workbook(formula: Formula, file: Path) -> None:
         _put(predictions.cell(1, column), heading)
     last_input = samples.max_row
     for number in range(N_SAMPLES):
-        own = get_column_letter(number + 2)
-        is_empty = f"COUNTA(samples!{own}2:{own}{last_input})=0"
-        predictions.cell(number + 2, 1, f"=samples!{own}1")
-        for column, text in enumerate(_cells(formula, places, own, number + 2), 2):
+        sample_letter = get_column_letter(number + 2)
+        is_empty = f"COUNTA(samples!{sample_letter}2:{sample_letter}{last_input})=0"
+        predictions.cell(number + 2, 1, f"=samples!{sample_letter}1")
+        for column, text in enumerate(_cells(formula, places, sample_letter, number + 2), 2):
             predictions.cell(number + 2, column, f'=IF({is_empty},"",{text})')
     for sheet in book:
         sheet.freeze_panes = "B2"
@@ -101,13 +101,13 @@ def _headings(formula: Formula) -> list[str]:
 
 
 def _cells(
-    formula: Formula, places: list[tuple[Block, int, int]], own: str, row: int
+    formula: Formula, places: list[tuple[Block, int, int]], sample_letter: str, row: int
 ) -> Iterator[str]:
     """One sample's formulas, in the order of the headings."""
     count = len(formula.intercepts)
     for number in range(count):
         letter = get_column_letter(_FIRST_SCORE + number)
-        sums = (_sum(*place, own, letter, count) for place in places)
+        sums = (_sum(*place, sample_letter, letter, count) for place in places)
         yield "+".join([f"model!${letter}$2", *sums])
     constants = formula.constants
     first = f"B{row}"
@@ -138,16 +138,19 @@ def _cells(
             yield f"EXP(-{constants['hazard']!r}*EXP({first}))"
 
 
-def _sum(block: Block, input_row: int, term_row: int, own: str, letter: str, n_scores: int) -> str:
+def _sum(
+    block: Block, input_row: int, term_row: int, sample_letter: str, letter: str, n_scores: int
+) -> str:
     """A block's part of one score. An empty cell takes the value for a missing one."""
 
     def terms(column: str) -> str:
         return f"model!${column}${term_row}:${column}${term_row + len(block.terms) - 1}"
 
-    values = f"samples!{own}{input_row}:{own}{input_row + len(block.inputs) - 1}"
+    last_row = input_row + len(block.inputs) - 1
+    values = f"samples!{sample_letter}{input_row}:{sample_letter}{last_row}"
     if block.transform == LEVEL:
         levels = terms(get_column_letter(_FIRST_SCORE + n_scores))
-        is_it = f"({levels}=LOWER(TRIM(samples!{own}{input_row})))"
+        is_it = f"({levels}=LOWER(TRIM(samples!{sample_letter}{input_row})))"
         x = f"({is_it}+(SUMPRODUCT(1*{is_it})=0)*{terms('C')})"
     else:
         x = _TRANSFORMS[block.transform].format(

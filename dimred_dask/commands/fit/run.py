@@ -260,8 +260,8 @@ def _candidates(settings: Fitting, prepared: Preparation) -> list[Candidate]:
     classifiers: list[Any] = [None]
     if samples.has_outcome:
         options = _options(settings, samples)
-        own = own_classifier(settings.method, bool(settings.covariates), options.outcome)
-        named = settings.classifier or own
+        built_in = own_classifier(settings.method, bool(settings.covariates), options.outcome)
+        named = settings.classifier or built_in
         images = prepared.data.image_shape is not None
         names = (
             [named] if named else usual_classifiers(samples.size, options.outcome, images=images)

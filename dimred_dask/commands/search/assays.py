@@ -55,9 +55,11 @@ def assay_entries(search: Search, alone: AssaysAlone | None) -> Summary:
     for name, (part, rows) in search.prepared.parts.items():
         entry: Summary = dict.fromkeys(["score", "low", "high", "gain"])
         has_it = np.isin(np.arange(n_samples), rows)
-        own = alone.each[name].estimate.among(has_it) if name in alone.each else None
-        if own is not None and not np.isnan(own.score()):
-            entry = asdict(own.interval()) | {"gain": asdict(together.among(has_it).minus(own))}
+        by_itself = alone.each[name].estimate.among(has_it) if name in alone.each else None
+        if by_itself is not None and not np.isnan(by_itself.score()):
+            entry = asdict(by_itself.interval()) | {
+                "gain": asdict(together.among(has_it).minus(by_itself))
+            }
         by_assay[name] = entry | {"n_features": part.samples.shape[1], "n_samples": len(rows)}
     best = alone.best and alone.best.estimate
     return {

@@ -170,9 +170,9 @@ def _expectation(summary: Summary) -> str:
     n_train = design["n_train"]
     n_model = design["n_model"]
     if design["kind"] == "test_where":
+        tested = f"{design['n_test']:,} groups" if unit == "groups" else f"{design['n_test']:,}"
         return (
-            f"Trained on {n_train:,} samples, it scores {score} on the "
-            f"{design['n_test']:,}{' groups' * (unit == 'groups')} with "
+            f"Trained on {n_train:,} samples, it scores {score} on the {tested} with "
             f"{design['test_where']}, {chance}. The saved model has not seen those."
         )
     trains_on_few = design["kind"] == "holdout" and n_train < _MUCH_FEWER * n_model

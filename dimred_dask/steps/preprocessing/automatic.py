@@ -84,10 +84,10 @@ def joined_reading(parts: dict[str, Reading]) -> Reading:
     """Each matrix gets its own steps. Then a sample that lacks one gets that one's mean."""
     steps = []
     for name, part in parts.items():
-        own = [step for step in part.steps if step not in ("impute", "standardize")]
-        if own[:1] not in ([], ["asinh"]):  # These need every value, in later samples too.
-            own.insert(0, "impute")
-        steps += [scoped(step, name) for step in own]
+        assay_steps = [step for step in part.steps if step not in ("impute", "standardize")]
+        if assay_steps[:1] not in ([], ["asinh"]):  # These need every value, in later samples too.
+            assay_steps.insert(0, "impute")
+        steps += [scoped(step, name) for step in assay_steps]
     n_features = sum(part.n_features or 0 for part in parts.values())
     steps += ["impute", "standardize", BALANCE]
     return Reading(steps, n_features=n_features, shares_a_unit=False, parts=parts)

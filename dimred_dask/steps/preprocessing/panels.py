@@ -94,8 +94,10 @@ class Panel(Preprocess):
         return Panel(self.size, self.included, self.preparing, selector)
 
     def cost(self, size: Size) -> Cost:
-        own = Cost(0, 0, (4 + 3 * len(self.preparing)) * size.scan)
-        return own if self.selector is None else replace(own, each=self.selector.cost(size).total)
+        scanning = Cost(0, 0, (4 + 3 * len(self.preparing)) * size.scan)
+        if self.selector is None:
+            return scanning
+        return replace(scanning, each=self.selector.cost(size).total)
 
 
 class ThinPanel(Preprocess):

@@ -42,9 +42,9 @@ def has_values(matrix: Matrix) -> np.ndarray:
 
 def of_one_assay(samples: Samples, columns: np.ndarray) -> tuple[Samples, np.ndarray]:
     """These columns of the samples that have them, and those rows."""
-    own = replace(samples, matrix=samples.matrix.take(columns=columns), assays=None)
-    rows = np.flatnonzero(has_values(own.matrix))
-    return own if len(rows) == own.shape[0] else own.take(rows), rows
+    assay_samples = replace(samples, matrix=samples.matrix.take(columns=columns), assays=None)
+    rows = np.flatnonzero(has_values(assay_samples.matrix))
+    return assay_samples if len(rows) == assay_samples.shape[0] else assay_samples.take(rows), rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,11 +57,11 @@ class OnAssay(Fitted, kind="on_assay"):
     def apply(self, rows: Samples) -> Matrix:
         matrix = rows.matrix
         present = has_values(matrix.take(columns=self.columns))
-        own = matrix.take(columns=self.columns)
-        own = own.then(Entrywise(_absent_as_zero, (present,), keeps_zeros=True))
+        scoped = matrix.take(columns=self.columns)
+        scoped = scoped.then(Entrywise(_absent_as_zero, (present,), keeps_zeros=True))
         places = np.full(matrix.shape[1], -1)
         places[self.columns] = np.arange(len(self.columns))
-        for step in self.step.apply(rows.with_matrix(own)).steps[len(own.steps) :]:
+        for step in self.step.apply(rows.with_matrix(scoped)).steps[len(scoped.steps) :]:
             func = partial(_inside, step.func, len(step.by_row))
             by_column = (places >= 0, *(values[places] for values in step.by_column))
             matrix = matrix.then(

@@ -232,10 +232,10 @@ class Preprocess(Step):
         others = np.setdiff1d(np.arange(train.shape[1]), columns)
         if not len(columns):  # An earlier step has dropped them.
             return KeepColumns(others)
-        own, rows = of_one_assay(train, columns)
+        assay_samples, rows = of_one_assay(train, columns)
         if len(rows) < 2:
             raise InputError(f"Under two training samples have the matrix {self.assay!r}.")
-        fitted = self._learnt(own)
+        fitted = self._learnt(assay_samples)
         if isinstance(fitted, KeepColumns):
             return KeepColumns(np.union1d(others, columns[fitted.kept]))
         return OnAssay(columns, fitted)
