@@ -32,7 +32,9 @@ class Moments:
         counts = self.counts + other.counts
         share = other.counts / np.maximum(counts, 1)
         shift = other.means - self.means
-        apart = self._squares(shift * np.sqrt(self.counts * share)[:, None])
+        weights = self.counts * share
+        in_both = weights > 0  # Of many groups, a block holds few.
+        apart = self._squares(shift[in_both] * np.sqrt(weights[in_both])[:, None])
         means = self.means + shift * share[:, None]
         return Moments(counts, means, self.within + other.within + apart)
 

@@ -81,7 +81,10 @@ def feature_titles(table: pd.DataFrame) -> list[str]:
     annotation = table.loc[:, : "higher_in" if "higher_in" in table else None]
     symbols = annotation.filter(regex=SYMBOL_HEADING).assign(none="").iloc[:, 0]
     described = annotation.filter(regex=_DESCRIPTION).assign(none="").iloc[:, 0]
-    names = described.str[:_DESCRIBED_LETTERS].where(described != "", table["feature"])
+    is_long = described.str.len() > _DESCRIBED_LETTERS
+    start = described.str[: _DESCRIBED_LETTERS - 1]
+    described = described.mask(is_long, start + "\N{HORIZONTAL ELLIPSIS}")
+    names = described.where(described != "", table["feature"])
     return list(symbols.where(symbols != "", names))
 
 

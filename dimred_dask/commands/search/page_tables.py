@@ -75,11 +75,12 @@ def stable_rows(table: pd.DataFrame | None, views: Views) -> Rows:
     if table is None:
         return []
     table = table[table["selected"] == "True"][:MOST_TABLE_ROWS]
+    table = table.assign(feature=shown_names(table["feature"], views))
+    annotation = table.columns[table.columns.get_loc("q_value") + 1 :][:_ANNOTATIONS]
     return [
-        {"feature": name, "frequency": share_text(frequency), "q-value": f"{q_value:.2g}"}
-        for name, frequency, q_value in zip(
-            shown_names(table["feature"], views), table["frequency"], table["q_value"], strict=True
-        )
+        {name: row[name] for name in ["feature", *annotation]}
+        | {"frequency": share_text(row["frequency"]), "q-value": f"{row['q_value']:.2g}"}
+        for row in table.to_dict("records")
     ]
 
 

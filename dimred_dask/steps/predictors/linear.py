@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from dimred_dask.errors import InputError
 from dimred_dask.methods.core.routing import Routing
@@ -52,7 +53,7 @@ class Linear(Classifier, name="linear"):
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Softmax:
         present, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         centre = Z.mean(axis=0)
-        members = codes == np.arange(len(present))[:, None]
+        members = sparse.csr_array((np.ones(len(Z)), (codes, np.arange(len(Z)))))
         means = members @ Z / counts[:, None]
         residuals = Z - means[codes]
         means = means - centre
