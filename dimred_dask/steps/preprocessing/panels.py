@@ -44,6 +44,8 @@ class Panel(Preprocess):
     control gets no markers.
     """
 
+    preparing: tuple[str, ...]
+
     def __init__(
         self,
         size: int,
