@@ -10,8 +10,8 @@ from dimred_dask.report.canvas import (
     MUTED,
     Drawn,
     add_legend,
-    colours,
     distinct,
+    line_looks,
     picture,
     room,
     score_axis,
@@ -51,23 +51,23 @@ def curve(summary: Summary, axis: str, points: dict[str, float]) -> Drawn | None
         return None
     numbers = pd.DataFrame(rows).astype({"sd": float}).sort_values(axis, kind="stable")
     scale = scale_of(summary)
-    palette = dict(zip(summary["methods"], colours(len(summary["methods"])), strict=True))
-    methods = [method for method in palette if method in set(numbers["method"])]
+    looks = dict(zip(summary["methods"], line_looks(len(summary["methods"])), strict=True))
+    methods = [method for method in looks if method in set(numbers["method"])]
     names = distinct(map(marked, methods))
     lines = []
     figure, axes = single(2.0, left=0.65, legend=names)
     for method in methods:
         of_method = numbers[numbers["method"] == method]
-        colour, style = (MUTED, "o--") if is_control(method) else (palette[method], "o-")
+        look = looks[method] | ({"color": MUTED} if is_control(method) else {})
         lines += axes.plot(
-            of_method[axis], of_method["score"], style, color=colour, markersize=3, linewidth=1.2
+            of_method[axis], of_method["score"], marker="o", ms=2.5 * look["linewidth"], **look
         )
         low = of_method["score"] - of_method["sd"]
         high = of_method["score"] + of_method["sd"]
         if scale.is_percentage:
             low = low.clip(lower=0)
             high = high.clip(upper=1)
-        axes.vlines(of_method[axis], low, high, colors=[colour], linewidth=0.8, alpha=0.5)
+        axes.vlines(of_method[axis], low, high, colors=[look["color"]], linewidth=0.8, alpha=0.5)
     axes.set(xlabel=axis, ylabel=short(scale.title, 35), ylim=score_axis(axes.yaxis, scale))
     if len(points) <= 6:
         axes.set_xticks(list(points.values()), [f"{value:g}" for value in points.values()])
