@@ -43,7 +43,7 @@ _CLOSE_ENOUGH = 1e-3
 
 
 class WeightedRidge(ClassifierMixin, Projector):
-    """Map samples to one score a class, by the mean of three ridge regressions.
+    """Predict each class, or a number, by the mean of three ridge regressions.
 
     Each regresses the class indicators on the features, each feature times a weight: 1 in the
     first; its F ratio to the power `sharpness` / 4 in the second; and in the third, to the power
