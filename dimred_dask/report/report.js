@@ -28,13 +28,14 @@ for (const box of document.querySelectorAll(".searchable")) {
 }
 
 // Names of files become links once a figure is found beside the page, which may have been sent alone.
-const beside = new Image();
-beside.onload = () => {
+// The report server has the files, but its sandbox keeps the password from such a probe.
+function showLinks() {
   for (const link of document.querySelectorAll("a[data-file]")) link.href = link.dataset.file;
   for (const links of document.querySelectorAll(".downloads")) links.hidden = false;
-};
+}
 const figure = document.querySelector('a[data-file$=".svg"]');
-if (figure) beside.src = figure.dataset.file;
+if (origin === "null" && location.protocol.startsWith("http")) showLinks();
+else if (figure) Object.assign(new Image(), { onload: showLinks, src: figure.dataset.file });
 
 addEventListener("beforeprint", () => {
   for (const details of document.querySelectorAll("details")) details.open = true;

@@ -111,7 +111,7 @@ def _register(
     say(f"Scheduled {name} at {when.cron} ({when.timezone}).")
     if is_paused:
         say("It was paused, and stays so until you resume it in the UI.")
-    say(f"Watch:   {ui.removesuffix('/v2')}/v2/deployments/deployment/{created}")
+    say(f"Watch:   {ui.removesuffix('/v2')}/v2/deployments/deployment/{created}?tab=Runs")
 
 
 def _source(parameters: Parameters) -> str:

@@ -121,4 +121,4 @@ def test_missing_files_are_skipped_and_iris_matches(scheduler_address, tmp_path,
     assert (orders["low-rank"], orders["variance"]) == ("4 3 1 2", "3 1 4 2")
     assert pd.read_csv(out / "results.csv").empty
     browser_page.goto((out / "report.html").as_uri())
-    assert "there is no ORL.mat. Get it from" in browser_page.inner_text("body")
+    assert "there is no ORL.mat. Get it from" in browser_page.text_content("#notes")

@@ -39,11 +39,12 @@ distributed.Client(timeout={PATIENCE}).wait_for_workers(2)
 DOWNLOAD = "import s3fs; s3fs.S3FileSystem().get('lab/', 'bucket/', recursive=True)"
 SCHEDULED = """
 from dimred_dask import Study
+from dimred_dask.storage.paths import locate
 from dimred_tasks.inbox import Inbox, arrivals
 from dimred_tasks.series import next_run
 
 with next_run(Study(data="s3://lab/inbox/data.csv", out="s3://lab/nightly")) as study:
-    pass
+    (locate(study.out) / "report.html").write_text("")  # S3 has no empty folders.
 inbox = Inbox(
     data="s3://lab/inbox", model="s3://lab/nightly/latest", out="s3://lab/out", settle_seconds=0
 )

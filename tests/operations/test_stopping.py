@@ -86,7 +86,7 @@ def test_a_schedule_goes_on_by_itself_after_everything_is_killed(processes):
     until(lambda: job.is_midway(out), "some work")
     kill(up)
     up = start()
-    assert "CRASHED" in states()
+    assert "CRASHED" in states(), set(states())
     until(lambda: "COMPLETED" in states(), "a later run", every=1)
     kill(up)
     assert any(summary_of(run.parent)["fits"]["reused"] for run in out.glob("runs/*/summary.json"))

@@ -35,7 +35,9 @@ class ReplicationResult(FolderResult):
         return blocks
 
     def _verdict(self) -> list[str]:
-        return [_EXPLANATION if self["tables"] else "No table could be filled."]
+        if self["tables"]:
+            return [_EXPLANATION]
+        return ["No table could be filled. The notes say which files are missing."]
 
     def _closing(self) -> Digest:
         return [

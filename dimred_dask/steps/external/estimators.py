@@ -19,7 +19,6 @@ from dimred_dask.blocks.arrays import frame_of, framed
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError, MissingCodeError
 from dimred_dask.kernels.totals import reciprocal
-from dimred_dask.methods.core.base import Method
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.steps.external.source_code import (
     Parcel,
@@ -315,7 +314,7 @@ def _is_for_survival(estimator: Any) -> bool:
 
 
 def _needs_classes(estimator: Any) -> bool:
-    if isinstance(estimator, Method):
+    if hasattr(estimator, "_fits_numbers"):  # One of ours; to import its class slows `apply`.
         return not estimator._fits_numbers
     scores_classes = getattr(getattr(estimator, "score_func", None), "__name__", "")
     is_classifier = _tags(estimator).estimator_type == "classifier"
