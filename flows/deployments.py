@@ -83,7 +83,8 @@ def end_dead_runs() -> None:
 
 def _is_dead(run: FlowRun) -> bool:
     host, _, pid = (run.infrastructure_pid or "").rpartition(":")
-    if host != socket.gethostname() or not pid.isdecimal():
+    # Newer Prefect records no host; but the server is on loopback, so its workers are here.
+    if host not in ("", socket.gethostname()) or not pid.isdecimal():
         return False
     try:
         process = psutil.Process(int(pid))
