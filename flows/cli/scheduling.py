@@ -111,7 +111,8 @@ def _register(
     say(f"Scheduled {name} at {when.cron} ({when.timezone}).")
     if is_paused:
         say("It was paused, and stays so until you resume it in the UI.")
-    say(f"Watch:   {ui.removesuffix('/v2')}/v2/deployments/deployment/{created}?tab=Runs")
+    # A link to the deployment's own page does not survive Prefect's login.
+    say(f"Watch:   {ui.removesuffix('/v2')}/v2/runs?deployments={created}&range=past-30-days")
 
 
 def _source(parameters: Parameters) -> str:
