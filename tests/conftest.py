@@ -22,6 +22,7 @@ settings.load_profile("quick")
 gc.set_threshold(100_000)  # as the command does: the libraries' millions of objects never go
 
 SLOW_FIXTURES = {"scheduler_address", "browser_page", "processes", "shared_data", "s3"}
+WHOLE_COMMANDS = {"api", "commands", "flows", "formats", "operations"}  # folders of tests
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -43,6 +44,11 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if SLOW_FIXTURES & set(item.fixturenames):
             item.add_marker(pytest.mark.slow)
+        folder = item.path.relative_to(Path(__file__).parent).parts[0]
+        is_whole = folder in WHOLE_COMMANDS or "no_report" in item.fixturenames
+        if is_whole and not item.get_closest_marker("slow"):
+            item.add_marker(pytest.mark.slow)
+            item.add_marker(pytest.mark.portable)
 
 
 @pytest.fixture(scope="session")

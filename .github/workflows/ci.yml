@@ -39,7 +39,7 @@ jobs:
           python-version: "3.11"
       - run: pip install --constraint constraints.txt --editable ".[test]"
       # The tests of operations signal and limit processes as Linux does.
-      - run: pytest -m "not slow" --ignore tests/operations
+      - run: pytest -m "not slow or portable" --ignore tests/operations
         env:
           CI: ""
           PYTHONUTF8: "1"

@@ -64,7 +64,7 @@ def route(request):
     return request.param
 
 
-@pytest.fixture(params=["memory", "cluster"])
+@pytest.fixture(params=["memory", pytest.param("cluster", marks=pytest.mark.slow)])
 def fit(request, route, tmp_path):
     def in_memory(estimator, X, *args, **kwargs):
         assert estimator.fit(X, *args, **kwargs).route_ == route
