@@ -34,10 +34,13 @@ class Node:
         return replace(self, train=self.train.materialized(), test=test)
 
     @cached_property
-    def packed(self) -> "Node":
-        """Large sparse rows, with the steps so far applied once. Any others stay as they are."""
+    def packed(self) -> "Node | None":
+        """Large sparse rows, with the steps so far applied once.
+
+        None for any others: a node that remembered itself would hold its rows past its task's end.
+        """
         if (matrix := packed(self.train.matrix)) is self.train.matrix:
-            return self
+            return None
         test = None if self.test is None else self.test.with_matrix(packed(self.test.matrix))
         return replace(self, train=self.train.with_matrix(matrix), test=test)
 
@@ -80,7 +83,9 @@ def grow(node: Node, paths: Sequence[Path[T]]) -> Iterator[tuple[T, Leaf | Failu
 def _input_for(step: Step, node: Node) -> Node:
     if step.reads_often(node.train.matrix):
         return node.materialized
-    return node if step.needs_raw_values else node.packed
+    if step.needs_raw_values:
+        return node
+    return node.packed or node
 
 
 def _branch(

@@ -7,6 +7,7 @@ down, until the leave-one-out error stops falling.
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -93,7 +94,9 @@ class _Ridge:
         diagonal = self.w[:, 0] ** 2 * diagonal
         self.unit = diagonal.sum() / n_rows
         right = self.w * problem.right[self.used]
-        self.systems = ShiftedSystems(self._times, diagonal, right, problem.totals)
+        # A bound method would be a reference cycle, and hold the rows past their task's end.
+        times = partial(_weighted_product, self.product, self.w)
+        self.systems = ShiftedSystems(times, diagonal, right, problem.totals)
 
     def best(self, least_penalty: float) -> tuple[RidgeFit, Solution]:
         least = np.inf
@@ -112,9 +115,6 @@ class _Ridge:
         coefficients[self.used] = self.w * solution.values[:, :n_responses]
         return RidgeFit(coefficients, offset, penalty), solution
 
-    def _times(self, V: np.ndarray) -> np.ndarray:
-        return self.w * self.product(self.w * V)
-
     def _left_out(self, solution: Solution) -> tuple[float, np.ndarray]:
         """The leave-one-out error, and the weighted mean of those outputs."""
         shares = self.problem.shares
@@ -125,6 +125,10 @@ class _Ridge:
         freedom = _freedom_of_rows(shares, solution.misfits[n_responses:].mean())
         residuals = (targets - fitted) / freedom[:, None]
         return float(np.vdot(residuals, residuals)), roots @ (targets - residuals)
+
+
+def _weighted_product(product: ScatterProduct, w: np.ndarray, V: np.ndarray) -> np.ndarray:
+    return w * product(w * V)
 
 
 def _freedom_of_rows(shares: np.ndarray, total: float) -> np.ndarray:
