@@ -1,14 +1,19 @@
 """The engine alone: on classes, and on a target that it has never heard of."""
 
+import gc
+import weakref
 from dataclasses import dataclass
 
+import dask
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.neighbors import NearestCentroid as ReferenceCentroid
 from upath import UPath
 
-from dimred_dask import PCA
+from dimred_dask import PCA, WeightedRidge
+from dimred_dask.blocks import packing
+from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.engine import engine as engine_module
 from dimred_dask.engine.candidates import Candidate
@@ -26,7 +31,7 @@ from dimred_dask.steps.reducers import Reducer
 from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import Classes
 from dimred_dask.targets.target import Prediction, Target
-from tests.samples import blobs
+from tests.samples import blobs, counts
 
 ORDER = np.random.default_rng(0).permutation(60)
 X, Y = (values[ORDER] for values in blobs(60, 6, spread=1))
@@ -83,6 +88,34 @@ def test_probabilities_that_were_dropped_for_room_are_computed_when_needed(tmp_p
     later.run([(INNER, [candidate])], "folds")
     assert later.n_computed == 1
     assert later.fold_result(INNER, candidate).prediction.probabilities.shape == (20, 3)
+
+
+@pytest.mark.parametrize("method", [PCA, WeightedRidge])
+def test_a_folds_packed_rows_are_freed_with_no_help_from_the_cycle_collector(method, monkeypatch):
+    """A worker has no room for two folds' rows, and the collector runs when it pleases."""
+    packs = []
+    pack = packing._source_of
+
+    def watched(*arguments):
+        source = pack(*arguments)
+        packs.append(weakref.ref(source))
+        return source
+
+    monkeypatch.setattr(packing, "_source_of", watched)
+    values, types = counts(60, 80)
+    reducer = Reducer(method, {"solver": "iterative"})
+    candidate = Candidate("tried", {}, (reducer,), NearestCentroid(ClassifierOptions()))
+    gc.disable()
+    try:
+        with dask.config.set({"dimred.block-bytes": 200}):
+            samples = Samples(as_matrix(values), Classes.numbered(types), fingerprint="counts")
+            results = dict(Trial(ACCURACY).run(samples, OUTER, [candidate]))
+        survivors = [alive() for alive in packs if alive() is not None]
+    finally:
+        gc.enable()
+    assert results[candidate.key].score is not None
+    assert packs
+    assert survivors == []
 
 
 @dataclass(frozen=True, eq=False)
