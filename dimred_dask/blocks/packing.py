@@ -1,5 +1,7 @@
 """Large sparse views, computed once and held in the least memory, ahead of many passes."""
 
+import ctypes
+import sys
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import ClassVar
@@ -16,6 +18,7 @@ from dimred_dask.blocks.sparse_form import sparse_form
 PACKED_SHARE = 0.4  # of a task's memory, at most
 _FEW_ENTRIES = 2**23
 _SPARE = 1.1
+_LARGE_BYTES = 2**27
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +70,15 @@ def packed(matrix: Matrix, dtype: type = np.float32) -> Matrix:
     both_sides = min(2.0, source.shape[0] / len(base.rows))
     if both_sides * packed_bytes(base) > PACKED_SHARE * task_memory():
         return matrix
+    if packed_bytes(base) > _LARGE_BYTES:
+        _return_freed_memory()
     return replace(Matrix.of(_source_of(base, dtype)), steps=form.shifts)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps what earlier tasks freed, yet takes new memory for every large array."""
+    if sys.platform == "linux" and (trim := getattr(ctypes.CDLL(None), "malloc_trim", None)):
+        trim(0)
 
 
 def _source_of(view: Matrix, dtype: type) -> PackedSource:

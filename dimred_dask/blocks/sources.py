@@ -160,6 +160,13 @@ def sparse_part(arrays: Sequence[Any], width: int, rows: Index, columns: Index) 
     """Some rows and columns, from a CSR matrix's data, indices and indptr in memory or on disk."""
     if not len(rows):
         return sparse.csr_array((0, len(columns)), dtype=arrays[0].dtype)
+    is_whole = isinstance(columns, range) and len(columns) == width
+    if isinstance(rows, range) and not is_whole and len(rows) > 2 * _ROWS_AT_ONCE:
+        # A few columns of many rows are small, but the whole rows that they are cut from are not.
+        starts = range(0, len(rows), _ROWS_AT_ONCE)
+        pieces = [rows[start : start + _ROWS_AT_ONCE] for start in starts]
+        parts = [sparse_part(arrays, width, piece, columns) for piece in pieces]
+        return sparse.vstack(parts, format="csr")
     if isinstance(rows, range):
         block = compressed_rows(arrays, rows, width)
     elif np.ptp(rows) < 2 * _ROWS_AT_ONCE:
@@ -174,7 +181,6 @@ def sparse_part(arrays: Sequence[Any], width: int, rows: Index, columns: Index) 
             return sparse_part(arrays, width, ascending, columns)[places]
         parts = [sparse_part(arrays, width, run, columns) for run in runs]
         return sparse.vstack(parts, format="csr")
-    is_whole = isinstance(columns, range) and len(columns) == width
     return block if is_whole else block[:, selector(columns)]
 
 

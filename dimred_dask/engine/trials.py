@@ -58,6 +58,7 @@ class Trial:
             start = time.perf_counter()
             for key, leaf in grow(root, [(c.key, c.scored_steps) for c in candidates]):
                 result = self._result(leaf, fold, root)
+                del leaf  # Its rows would stay while the next branch's are made.
                 yield key, replace(result, seconds=time.perf_counter() - start)
                 start = time.perf_counter()
 

@@ -1,5 +1,7 @@
 """Sparse views that are held compactly, and passes that gather little."""
 
+import tracemalloc
+
 import dask
 import numpy as np
 import pytest
@@ -31,6 +33,19 @@ def test_a_packed_view_has_the_same_values(densest):
     held = packing.packed(view)
     assert held.source.indices.dtype == np.uint16
     assert_allclose(held.read(), view.read(), atol=1e-5)
+
+
+def test_a_few_columns_are_read_with_no_copy_of_all_the_others():
+    X = sparse.random_array((60_000, 100), density=0.25, format="csr", rng=0)
+    source = packing.PackedSource(X.data, X.indices.astype(np.uint16), X.indptr, X.shape)
+    tracemalloc.start()
+    try:
+        block = source.read(range(5, 60_000), np.array([7, 3]))
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+    assert_array_equal(block.toarray(), X[5:, [7, 3]].toarray())
+    assert peak < X.indices.nbytes / 2
 
 
 def test_without_room_it_stays_a_view(monkeypatch):
