@@ -14,6 +14,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 import numpy as np
 
+from dimred_dask.blocks.cluster import is_in_a_task, task_memory
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.targets.classes import Classes
 from dimred_dask.targets.continuous import Continuous
@@ -108,9 +109,7 @@ class TrainingSet:
         if self.target is _UNSET:
             object.__setattr__(self, "target", NoTarget(self.shape[0]))
         if not self.cache.budget:
-            copies = 2 * self.matrix.nbytes if self.matrix.is_held_dense else 0
-            squares = 8 * 8 * min(*self.shape, _LONGEST_SQUARE) ** 2
-            self.cache.budget = max(_BUDGET_BYTES, copies + squares)
+            self.cache.budget = _cache_budget(self.matrix)
 
     def __enter__(self) -> Self:
         return self
@@ -172,6 +171,16 @@ def stage(
         return data.cache.get(key, lambda: func(data, *args, **kwargs))
 
     return remembered
+
+
+def _cache_budget(matrix: Matrix) -> int:
+    """Room for a few squares and copies; but a task that streams its rows has little to spare."""
+    n_bytes = 8 * 8 * min(*matrix.shape, _LONGEST_SQUARE) ** 2
+    if matrix.is_held_dense:
+        n_bytes += 2 * matrix.nbytes
+    elif is_in_a_task():
+        n_bytes = min(n_bytes, task_memory() // 8)
+    return max(_BUDGET_BYTES, n_bytes)
 
 
 def _nbytes(value: Any) -> int:
