@@ -6,7 +6,7 @@ again, but its UI does not.
 """
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from http import HTTPStatus
 
 import uvicorn
@@ -19,17 +19,22 @@ _PAUSES = (0.02, 0.05, 0.1, 0.2, 0.5, 1.0, 1.0, 2.0)
 @dataclass(frozen=True)
 class Patient:
     app: ASGIApp
+    # Held by the request that is being tried again, which new ones could otherwise beat every time.
+    _turn: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http" or scope["method"] == "GET":
             await self.app(scope, receive, send)
             return
         body = await Request(scope, receive).body()
-        for pause in _PAUSES:
-            if await self._served(scope, _replaying(body, receive), send):
-                return
-            await asyncio.sleep(pause)
-        await self.app(scope, _replaying(body, receive), send)
+        if not self._turn.locked() and await self._served(scope, _replaying(body, receive), send):
+            return
+        async with self._turn:
+            for pause in _PAUSES:
+                if await self._served(scope, _replaying(body, receive), send):
+                    return
+                await asyncio.sleep(pause)
+            await self.app(scope, _replaying(body, receive), send)
 
     async def _served(self, scope: Scope, receive: Receive, send: Send) -> bool:
         is_busy = False

@@ -93,5 +93,5 @@ def test_forms_that_are_submitted_at_once_are_all_accepted(site):
     def submitted(_):
         return site.post(f"deployments/{form}/create_flow_run", json=run).status_code
 
-    with ThreadPoolExecutor(4) as pool:
-        assert set(pool.map(submitted, range(24))) == {201}
+    with ThreadPoolExecutor(12) as pool:
+        assert set(pool.map(submitted, range(120))) == {201}
