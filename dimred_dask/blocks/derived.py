@@ -9,7 +9,7 @@ from dimred_dask.blocks.layout import COLUMNS, ROWS, is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.packing import packed
 from dimred_dask.blocks.sources import Block
-from dimred_dask.blocks.sparse_form import sparse_form
+from dimred_dask.blocks.sparse_form import held_form, sparse_form
 from dimred_dask.blocks.state import BlockState, can_hold
 
 
@@ -45,6 +45,9 @@ def times(matrix: Matrix, right: np.ndarray) -> Matrix:
     """Return `matrix @ right`, for a `right` with few columns."""
     if _at_hand(matrix):
         return Matrix.holding(matrix.read() @ right)
+    if held := held_form(matrix):
+        products = held.base.read() @ (held.factors[:, None] * right)
+        return Matrix.holding(products + held.offsets @ right)
     if not matrix.by_rows:
         return Matrix.holding(matrix.reduce_columns(np.matmul, right))
     product: Callable = partial(_times, right)
@@ -61,8 +64,11 @@ def transposed_times(matrix: Matrix, right: np.ndarray) -> np.ndarray:
     """Return `matrix.T @ right`, for a `right` with few columns."""
     if _at_hand(matrix):
         return matrix.read().T @ right
-    if form := sparse_form(matrix):
-        sums = form.base.reduce(ROWS, _transposed_times, right, keep_sparse=True)
+    if form := sparse_form(matrix) or held_form(matrix):
+        if form.base.is_held_dense:
+            sums = (right.T @ form.base.read()).T
+        else:
+            sums = form.base.reduce(ROWS, _transposed_times, right, keep_sparse=True)
         return (form.factors * sums.T).T + np.multiply.outer(form.offsets, right.sum(axis=0))
     if matrix.by_rows:
         return matrix.reduce_rows(_transposed_times, right)

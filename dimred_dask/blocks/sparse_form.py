@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from dimred_dask.blocks.matrix import Matrix, Shift
+from dimred_dask.blocks.sources import MemorySource
 
 DENSEST = 0.3  # Beyond this share of stored entries, dense products are faster.
 
@@ -50,3 +51,15 @@ def sparse_form(matrix: Matrix) -> ShiftedForm | None:
         return None
     form = shifted_form(matrix)
     return form if all(step.keeps_zeros for step in form.base.steps) else None
+
+
+def held_form(matrix: Matrix) -> ShiftedForm | None:
+    """Of a whole float64 array in memory that is only shifted, so that a product needs no copy.
+
+    Shifting a product afterwards loses no more than storing the unshifted values did.
+    """
+    form = shifted_form(matrix)
+    source = matrix.source
+    is_plain = isinstance(source, MemorySource) and source.array.dtype == matrix.dtype
+    is_whole = isinstance(matrix.rows, range) and isinstance(matrix.columns, range)
+    return form if is_plain and is_whole and matrix.is_held_dense and not form.base.steps else None

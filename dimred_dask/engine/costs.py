@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.methods.core.sizes import Size
@@ -9,6 +10,8 @@ from dimred_dask.steps.preprocessing.transforms import Preprocess
 
 _WORTH_SHARING = 6  # times their time
 _NEXT_TO_NOTHING = 0.02
+_STAGES = ""  # names what methods compute from an input, beside the steps that made it
+_LONGEST_KIN = 300  # seconds, if none of them coincided
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +30,13 @@ class Unit:
     @property
     def seconds_alone(self) -> float:
         return self.seconds + self.shared_seconds
+
+    @cached_property
+    def kin(self) -> Hashable:
+        """Equal for units that may prove to be the same solve; None if it shares none."""
+        first = self.candidates[0]
+        kins = tuple(step.kin for step in first.transforms if step.kin is not None)
+        return (first.name, *first.preprocess, *kins) if kins else None
 
 
 def units_of(candidates: Sequence[Candidate], size: Size) -> list[Unit]:
@@ -72,7 +82,8 @@ def _unit(candidates: list[Candidate], size: Size) -> Unit:
                 seconds += cost.each + (0 if is_early else cost.shared + cost.common)
                 shared += cost.shared if is_early else 0
                 if is_early and cost.common:
-                    common[*keys, step.key if isinstance(step, Preprocess) else ""] = cost.common
+                    part = step.key if isinstance(step, Preprocess) else _STAGES
+                    common[*keys, part] = cost.common
             keys = (*keys, step.key)
             is_early = is_early and isinstance(step, Preprocess)
     return Unit(candidates, seconds, shared, common)
@@ -86,10 +97,12 @@ def batches_of(units: Sequence[Unit], length: float, share: float) -> Iterator[l
     batch: list[Unit] = []
     paid: set[Hashable] = set()
     seconds = 0.0
-    for unit in units:
+    for unit in _sharers_together(units):
         shared = _shared_by_key(unit)
         added = unit.seconds + sum(cost for key, cost in shared.items() if key not in paid)
         limit = max(length, min(_WORTH_SHARING * unit.shared_seconds, share))
+        if batch and unit.kin is not None and unit.kin == batch[-1].kin:
+            limit = max(limit, min(_LONGEST_KIN, share / 2))
         if batch and seconds + added > limit and added > _NEXT_TO_NOTHING * unit.seconds_alone:
             yield batch
             batch = []
@@ -101,6 +114,16 @@ def batches_of(units: Sequence[Unit], length: float, share: float) -> Iterator[l
         seconds += added
     if batch:
         yield batch
+
+
+def _sharers_together(units: Sequence[Unit]) -> list[Unit]:
+    """Each unit moves up to the first that is its kin, or else that needs the same stages."""
+    groups: dict[Hashable, list[Unit]] = {}
+    for unit in units:
+        uses_common_stage = any(key[-1] == _STAGES for key in unit.common)
+        stages = tuple(unit.common) if uses_common_stage else unit
+        groups.setdefault(unit.kin or stages, []).append(unit)
+    return [unit for group in groups.values() for unit in group]
 
 
 def _shared_by_key(unit: Unit) -> dict[Hashable, float]:

@@ -50,9 +50,8 @@ class Trial:
         tested = samples
         if fold.inner is None and samples.as_tested is not None:
             tested = samples.with_matrix(samples.as_tested)
-        train = replace(
-            samples.take(fold.train).gathered(), draw=draw, is_tuning=fold.inner is not None
-        )
+        train = samples.take(fold.train).gathered()
+        train = replace(train, draw=draw, is_tuning=fold.inner is not None, is_trial=True)
         with train, tested.take(fold.predicted).gathered() as test:
             root = Node(train, test)
             start = time.perf_counter()

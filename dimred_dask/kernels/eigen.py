@@ -4,10 +4,14 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.linalg import cho_factor, eigh
 
 from dimred_dask.errors import InputError
 
 RANK_CUT = 1e-10
+# The least eigenvalue that is good to a hundredth or better:
+_CLEAR_OF_ENTRIES = 1e-3  # of a float32 Gram matrix's largest entry
+_CLEAR_OF_NORM = 1e-4  # of its norm, if it is also decomposed in float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +48,36 @@ def significant(scatter: np.ndarray, cut: float = RANK_CUT) -> Spectrum:
         )
     rank = np.count_nonzero(spectrum.values > cut * spectrum.values[0])
     return Spectrum(spectrum.values[:rank], np.ascontiguousarray(spectrum.vectors[:, :rank]))
+
+
+def resolved_in_float32(gram: np.ndarray, null_vector: np.ndarray) -> Spectrum | None:
+    """All eigenpairs but the null one, of a Gram matrix that was summed in float32.
+
+    None if rounding could have made or hidden another.
+    """
+    single = gram.astype(np.float32, copy=False)
+    norm = np.linalg.norm(gram.astype(np.float64, copy=False))
+    filler = (np.sqrt(norm) * null_vector).astype(np.float32)
+    filled = single + np.outer(filler, filler)
+    least = _CLEAR_OF_ENTRIES * gram.diagonal().max()
+    if _exceeds(filled, max(least, _CLEAR_OF_NORM * norm)):
+        values, vectors = eigh(single, driver="evd", check_finite=False)
+    elif _exceeds(filled, least):
+        values, vectors = np.linalg.eigh(gram.astype(np.float64, copy=False))
+    else:
+        return None
+    return Spectrum(values[:0:-1].astype(np.float64), vectors[:, :0:-1].astype(np.float64, "C"))
+
+
+def _exceeds(symmetric: np.ndarray, floor: float) -> bool:
+    """Whether every eigenvalue does."""
+    shifted = symmetric.copy()
+    shifted.flat[:: len(shifted) + 1] -= floor
+    try:
+        cho_factor(shifted.T, overwrite_a=True, check_finite=False)
+    except np.linalg.LinAlgError:
+        return False
+    return True
 
 
 def fix_signs(directions: np.ndarray) -> np.ndarray:

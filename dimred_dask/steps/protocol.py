@@ -122,6 +122,11 @@ class Step:
         return self.key
 
     @property
+    def kin(self) -> Hashable:
+        """Equal for steps that may prove to be the same solve; None if it shares none."""
+        return None
+
+    @property
     def supervised(self) -> bool:
         return False
 

@@ -1,6 +1,6 @@
 """Our methods as steps. One solve at the largest width serves all the smaller ones."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -35,6 +35,10 @@ class Reducer(Step):
     def family(self) -> str:
         nested = self.method._nested and self.wanted is not None
         return self.with_width("any").key if nested else self.key
+
+    @cached_property
+    def kin(self) -> Hashable:
+        return self.estimator()._kin()
 
     @property
     def supervised(self) -> bool:

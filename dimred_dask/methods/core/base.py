@@ -1,6 +1,7 @@
 """What every method is: a scikit-learn estimator over a `_solve` that a search can also call."""
 
 import warnings
+from collections.abc import Hashable
 from copy import copy
 from dataclasses import replace
 from numbers import Integral
@@ -183,6 +184,10 @@ class Method(BaseEstimator):
     def _width(self, size: Size) -> int:
         """How many columns the output has, for planning."""
         raise NotImplementedError
+
+    def _kin(self) -> Hashable:
+        """Equal for settings that may prove to be the same solve, which a task then makes once."""
+        return None
 
     def _routed_cost(self, size: Size) -> Cost:
         size = replace(size, approximate=getattr(self, "neighbors", None) == "approximate")

@@ -101,6 +101,11 @@ class Size:
         """Seconds to decompose that matrix."""
         return 5 * self.short**3 / FLOPS + 8e-8 * self.short**2 + 1e-4
 
+    def after_principal(self, each: float) -> Cost:
+        """Of solves that start from the principal axes. Slow ones are worth sharing widely."""
+        principal = self.product + self.eigen
+        return Cost(0, each, principal) if self.is_wide_and_slow else Cost(principal, each)
+
     @property
     def sweep(self) -> float:
         """Seconds for the neighbour lists."""

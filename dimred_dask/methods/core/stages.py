@@ -8,15 +8,19 @@ from dimred_dask.blocks.derived import materialize, transposed_times
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
-from dimred_dask.kernels.eigen import Spectrum, significant
+from dimred_dask.kernels.eigen import Spectrum, resolved_in_float32, significant
 from dimred_dask.kernels.moments import Moments, column_moments, gram_matrix, scatter_moments
 from dimred_dask.kernels.neighbor_cells import search_cells
 from dimred_dask.kernels.neighbor_lists import Neighbors
 from dimred_dask.kernels.neighbors import screen_by_gram, sweep
 from dimred_dask.kernels.totals import reciprocal
+from dimred_dask.methods.core.sizes import Size
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.targets.classes import Classes
 from dimred_dask.targets.continuous import Continuous
+from dimred_dask.targets.target import Target
+
+_MANY_VALUES = 2**14
 
 
 @stage
@@ -38,8 +42,13 @@ def labelled(data: TrainingSet) -> TrainingSet:
     shares = None if data.memberships is None else data.memberships[rows][:, present]
     labels = (np.cumsum(present) - 1)[data.y[rows]] if shares is None else shares.argmax(axis=1)
     names = tuple(data.classes.names[code] for code in np.flatnonzero(present))
-    target = Classes(labels, names, shares)
-    return TrainingSet(matrix, target, data.cache, data.draw, data.approximate, data.is_tuning)
+    return _subset(data, matrix, Classes(labels, names, shares))
+
+
+def _subset(data: TrainingSet, matrix: Matrix, target: Target) -> TrainingSet:
+    return TrainingSet(
+        matrix, target, data.cache, data.draw, data.approximate, data.is_tuning, data.is_trial
+    )
 
 
 def _with_known_values(data: TrainingSet, target: Continuous) -> TrainingSet:
@@ -48,8 +57,7 @@ def _with_known_values(data: TrainingSet, target: Continuous) -> TrainingSet:
         raise InputError("The outcome does not vary among the training rows. Check the labels.")
     if len(rows) == len(target):
         return data
-    matrix = materialize(data.matrix.take(rows))
-    return TrainingSet(matrix, target.take(rows), data.cache, data.draw, is_tuning=data.is_tuning)
+    return _subset(data, materialize(data.matrix.take(rows)), target.take(rows))
 
 
 @stage
@@ -117,10 +125,30 @@ def gram(data: TrainingSet) -> np.ndarray:
     return gram_matrix(centred(data))
 
 
+def tunes_in_float32(data: TrainingSet) -> bool:
+    """Whether an iterative solver on wide data may, since its fit only ranks settings."""
+    X = data.matrix
+    is_worthwhile = centred(data).is_held_dense and not X.tall and X.stored_values >= _MANY_VALUES
+    return data.is_tuning and is_worthwhile and 1e-6 < gram(data).trace() < 1e12
+
+
 @stage
 def principal(data: TrainingSet) -> Spectrum:
     """The non-null eigenpairs of the centred X'X if the data is tall, or of X X' if it is wide."""
-    return significant(class_moments(data).total if data.matrix.tall else gram(data))
+    if data.matrix.tall:
+        return significant(class_moments(data).total)
+    if spares_precision(data):
+        rough = gram_matrix(replace(centred(data), dtype=np.float32))
+        if spectrum := resolved_in_float32(rough, np.full(len(rough), len(rough) ** -0.5)):
+            return spectrum
+    return significant(gram(data))
+
+
+def spares_precision(data: TrainingSet) -> bool:
+    """Whether the Gram matrix is worth trying in float32, and is within that type's range."""
+    if not (data.is_trial and Size(*data.shape).is_wide_and_slow):
+        return False
+    return 1e-6 < column_spread(data).within.sum() < 1e20
 
 
 @dataclass(frozen=True, eq=False)

@@ -103,6 +103,7 @@ class TrainingSet:
     draw: int = 0  # differs between the folds of a study, so that a random choice does too
     approximate: bool = False  # whether neighbours and affinities may be approximate
     is_tuning: bool = False  # whether a fit only ranks settings, for which float32 will do
+    is_trial: bool = False  # whether a fit is only scored, and never saved
     identity: object = field(default_factory=object, init=False, repr=False)
 
     def __post_init__(self) -> None:

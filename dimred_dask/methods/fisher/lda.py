@@ -143,7 +143,7 @@ class LDA(FuzzyProjector):
         return self.n_components or min(size.rank, max(1, size.n_classes - 1))
 
     def _cost(self, size: Size) -> Cost:
-        return Cost(size.product + size.eigen, 2 * size.scan + 1e-3)
+        return size.after_principal(2 * size.scan + 1e-3)
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:

@@ -99,7 +99,7 @@ class PCA(Projector):
         return self.n_components or (min(N_AXES, size.rank) if self._iterates else size.rank)
 
     def _cost(self, size: Size) -> Cost:
-        return Cost(size.product + size.eigen, 2 * size.scan)
+        return size.after_principal(2 * size.scan)
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:

@@ -9,7 +9,6 @@ import numpy as np
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.methods.core import stages
@@ -98,27 +97,21 @@ class ElasticNetSelector(Selector):
         scores = pulls.max(axis=0) - 1.5
         X = data.matrix.minus(centre).take(columns=union)
         picks = np.searchsorted(union, screened)
-        if streams := X.tall or (X.by_rows and not is_small(*X.shape)):
-            scatters = _scatters(X if data.matrix.by_rows else materialize(X), shares, picks)
-        else:
-            weighted = np.sqrt(shares)[:, None] * X.collect()
-        for k, columns in enumerate(screened):
-            covariance = covariances[k, columns]
-            scatter = next(scatters) if streams else None
-            if not pulls[k].any():
-                continue
-            if scatter is not None:
-                rows, target = _compressed(scatter, covariance)
-            else:
-                rows = weighted[:, picks[k]]
-                target = np.sqrt(shares) * response(k)
-            entry = _entry_penalties(rows, target, np.abs(covariance).max(), self.l1_ratio)
-            scores[columns] = np.maximum(scores[columns], entry)
+        if not (X.tall or X.by_rows):
+            X = Matrix.holding(X.collect())
+        elif is_small(*X.shape) or not data.matrix.by_rows:
+            X = materialize(X)
+        scatters = _scatters(X, shares, picks)
+        for k, (columns, scatter) in enumerate(zip(screened, scatters, strict=True)):
+            if pulls[k].any():
+                variance = shares @ response(k) ** 2
+                entry = _entry_penalties(scatter, covariances[k, columns], variance, self.l1_ratio)
+                scores[columns] = np.maximum(scores[columns], entry)
         return Scores(np.where(column_spread(data).within > 0, scores, -2.0))
 
     def _cost(self, size: Size) -> Cost:
         screened = size.with_features(min(size.n_features, self.n_screened))
-        return Cost(0, 5 * size.scan + size.n_classes * (screened.product + screened.eigen + 5e-3))
+        return Cost(0, 5 * size.scan + size.n_classes * (screened.product + 4e-3))
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
@@ -160,29 +153,30 @@ def _block_scatters(picks: np.ndarray, block: np.ndarray, shares: np.ndarray) ->
     return np.array([weighted_scatter(block[:, picked], shares) for picked in picks])
 
 
-def _compressed(scatter: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A few rows and a target with these cross products, and so with the same path."""
-    spectrum = significant(scatter)
-    roots = np.sqrt(spectrum.values)
-    return roots[:, None] * spectrum.vectors.T, spectrum.vectors.T @ covariance / roots
-
-
 def _entry_penalties(
-    rows: np.ndarray, target: np.ndarray, largest: float, l1_ratio: float
+    scatter: np.ndarray, covariance: np.ndarray, variance: float, l1_ratio: float
 ) -> np.ndarray:
-    """Each column's first point on the path, or -inf. Within a point, larger coefficients lead."""
+    """Each column's first point on the path, or -inf. Within a point, larger coefficients lead.
+
+    The arguments are the weighted means of x x', of x times the response, and of its square.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import enet_path
 
-    root = np.sqrt(len(rows))  # scikit-learn divides the squared error by the number of rows
-    X = np.asfortranarray(root * rows)
-    alphas = largest / l1_ratio * PATH[1:]
+    alphas = np.abs(covariance).max() / l1_ratio * PATH[1:]
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # Only the order of entry is used.
+        # Given the cross products, it reads only the shape of X and the length of y.
         path = enet_path(
-            X, root * target, l1_ratio=l1_ratio, alphas=alphas, precompute=False, check_input=False
+            np.zeros((1, len(scatter))),
+            np.sqrt([variance]),
+            l1_ratio=l1_ratio,
+            alphas=alphas,
+            precompute=np.ascontiguousarray(scatter),
+            Xy=covariance,
+            check_input=False,
         )[1]
-    entry = np.full(rows.shape[1], -np.inf)
+    entry = np.full(len(scatter), -np.inf)
     for point, sizes in enumerate(np.abs(path).T):
         new = np.isinf(entry) & (sizes > 0)
         entry[new] = PATH[point + 1] - np.diff(PATH)[point] * sizes[new] / (2 * sizes.max())

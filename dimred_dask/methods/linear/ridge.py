@@ -23,6 +23,7 @@ from dimred_dask.methods.core.stages import (
     column_spread,
     covariances,
     labelled,
+    spares_precision,
     squared_correlations,
 )
 from dimred_dask.methods.core.training import TrainingSet
@@ -182,7 +183,7 @@ class WeightedRidge(ClassifierMixin, Projector):
             return _noted(data, krylov_ridges(X, y, responses, weights))
         if data.matrix.tall:
             return tall_ridges(X, y, responses, crossed, weights)
-        return wide_ridges(X, y, responses, weights)
+        return wide_ridges(X, y, responses, weights, roughly=spares_precision(data))
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:
         return self._solve(data)

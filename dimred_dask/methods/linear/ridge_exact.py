@@ -8,7 +8,7 @@ import numpy as np
 
 from dimred_dask.blocks.derived import transposed_times
 from dimred_dask.blocks.matrix import Matrix
-from dimred_dask.kernels.eigen import significant
+from dimred_dask.kernels.eigen import resolved_in_float32, significant
 from dimred_dask.kernels.moments import weighted_scatter
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.progress import report_progress
@@ -95,18 +95,22 @@ def tall_ridges(
 
 
 def wide_ridges(
-    X: Matrix, y: np.ndarray, responses: Responses, weights: np.ndarray
+    X: Matrix, y: np.ndarray, responses: Responses, weights: np.ndarray, *, roughly: bool
 ) -> list[RidgeFit]:
-    """One pass for the Gram matrices, and one to lift the solutions."""
+    """One pass for the Gram matrices, and one to lift the solutions.
+
+    If `roughly`, those that are well conditioned are decomposed in float32.
+    """
     roots = np.sqrt(responses.shares(y))[:, None]
     duals: list[np.ndarray] = []
     chosen: list[tuple[np.ndarray, float]] = []
     is_slow = Size(*X.shape).product > _SLOW_SECONDS and responses.penalties[0] >= _SAFE_PENALTY
     for gram in X.reduce_columns(partial(_grams, is_slow), weights.T):
         report_progress("ridge regressions", len(duals), len(weights))
-        gram *= roots
-        gram *= roots.T
-        spectrum = significant(gram)
+        weighted = gram * roots
+        weighted *= roots.T
+        spectrum = resolved_in_float32(weighted, roots[:, 0]) if roughly else None
+        spectrum = spectrum or significant(weighted)
         U = spectrum.vectors
         values = spectrum.values
         loadings = U.T @ responses.targets(y)
@@ -123,16 +127,15 @@ def wide_ridges(
     return [RidgeFit(w[:, None] ** 2 * coefficients, *choice) for w, coefficients, choice in parts]
 
 
-def _grams(single: bool, block: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _grams(single: bool, block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     """In float32 if `single` allows that, and its range holds the squares."""
     dtype = np.float32 if single and 1e-10 < np.abs(block[0]).max() < 1e10 else np.float64
     block = block.astype(dtype, copy=False)
-    grams = np.empty((weights.shape[1], len(block), len(block)))
-    for gram, w in zip(grams, weights.T.astype(dtype), strict=True):
-        used = slice(None) if w.all() else np.flatnonzero(w)
-        weighted = block[:, used] * w[used]
-        gram[:] = weighted @ weighted.T
-    return grams
+    grams = []
+    for w in weights.T.astype(dtype):
+        weighted = block * w if w.all() else block.compress(w > 0, axis=1) * w[w > 0]
+        grams.append(weighted @ weighted.T)
+    return tuple(grams)
 
 
 def _kept_shares(

@@ -1,5 +1,6 @@
 """SPCA, CSPCA and ISPCA: keep the features from which all the others can be rebuilt."""
 
+from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,13 @@ from dimred_dask.methods.core.base import PREFILTERED, Grid, Selector, feature_c
 from dimred_dask.methods.core.leading import N_AXES, centred_view, leading, scatter_trace, scores_on
 from dimred_dask.methods.core.results import Scores, iteration_details
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import centred, column_spread, gram, principal
+from dimred_dask.methods.core.stages import (
+    centred,
+    column_spread,
+    gram,
+    principal,
+    tunes_in_float32,
+)
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.methods.sparse_regression import sparse_pca_solver as solver
 from dimred_dask.methods.sparse_regression.sparse_pca_axes import Modelled
@@ -323,6 +330,10 @@ class ISPCA(_SelfRepresentation):
         first = whole.each / len(self._penalties)  # is shared by the other two penalties' values
         return Cost(whole.shared + first, whole.each - first)
 
+    def _kin(self) -> Hashable:
+        """Values of `first_alpha` often keep the same features, and light penalties coincide."""
+        return max(1.0 if value == "auto" else float(value) for value in (self.alpha, self.beta, 1))
+
     @classmethod
     def _prefilter(cls, size: Size) -> str | None:
         return f"top_variance:{PREFILTERED}" if size.n_features > PREFILTERED else None
@@ -351,11 +362,15 @@ def _problem(data: TrainingSet, kept: bytes, iterates: bool) -> tuple[solver.Pro
 
 
 def _exact(data: TrainingSet, floor: float) -> solver.Problem:
+    X = centred(data)
     if data.matrix.tall:
         principal(data)  # refuses data without any variation
-        return solver.Exact(centred(data), floor, None)
+        return solver.Exact(X, floor, None)
     spectrum = significant(gram(data), cut=1e-12)
-    return solver.Exact(centred(data), floor, spectrum.vectors * np.sqrt(spectrum.values))
+    whitened = None
+    if tunes_in_float32(data):
+        whitened = solver.Whitened.of(X.read(), spectrum)
+    return solver.Exact(X, floor, spectrum.vectors * np.sqrt(spectrum.values), whitened)
 
 
 @stage
@@ -375,6 +390,17 @@ def _modelled(data: TrainingSet) -> Modelled:
 
 
 @stage
+def _solved(
+    data: TrainingSet,
+    kept: bytes,
+    iterates: bool,
+    penalties: tuple[float, float],
+    max_iter: int,
+    tol: float,
+) -> tuple[np.ndarray, np.ndarray, bool]:
+    return solver.solve(_problem(data, kept, iterates)[0], *penalties, max_iter, tol)
+
+
 def _row_norms(
     data: TrainingSet,
     kept: bytes,
@@ -387,7 +413,10 @@ def _row_norms(
 ) -> Scores:
     problem, alpha_max = _problem(data, kept, iterates)
     alpha, beta = (_AUTO_SHARE * alpha_max if p == "auto" else float(p) for p in (alpha, beta))
-    norms, history, converged = solver.solve(problem, alpha, beta, max_iter, tol)
+    penalties = alpha, beta
+    if data.is_tuning and isinstance(problem, solver.Exact):
+        penalties = problem.representative(alpha, beta)
+    norms, history, converged = _solved(data, kept, iterates, penalties, max_iter, tol)
     varying = column_spread(data).within > 0
     varying = varying[np.frombuffer(kept, dtype=np.intp)] if kept else varying
     notes: tuple[str, ...] = ()

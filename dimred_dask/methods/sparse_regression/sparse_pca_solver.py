@@ -14,7 +14,7 @@ published update, which adds beta (W W')^(-1/2) to the matrix, freezes W near it
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
 from typing import Protocol
@@ -24,13 +24,17 @@ import numpy as np
 from dimred_dask.blocks.layout import COLUMNS
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.state import BlockState
-from dimred_dask.kernels.eigen import descending
+from dimred_dask.kernels.eigen import Spectrum, descending
 from dimred_dask.kernels.moments import weighted_gram, weighted_scatter
 from dimred_dask.kernels.totals import reciprocal
 from dimred_dask.progress import report_progress
 
 DELTA = 1e-4
 HISTORY = "objective,change"
+
+_SAFE_MULTIPLIER = 0.5  # at which a residual is still below its smoothing
+_LIGHT_MULTIPLIER = 1e-3
+_FLOAT32_PENALTY = 1e10  # Beyond it, squares of W or of the weights may leave float32's range.
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +63,7 @@ class Exact:
     X: Matrix
     floor: float
     scores: np.ndarray | None  # wide data only: T with T T' = X X'
+    whitened: "Whitened | None" = None  # what the passes read in place of a wide X
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,6 +77,41 @@ class Exact:
 
     def steps(self, alpha: float, beta: float) -> Iterator[SolverStep]:
         return (_tall_steps if self.scores is None else _wide_steps)(self, alpha, beta)
+
+    def representative(self, alpha: float, beta: float) -> tuple[float, float]:
+        """Penalties with the same solution, up to the smoothing, and equal for all that have it.
+
+        The loss is an exact penalty. While no row's multiplier for X W = X reaches 1, wide data is
+        rebuilt without error, and W depends on beta / alpha alone. The multipliers are
+        pinv(X)' G, where the penalties' gradient G has a norm of at most alpha sqrt(D) + beta.
+        """
+        if (T := self.scores) is None:
+            return alpha, beta
+        leverage = np.linalg.norm(T / np.einsum("ij,ij->j", T, T), axis=1).max()
+        ratio = float(f"{beta / alpha:.12g}")
+        multiplier_per_alpha = float(leverage * (np.sqrt(self.shape[1]) + ratio))
+        if alpha * multiplier_per_alpha > _SAFE_MULTIPLIER:
+            return alpha, beta
+        light = _LIGHT_MULTIPLIER / multiplier_per_alpha
+        return light, light * ratio
+
+
+@dataclass(frozen=True, eq=False)
+class Whitened:
+    """Z = F X, in float32. Its rows are orthonormal or 0, so X's condition costs no precision."""
+
+    F: np.ndarray  # (n, n), invertible
+    Z: Matrix
+
+    @classmethod
+    def of(cls, X: np.ndarray, gram: Spectrum) -> "Whitened":
+        """`gram` has the non-null eigenpairs of X X'."""
+        rank = len(gram.values)
+        null_vectors = np.linalg.qr(gram.vectors, mode="complete")[0][:, rank:]
+        F = np.hstack([gram.vectors / np.sqrt(gram.values), null_vectors]).T
+        Z = np.zeros(X.shape, np.float32)
+        Z[:rank] = F[:rank] @ X
+        return cls(F, replace(Matrix.holding(Z), dtype=np.float32))
 
 
 def solve(
@@ -120,40 +160,51 @@ def _reweighted_scatter(W: np.ndarray, floor: float, X: np.ndarray) -> tuple[np.
 
 
 def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverStep]:
-    """Two passes over column blocks a step. W = B V' with V orthonormal, and only B' is kept."""
+    """Two passes over column blocks a step. W = B V' with V orthonormal, and only B' is kept.
+
+    Each n x n system (X diag(p) X' + diag(a)) C = T - X H may be multiplied by F on both sides.
+    """
     assert problem.scores is not None
     X = problem.X
     T = problem.scores
     n_rows, rank = T.shape
+    a = _smooth_norms(T, problem.floor)
+    F = None
+    if problem.whitened is not None and max(1 / alpha, alpha, beta) < _FLOAT32_PENALTY:
+        X = problem.whitened.Z
+        F = problem.whitened.F
+        T = F @ T
+    real = X.dtype
     state = BlockState(X, COLUMNS, rank)
     rotation = np.eye(rank)
-    a = _smooth_norms(T, problem.floor)
     b = np.ones(X.shape[1])
     singular = np.zeros(0)
     sigma = f = np.ones(rank)
     while True:
         # Singular values come in order, so the directions that share an f are consecutive.
         starts = [0, *(np.flatnonzero(np.diff(f)) + 1), rank]
-        groups = [(slice(i, j), beta / f[i]) for i, j in pairwise(starts)]
+        groups = [(slice(i, j), real(beta / f[i])) for i, j in pairwise(starts)]
+        ridge = (alpha / b).astype(real)
         if beta > 0:
-            pull = (rotation * (beta * (1 / f - 1 / sigma))).T
-            grams, XH = state.advance(partial(_gather, groups, pull), alpha / b)
+            pull = (rotation * (beta * (1 / f - 1 / sigma))).T.astype(real)
+            grams, XH = state.advance(partial(_gather, groups, pull), ridge)
         else:
-            grams = [X.reduce_columns(weighted_gram, b / alpha)]
+            grams = [X.reduce_columns(weighted_gram, 1 / ridge)]
             XH = np.zeros((n_rows, rank))
+        weights = np.diag(a) if F is None else weighted_gram(F, a)
         solved = [
-            np.linalg.solve(gram + np.diag(a), (T - XH)[:, part])
+            np.linalg.solve(gram + weights, T[:, part] - XH[:, part])
             for gram, (part, _) in zip(grams, groups, strict=True)
         ]
         C = np.hstack(solved)
         if beta > 0:
-            norms, cross = state.advance(partial(_lift, groups, C), alpha / b)
-            singular, rotation, sigma, f = singular_weights(cross)
+            norms, cross = state.advance(partial(_lift, groups, C.astype(real)), ridge)
+            singular, rotation, sigma, f = singular_weights(cross.astype(np.float64))
             T = T @ rotation
-            row_norms = np.concatenate(norms)
+            row_norms = np.concatenate(norms).astype(np.float64)
         else:
-            row_norms = X.map(COLUMNS, partial(_lifted_norms, C)) * b / alpha
-        a = _smooth_norms(a[:, None] * C, problem.floor)
+            row_norms = X.map(COLUMNS, partial(_lifted_norms, C.astype(real))) * b / alpha
+        a = _smooth_norms(a[:, None] * (C if F is None else F.T @ C), problem.floor)
         b = np.hypot(row_norms, DELTA)
         yield SolverStep(row_norms, singular, a.sum())
 

@@ -19,6 +19,7 @@ from dimred_dask.methods.core.stages import (
     labelled,
     mean,
     principal,
+    tunes_in_float32,
 )
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.methods.subclass import admm
@@ -29,7 +30,6 @@ from dimred_dask.methods.subclass.subclasses import (
     subclass_scatters,
 )
 
-_MANY_VALUES = 2**14
 _PAPER_PENALTIES = [1e-4, 1e-3, 1e-2, 0.1, 1.0]
 
 
@@ -57,6 +57,10 @@ class _RowSparse(Projector):
         # Tall data usually converges early; wide data runs to the limit.
         n_steps = self.max_iter if size.n_samples < 10 * size.n_features else min(self.max_iter, 50)
         return Cost(3 * size.product + size.eigen, n_steps * step)
+
+    def _kin(self) -> Hashable:
+        """Limits on the subclasses often give one partition, and a lambda2 may go unreached."""
+        return self.n_components, self.lambda1
 
     @classmethod
     def _quick_grid(cls, size: Size) -> Grid:
@@ -368,8 +372,7 @@ def _unreached(data: TrainingSet, *other_settings: Hashable) -> dict[float, Proj
 @stage
 def _centred_for_admm(data: TrainingSet) -> Matrix:
     X = centred(data)
-    is_worthwhile = X.is_held_dense and not X.tall and X.stored_values >= _MANY_VALUES
-    if not (data.is_tuning and is_worthwhile and 1e-6 < gram(data).trace() < 1e12):
+    if not tunes_in_float32(data):
         return X
     return replace(Matrix.holding(X.read().astype(np.float32)), dtype=np.float32)
 

@@ -9,7 +9,13 @@ from scipy import sparse
 from dimred_dask.errors import InputError
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import class_spread, labelled
+from dimred_dask.methods.core.stages import (
+    class_spread,
+    coordinates,
+    labelled,
+    mean,
+    spares_precision,
+)
 from dimred_dask.methods.core.training import TrainingSet
 from dimred_dask.methods.fisher.krylov_lda import shrunk_solutions, within_squares
 from dimred_dask.steps.predictors.classifier import Classifier
@@ -31,7 +37,7 @@ class Linear(Classifier, name="linear"):
 
     def fit(self, train: Samples) -> Fitted:
         if not self.iterates:
-            return super().fit(train)
+            return self._in_coordinates(train) or super().fit(train)
         data = labelled(train)
         moments = class_spread(data)
         means = moments.means - moments.mean
@@ -48,16 +54,30 @@ class Linear(Classifier, name="linear"):
         return 0 if self.iterates else super().peak_bytes(size)
 
     def cost(self, size: Size) -> Cost:
-        return Cost(0, size.krylov(15, size.n_classes)) if self.iterates else super().cost(size)
+        if self.iterates:
+            return Cost(0, size.krylov(15, size.n_classes))
+        return size.after_principal(size.eigen / 3) if size.is_wide_and_slow else super().cost(size)
 
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Softmax:
+        return self._learn(Z, y, n_classes, Z.shape[1])
+
+    def _in_coordinates(self, train: Samples) -> Softmax | None:
+        """The same fit, from the principal scores that other methods of a search need anyway."""
+        n_rows, width = train.shape
+        if not spares_precision(train) or len(self.classifier_options.gallery_rows(train)) < n_rows:
+            return None
+        space = coordinates(train)
+        inner = self._learn(space.data.matrix.read(), train.y, len(train.classes.names), width)
+        return Softmax(mean(train), space.lift(inner.weights), inner.intercepts)
+
+    def _learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int, n_features: int) -> Softmax:
         present, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
         centre = Z.mean(axis=0)
         members = sparse.csr_array((np.ones(len(Z)), (codes, np.arange(len(Z)))))
         means = members @ Z / counts[:, None]
         residuals = Z - means[codes]
         means = means - centre
-        solved = _solved(residuals, means.T, max(len(Z) - len(present), 1))
+        solved = _solved(residuals, means.T, max(len(Z) - len(present), 1), n_features)
         return self._softmax(centre, means, solved, counts, present, n_classes)
 
     def _softmax(
@@ -110,8 +130,11 @@ class Largest(Classifier, name="largest"):
         return 2e-4
 
 
-def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int) -> np.ndarray:
-    """Solve with the shrunk covariance of the residuals, through the smaller square matrix."""
+def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int, n_features: int) -> np.ndarray:
+    """Solve with the shrunk covariance of the residuals, through the smaller square matrix.
+
+    They may be coordinates in a subspace of the `n_features`.
+    """
     n_rows, width = residuals.shape
     rows = residuals / np.sqrt(freedom)
     square = rows.T @ rows if n_rows >= width else rows @ rows.T
@@ -119,8 +142,8 @@ def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int) -> np.ndarra
     squares = np.vdot(square, square)
     if trace <= 1e-20 * np.vdot(right, right):  # Each class is one point: take the nearest.
         return right * (1e3 / (np.vdot(right, right) or 1.0))
-    share = _shrinkage(trace, squares, width, freedom)
-    ridge = share * trace / width
+    share = _shrinkage(trace, squares, n_features, freedom)
+    ridge = share * trace / n_features
     system = (1 - share) * square + ridge * np.eye(len(square))
     if n_rows >= width:
         return np.linalg.solve(system, right)
