@@ -39,6 +39,16 @@ def test_products_and_row_lengths(view):
     assert_allclose(row_norms(view), np.linalg.norm(DENSE, axis=1))
 
 
+def test_products_with_a_large_array_in_memory_make_no_shifted_copy(monkeypatch):
+    view = as_matrix(np.log1p(X)).minus(MEANS, FACTORS).minus(SECOND).take(slice(5, 80))
+    dense = DENSE[5:80]
+    monkeypatch.setattr(matrix_module, "_through", None)
+    with dask.config.set({"dimred.block-bytes": 800}):
+        assert_allclose(times(view, dense[:4].T).read(), dense @ dense[:4].T)
+        assert_allclose(transposed_times(view, dense[:, :4]), dense.T @ dense[:, :4])
+        assert_allclose(transposed_times(view, dense[:, 0]), dense.T @ dense[:, 0])
+
+
 def test_moments_by_class_with_constant_columns_exact(view):
     y = np.arange(90) // 40
     means = np.array([DENSE[y == k].mean(axis=0) for k in range(3)])

@@ -39,6 +39,7 @@ _POLAR_ROUNDS = 3
 # Shares of a Gram matrix's largest eigenvalue:
 _WELL_RESOLVED = 1e-6
 _RESOLVED = 1e-10
+_AS_GOOD_AS_FLOAT32 = 1e-13  # whose own rounding has moved such a direction far more
 _TILE_VALUES = 2**16  # rows of a block are worked through in pieces that stay in the CPU's cache
 
 
@@ -292,14 +293,17 @@ def _nearest_orthonormal(matrix: np.ndarray) -> np.ndarray:
     That cannot resolve small singular values, so a round only raises them, and keeps the vectors.
     """
     polar = matrix
+    enough = _AS_GOOD_AS_FLOAT32 if matrix.dtype == np.float32 else _WELL_RESOLVED
     for _ in range(_POLAR_ROUNDS if len(matrix) > 2 * matrix.shape[1] else 0):
         double = polar.astype(np.float64, copy=False)
         values, vectors = np.linalg.eigh(double.T @ double)
         if not values[-1] > 0:
             break
-        root = vectors / np.sqrt(np.maximum(values, _RESOLVED * values[-1])) @ vectors.T
-        if values[0] > _WELL_RESOLVED * values[-1]:
-            return (polar @ root.astype(polar.dtype, copy=False)).astype(matrix.dtype, copy=False)
-        polar = double @ root
+        if values[0] > enough * values[-1]:
+            root = vectors / np.sqrt(values) @ vectors.T
+            factor = polar if values[0] > _WELL_RESOLVED * values[-1] else double
+            return (factor @ root.astype(factor.dtype, copy=False)).astype(matrix.dtype, copy=False)
+        raised = np.maximum(values, _RESOLVED * values[-1])
+        polar = double @ (vectors / np.sqrt(raised) @ vectors.T)
     left, _, right = np.linalg.svd(matrix, full_matrices=False)
     return left @ right
