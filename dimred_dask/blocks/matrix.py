@@ -148,16 +148,23 @@ class Matrix:
 
     def read(self, *, keep_sparse: bool = False) -> Block:
         """Read the whole view in this process."""
+        if self.is_held_dense and self.steps and len(self.rows) * len(self.columns) > 16 * TILE:
+            return self._stepped_in_tiles(lambda at: self.source.read(self.rows[at], self.columns))
         block = self.source.read(self.rows, self.columns)
         if type(block) is np.ndarray and not self.steps:
             return block.astype(self.dtype, copy=False)
         if sparse.issparse(block) or not self.steps or block.size <= 16 * TILE:
             block = with_type(_through(self.steps, block) if self.steps else block, self.dtype)
             return block if keep_sparse else _dense(block)
-        out = np.empty(block.shape, self.dtype)
-        length = max(1, TILE // block.shape[1])
-        for rows in (slice(start, start + length) for start in range(0, len(block), length)):
-            out[rows] = _through([step.take(rows, slice(None)) for step in self.steps], block[rows])
+        return self._stepped_in_tiles(block.__getitem__)
+
+    def _stepped_in_tiles(self, stored: Callable[[slice], np.ndarray]) -> np.ndarray:
+        """`stored` gives some of the view's rows, before any step."""
+        out: np.ndarray = np.empty(self.shape, self.dtype)
+        length = max(1, TILE // self.shape[1])
+        for rows in (slice(start, start + length) for start in range(0, len(out), length)):
+            steps = [step.take(rows, slice(None)) for step in self.steps]
+            out[rows] = _through(steps, stored(rows))
         return out
 
     def edges(self, axis: int, *, keep_sparse: bool = False) -> np.ndarray:

@@ -97,33 +97,40 @@ def batches_of(units: Sequence[Unit], length: float, share: float) -> Iterator[l
     batch: list[Unit] = []
     paid: set[Hashable] = set()
     seconds = 0.0
-    for unit in _sharers_together(units):
-        shared = _shared_by_key(unit)
-        added = unit.seconds + sum(cost for key, cost in shared.items() if key not in paid)
-        limit = max(length, min(_WORTH_SHARING * unit.shared_seconds, share))
-        if batch and unit.kin is not None and unit.kin == batch[-1].kin:
-            limit = max(limit, min(_LONGEST_KIN, share / 2))
-        if batch and seconds + added > limit and added > _NEXT_TO_NOTHING * unit.seconds_alone:
-            yield batch
-            batch = []
-            paid = set()
-            seconds = 0.0
-            added = unit.seconds_alone
-        batch.append(unit)
-        paid.update(shared)
-        seconds += added
+    for group in _sharers(units):
+        for number, unit in enumerate(group):
+            shared = _shared_by_key(unit)
+            added = unit.seconds + sum(cost for key, cost in shared.items() if key not in paid)
+            limit = max(length, min(_WORTH_SHARING * unit.shared_seconds, share))
+            if number > 0 and unit.kin is not None:
+                limit = max(limit, min(_LONGEST_KIN, share / 2))
+            # A group that would not fit whole starts a task of its own.
+            coming = added if number > 0 else added + sum(other.seconds for other in group[1:])
+            if (
+                batch
+                and seconds + coming > limit
+                and coming > _NEXT_TO_NOTHING * unit.seconds_alone
+            ):
+                yield batch
+                batch = []
+                paid = set()
+                seconds = 0.0
+                added = unit.seconds_alone
+            batch.append(unit)
+            paid.update(shared)
+            seconds += added
     if batch:
         yield batch
 
 
-def _sharers_together(units: Sequence[Unit]) -> list[Unit]:
-    """Each unit moves up to the first that is its kin, or else that needs the same stages."""
+def _sharers(units: Sequence[Unit]) -> list[list[Unit]]:
+    """Groups of kin, or else of those that need the same stages; in order of first appearance."""
     groups: dict[Hashable, list[Unit]] = {}
     for unit in units:
         uses_common_stage = any(key[-1] == _STAGES for key in unit.common)
         stages = tuple(unit.common) if uses_common_stage else unit
         groups.setdefault(unit.kin or stages, []).append(unit)
-    return [unit for group in groups.values() for unit in group]
+    return list(groups.values())
 
 
 def _shared_by_key(unit: Unit) -> dict[Hashable, float]:

@@ -1,6 +1,7 @@
 """Symmetric eigenproblems: the rank rule, the sign rule and the one generalised solver."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy.linalg import cho_factor, eigh
 from dimred_dask.errors import InputError
 
 RANK_CUT = 1e-10
+_MANY_ROWS = 200  # of a factor, whose SVD may then cost more than its square's eigenvectors
 # The least eigenvalue that is good to a hundredth or better:
 _CLEAR_OF_ENTRIES = 1e-3  # of a float32 Gram matrix's largest entry
 _CLEAR_OF_NORM = 1e-4  # of its norm, if it is also decomposed in float32
@@ -28,15 +30,18 @@ def descending(symmetric: np.ndarray) -> Spectrum:
     return Spectrum(values[::-1], np.ascontiguousarray(vectors[:, ::-1]))
 
 
-def significant(scatter: np.ndarray, cut: float = RANK_CUT) -> Spectrum:
-    """The eigenpairs of a semi-definite matrix with values above `cut` times the largest."""
+def significant(scatter: np.ndarray, cut: float = RANK_CUT, rounding: float = 1e-12) -> Spectrum:
+    """The eigenpairs of a semi-definite matrix with values above `cut` times the largest.
+
+    If no correlation exceeds `rounding`, it is taken to be diagonal.
+    """
     diagonal = scatter.diagonal()
     lengths = np.sqrt(np.abs(diagonal))
-    may_be_diagonal = np.all(np.abs(scatter[0, 1:]) <= 1e-12 * lengths[0] * lengths[1:])
+    may_be_diagonal = np.all(np.abs(scatter[0, 1:]) <= rounding * lengths[0] * lengths[1:])
     if may_be_diagonal and np.all(
-        np.abs(scatter - np.diag(diagonal)) <= np.outer(1e-12 * lengths, lengths)
+        np.abs(scatter - np.diag(diagonal)) <= np.outer(rounding * lengths, lengths)
     ):
-        # No correlation exceeds 1e-12, as in principal scores, which every wide fit starts from.
+        # So are principal scores, which every wide fit starts from.
         order = np.argsort(-diagonal, kind="stable")
         spectrum = Spectrum(diagonal[order], np.eye(len(scatter))[:, order])
     else:
@@ -135,13 +140,20 @@ class Pencil:
         infinite or the denominator vanishes.
         """
         scale = self._ridged(reg) ** -0.5
-        if self.factored:
+        if self.factored and len(self.numerator) > max(_MANY_ROWS, self.rank / 2):
+            square = descending(scale[:, None] * self._square * scale)
+            whitened = Spectrum(np.maximum(square.values[: len(self.numerator)], 0), square.vectors)
+        elif self.factored:
             _, singular, right = np.linalg.svd(self.numerator * scale, full_matrices=False)
             whitened = Spectrum(singular**2, right.T)
         else:
             whitened = descending(scale[:, None] * self.numerator * scale)
         vectors = self.basis @ (scale[:, None] * whitened.vectors[:, :n_directions])
         return Spectrum(whitened.values, vectors)
+
+    @cached_property
+    def _square(self) -> np.ndarray:
+        return self.numerator.T @ self.numerator
 
     def _ridged(self, reg: float) -> np.ndarray:
         if reg == np.inf or not self.denominator.any():

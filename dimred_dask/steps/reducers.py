@@ -9,6 +9,7 @@ from scipy.sparse.linalg import ArpackError
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
 from dimred_dask.methods.core.base import Method, Selector, defaults, feature_count
+from dimred_dask.methods.core.leading import has_exact_axes
 from dimred_dask.methods.core.results import Projection, Ranking
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
@@ -105,7 +106,8 @@ class Reducer(Step):
         return Reducer(self.method, self.params | {"max_iter": telling}, exact=self.exact)
 
     def reads_often(self, matrix: Matrix) -> bool:
-        return not self.iterates and super().reads_often(matrix)
+        is_exact = not self.iterates or has_exact_axes(matrix)
+        return is_exact and super().reads_often(matrix)
 
     def width(self, size: Size) -> int:
         return self.estimator()._width(size)

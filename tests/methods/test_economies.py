@@ -6,16 +6,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from dimred_dask import CSPCA, LDA, PCA, RSSDAIE, WeightedRidge
 from dimred_dask.blocks.arrays import as_matrix
+from dimred_dask.kernels import eigen
 from dimred_dask.kernels.eigen import resolved_in_float32
 from dimred_dask.methods.core.sizes import Size
 from dimred_dask.methods.core.stages import principal
 from dimred_dask.methods.core.training import TrainingSet
+from dimred_dask.methods.fisher.local_fisher import local_fisher_scatters
 from dimred_dask.methods.sparse_regression import sparse_pca_solver
 from dimred_dask.methods.subclass import admm
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
 from dimred_dask.steps.predictors.linear import Linear
 from dimred_dask.steps.samples import Samples
 from dimred_dask.targets.classes import Classes
+from tests.dense.fisher import affinity, pair_scatters
 from tests.samples import blobs, gap
 
 X, Y = blobs(40, 600)
@@ -105,7 +108,8 @@ def test_float32_resolves_a_gram_matrix_or_says_that_it_cannot(least, error):
 @pytest.mark.parametrize("method", [PCA(n_components=5), LDA(reg=0.01), WeightedRidge()], ids=repr)
 def test_a_slow_trial_in_float32_gives_the_saved_models_projection(method, slow):
     trial, saved = (method._result(training(X + 1e4, is_trial=t)) for t in (True, False))
-    assert 0 < gap(trial.components.T, saved.components.T) < 1e-4
+    # LDA divides float32's rounding by the share of the scatter that lies within classes.
+    assert 0 < gap(trial.components.T, saved.components.T) < 1e-3
 
 
 @pytest.mark.parametrize("values", [WITH_COPIES, ILL_CONDITIONED, 1e30 * X])
@@ -122,3 +126,22 @@ def test_the_linear_discriminant_is_the_same_from_principal_scores(slow):
     )
     assert 0 < gap(trial.weights, saved.weights) < 1e-4
     assert_allclose(trial.intercepts, saved.intercepts, rtol=1e-4)
+
+
+def test_small_classes_summed_in_bundles_give_the_scatters_of_all_pairs():
+    rng = np.random.default_rng(0)
+    y = rng.permutation(np.repeat(np.arange(92), [1, 50, *[4] * 90]))
+    values = rng.normal(size=(len(y), 5)) + 1e6 * rng.normal(size=(92, 5))[y]
+    scales = rng.uniform(1, 2, len(y))
+    data = TrainingSet(as_matrix(values), Classes.numbered(y))
+    within = local_fisher_scatters(data, scales)[0]
+    near = values - values[np.unique(y, return_index=True)[1]][y]
+    assert_allclose(within, pair_scatters(near, np.eye(92)[y], affinity(near, scales))[1], 1e-8)
+
+
+def test_a_factor_of_many_rows_gives_what_its_svd_does(monkeypatch):
+    values, y = blobs(900, 250, 220)
+    by_square = LDA().fit(values, y)
+    monkeypatch.setattr(eigen, "_MANY_ROWS", 1000)
+    by_svd = LDA().fit(values, y)
+    assert 0 < np.abs(by_square.components_ - by_svd.components_).max() < 1e-8

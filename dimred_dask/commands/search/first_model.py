@@ -50,7 +50,10 @@ def begin_with_a_model(search: Search, run: UPath) -> None:
         return
     splits = search.splits
     engine = search.engine
-    requests = requests_of([(splits.inner_folds, grid)])
+    requests = requests_of(
+        (search.strategy.opening_folds(engine.samples, nest, grid), grid)
+        for nest in (*splits.outer, splits.final)
+    )
     if len(grid) == 1:  # No choice has to be awaited.
         requests += [(nest.fold, grid) for nest in splits.outer]
         for fold in (splits.final.fold, *novelty_folds(splits.final, engine.samples)):

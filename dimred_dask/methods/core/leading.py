@@ -115,12 +115,14 @@ class Span:
         return replace(inner, mean=mean, components=components, details=details)
 
 
+def has_exact_axes(matrix: Matrix) -> bool:
+    """Whether they come from the Gram matrix, which other methods need anyway."""
+    size = Size(*matrix.shape)
+    return matrix.is_held_dense and size.is_wide_and_slow and size.short <= SURELY_EXACT_SIDE
+
+
 def _axes(data: TrainingSet, count: int) -> np.ndarray:
-    """Exact ones, where other methods need the Gram matrix anyway."""
-    size = Size(*data.shape)
-    if not (
-        data.matrix.is_held_dense and size.is_wide_and_slow and size.short <= SURELY_EXACT_SIDE
-    ):
+    if not has_exact_axes(data.matrix):
         return leading(data, count).vectors
     rank = len(principal(data).values)
     return coordinates(data).lift(np.eye(rank, min(count, rank)))

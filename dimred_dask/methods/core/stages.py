@@ -136,7 +136,8 @@ def tunes_in_float32(data: TrainingSet) -> bool:
 def principal(data: TrainingSet) -> Spectrum:
     """The non-null eigenpairs of the centred X'X if the data is tall, or of X X' if it is wide."""
     if data.matrix.tall:
-        return significant(class_moments(data).total)
+        # A trial's principal scores may have come from float32.
+        return significant(class_moments(data).total, rounding=1e-5 if data.is_trial else 1e-12)
     if spares_precision(data):
         rough = gram_matrix(replace(centred(data), dtype=np.float32))
         if spectrum := resolved_in_float32(rough, np.full(len(rough), len(rough) ** -0.5)):

@@ -19,6 +19,7 @@ from functools import partial
 import numpy as np
 
 from dimred_dask.blocks.derived import transposed_times
+from dimred_dask.blocks.execution import add
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.cost import announce_quadratic, tile_seconds
 from dimred_dask.kernels.moments import weighted_scatter
@@ -33,6 +34,8 @@ from dimred_dask.methods.subclass.subclasses import class_views
 Groups = Sequence[tuple[np.ndarray, Callable]]  # rows, and the sums for a tile of their pairs
 
 _HAND = 1024
+_SMALL = 32  # rows, up to which classes are summed in bundles
+_BUNDLE = 256
 
 
 def local_scales(lists: Lists, n_neighbors: int) -> np.ndarray:
@@ -47,9 +50,7 @@ def local_fisher_scatters(data: TrainingSet, scales: np.ndarray) -> tuple[np.nda
     inverse = reciprocal(scales)
     moments = class_moments(data)
     if data.memberships is None:
-        # With one class a row, only pairs inside a class count.
-        classes = [(rows, partial(_crisp_tile, len(rows))) for rows in rows_by_class(data.y)]
-        within, near = _pair_sums(data, "The affinity in the largest class", classes, inverse)
+        within, near = _crisp_sums(data, inverse)
         sizes = np.bincount(data.y)
         sums = sizes[:, None] * (moments.means - moments.mean)
         overlap = sizes[data.y]
@@ -65,6 +66,39 @@ def local_fisher_scatters(data: TrainingSet, scales: np.ndarray) -> tuple[np.nda
     alike = centred(data).reduce_rows(weighted_scatter, overlap) - sums.T @ sums  # scatter(P)
     between = moments.total + (near - alike) / n_rows - within
     return within / n_rows, between / n_rows
+
+
+def _crisp_sums(data: TrainingSet, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """With one class a row, only pairs inside a class count."""
+    classes = rows_by_class(data.y)
+    large = [(rows, partial(_crisp_tile, len(rows))) for rows in classes if len(rows) > _SMALL]
+    small = [rows for rows in classes if len(rows) <= _SMALL]
+    sums = None
+    if large:
+        sums = _pair_sums(data, "The affinity in the largest class", large, inverse)
+    if small:
+        # A (D, D) sum for each of them would cost far more than its few pairs do.
+        count = _BUNDLE // max(map(len, small))
+        starts = range(0, len(small), count)
+        bundles = [np.sort(np.concatenate(small[start : start + count])) for start in starts]
+        jobs = [
+            partial(_bundle_sums, data.matrix.take(rows), data.y[rows], inverse[rows])
+            for rows in bundles
+        ]
+        sums = add(sums, data.matrix.add_up(jobs))
+    assert sums is not None
+    return sums
+
+
+def _bundle_sums(view: Matrix, y: np.ndarray, inverse: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Of some whole classes. Each is moved to the origin, so that their distances do no harm."""
+    _, firsts, codes, sizes = np.unique(
+        y, return_index=True, return_inverse=True, return_counts=True
+    )
+    rows = view.read()
+    tile = Tile(rows - rows[firsts[codes]], 0, (inverse,))
+    affinity = _affinity(tile, tile) * (codes[:, None] == codes)
+    return _tile_scatter(tile, tile, affinity / sizes[codes]), _tile_scatter(tile, tile, affinity)
 
 
 def _pair_sums(

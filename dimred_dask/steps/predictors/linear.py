@@ -75,7 +75,8 @@ class Linear(Classifier, name="linear"):
         centre = Z.mean(axis=0)
         members = sparse.csr_array((np.ones(len(Z)), (codes, np.arange(len(Z)))))
         means = members @ Z / counts[:, None]
-        residuals = Z - means[codes]
+        residuals = means[codes]
+        np.subtract(Z, residuals, out=residuals)
         means = means - centre
         solved = _solved(residuals, means.T, max(len(Z) - len(present), 1), n_features)
         return self._softmax(centre, means, solved, counts, present, n_classes)
@@ -136,8 +137,8 @@ def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int, n_features: 
     They may be coordinates in a subspace of the `n_features`.
     """
     n_rows, width = residuals.shape
-    rows = residuals / np.sqrt(freedom)
-    square = rows.T @ rows if n_rows >= width else rows @ rows.T
+    square = residuals.T @ residuals if n_rows >= width else residuals @ residuals.T
+    square /= freedom
     trace = square.trace()
     squares = np.vdot(square, square)
     if trace <= 1e-20 * np.vdot(right, right):  # Each class is one point: take the nearest.
@@ -147,7 +148,8 @@ def _solved(residuals: np.ndarray, right: np.ndarray, freedom: int, n_features: 
     system = (1 - share) * square + ridge * np.eye(len(square))
     if n_rows >= width:
         return np.linalg.solve(system, right)
-    return (right - (1 - share) * rows.T @ np.linalg.solve(system, rows @ right)) / ridge
+    duals = np.linalg.solve(system, residuals @ right)
+    return (right - residuals.T @ ((1 - share) / freedom * duals)) / ridge
 
 
 def _solved_iteratively(data: TrainingSet, right: np.ndarray) -> np.ndarray:

@@ -1,11 +1,13 @@
 """Racing (Maron and Moore, 1994): stop tuning a method once it cannot change the answer.
 
-The default method is scored on every inner fold. Another setting goes on only while it might still
-replace that, and is not clearly behind the leader. Each nest races on its own inner folds, and a
+The default method is scored on every inner fold, less those of its settings that large folds show
+to be clearly behind its best. Another method's setting goes on only while it might still replace
+the default, and is not clearly behind the leader. Each nest races on its own inner folds, and a
 method that stops is still judged on the outer fold, at its best setting so far. So every estimate
 stays nested. Lest that setting be a poor one, a small subsample only halves such a method's grid.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import compress
@@ -21,6 +23,8 @@ from dimred_dask.validation.selection.rounds import Rounds
 from dimred_dask.validation.selection.strategies import Field, Merits, Strategy, requests_of
 
 _Z = 1.645  # one-sided, at 5%
+_SURE_Z = 3
+_TELLING_ROWS = 500  # tested, before a setting of the default method may stop
 _LEAST_GAIN = 0.005  # in points of accuracy; a smaller one changes no answer
 _CATCHING_UP = 0.15  # of its errors, which a setting may yet shed by having more rows
 _AMPLE_ROWS = 12_000  # On fewer, the best setting may not be the best on all.
@@ -43,7 +47,7 @@ class Racing(Strategy):
             racing = {
                 nest: rounds[nest][number]
                 for nest in nests
-                if number < len(rounds[nest]) and self._has_rivals(fields[nest])
+                if number < len(rounds[nest]) and self._may_drop(fields[nest], rounds[nest][number])
             }
             wishes = ((folds, fields[nest].finishers) for nest, folds in racing.items())
             engine.run(requests_of(wishes), f"{label}, round {number + 1}")
@@ -51,22 +55,29 @@ class Racing(Strategy):
                 fields[nest] = self._after(engine, nest, folds, fields[nest])
         return fields
 
+    def opening_folds(self, samples: Samples, nest: Nest, grid: list[Candidate]) -> list[Fold]:
+        rounds = self.rounds.of(samples, nest, self.metric) if len(grid) > 1 else []
+        return next(filter(_is_telling, rounds), nest.inner)
+
     def likely_requests(
         self, samples: Samples, nest: Nest, everyone: list[Candidate]
     ) -> list[Request]:
         rounds = [*self.rounds.of(samples, nest, self.metric), nest.inner]
         rivals = list(dict.fromkeys(c.name for c in everyone if c.name != self.default_method))
+        defaults = [c for c in everyone if c.name == self.default_method]
         wishes = []
         for folds in rounds:
-            racing = {self.default_method, *rivals}
-            wishes.append((folds, [c for c in everyone if c.name in racing]))
+            wishes.append((folds, [*defaults, *(c for c in everyone if c.name in rivals)]))
+            if folds and _is_telling(folds):
+                defaults = defaults[: math.ceil(_LIKELY_SHARE * len(defaults))]
             if not _only_halves(nest, folds):
                 rivals = rivals[: round(_LIKELY_SHARE * len(rivals))]
         return requests_of(wishes)
 
-    def _has_rivals(self, field: Field) -> bool:
+    def _may_drop(self, field: Field, folds: list[Fold]) -> bool:
         names = {candidate.name for candidate in field.finishers}
-        return self.default_method in names and len(names) > 1
+        has_rivals = len(names) > 1 or (len(field.finishers) > 1 and _is_telling(folds))
+        return self.default_method in names and has_rivals
 
     def _after(self, engine: Engine, nest: Nest, folds: list[Fold], field: Field) -> Field:
         scores = self.merits(engine, folds, field.finishers)
@@ -76,10 +87,17 @@ class Racing(Strategy):
         )
         if all(candidate.name != self.default_method for candidate in order):
             return field
-        going_on = {c for c in field.finishers if c.name == self.default_method}
-        going_on.update(_first_solves(self._hopeful(engine, nest, folds, order, merits)))
+        going_on = set(_first_solves(self._hopeful(engine, nest, folds, order, merits)))
         if _only_halves(nest, folds):
             going_on.update(_better_halves(order))
+        # The default method races by itself, so that the first model's choices stand.
+        defaults = [c for c in field.finishers if c.name == self.default_method]
+        going_on.difference_update(defaults)
+        if _is_telling(folds):
+            ranked = [c for c in order if c.name == self.default_method]
+            gaps, variances = self._leads_over(ranked[0], engine, folds, ranked, merits)
+            defaults = list(compress(ranked, gaps + _SURE_Z * np.sqrt(variances) >= 0))
+        going_on.update(defaults)
         # A method of which nothing worked may only have lacked rows.
         worked = {candidate.name for candidate in order}
         going_on.update(c for c in field.finishers if c.name not in worked)
@@ -106,6 +124,10 @@ class Racing(Strategy):
         may_replace = leads + _Z * np.sqrt(variances) + allowance > np.maximum(needed, _LEAST_GAIN)
         may_lead = gaps + _Z * np.sqrt(gap_variances) + allowance > 0
         return list(compress(order, may_replace & may_lead))
+
+
+def _is_telling(folds: list[Fold]) -> bool:
+    return not folds[0].is_subsample and len(rows_tested_in(folds)) >= _TELLING_ROWS
 
 
 def _only_halves(nest: Nest, folds: list[Fold]) -> bool:

@@ -75,6 +75,10 @@ class Strategy:
     ) -> dict[Nest, Field]:
         return dict.fromkeys(nests, Field(everyone))
 
+    def opening_folds(self, samples: Samples, nest: Nest, grid: list[Candidate]) -> list[Fold]:
+        """The inner folds on which all of the default method's grid is sure to be scored."""
+        return nest.inner
+
     def likely_requests(
         self, samples: Samples, nest: Nest, everyone: list[Candidate]
     ) -> list[Request]:

@@ -47,6 +47,22 @@ def test_beaten_methods_stop_and_keep_the_scores_of_a_full_search(tmp_path):
 
 
 @pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(("telling_rows", "last_fold"), [(300, 0), (2000, 2)])
+def test_a_ruinous_setting_of_the_default_method_stops_if_enough_samples_show_it(
+    telling_rows, last_fold, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(racing, "_TELLING_ROWS", telling_rows)
+    methods = {"fisher": {"n_features_to_select": [1, 29, 30]}, "pca": {"n_components": 1}}
+    study = STUDY | {"methods": methods, "incumbent": "fisher", "labels": Y}
+    full = search(X, out=tmp_path / "full", **study)
+    raced = search(X, out=tmp_path / "raced", strategy="racing", **study)
+    assert raced["estimate"] == full["estimate"]
+    results = pd.read_csv(tmp_path / "raced" / "results.csv").query("method == 'fisher'")
+    last_folds = results.groupby("param_n_features_to_select")["inner_fold"].max()
+    assert last_folds.to_dict() == {1: last_fold, 29: 2, 30: 2}
+
+
+@pytest.mark.usefixtures("no_report")
 def test_a_better_method_outlasts_the_race_and_wins(tmp_path):
     rng = np.random.default_rng(0)
     points = rng.normal(size=(1500, 2))
