@@ -1,8 +1,9 @@
-"""Check, before work starts, that every worker can take part in it."""
+"""Before work starts: check that every worker can take part in it, and have them load it."""
 
 import asyncio
 import uuid
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,22 @@ def check_workers(data: Location, out: Location) -> None:
         answers = client.run(_ask, read, probe, on_error="ignore")
     problems = {address: problem for address, problem in answers.items() if problem}
     _refuse(problems, workers, "Mount it there at the same path, or use an object store.")
+
+
+def start_importing(*modules: str) -> None:
+    """Have the present workers import these, without waiting. That takes each a second or two."""
+    if (client := current_client()) is None:
+        return
+    from distributed import fire_and_forget
+
+    for address in client.nthreads():
+        place = {"workers": [address], "allow_other_workers": True}
+        fire_and_forget(client.submit(_import_all, modules, pure=False, **place))
+
+
+def _import_all(modules: tuple[str, ...]) -> None:
+    for module in modules:
+        import_module(module)
 
 
 def _nearest_folder(out: UPath) -> UPath:

@@ -78,3 +78,13 @@ class Deferred:
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
         return self.load()(*arguments, **keywords)
+
+
+class DeferredFits(Deferred):
+    """One that fits models. Any workers load their code while this process loads its own."""
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        from dimred_dask.blocks.workers import start_importing
+
+        start_importing("dimred_dask.engine.engine", "dimred_dask.methods.catalogue", "numba")
+        return super().__call__(*arguments, **keywords)

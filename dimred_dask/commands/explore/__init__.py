@@ -1,13 +1,13 @@
 """`dimred explore`: clusters, and the methods that need no labels."""
 
-from dimred_dask.commands.base import Command, Deferred
+from dimred_dask.commands.base import Command, Deferred, DeferredFits
 from dimred_dask.settings.exploration import Exploration
 
 COMMAND = Command(
     "explore",
     "without labels: find clusters, and compare selectors",
     Exploration,
-    Deferred("explore.run", "run"),
+    DeferredFits("explore.run", "run"),
     position=2,
     kind="exploration",
     forecast=Deferred("explore.run", "forecast"),
