@@ -26,6 +26,8 @@ from dimred_dask.blocks.sources import Block, Index, MemorySource, Source, with_
 
 T = TypeVar("T")
 
+_VALUES_A_GATHER = 2**23  # stored ones, from among which a task picks some rows
+
 # In a job that runs `together` with others: their source, and how to ask for a pass over it.
 shared_passes: ContextVar[tuple[Any, Any]] = ContextVar("shared_passes", default=(None, None))
 
@@ -228,13 +230,21 @@ class Matrix:
         for start in range(0, self.shape[axis], length):
             part = slice(start, start + length)
             window = (part, slice(None)) if axis == ROWS else (slice(None), part)
-            blocks = self.take(*window).reduce(axis, partial(_in_a_list, np.asarray))
+            view = self.take(*window)
+            edges = view._edges_to_gather() if axis == ROWS else None
+            blocks = view.reduce(axis, partial(_in_a_list, np.asarray), edges=edges)
             np.concatenate(blocks, axis=axis, out=values[window])
         return values
 
     def blocks(self, *, keep_sparse: bool = False) -> list[Block]:
         """Bring the row blocks into memory by a pass."""
         return self.reduce(ROWS, partial(_in_a_list, _itself), keep_sparse=keep_sparse)
+
+    def collect_sparse(self) -> sparse.csr_array:
+        """Bring a view whose steps keep zeros into memory."""
+        edges = self._edges_to_gather(keep_sparse=True)
+        blocks = self.reduce(ROWS, partial(_in_a_list, _itself), keep_sparse=True, edges=edges)
+        return sparse.vstack(blocks, format="csr")
 
     def row_blocks(self) -> Iterator[tuple[int, np.ndarray]]:
         """Read the row blocks one by one in this process, each with its first row's position."""
@@ -248,6 +258,20 @@ class Matrix:
     def add_up(self, jobs: Sequence[Callable[[], T]]) -> T:
         """Like `run`, but return the merged results."""
         return add_jobs(jobs, here=self.is_read_here)
+
+    def _edges_to_gather(self, *, keep_sparse: bool = False) -> np.ndarray | None:
+        """A few rows from all over a store make one block, but are worth reading in many tasks.
+
+        None if the usual blocks will do.
+        """
+        if self.is_read_here or isinstance(self.rows, range) or self._shared_pass():
+            return None
+        row_values = self.source.shape[1] * (self.source.density or 1.0)
+        stretches = self.rows // max(1, int(_VALUES_A_GATHER / row_values))
+        cuts = np.flatnonzero(np.diff(stretches)) + 1
+        if not len(cuts) or (np.diff(stretches) < 0).any() or not self.by_rows:
+            return None
+        return np.union1d(self.edges(ROWS, keep_sparse=keep_sparse), cuts)
 
     def _shared_pass(self) -> Callable[[tuple["Pass", Callable]], Any] | None:
         """How to join other jobs' pass over this source, if there are any and rows are in order."""

@@ -7,7 +7,6 @@ from typing import Literal, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
@@ -129,7 +128,7 @@ class Samples(TrainingSet):
         if is_small(*some.shape) or (form := sparse_form(some.matrix)) is None or form.shifts:
             values = some.matrix.collect()
         else:
-            values = sparse.vstack(some.matrix.blocks(keep_sparse=True), format="csr")
+            values = some.matrix.collect_sparse()
         return replace(some, matrix=Matrix.holding(values), as_tested=None)
 
     def through(self, steps: Iterable[Transform]) -> Self:

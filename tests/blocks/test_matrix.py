@@ -14,6 +14,7 @@ from numpy.testing import assert_array_equal
 from zarr.codecs import BytesCodec
 
 from dimred_dask.blocks import execution
+from dimred_dask.blocks import matrix as matrix_module
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.blocks.derived import materialize
 from dimred_dask.blocks.execution import add_jobs, spans
@@ -142,3 +143,13 @@ def _product_sum(right, block):
 def test_row_blocks_of_a_store_in_column_chunks_stay_within_eight_usual_blocks():
     edges = block_edges(range(10_000), np.zeros(1, int), 5000)
     assert 8 * 5000 * np.diff(edges).max() <= 8 * block_bytes()
+
+
+def test_a_few_rows_from_all_over_a_store_are_gathered_by_several_tasks(tmp_path, monkeypatch):
+    monkeypatch.setattr(matrix_module, "_VALUES_A_GATHER", 20 * X.shape[1])
+    rows = np.arange(0, 101, 9)
+    view = as_matrix(stored(X, tmp_path)).take(rows)
+    with patch.object(ZarrSource, "read", autospec=True, side_effect=ZarrSource.read) as read:
+        assert_array_equal(view.collect(), X[rows])
+        assert read.call_count == 5
+        assert_array_equal(view.take(slice(None, None, -1)).collect(), X[rows[::-1]])

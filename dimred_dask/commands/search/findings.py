@@ -12,6 +12,7 @@ from dimred_dask.commands.search.budget import within_budget
 from dimred_dask.commands.search.first_model import begin_with_a_model, finished
 from dimred_dask.commands.search.setup import Search
 from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.folds import Nest
 from dimred_dask.model.model import Model
 from dimred_dask.progress import warn_user
 from dimred_dask.report.wording import Summary
@@ -19,6 +20,7 @@ from dimred_dask.validation.by_class import ByClass, nested_by_class
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
 from dimred_dask.validation.permutations import null_scores
+from dimred_dask.validation.selection.strategies import Field, requests_of
 from dimred_dask.validation.stability import Stability
 
 Orders = dict[str, list[Candidate]]  # each contest's ranking in the last search, on all samples
@@ -75,8 +77,20 @@ def score_grid(search: Search, started: float, run: UPath) -> tuple[Search, Orde
         warn_user(search.prepared.notes, *plan.notes)
         search = replace(search, plan=plan)
     nests = [*search.splits.outer, search.splits.final]
-    rankings = search.strategy.rank(search.engine, nests, search.contests, "inner folds")
+    meanwhile = partial(_start_stopped_methods, search)
+    rankings = search.strategy.rank(search.engine, nests, search.contests, "inner folds", meanwhile)
     return search, {name: rankings[name, search.splits.final] for name in search.contests}
+
+
+def _start_stopped_methods(search: Search, fields: dict[Nest, Field]) -> None:
+    """Their settings are chosen, so their outer folds and last fits need not wait for the rest."""
+    chosen = {
+        nest: list({candidate.name: candidate for candidate in reversed(field.stopped)}.values())
+        for nest, field in fields.items()
+    }
+    final = search.splits.final
+    search.fits.start(final.fold, _with_more_to_show(search, chosen[final]))
+    search.engine.start(requests_of(([nest.fold], chosen[nest]) for nest in search.splits.outer))
 
 
 def judge_choices(search: Search, orders: Orders) -> Judged:
@@ -108,10 +122,13 @@ def _last_fitted(search: Search, orders: Orders) -> list[Candidate]:
     places = {candidate: place for place, candidate in enumerate(orders[OVERALL])}
     names = [name for name in search.plan.by_method if orders[name]]
     names.sort(key=lambda name: places.get(orders[name][-1], len(places)))
-    bests = [orders[name][0] for name in names]
-    has_pixels = search.engine.samples.pixel_grid is not None
-    showing = [c for c in bests if c.has_more_to_show(has_pixels=has_pixels)]
+    showing = _with_more_to_show(search, [orders[name][0] for name in names])
     return list(dict.fromkeys([orders[OVERALL][0], *showing]))
+
+
+def _with_more_to_show(search: Search, candidates: list[Candidate]) -> list[Candidate]:
+    has_pixels = search.engine.samples.pixel_grid is not None
+    return [c for c in candidates if c.has_more_to_show(has_pixels=has_pixels)]
 
 
 def permute(search: Search) -> list[float]:

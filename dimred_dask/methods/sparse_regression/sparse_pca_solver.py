@@ -184,10 +184,10 @@ def _wide_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverSte
         # Singular values come in order, so the directions that share an f are consecutive.
         starts = [0, *(np.flatnonzero(np.diff(f)) + 1), rank]
         groups = [(slice(i, j), real(beta / f[i])) for i, j in pairwise(starts)]
-        ridge = (alpha / b).astype(real)
+        ridge: np.ndarray = (alpha / b).astype(real)
         if beta > 0:
-            pull = (rotation * (beta * (1 / f - 1 / sigma))).T.astype(real)
-            grams, XH = state.advance(partial(_gather, groups, pull), ridge)
+            pull = (rotation * (beta * (1 / f - 1 / sigma))).T
+            grams, XH = state.advance(partial(_gather, groups, pull.astype(real)), ridge)
         else:
             grams = [X.reduce_columns(weighted_gram, 1 / ridge)]
             XH = np.zeros((n_rows, rank))

@@ -1,11 +1,12 @@
 """How a winner is picked: by inner folds alone."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
 
+from dimred_dask.blocks.cluster import task_slots
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine, Request
 from dimred_dask.engine.folds import Fold, Nest, rows_tested_in
@@ -48,14 +49,25 @@ class Strategy:
         return Trial(self.metric, remembers=reads_predictions or may_pool)
 
     def rank(
-        self, engine: Engine, nests: Sequence[Nest], contests: Contests, label: str
+        self,
+        engine: Engine,
+        nests: Sequence[Nest],
+        contests: Contests,
+        label: str,
+        meanwhile: Callable[[dict[Nest, Field]], None] | None = None,
     ) -> Rankings:
-        """In each nest, each contest's candidates that worked: best first, ties as given."""
+        """In each nest, each contest's candidates that worked: best first, ties as given.
+
+        `meanwhile` may start other work, if the finishers leave some workers idle.
+        """
         everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
         fields = self.contenders(engine, nests, everyone, label)
-        engine.run(
-            requests_of((nest.inner, field.finishers) for nest, field in fields.items()), label
-        )
+        requests = requests_of((nest.inner, field.finishers) for nest, field in fields.items())
+        if meanwhile is not None:
+            engine.start(requests)
+            if 0 < len(engine.tasks.running) < task_slots():
+                meanwhile(fields)
+        engine.run(requests, label)
         rankings = {}
         for nest, field in fields.items():
             scores = self.merits(engine, nest.inner, field.finishers)

@@ -9,7 +9,7 @@ import pytest
 from dimred_dask import InputError, Study, load_model, search
 from dimred_dask.commands.search import findings, plan
 from dimred_dask.commands.search.first_model import FIRST_MODEL
-from dimred_dask.validation.selection import racing, rounds
+from dimred_dask.validation.selection import racing, rounds, strategies
 from tests.samples import blobs
 
 X, Y = blobs(1500, 30, spread=0.45)
@@ -99,6 +99,21 @@ def test_the_default_comparison_races_and_a_cluster_changes_nothing(tmp_path, re
     assert here["design"]["strategy"] == "racing"
     assert Study.from_toml(tmp_path / "here" / "study.toml").strategy == "racing"
     assert here["methods"] == there["methods"]
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_report")
+def test_idle_workers_start_on_stopped_methods_and_nothing_changes(tmp_path, request, monkeypatch):
+    study = STUDY | {"labels": Y, "strategy": "racing", "methods": METHODS | {"lda": {}}}
+    here = search(X, out=tmp_path / "here", **study)
+    started = []
+    start = _then(findings._start_stopped_methods, lambda _, fields: started.append(fields))
+    monkeypatch.setattr(findings, "_start_stopped_methods", start)
+    monkeypatch.setattr(strategies, "task_slots", lambda: 100)
+    request.getfixturevalue("client")
+    there = search(X, out=tmp_path / "there", **study)
+    assert all(field.stopped for field in started[0].values())
+    assert (here["methods"], here["fits"]) == (there["methods"], there["fits"])
 
 
 @pytest.mark.usefixtures("no_report")
