@@ -16,12 +16,12 @@ from benchmarks.measure import Row, cpu_ratio, measure
 from dimred_dask.commands.common.workplace import workplace
 from dimred_dask.commands.search.setup import set_up
 from dimred_dask.data.memory import Given
-from dimred_dask.engine.costs import units_of
+from dimred_dask.engine.costs import batches_of, units_of
 from dimred_dask.settings.study import Study
 
 _SETS = ("ORL.mat", "colon.mat", "GLIOMA.mat")
 _ALL_FIVE = "rssdaie,ispca,dagda,sflfda,lowrank"
-_RUN, _RUNS = 20, 4
+_TASK_SECONDS, _SAMPLED_TASKS = 8, 6
 _FEW_FOLDS = (
     'preprocess = ["standardize"]\nclassifiers = ["1nn"]\n[validation]\nholdout = 0.2\ninner = 1'
 )
@@ -29,10 +29,10 @@ _PENALTIES, _POWERS = [1e-4, 1e-3, 1e-2, 0.1, 1.0], [1e-6, 1e-4, 1e-2, 1.0, 1e2,
 _PARTS = {
     "rssdaie": (
         "Yale.mat",
-        f"n_components = [20, 80]\nmax_subclasses = [2, 3, 4, 5]\nlambda1 = {_PENALTIES}\nlambda2 "
-        f"= {_PENALTIES}",
+        f"n_components = [20, 50, 80]\nlambda1 = {_PENALTIES}\nlambda2 = {_PENALTIES}\n"
+        "max_subclasses = [2, 3, 4, 5]",
     ),
-    "ispca": ("Yale.mat", f"first_alpha = [1e-4, 1.0, 1e4]\nalpha = {_POWERS}\nbeta = {_POWERS}"),
+    "ispca": ("Yale.mat", f"first_alpha = {_POWERS}\nalpha = {_POWERS}\nbeta = {_POWERS}"),
 }
 _PAPER = ("--grid", "paper")
 _BUDGETS = [("ORL.mat", 30, ()), ("colon.mat", 60, _PAPER), ("PIE.mat", 90, _PAPER)]
@@ -78,7 +78,7 @@ def halving_in_score(tiny: bool) -> Iterator[Row]:
 
 
 def beside_the_baseline(tiny: bool) -> Iterator[Row]:
-    """A part of each full grid, with the Python that DIMRED_BASELINE names and with ours."""
+    """ISPCA's penalties, and RSSDAIE's at three widths, with DIMRED_BASELINE's Python and ours."""
     baseline = os.environ.get("DIMRED_BASELINE")
     for method, (name, grid) in _PARTS.items() if baseline and not tiny else ():
         usages, winners = [], []
@@ -92,11 +92,11 @@ def beside_the_baseline(tiny: bool) -> Iterator[Row]:
                 )
                 winners.append(json.loads((out / "summary.json").read_text())["best"]["params"])
         assert winners[0] == winners[1], winners
-        yield cpu_ratio(f"A part of {method}'s grid on {name}", "the baseline's", *usages, 2)
+        yield cpu_ratio(f"The grid of {method} on {name}", "the baseline's", *usages, 2)
 
 
 def _seconds_in_full(name: str) -> float:
-    """Runs of neighbouring solves share what they would in the whole grid."""
+    """Whole tasks are drawn, so that solves share what they would in the whole grid."""
     rng = np.random.default_rng(0)
     study = Study(data=str(DATA / name), methods=_ALL_FIVE, grid="paper")
     with tempfile.TemporaryDirectory() as folder, workplace(f"{folder}/run", "run") as place:
@@ -106,8 +106,8 @@ def _seconds_in_full(name: str) -> float:
     total = 0.0
     for grid in search.plan.by_method.values():
         units = units_of(grid, engine.samples.size)
-        runs = [units[start : start + _RUN] for start in range(0, len(units), _RUN)]
-        drawn = [unit for at in rng.permutation(len(runs))[:_RUNS] for unit in runs[at]]
+        tasks = list(batches_of(units, _TASK_SECONDS, np.inf))
+        drawn = [unit for at in rng.permutation(len(tasks))[:_SAMPLED_TASKS] for unit in tasks[at]]
         candidates = [candidate for unit in drawn for candidate in unit.candidates]
         usage = measure(partial(list, engine.trial.run(engine.samples, folds[0], candidates)))
         total += usage.cpu * len(units) / len(drawn) * len(folds)
