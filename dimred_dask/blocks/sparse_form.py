@@ -1,4 +1,4 @@
-"""Centred and scaled sparse data, as sparse blocks plus one row that all samples share."""
+"""Centred and scaled data, as the stored blocks plus one row that all samples share."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -60,6 +60,6 @@ def held_form(matrix: Matrix) -> ShiftedForm | None:
     """
     form = shifted_form(matrix)
     source = matrix.source
-    is_plain = isinstance(source, MemorySource) and source.array.dtype == matrix.dtype
+    is_plain = isinstance(source, MemorySource) and source.array.dtype == np.float64
     is_whole = isinstance(matrix.rows, range) and isinstance(matrix.columns, range)
     return form if is_plain and is_whole and matrix.is_held_dense and not form.base.steps else None

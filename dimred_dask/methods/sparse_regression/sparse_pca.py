@@ -332,7 +332,8 @@ class ISPCA(_SelfRepresentation):
 
     def _kin(self) -> Hashable:
         """Values of `first_alpha` often keep the same features, and light penalties coincide."""
-        return max(1.0 if value == "auto" else float(value) for value in (self.alpha, self.beta, 1))
+        numbers = [value for value in (self.alpha, self.beta) if not isinstance(value, str)]
+        return max([1, *numbers])
 
     @classmethod
     def _prefilter(cls, size: Size) -> str | None:

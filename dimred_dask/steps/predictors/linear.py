@@ -6,7 +6,9 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
+from dimred_dask.blocks.layout import SURELY_EXACT_SIDE
 from dimred_dask.errors import InputError
+from dimred_dask.methods.core.leading import has_exact_axes
 from dimred_dask.methods.core.routing import Routing
 from dimred_dask.methods.core.sizes import Cost, Size
 from dimred_dask.methods.core.stages import (
@@ -56,7 +58,9 @@ class Linear(Classifier, name="linear"):
     def cost(self, size: Size) -> Cost:
         if self.iterates:
             return Cost(0, size.krylov(15, size.n_classes))
-        return size.after_principal(size.eigen / 3) if size.is_wide_and_slow else super().cost(size)
+        if size.is_wide_and_slow and size.short <= SURELY_EXACT_SIDE:
+            return size.after_principal(size.eigen / 3)
+        return super().cost(size)
 
     def learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int) -> Softmax:
         return self._learn(Z, y, n_classes, Z.shape[1])
@@ -64,10 +68,13 @@ class Linear(Classifier, name="linear"):
     def _in_coordinates(self, train: Samples) -> Softmax | None:
         """The same fit, from the principal scores that other methods of a search need anyway."""
         n_rows, width = train.shape
-        if not spares_precision(train) or len(self.classifier_options.gallery_rows(train)) < n_rows:
+        if not (has_exact_axes(train.matrix) and spares_precision(train)):
+            return None
+        if len(self.classifier_options.gallery_rows(train)) < n_rows:
             return None
         space = coordinates(train)
-        inner = self._learn(space.data.matrix.read(), train.y, len(train.classes.names), width)
+        scores = space.data.matrix.read()
+        inner = self._learn(scores, train.target.strata, len(train.classes.names), width)
         return Softmax(mean(train), space.lift(inner.weights), inner.intercepts)
 
     def _learn(self, Z: np.ndarray, y: np.ndarray, n_classes: int, n_features: int) -> Softmax:
