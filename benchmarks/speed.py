@@ -71,7 +71,6 @@ def many_cells(tiny: bool) -> Iterator[Row]:
 
 def grids(tiny: bool) -> Iterator[Row]:
     flags = "--methods", "rssdaie,ispca,dagda,sflfda,lowrank", "--grid", "paper"
-    flags += "--outer", 2, "--inner", 1  # More folds would only raise the ceiling.
     with _folder() as folder:
         search = "search", inputs.DATA / "Yale.mat", *flags, "--out", folder / "run"
         yield from _scaling("The papers' grids on Yale, in full", 16, 13, *search)
