@@ -3,6 +3,7 @@
 import asyncio
 import uuid
 from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from importlib.metadata import version
 from typing import TYPE_CHECKING, Any
@@ -45,15 +46,19 @@ def check_workers(data: Location, out: Location) -> None:
     _refuse(problems, workers, "Mount it there at the same path, or use an object store.")
 
 
-def start_importing(*modules: str) -> None:
-    """Have the present workers import these, without waiting. That takes each a second or two."""
-    if (client := current_client()) is None:
-        return
-    from distributed import fire_and_forget
-
-    for address in client.nthreads():
-        place = {"workers": [address], "allow_other_workers": True}
-        fire_and_forget(client.submit(_import_all, modules, pure=False, **place))
+@contextmanager
+def importing_on_workers(*modules: str) -> Iterator[None]:
+    """Have the present workers import these meanwhile. That takes each a second or two."""
+    futures = []
+    if (client := current_client()) is not None:
+        for address in client.nthreads():
+            place = {"workers": [address], "allow_other_workers": True}
+            futures.append(client.submit(_import_all, modules, pure=False, **place))
+    try:
+        yield
+    finally:
+        for future in futures:
+            future.release()
 
 
 def _import_all(modules: tuple[str, ...]) -> None:

@@ -84,7 +84,8 @@ class DeferredFits(Deferred):
     """One that fits models. Any workers load their code while this process loads its own."""
 
     def __call__(self, *arguments: Any, **keywords: Any) -> Any:
-        from dimred_dask.blocks.workers import start_importing
+        from dimred_dask.blocks.workers import importing_on_workers
 
-        start_importing("dimred_dask.engine.engine", "dimred_dask.methods.catalogue", "numba")
-        return super().__call__(*arguments, **keywords)
+        modules = "dimred_dask.engine.engine", "dimred_dask.methods.catalogue", "numba"
+        with importing_on_workers(*modules):
+            return super().__call__(*arguments, **keywords)
