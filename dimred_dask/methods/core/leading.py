@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from dimred_dask.blocks.derived import times, transposed_times
-from dimred_dask.blocks.layout import SURELY_EXACT_SIDE, is_small
+from dimred_dask.blocks.layout import is_small
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.sparse_form import sparse_form
 from dimred_dask.blocks.state import can_hold
@@ -117,8 +117,7 @@ class Span:
 
 def has_exact_axes(matrix: Matrix) -> bool:
     """Whether they come from the Gram matrix, which other methods need anyway."""
-    size = Size(*matrix.shape)
-    return matrix.is_held_dense and size.is_wide_and_slow and size.short <= SURELY_EXACT_SIDE
+    return matrix.is_held_dense and Size(*matrix.shape).shares_exact_axes
 
 
 def _axes(data: TrainingSet, count: int) -> np.ndarray:

@@ -63,6 +63,11 @@ class Size:
         return is_wide and self.product + self.eigen > _SLOW_SECONDS
 
     @property
+    def shares_exact_axes(self) -> bool:
+        """Whether methods that could do without its slow Gram matrix still gain by sharing it."""
+        return self.is_wide_and_slow and self.short <= SURELY_EXACT_SIDE
+
+    @property
     def rank(self) -> int:
         return max(1, min(self.n_samples - 1, self.n_features))
 

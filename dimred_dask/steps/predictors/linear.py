@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from scipy import sparse
 
-from dimred_dask.blocks.layout import SURELY_EXACT_SIDE
 from dimred_dask.errors import InputError
 from dimred_dask.methods.core.leading import has_exact_axes
 from dimred_dask.methods.core.routing import Routing
@@ -58,7 +57,7 @@ class Linear(Classifier, name="linear"):
     def cost(self, size: Size) -> Cost:
         if self.iterates:
             return Cost(0, size.krylov(15, size.n_classes))
-        if size.is_wide_and_slow and size.short <= SURELY_EXACT_SIDE:
+        if size.shares_exact_axes:
             return size.after_principal(size.eigen / 3)
         return super().cost(size)
 
