@@ -1,9 +1,12 @@
 """Jobs that are each given all the samples: as Dask tasks, or in this process if no cluster."""
 
 from collections.abc import Callable, Hashable
+from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Generic, TypeVar
+
+from greenlet import getcurrent, greenlet
 
 from dimred_dask import __version__
 from dimred_dask.blocks.cluster import current_client
@@ -47,6 +50,7 @@ class Tasks:
         self._loaded_there: Any = None
         self._running: dict[Any, tuple[Hashable, Callable[[Any], None]]] = {}
         self._coming: Any = None
+        self._alongside: greenlet | None = None
 
     @cached_property
     def loaded(self) -> Samples:
@@ -93,8 +97,22 @@ class Tasks:
         self.submit(pending, job, pending.fulfil, priority)
         return pending
 
+    def alongside(self, work: Callable[[], None]) -> None:
+        """Begin work in this process. Whenever it waits for a job, its caller goes on."""
+        self._alongside = greenlet(partial(unwatched, work))
+        self._alongside.gr_context = copy_context()
+        self._alongside.switch()
+
+    def finish_alongside(self) -> None:
+        self.wait_until(lambda: not self._alongside)  # A greenlet is false once it has ended.
+
     def wait_until(self, is_done: Callable[[], bool]) -> None:
         """After a fault nothing is left running, so a retry starts afresh."""
+        if (current := getcurrent()) is self._alongside:
+            assert current.parent is not None
+            while not is_done():
+                current.parent.switch()
+            return
         try:
             while not is_done():
                 future = next(self._coming)
@@ -109,8 +127,12 @@ class Tasks:
     def notify(self) -> None:
         for watcher in list(self.watchers):
             watcher()
+        if self._alongside and self._alongside is not getcurrent():
+            self._alongside.switch()
 
     def abandon(self) -> None:
+        if self._alongside:
+            self._alongside.throw()
         for future in self._running:
             future.release()
         self._running = {}

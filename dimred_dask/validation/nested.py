@@ -45,7 +45,11 @@ def nested(
         pending = [key for key in failed if queues[key]]
 
     calibrated = [name for name in contests if _is_shown(name, strategy) and strategy.calibrator]
-    wishes = ((n.inner, queues[name, n.fold][-1:]) for name in calibrated for n in nests)
+    wishes = (
+        (strategy.calibration_folds(engine.samples, nest), queues[name, nest.fold][-1:])
+        for name in calibrated
+        for nest in nests
+    )
     engine.run(requests_of(wishes), "calibration", whole=True)
 
     def choice(name: str, nest: Nest) -> Choice:

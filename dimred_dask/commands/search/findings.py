@@ -106,6 +106,7 @@ def judge_choices(search: Search, orders: Orders) -> Judged:
 
 def fit_finalists(search: Search, orders: Orders) -> Finalists:
     """Fit the last search's winner, and each method's own best that has more to show."""
+    search.engine.tasks.finish_alongside()
     model_of = partial(search.fits.model, search.splits.final.fold)
     best, winner, notes = refit(orders[OVERALL], model_of)
     models = {best.name: finished(search, winner, best)}

@@ -10,6 +10,7 @@ from dimred_dask.commands.common.thresholds import require_threshold
 from dimred_dask.commands.search.setup import Search
 from dimred_dask.data.dataset import require_unchanged
 from dimred_dask.engine.candidates import Candidate
+from dimred_dask.engine.folds import Nest
 from dimred_dask.model.files import save_model
 from dimred_dask.model.model import Model
 from dimred_dask.model.profiling import match_thresholds, novelty_folds, with_training_profile
@@ -20,6 +21,7 @@ from dimred_dask.validation.nested import OVERALL, nested
 from dimred_dask.validation.selection.strategies import requests_of
 
 FIRST_MODEL = f"{WORK}/first-model"
+_LABEL = "the default method"
 
 
 def finished(search: Search, model: Model, candidate: Candidate) -> Model:
@@ -41,45 +43,44 @@ def finished(search: Search, model: Model, candidate: Candidate) -> Model:
 
 
 def begin_with_a_model(search: Search, run: UPath) -> None:
-    """Save it now; or, if workers would stand idle meanwhile, as soon as its fits have come."""
+    """Save it now; or, if workers would stand idle meanwhile, while the search goes on."""
     folder = run / FIRST_MODEL
     remove(folder)
     plan = search.plan
     grid = plan.by_method.get(search.strategy.default_method or "", [])
     if not (grid and plan.is_long and len(plan.by_method) > 1) or search.study.time_budget:
         return
-    splits = search.splits
     engine = search.engine
-    requests = requests_of(
-        (search.strategy.opening_folds(engine.samples, nest, grid), grid)
-        for nest in (*splits.outer, splits.final)
+    *outer, final = (
+        replace(nest, inner=search.strategy.opening_folds(engine.samples, nest, grid))
+        for nest in (*search.splits.outer, search.splits.final)
     )
+    opening = requests_of((nest.inner, grid) for nest in (*outer, final))
+    sure = list(opening)
     if len(grid) == 1:  # No choice has to be awaited.
-        requests += [(nest.fold, grid) for nest in splits.outer]
-        for fold in (splits.final.fold, *novelty_folds(splits.final, engine.samples)):
+        sure += [(nest.fold, grid) for nest in outer]
+        for fold in (final.fold, *novelty_folds(search.splits.final, engine.samples)):
             search.fits.start(fold, grid, urgent=True)
-    engine.start(requests, urgent=True)
+    engine.start(sure, urgent=True)
+
+    def save() -> None:
+        engine.run(opening, _LABEL)
+        _save(search, grid, outer, final, folder)
+
     if task_slots() <= max(1, len(engine.tasks.running)):
-        engine.run(requests, "the default method")
-        _save(search, grid, folder)
-        return
-
-    def save_when_ready() -> None:
-        if engine.has(requests):
-            engine.tasks.watchers.remove(save_when_ready)
-            _save(search, grid, folder)
-
-    engine.tasks.watchers.append(save_when_ready)
+        save()
+    else:
+        engine.tasks.alongside(save)
 
 
-def _save(search: Search, grid: list[Candidate], folder: UPath) -> None:
+def _save(
+    search: Search, grid: list[Candidate], outer: list[Nest], final: Nest, folder: UPath
+) -> None:
     """If the default method fails, the search itself will say why."""
-    final = search.splits.final
     contest = {OVERALL: grid}
-    label = "the default method"
-    order = search.strategy.rank(search.engine, [final], contest, label)[OVERALL, final]
+    order = search.strategy.rank(search.engine, [final], contest, _LABEL)[OVERALL, final]
     search.fits.start(final.fold, order[:1], urgent=True)
-    held = nested(search.engine, search.splits.outer, contest, search.strategy, label).get(OVERALL)
+    held = nested(search.engine, outer, contest, search.strategy, _LABEL).get(OVERALL)
     if held is None or not order:
         return
     model = search.fits.model(final.fold, order[0])

@@ -1,10 +1,10 @@
 """Racing (Maron and Moore, 1994): stop tuning a method once it cannot change the answer.
 
-The default method is scored on every inner fold, less those of its settings that large folds show
-to be clearly behind its best. Another method's setting goes on only while it might still replace
-the default, and is not clearly behind the leader. Each nest races on its own inner folds, and a
-method that stops is still judged on the outer fold, at its best setting so far. So every estimate
-stays nested. Lest that setting be a poor one, a small subsample only halves such a method's grid.
+A setting of the default method goes on until large folds show it to be surely beaten. Another
+method's goes on only while it might still replace the default, and is not clearly behind the
+leader. Each nest races on its own inner folds, and a method that stops is still judged on the outer
+fold, at its best setting so far. So every estimate stays nested. Lest that setting be a poor one, a
+small subsample only halves such a method's grid.
 """
 
 import math
@@ -25,6 +25,7 @@ from dimred_dask.validation.selection.strategies import Field, Merits, Strategy,
 _Z = 1.645  # one-sided, at 5%
 _SURE_Z = 3
 _TELLING_ROWS = 500  # tested, before a setting of the default method may stop
+_AMPLE_CASES = 200  # outside the largest class, to calibrate on (Van Calster et al., 2016)
 _LEAST_GAIN = 0.005  # in points of accuracy; a smaller one changes no answer
 _CATCHING_UP = 0.15  # of its errors, which a setting may yet shed by having more rows
 _AMPLE_ROWS = 12_000  # On fewer, the best setting may not be the best on all.
@@ -56,8 +57,20 @@ class Racing(Strategy):
         return fields
 
     def opening_folds(self, samples: Samples, nest: Nest, grid: list[Candidate]) -> list[Fold]:
-        rounds = self.rounds.of(samples, nest, self.metric) if len(grid) > 1 else []
-        return next(filter(_is_telling, rounds), nest.inner)
+        if len(grid) == 1:
+            return self.calibration_folds(samples, nest)
+        return next(filter(_is_telling, self.rounds.of(samples, nest, self.metric)), nest.inner)
+
+    def calibration_folds(self, samples: Samples, nest: Nest) -> list[Fold]:
+        """The saved model, a threshold and an interval still get every fold."""
+        sets_threshold = self.calibrator is not None and self.calibrator.goal is not None
+        if sets_threshold or not samples.has_classes or not len(nest.fold.test):
+            return nest.inner
+        for folds in filter(_is_telling, self.rounds.of(samples, nest, self.metric)):
+            counts = np.bincount(samples.y[rows_tested_in(folds)])
+            if counts.sum() - counts.max() >= _AMPLE_CASES:
+                return folds
+        return nest.inner
 
     def likely_requests(
         self, samples: Samples, nest: Nest, everyone: list[Candidate]
@@ -87,17 +100,13 @@ class Racing(Strategy):
         )
         if all(candidate.name != self.default_method for candidate in order):
             return field
-        going_on = set(_first_solves(self._hopeful(engine, nest, folds, order, merits)))
+        going_on = set(_first_solves(self._hopeful_rivals(engine, nest, folds, order, merits)))
         if _only_halves(nest, folds):
             going_on.update(_better_halves(order))
-        # The default method races by itself, so that the first model's choices stand.
-        defaults = [c for c in field.finishers if c.name == self.default_method]
-        going_on.difference_update(defaults)
         if _is_telling(folds):
-            ranked = [c for c in order if c.name == self.default_method]
-            gaps, variances = self._leads_over(ranked[0], engine, folds, ranked, merits)
-            defaults = list(compress(ranked, gaps + _SURE_Z * np.sqrt(variances) >= 0))
-        going_on.update(defaults)
+            going_on.update(self._unbeaten_defaults(engine, folds, order, merits))
+        else:
+            going_on.update(c for c in field.finishers if c.name == self.default_method)
         # A method of which nothing worked may only have lacked rows.
         worked = {candidate.name for candidate in order}
         going_on.update(c for c in field.finishers if c.name not in worked)
@@ -106,7 +115,18 @@ class Racing(Strategy):
         self.last_rounds.update({(nest, name): folds for name in worked - racing})
         return Field([c for c in field.finishers if c in going_on], stopped)
 
-    def _hopeful(
+    def _unbeaten_defaults(
+        self, engine: Engine, folds: list[Fold], order: list[Candidate], merits: Merits
+    ) -> list[Candidate]:
+        """Those not surely behind its best; or none, if a rival will surely replace it."""
+        defaults = [candidate for candidate in order if candidate.name == self.default_method]
+        leads, variances = self._leads_over(defaults[0], engine, folds, order, merits)
+        margins = _SURE_Z * np.sqrt(variances)
+        if leads[0] - margins[0] > needed_leads(variances)[0]:
+            return []
+        return [c for c in compress(order, leads + margins >= 0) if c in defaults]
+
+    def _hopeful_rivals(
         self, engine: Engine, nest: Nest, folds: list[Fold], order: list[Candidate], merits: Merits
     ) -> list[Candidate]:
         """Those that might yet replace the default method, and catch up with the leader."""
@@ -123,7 +143,7 @@ class Racing(Strategy):
         needed = needed_leads(variances * len(rows) / len(rows_tested_in(nest.inner)))
         may_replace = leads + _Z * np.sqrt(variances) + allowance > np.maximum(needed, _LEAST_GAIN)
         may_lead = gaps + _Z * np.sqrt(gap_variances) + allowance > 0
-        return list(compress(order, may_replace & may_lead))
+        return [c for c in compress(order, may_replace & may_lead) if c.name != default.name]
 
 
 def _is_telling(folds: list[Fold]) -> bool:

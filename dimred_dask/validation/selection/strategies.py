@@ -1,7 +1,7 @@
 """How a winner is picked: by inner folds alone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -29,7 +29,7 @@ Merits = dict[Candidate, float]  # mean scores, signed so that the greater is th
 class Field:
     """Who is left in a nest."""
 
-    finishers: list[Candidate]  # that are to be scored on all its inner folds
+    finishers: list[Candidate]  # that are scored to the end
     stopped: Sequence[Candidate] = ()  # of the methods without a finisher; each one's best first
 
 
@@ -62,7 +62,8 @@ class Strategy:
         """
         everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
         fields = self.contenders(engine, nests, everyone, label)
-        requests = requests_of((nest.inner, field.finishers) for nest, field in fields.items())
+        deciding = {nest: self._deciding(engine, nest, field) for nest, field in fields.items()}
+        requests = requests_of((deciding[nest], field.finishers) for nest, field in fields.items())
         if meanwhile is not None:
             engine.start(requests)
             if 0 < len(engine.tasks.running) < task_slots():
@@ -70,14 +71,15 @@ class Strategy:
         engine.run(requests, label)
         rankings = {}
         for nest, field in fields.items():
-            scores = self.merits(engine, nest.inner, field.finishers)
+            folds = deciding[nest]
+            scores = self.merits(engine, folds, field.finishers)
             merits = dict(zip(field.finishers, scores, strict=True))
             for name, candidates in contests.items():
                 worked = [c for c in candidates if not np.isnan(merits.get(c, np.nan))]
                 order = sorted(worked, key=lambda c: -round(merits[c], 12))
-                order = self._favouring_copies(engine, nest.inner, order, merits)
-                order = self._by_evidence(engine, nest.inner, order, merits)
-                order = self._by_size(engine, nest.inner, order, merits)
+                order = self._favouring_copies(engine, folds, order, merits)
+                order = self._by_evidence(engine, folds, order, merits)
+                order = self._by_size(engine, folds, order, merits)
                 entered = set(candidates)
                 rankings[name, nest] = order or [c for c in field.stopped if c in entered]
         return rankings
@@ -91,6 +93,10 @@ class Strategy:
         """The inner folds on which all of the default method's grid is sure to be scored."""
         return nest.inner
 
+    def calibration_folds(self, samples: Samples, nest: Nest) -> list[Fold]:
+        """The inner folds whose predictions calibrate the nest's winner."""
+        return nest.inner
+
     def likely_requests(
         self, samples: Samples, nest: Nest, everyone: list[Candidate]
     ) -> list[Request]:
@@ -100,7 +106,8 @@ class Strategy:
     def calibration(self, engine: Engine, nest: Nest, winner: Candidate) -> AnyCalibration | None:
         if self.calibrator is None:
             return None
-        return self.calibrator.for_outer_fold(engine, nest, winner)
+        folds = self.calibration_folds(engine.samples, nest)
+        return self.calibrator.for_outer_fold(engine, replace(nest, inner=folds), winner)
 
     def merits(
         self, engine: Engine, folds: list[Fold], candidates: Sequence[Candidate]
@@ -127,6 +134,11 @@ class Strategy:
         elif defined:
             means = fold_scores(engine, defined, candidates).mean(axis=1)
         return np.where(worked, self.metric.sign * means, np.nan)
+
+    def _deciding(self, engine: Engine, nest: Nest, field: Field) -> list[Fold]:
+        """The finishers' folds. One without a rival needs only those that calibrate it."""
+        is_alone = len(field.finishers) == 1
+        return self.calibration_folds(engine.samples, nest) if is_alone else nest.inner
 
     def _favouring_copies(
         self, engine: Engine, folds: list[Fold], order: list[Candidate], merits: Merits

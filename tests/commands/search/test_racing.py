@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 from dimred_dask import InputError, Study, load_model, search
-from dimred_dask.commands.search import findings, plan
+from dimred_dask.commands.search import findings, first_model, plan
 from dimred_dask.commands.search.first_model import FIRST_MODEL
 from dimred_dask.validation.selection import racing, rounds, strategies
 from tests.samples import blobs
@@ -63,6 +63,45 @@ def test_a_ruinous_setting_of_the_default_method_stops_if_enough_samples_show_it
 
 
 @pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(("telling_rows", "n_folds"), [(300, 1), (2000, None)])
+def test_a_beaten_default_method_stops_too_if_enough_samples_show_it(
+    telling_rows, n_folds, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(racing, "_TELLING_ROWS", telling_rows)
+    methods = {"ridge": {}, "fisher": {"n_features_to_select": [1, 2]}}
+    study = STUDY | {"methods": methods, "incumbent": "fisher", "labels": Y}
+    full = search(X, out=tmp_path / "full", **study)
+    raced = search(X, out=tmp_path / "raced", strategy="racing", **study)
+    assert raced["estimate"] == full["estimate"]
+    assert raced["best"] == full["best"]
+    assert (raced["methods"]["fisher"]["stopped"] or {}).get("n_folds") == n_folds
+
+
+@pytest.mark.usefixtures("no_report")
+@pytest.mark.parametrize(
+    ("labels", "settings", "n_folds"),
+    [
+        (Y, {}, 1),
+        (Y == 0, {}, 2),  # One fold has too few cases.
+        (Y == 0, {"sensitivity": 0.9}, 3),
+    ],
+)
+def test_a_lone_finisher_meets_only_the_folds_that_calibrate_it(
+    labels, settings, n_folds, tmp_path, monkeypatch
+):
+    monkeypatch.setattr(racing, "_TELLING_ROWS", 300)
+    methods = {"ridge": {}, "random": {"n_features_to_select": 1}}
+    study = STUDY | {"methods": methods, "labels": labels, **settings}
+    full = search(X, out=tmp_path / "full", **study)
+    raced = search(X, out=tmp_path / "raced", strategy="racing", **study)
+    results = pd.read_csv(tmp_path / "raced" / "results.csv").query("method == 'ridge'")
+    met = results.groupby("outer_fold", dropna=False)["inner_fold"].nunique()
+    assert met.tolist() == [n_folds, n_folds, n_folds, 3]
+    assert raced["estimate"] == full["estimate"]
+    assert np.array_equal(raced.model.predict_proba(X), full.model.predict_proba(X))
+
+
+@pytest.mark.usefixtures("no_report")
 def test_a_better_method_outlasts_the_race_and_wins(tmp_path):
     rng = np.random.default_rng(0)
     points = rng.normal(size=(1500, 2))
@@ -113,6 +152,24 @@ def test_idle_workers_start_on_stopped_methods_and_nothing_changes(tmp_path, req
     request.getfixturevalue("client")
     there = search(X, out=tmp_path / "there", **study)
     assert all(field.stopped for field in started[0].values())
+    assert (here["methods"], here["fits"]) == (there["methods"], there["fits"])
+
+
+@pytest.mark.slow
+@pytest.mark.usefixtures("no_report")
+def test_spare_workers_race_while_the_first_model_is_made(tmp_path, request, monkeypatch, caplog):
+    study = STUDY | {"labels": Y, "strategy": "racing"}
+    here = search(X, out=tmp_path / "here", **study)
+    events = []
+    begin = _then(findings.begin_with_a_model, lambda *_: events.append("went on"))
+    monkeypatch.setattr(findings, "begin_with_a_model", begin)
+    monkeypatch.setattr(first_model, "save_model", lambda *_: events.append("saved"))
+    monkeypatch.setattr(first_model, "task_slots", lambda: 100)
+    request.getfixturevalue("client")
+    caplog.clear()
+    there = search(X, out=tmp_path / "there", **study)
+    assert events == ["went on", "saved"]
+    assert f"ridge, which scores {here['methods']['ridge']['score']:.1%}" in caplog.text
     assert (here["methods"], here["fits"]) == (there["methods"], there["fits"])
 
 
