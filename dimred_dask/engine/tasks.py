@@ -108,10 +108,9 @@ class Tasks:
 
     def wait_until(self, is_done: Callable[[], bool]) -> None:
         """After a fault nothing is left running, so a retry starts afresh."""
-        if (current := getcurrent()) is self._alongside:
-            assert current.parent is not None
+        if getcurrent() is self._alongside:
             while not is_done():
-                current.parent.switch()
+                getcurrent().parent.switch()
             return
         try:
             while not is_done():

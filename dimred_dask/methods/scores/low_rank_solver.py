@@ -7,7 +7,8 @@ The problem is not convex, so this schedule is part of the definition. One round
     M = X - E + Y / mu;   A = M with the singular values below sqrt(2 / mu) removed
     Q = X - A + Y / mu;   E = Q with each row shortened by lam / mu;   Y = mu (Q - E).
 
-Q is the only state: it gives both E and Y.
+Q is the only state: it gives both E and Y. While E is 0, M and Q have the singular vectors of X, so
+those rounds need only its singular values. On most data they are the greater part.
 
 `low_rank_basis` in `tests/dense/scores.py` has the plain form.
 """
@@ -28,6 +29,7 @@ HISTORY = "rank,residual"
 
 _GROWTH = 1.1
 _MAX_MU = 1e10
+_RESOLVED_RESIDUAL = 1e-4  # The eigenvalues of X'X are too rough to give a smaller one.
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +51,13 @@ class _Round:
 
 def solve_low_rank(X: Matrix, cross: np.ndarray, lam: float, max_iter: int, tol: float) -> LowRank:
     """Run one pass a round until |X - A - E| < tol |X|. `cross` is X'X."""
-    mu = 2.5 / descending(cross).values[0]
     with BlockState(X, ROWS, X.shape[1], key=("low rank", cross, lam, max_iter, tol)) as state:
-        now = state.restore(_Round) or _Round(mu, mu, cross, np.empty((0, 2)))
+        now = state.restore(_Round) or _head_start(X, state, cross, lam, max_iter, tol)
         while True:
             spectrum = descending(now.cross)
             rank = max(1, int(np.count_nonzero(spectrum.values > 2 / now.mu)))
             V = spectrum.vectors[:, :rank]
-            following = min(_GROWTH * now.mu, _MAX_MU)
+            following = _next_mu(now.mu)
             step = partial(_round, V, lam, now.written_with, now.mu, following)
             misfit, next_cross = state.advance(step)
             residual = np.sqrt(misfit / cross.trace())
@@ -70,6 +71,55 @@ def solve_low_rank(X: Matrix, cross: np.ndarray, lam: float, max_iter: int, tol:
         basis = V / np.sqrt(spectrum.values[:rank])
         left = state.derive(rank, partial(_left_vectors, basis, lam, now.written_with, now.mu))
     return LowRank(left, history, residual < tol)
+
+
+def _head_start(
+    X: Matrix, state: BlockState, cross: np.ndarray, lam: float, max_iter: int, tol: float
+) -> _Round:
+    """Skip, in two passes, to the first round that shortens a row or may be the last."""
+    spectrum = descending(cross)
+    V = spectrum.vectors
+    squares = np.maximum(spectrum.values, 0)
+    mus = [2.5 / squares[0]]
+    in_M = [np.ones(len(V))]  # for each round, multiples of X's singular values
+    in_Q = []
+    history = []
+    while len(history) + 1 < max_iter:
+        squares_of_M = squares * in_M[-1] ** 2
+        is_kept = squares_of_M > 2 / mus[-1]
+        is_kept[squares_of_M.argmax()] = True
+        residual = np.sqrt(squares @ (1 - in_M[-1] * is_kept) ** 2 / cross.trace())
+        if residual < max(tol, _RESOLVED_RESIDUAL):
+            break
+        history.append([np.count_nonzero(is_kept), residual])
+        in_Q.append(in_M[-1] * ~is_kept)
+        mus.append(_next_mu(mus[-1]))
+        in_M.append(1 + in_Q[-1] * mus[-2] / mus[-1])
+    count = 0
+    if history:
+        limits = lam / np.array(mus[:-1])
+        n_shortened = X.reduce_rows(partial(_n_longer, V, np.array(in_Q) / limits[:, None]))
+        count = int(np.count_nonzero(np.cumsum(n_shortened) == 0))
+    if count == 0:
+        return _Round(mus[0], mus[0], cross, np.empty((0, 2)))
+    state.advance(partial(_mapped, V * in_Q[count - 1] @ V.T))
+    cross_of_M = V * (squares * in_M[count] ** 2) @ V.T
+    now = _Round(mus[count - 1], mus[count], cross_of_M, np.array(history[:count]))
+    state.commit(now)
+    return now
+
+
+def _n_longer(V: np.ndarray, multiples: np.ndarray, X: np.ndarray) -> np.ndarray:
+    """For each row of `multiples`, how many rows of X V diag(that) are longer than 1."""
+    return np.count_nonzero((X @ V) ** 2 @ (multiples**2).T > 1, axis=0)
+
+
+def _mapped(right: np.ndarray, X: np.ndarray, _: np.ndarray) -> tuple:
+    return X @ right, None
+
+
+def _next_mu(mu: float) -> float:
+    return min(_GROWTH * mu, _MAX_MU)
 
 
 def _round(
