@@ -64,12 +64,11 @@ def transposed_times(matrix: Matrix, right: np.ndarray) -> np.ndarray:
     """Return `matrix.T @ right`, for a `right` with few columns."""
     if _at_hand(matrix):
         return matrix.read().T @ right
-    if form := sparse_form(matrix) or held_form(matrix):
-        if form.base.is_held_dense:
-            sums = (right.T @ form.base.read()).T
-        else:
-            sums = form.base.reduce(ROWS, _transposed_times, right, keep_sparse=True)
-        return (form.factors * sums.T).T + np.multiply.outer(form.offsets, right.sum(axis=0))
+    if held := held_form(matrix):
+        return held.shifted_sums((right.T @ held.base.read()).T, right)
+    if form := sparse_form(matrix):
+        sums = form.base.reduce(ROWS, _transposed_times, right, keep_sparse=True)
+        return form.shifted_sums(sums, right)
     if matrix.by_rows:
         return matrix.reduce_rows(_transposed_times, right)
     return matrix.map(COLUMNS, partial(_transposed_times, right=right))

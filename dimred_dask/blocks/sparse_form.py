@@ -24,6 +24,10 @@ class ShiftedForm:
             rows = shift(rows)
         return rows
 
+    def shifted_sums(self, sums: np.ndarray, right: np.ndarray) -> np.ndarray:
+        """What `base.T @ right` is for the view."""
+        return (self.factors * sums.T).T + np.multiply.outer(self.offsets, right.sum(axis=0))
+
     @cached_property
     def offsets(self) -> np.ndarray:
         return self.shifted(np.zeros((1, self.base.shape[1])))[0]

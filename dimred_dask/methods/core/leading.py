@@ -21,6 +21,7 @@ from dimred_dask.methods.core.stages import (
     coordinates,
     labelled,
     principal,
+    principal_axes,
 )
 from dimred_dask.methods.core.training import TrainingSet, stage
 
@@ -120,17 +121,15 @@ def has_exact_axes(matrix: Matrix) -> bool:
     return matrix.is_held_dense and Size(*matrix.shape).shares_exact_axes
 
 
-def _axes(data: TrainingSet, count: int) -> np.ndarray:
-    if not has_exact_axes(data.matrix):
-        return leading(data, count).vectors
-    rank = len(principal(data).values)
-    return coordinates(data).lift(np.eye(rank, min(count, rank)))
-
-
 @stage
 def leading_span(data: TrainingSet, n_axes: int, with_means: bool) -> Span:
     """The span of the leading axes and, if asked, of the labelled rows' class means."""
-    basis = _axes(data, n_axes)
+    if has_exact_axes(data.matrix):
+        basis = principal_axes(data, min(n_axes, len(principal(data).values)))
+        known = coordinates(data).data.matrix.read()[:, :n_axes]
+    else:
+        basis = leading(data, n_axes).vectors
+        known = None
     n_axes = basis.shape[1]
     if with_means:
         offsets = class_offsets(labelled(data))
@@ -138,7 +137,11 @@ def leading_span(data: TrainingSet, n_axes: int, with_means: bool) -> Span:
         if (share := np.sum(rest**2)) > _SINGLE_CUT * np.sum(offsets**2):
             beyond = significant(rest @ rest.T, _SINGLE_CUT * np.sum(offsets**2) / share)
             basis = np.hstack([basis, rest.T @ (beyond.vectors / np.sqrt(beyond.values))])
-    scores = data.with_matrix(scores_on(data, basis))
+    if known is None:
+        scores = data.with_matrix(scores_on(data, basis))
+    else:
+        further = scores_on(data, basis[:, n_axes:]).read()
+        scores = data.with_matrix(Matrix.holding(np.hstack([known, further])))
     share = float(column_spread(scores).within.sum() / scatter_trace(data))
     axes = f"{n_axes} axes and the class means" if with_means else f"{n_axes} axes"
     data.cache.note(

@@ -181,6 +181,15 @@ def coordinates(data: TrainingSet) -> Coordinates:
     return Coordinates(scores, centred(data), spectrum.vectors / lengths)
 
 
+@stage
+def principal_axes(data: TrainingSet, count: int) -> np.ndarray:
+    """The leading ones, as columns."""
+    spectrum = principal(data)
+    if data.matrix.tall:
+        return spectrum.vectors[:, :count]
+    return coordinates(data).lift(np.eye(len(spectrum.values), count))
+
+
 def neighbors(data: TrainingSet, n_neighbors: int) -> Neighbors:
     """Lists of at least this length. Rounding it up lets one sweep serve a grid of k."""
     return _neighbors(data, max(8, 1 << (min(n_neighbors, data.shape[0]) - 1).bit_length()))

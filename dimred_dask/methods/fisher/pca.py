@@ -7,7 +7,7 @@ from dimred_dask.methods.core.base import Grid, Projector
 from dimred_dask.methods.core.leading import N_AXES, leading
 from dimred_dask.methods.core.results import Projection, dimension_within_rank
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import column_spread, coordinates, mean, principal
+from dimred_dask.methods.core.stages import column_spread, mean, principal, principal_axes
 from dimred_dask.methods.core.training import TrainingSet
 
 _QUICK_WIDTHS = (2, 5, 10, 20, 50, 100)
@@ -77,9 +77,7 @@ class PCA(Projector):
     def _solve(self, data: TrainingSet) -> Projection:
         values = principal(data).values
         width = dimension_within_rank(self.n_components, len(values), len(values))
-        # Wide data's coordinates are its principal scores already.
-        vectors = principal(data).vectors if data.matrix.tall else np.eye(len(values))
-        axes = fix_signs(coordinates(data).lift(vectors[:, :width]))
+        axes = fix_signs(principal_axes(data, width))
         return _projection(mean(data), axes, values[:width], data.shape[0])
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:

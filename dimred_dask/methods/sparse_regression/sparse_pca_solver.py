@@ -15,7 +15,7 @@ published update, which adds beta (W W')^(-1/2) to the matrix, freezes W near it
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import pairwise
 from typing import Protocol
 
@@ -85,15 +85,21 @@ class Exact:
         rebuilt without error, and W depends on beta / alpha alone. The multipliers are
         pinv(X)' G, where the penalties' gradient G has a norm of at most alpha sqrt(D) + beta.
         """
-        if (T := self.scores) is None:
+        if self.scores is None:
             return alpha, beta
-        leverage = np.linalg.norm(T / np.einsum("ij,ij->j", T, T), axis=1).max()
         ratio = float(f"{beta / alpha:.12g}")
-        multiplier_per_alpha = float(leverage * (np.sqrt(self.shape[1]) + ratio))
+        multiplier_per_alpha = float(self._leverage * (np.sqrt(self.shape[1]) + ratio))
         if alpha * multiplier_per_alpha > _SAFE_MULTIPLIER:
             return alpha, beta
         light = _LIGHT_MULTIPLIER / multiplier_per_alpha
         return light, light * ratio
+
+    @cached_property
+    def _leverage(self) -> float:
+        """The longest column of pinv(X)."""
+        T = self.scores
+        assert T is not None
+        return float(np.linalg.norm(T / np.einsum("ij,ij->j", T, T), axis=1).max())
 
 
 @dataclass(frozen=True, eq=False)
