@@ -86,13 +86,17 @@ def _exceeds(symmetric: np.ndarray, floor: float) -> bool:
 
 
 def fix_signs(directions: np.ndarray) -> np.ndarray:
-    """Flip each column so that its entry of largest magnitude is positive; on a tie, the first.
+    return directions * usual_signs(directions)
+
+
+def usual_signs(directions: np.ndarray) -> np.ndarray:
+    """Those that make each column's entry of largest magnitude positive; on a tie, the first.
 
     Magnitudes within rounding of each other count as tied, or the blocking could pick the sign.
     """
     sizes = np.abs(directions)
     leaders = (sizes >= (1 - 1e-9) * sizes.max(axis=0)).argmax(axis=0)
-    return directions * np.where(directions[leaders, np.arange(len(leaders))] < 0, -1.0, 1.0)
+    return np.where(directions[leaders, np.arange(len(leaders))] < 0, -1.0, 1.0)
 
 
 @dataclass(frozen=True, eq=False)

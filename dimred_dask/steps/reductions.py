@@ -39,6 +39,11 @@ class Project(Reduction, kind="projection"):
             return super().apply(rows)
         return _projected(rows, self.whole).take(columns=slice(self.result.width))
 
+    def for_training(self, train: Samples) -> Samples:
+        if self.result.of_training is None:
+            return super().for_training(train)
+        return train.with_matrix(self.result.of_training)
+
     def pulled_back(self, weights: np.ndarray | None, width: int) -> np.ndarray:
         return self.result.components.T if weights is None else self.result.components.T @ weights
 

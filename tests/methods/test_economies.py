@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from dimred_dask import CSPCA, LDA, PCA, RSSDAIE, WeightedRidge
+from dimred_dask import CSPCA, DAGDA, LDA, PCA, RSSDAIE, SFLFDA, LowRankScore, WeightedRidge
 from dimred_dask.blocks.arrays import as_matrix
 from dimred_dask.kernels import eigen
 from dimred_dask.kernels.eigen import resolved_in_float32
@@ -12,6 +12,7 @@ from dimred_dask.methods.core.sizes import Size
 from dimred_dask.methods.core.stages import principal
 from dimred_dask.methods.core.training import TrainingSet
 from dimred_dask.methods.fisher.local_fisher import local_fisher_scatters
+from dimred_dask.methods.scores import low_rank_solver
 from dimred_dask.methods.sparse_regression import sparse_pca_solver
 from dimred_dask.methods.subclass import admm
 from dimred_dask.steps.predictors.classifier import ClassifierOptions
@@ -116,6 +117,36 @@ def test_a_slow_trial_in_float32_gives_the_saved_models_projection(method, slow)
 def test_a_trial_that_float32_would_spoil_is_made_in_float64(values, slow):
     trial, saved = (principal(training(values, is_trial=t)) for t in (True, False))
     assert_array_equal(trial.values, saved.values)
+
+
+@pytest.mark.parametrize(
+    "method",
+    [PCA(n_components=5), SFLFDA(solver="iterative"), DAGDA(n_components=4, solver="iterative")],
+    ids=repr,
+)
+def test_a_trial_knows_the_image_of_its_training_rows(method, slow):
+    values, y = blobs(150, 600)
+    data = TrainingSet(as_matrix(values + 3), Classes.numbered(y), is_trial=True)
+    result = method._result(data)
+    for projection in (result, result.first(1)):
+        expected = projection.apply(data.matrix).read()
+        assert_allclose(projection.of_training.read(), expected, atol=1e-4 * np.abs(expected).max())
+    assert method._result(training()).of_training is None
+
+
+@pytest.mark.parametrize(("weight", "max_iter"), [(0.4, 500), (3.2, 500), (3.2, 7), (1e-4, 500)])
+def test_skipped_low_rank_rounds_are_those_that_would_have_run(weight, max_iter, monkeypatch):
+    rounds, one_round = [], low_rank_solver._round
+    monkeypatch.setattr(low_rank_solver, "_round", lambda *a: rounds.append(1) or one_round(*a))
+    method = LowRankScore(error_weight=weight, max_iter=max_iter, theta=0.1)
+    quick = method._result(training(X[:, :12]))
+    assert (len(rounds) < quick.details["n_iter"]) == (weight > 0.1)
+    monkeypatch.setattr(low_rank_solver, "_RESOLVED_RESIDUAL", np.inf)
+    plain = method._result(training(X[:, :12]))
+    assert_array_equal(quick.details["history"]["rank"], plain.details["history"]["rank"])
+    residuals = (result.details["history"]["residual"] for result in (quick, plain))
+    assert_allclose(*residuals, atol=1e-10)
+    assert_allclose(quick.scores, plain.scores, rtol=1e-8)
 
 
 def test_the_linear_discriminant_is_the_same_from_principal_scores(slow):

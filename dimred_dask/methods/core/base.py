@@ -253,7 +253,7 @@ class Projector(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Method):
         result = span.lift(self._solve_within(span))
         if self._classifier:  # Its outputs are class scores, whose signs matter.
             return result
-        return replace(result, components=fix_signs(result.components.T).T)
+        return result.with_usual_signs()
 
     @classmethod
     def _shortcuts(cls, size: Size, *, standardized: bool, exact: bool) -> Grid:

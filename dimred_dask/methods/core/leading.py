@@ -113,7 +113,8 @@ class Span:
         if "scores" in details:
             details = details | {"scores": np.linalg.norm(components, axis=0)}
         mean = self.mean + self.basis @ inner.mean
-        return replace(inner, mean=mean, components=components, details=details)
+        image = inner.apply(self.data.matrix) if self.data.is_trial else None
+        return replace(inner, mean=mean, components=components, details=details, of_training=image)
 
 
 def has_exact_axes(matrix: Matrix) -> bool:

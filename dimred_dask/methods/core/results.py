@@ -9,6 +9,7 @@ from numpy.lib.recfunctions import unstructured_to_structured
 from dimred_dask.blocks.derived import materialize, times
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.errors import InputError
+from dimred_dask.kernels.eigen import usual_signs
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +24,7 @@ class Projection:
     details: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
     spectrum: np.ndarray | None = None  # all eigenvalues, if the components are eigenvectors
+    of_training: Matrix | None = None  # the training rows' image, if a trial came by it anyway
 
     @property
     def width(self) -> int:
@@ -50,7 +52,13 @@ class Projection:
         return times(matrix.minus(self.mean), self.components.T)
 
     def first(self, width: int) -> Self:
-        return replace(self, components=self.components[:width])
+        image = None if self.of_training is None else self.of_training.take(columns=slice(width))
+        return replace(self, components=self.components[:width], of_training=image)
+
+    def with_usual_signs(self) -> Self:
+        signs = usual_signs(self.components.T)
+        image = None if self.of_training is None else times(self.of_training, np.diag(signs))
+        return replace(self, components=self.components * signs[:, None], of_training=image)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,13 +1,20 @@
 """Principal component analysis."""
 
+from dataclasses import replace
+
 import numpy as np
 
-from dimred_dask.kernels.eigen import fix_signs
 from dimred_dask.methods.core.base import Grid, Projector
 from dimred_dask.methods.core.leading import N_AXES, leading
 from dimred_dask.methods.core.results import Projection, dimension_within_rank
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import column_spread, mean, principal, principal_axes
+from dimred_dask.methods.core.stages import (
+    column_spread,
+    coordinates,
+    mean,
+    principal,
+    principal_axes,
+)
 from dimred_dask.methods.core.training import TrainingSet
 
 _QUICK_WIDTHS = (2, 5, 10, 20, 50, 100)
@@ -77,14 +84,17 @@ class PCA(Projector):
     def _solve(self, data: TrainingSet) -> Projection:
         values = principal(data).values
         width = dimension_within_rank(self.n_components, len(values), len(values))
-        axes = fix_signs(principal_axes(data, width))
-        return _projection(mean(data), axes, values[:width], data.shape[0])
+        found = _projection(mean(data), principal_axes(data, width), values[:width], data.shape[0])
+        if data.is_trial and not data.matrix.tall:
+            scores = coordinates(data).data.matrix
+            found = replace(found, of_training=scores.take(columns=slice(width)))
+        return found.with_usual_signs()
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:
         found = leading(data, self.n_components or N_AXES)
         dimension_within_rank(self.n_components, N_AXES, len(found.values))
         centre = column_spread(data).mean
-        return _projection(centre, fix_signs(found.vectors), found.values, data.shape[0])
+        return _projection(centre, found.vectors, found.values, data.shape[0]).with_usual_signs()
 
     @property
     def _suits_iteration(self) -> bool:

@@ -83,7 +83,7 @@ def _head_start(
     mus = [2.5 / squares[0]]
     in_M = [np.ones(len(V))]  # for each round, multiples of X's singular values
     in_Q = []
-    history = []
+    history: list[list[float]] = []
     while len(history) + 1 < max_iter:
         squares_of_M = squares * in_M[-1] ** 2
         is_kept = squares_of_M > 2 / mus[-1]
@@ -91,7 +91,7 @@ def _head_start(
         residual = np.sqrt(squares @ (1 - in_M[-1] * is_kept) ** 2 / cross.trace())
         if residual < max(tol, _RESOLVED_RESIDUAL):
             break
-        history.append([np.count_nonzero(is_kept), residual])
+        history.append([float(is_kept.sum()), residual])
         in_Q.append(in_M[-1] * ~is_kept)
         mus.append(_next_mu(mus[-1]))
         in_M.append(1 + in_Q[-1] * mus[-2] / mus[-1])
