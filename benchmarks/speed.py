@@ -20,6 +20,9 @@ from benchmarks.ceiling import ceiling
 from benchmarks.commands import command, until_it_says
 from benchmarks.measure import Row, cpu_ratio, measure
 
+FIVE_GRIDS = "--methods", "rssdaie,ispca,dagda,sflfda,lowrank", "--grid", "paper"
+FEW_FOLDS = "--outer", 2, "--inner", 1
+
 _LOGISTIC = """
 import sys, anndata, numpy as np
 from sklearn import linear_model, preprocessing
@@ -59,7 +62,7 @@ def cells(tiny: bool) -> Iterator[Row]:
         whole = command("search", data, "--out", folder / "run")
         yield Row("To its end", _IN_UNITS, whole.cpu / peer.cpu, None, 30, str(whole))
         yield from _scaling("The same", 8, 5, "search", data, "--out", folder / "on-eight")
-        assert _scores(folder / "run") == _scores(folder / "on-eight")
+        assert scores_of(folder / "run") == scores_of(folder / "on-eight")
 
 
 def many_cells(tiny: bool) -> Iterator[Row]:
@@ -70,10 +73,12 @@ def many_cells(tiny: bool) -> Iterator[Row]:
 
 
 def grids(tiny: bool) -> Iterator[Row]:
-    flags = "--methods", "rssdaie,ispca,dagda,sflfda,lowrank", "--grid", "paper"
+    search = "search", inputs.DATA / "Yale.mat", *FIVE_GRIDS
     with _folder() as folder:
-        search = "search", inputs.DATA / "Yale.mat", *flags, "--out", folder / "run"
-        yield from _scaling("The papers' grids on Yale, in full", 16, 13, *search)
+        work = "The papers' grids on Yale"
+        few = *search, *FEW_FOLDS, "--out", folder / "few"
+        yield from _scaling(f"{work}, with few folds", 16, None, *few)
+        yield from _scaling(work, 16, 13, *search, "--out", folder / "run")
 
 
 def tumours(tiny: bool) -> Iterator[Row]:
@@ -82,7 +87,7 @@ def tumours(tiny: bool) -> Iterator[Row]:
         np.savez(data := folder / "tumours.npz", X=X, y=y)
         work = "Default search of 2,000 x 20,000, in 33 classes"
         ours = command("search", data, "--out", folder / "run")
-        yield Row(work, "CPU time, s", ours.cpu, detail=str(_scores(folder / "run")))
+        yield Row(work, "CPU time, s", ours.cpu, detail=str(scores_of(folder / "run")))
         if baseline := os.environ.get("DIMRED_BASELINE"):
             theirs = command("search", data, "--out", folder / "old", python=baseline)
             yield cpu_ratio(work, "the baseline's", theirs, ours, 4)
@@ -107,13 +112,15 @@ def people(tiny: bool) -> Iterator[Row]:
     )
 
 
-def _scaling(work: str, n_workers: int, at_least: float, *arguments: object) -> Iterator[Row]:
+def _scaling(
+    work: str, n_workers: int, at_least: float | None, *arguments: object
+) -> Iterator[Row]:
     found = ceiling(n_workers, "2GiB", *arguments)
     yield Row(work, f"ceiling on {n_workers} workers", found.speed_up, at_least, None, str(found))
     yield Row(work, "the driver's memory, MiB", found.usage.peak_command / 2**20, None, 1024)
 
 
-def _scores(run: Path) -> dict[str, float]:
+def scores_of(run: Path) -> dict[str, float]:
     methods = json.loads((run / "summary.json").read_text())["methods"]
     return {name: round(100 * entry["score"], 1) for name, entry in methods.items()}
 

@@ -129,7 +129,7 @@ def tunes_in_float32(data: TrainingSet) -> bool:
     """Whether an iterative solver on wide data may, since its fit only ranks settings."""
     X = data.matrix
     is_worthwhile = centred(data).is_held_dense and not X.tall and X.stored_values >= _MANY_VALUES
-    return data.is_tuning and is_worthwhile and 1e-6 < gram(data).trace() < 1e12
+    return data.is_tuning and is_worthwhile and is_in_float32_range(data)
 
 
 @stage
@@ -146,10 +146,13 @@ def principal(data: TrainingSet) -> Spectrum:
 
 
 def spares_precision(data: TrainingSet) -> bool:
-    """Whether the Gram matrix is worth trying in float32, and is within that type's range."""
-    if not (data.is_trial and Size(*data.shape).is_wide_and_slow):
-        return False
-    return 1e-6 < column_spread(data).within.sum() < 1e20
+    """Whether the Gram matrix is worth trying in float32."""
+    return data.is_trial and Size(*data.shape).is_wide_and_slow and is_in_float32_range(data)
+
+
+def is_in_float32_range(data: TrainingSet) -> bool:
+    """Whether the centred values' squares are, with room for a solver's weights."""
+    return 1e-6 < column_spread(data).within.sum() < 1e12
 
 
 @dataclass(frozen=True, eq=False)

@@ -22,6 +22,7 @@ from dimred_dask.methods.core.stages import (
     class_spread,
     column_spread,
     covariances,
+    is_in_float32_range,
     labelled,
     spares_precision,
     squared_correlations,
@@ -41,6 +42,8 @@ from dimred_dask.targets.survival import Survival
 _MODERATION = 0.05  # of a feature's variance, added to its variance within classes
 _LEAST_WEIGHT = 1e-4
 _CLOSE_ENOUGH = 1e-3
+_SLOW_SECONDS = 0.3
+_SAFE_PENALTY = 1e-3  # far above float32's rounding
 
 
 class WeightedRidge(ClassifierMixin, Projector):
@@ -183,7 +186,9 @@ class WeightedRidge(ClassifierMixin, Projector):
             return _noted(data, krylov_ridges(X, y, responses, weights))
         if data.matrix.tall:
             return tall_ridges(X, y, responses, crossed, weights)
-        return wide_ridges(X, y, responses, weights, roughly=spares_precision(data))
+        is_slow = Size(*X.shape).product > _SLOW_SECONDS
+        single = is_slow and responses.penalties[0] >= _SAFE_PENALTY and is_in_float32_range(data)
+        return wide_ridges(X, y, responses, weights, single=single, roughly=spares_precision(data))
 
     def _solve_iteratively(self, data: TrainingSet) -> Projection:
         return self._solve(data)

@@ -1,6 +1,6 @@
 """Ridge regressions with exact leave-one-out errors, from one eigendecomposition each."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import ClassVar, Self
 
@@ -10,12 +10,9 @@ from dimred_dask.blocks.derived import transposed_times
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.kernels.eigen import resolved_in_float32, significant
 from dimred_dask.kernels.moments import weighted_scatter
-from dimred_dask.methods.core.sizes import Size
 from dimred_dask.progress import report_progress
 
-_SLOW_SECONDS = 0.3
 _VALUES_AT_ONCE = 2**16
-_SAFE_PENALTY = 1e-3  # far above float32's rounding
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,17 +92,24 @@ def tall_ridges(
 
 
 def wide_ridges(
-    X: Matrix, y: np.ndarray, responses: Responses, weights: np.ndarray, *, roughly: bool
+    X: Matrix,
+    y: np.ndarray,
+    responses: Responses,
+    weights: np.ndarray,
+    *,
+    single: bool,
+    roughly: bool,
 ) -> list[RidgeFit]:
     """One pass for the Gram matrices, and one to lift the solutions.
 
-    If `roughly`, those that are well conditioned are decomposed in float32.
+    If `single`, they are summed in float32. If `roughly`, those that are well conditioned are
+    decomposed in it.
     """
     roots = np.sqrt(responses.shares(y))[:, None]
     duals: list[np.ndarray] = []
     chosen: list[tuple[np.ndarray, float]] = []
-    is_slow = Size(*X.shape).product > _SLOW_SECONDS and responses.penalties[0] >= _SAFE_PENALTY
-    for gram in X.reduce_columns(partial(_grams, is_slow), weights.T):
+    summed = replace(X, dtype=np.float32) if single else X
+    for gram in summed.reduce_columns(_grams, weights.T):
         report_progress("ridge regressions", len(duals), len(weights))
         weighted = gram * roots
         weighted *= roots.T
@@ -127,13 +131,12 @@ def wide_ridges(
     return [RidgeFit(w[:, None] ** 2 * coefficients, *choice) for w, coefficients, choice in parts]
 
 
-def _grams(single: bool, block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
-    """In float32 if `single` allows that, and its range holds the squares."""
-    dtype = np.float32 if single and 1e-10 < np.abs(block[0]).max() < 1e10 else np.float64
-    block = block.astype(dtype, copy=False)
+def _grams(block: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, ...]:
     grams = []
-    for w in weights.T.astype(dtype):
-        weighted = block * w if w.all() else block.compress(w > 0, axis=1) * w[w > 0]
+    for w in weights.T.astype(block.dtype):
+        weighted = block if w.all() else block.compress(w > 0, axis=1)
+        if (w != 1).any():
+            weighted = weighted * w[w > 0]
         grams.append(weighted @ weighted.T)
     return tuple(grams)
 

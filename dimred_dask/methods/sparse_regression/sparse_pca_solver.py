@@ -145,17 +145,19 @@ def _tall_steps(problem: Exact, alpha: float, beta: float) -> Iterator[SolverSte
     W = np.zeros((n_columns, n_columns))
     Q = np.eye(n_columns)
     b = sigma = f = np.ones(n_columns)
+    singular = np.zeros(0)
     S, _ = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
     while True:
         system = descending(S + np.diag(alpha / b))
         values = np.maximum(system.values, (alpha / b).min())  # rounding can push them lower
-        right = system.vectors.T @ (S @ Q + W @ Q * (beta * (1 / f - 1 / sigma)))
-        W = system.vectors @ (right / (values[:, None] + beta / f)) @ Q.T
-        row_norms = np.linalg.norm(W, axis=1)
-        singular = np.zeros(0)
-        b = np.hypot(row_norms, DELTA)
         if beta > 0:
+            right = system.vectors.T @ (S @ Q + W @ Q * (beta * (1 / f - 1 / sigma)))
+            W = system.vectors @ (right / (values[:, None] + beta / f)) @ Q.T
             singular, Q, sigma, f = singular_weights(W.T @ W)
+        else:
+            W = system.vectors @ (system.vectors.T @ S / values[:, None])
+        row_norms = np.linalg.norm(W, axis=1)
+        b = np.hypot(row_norms, DELTA)
         S, loss = problem.X.reduce_rows(partial(_reweighted_scatter, W, problem.floor))
         yield SolverStep(row_norms, singular, loss)
 
