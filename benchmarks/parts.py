@@ -44,6 +44,8 @@ PUBLIC = [  # These read the public data sets.
     "speed.grids",
     "speed.tumours",
     "speed.people",
+    "real_time.cells",
+    "real_time.grids",
     "tall_and_wide.cells",
     "tall_and_wide.faces",
     "big_grids.halving",

@@ -29,6 +29,8 @@ _LOCAL_SETTINGS = {
     "distributed.nanny.pre-spawn-environ.MALLOC_MMAP_THRESHOLD_": 32 * 2**20,
     # Each of Zarr's threads would otherwise keep that much freed memory in a heap of its own.
     "distributed.nanny.pre-spawn-environ.MALLOC_ARENA_MAX": 1,
+    # Jobs first go to the workers that hold the samples, and by default stay there for a second.
+    "distributed.scheduler.work-stealing-interval": "100ms",
     # A worker runs one task at a time, so a pause frees nothing and would never end.
     "distributed.worker.memory.pause": False,
     "distributed.worker.profile.enabled": False,

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import partial, reduce
+from itertools import cycle
 from typing import Any, TypeVar
 
 import dask
@@ -77,8 +78,7 @@ def add_jobs(jobs: Sequence[Callable[..., T]], *, here: bool, funcs: Sequence[Ca
     Every job is called with `funcs`. If those hold large arrays, each worker gets one copy of them.
     """
     if not here and sum(map(_bound_bytes, funcs)) > _MOST_REPEATED_BYTES:
-        once = _task(partial(tuple, funcs))
-        level = [_task(partial(_call_with, job), once) for job in jobs]
+        level = _dealt_out(jobs, _task(partial(tuple, funcs)))
     else:
         jobs = [partial(job, *funcs) for job in jobs] if funcs else jobs
         if here:
@@ -118,6 +118,18 @@ def _task(job: Callable[..., Any], *results: Any) -> Any:
     # Not pure: a job may read iteration state, which the next pass rewrites under the same name.
     call = partial(run_if_same_version, __version__, job)
     return dask.delayed(call, pure=False, traverse=False)(*results)
+
+
+def _dealt_out(jobs: Sequence[Callable[..., T]], funcs: Any) -> list[Any]:
+    """Tasks for each worker in turn. Dask would put them all on the one that has `funcs`."""
+    client = current_client()
+    threads = client.nthreads() if client else {}
+    slots = cycle(address for address, count in threads.items() for _ in range(count))
+    tasks = []
+    for job in jobs:
+        with dask.annotate(workers=next(slots, None), allow_other_workers=True):
+            tasks.append(_task(partial(_call_with, job), funcs))
+    return tasks
 
 
 def _call_with(job: Callable[..., T], args: tuple) -> T:

@@ -1,6 +1,7 @@
 """Jobs that are each given all the samples: as Dask tasks, or in this process if no cluster."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property, partial
@@ -9,7 +10,7 @@ from typing import Any, Generic, TypeVar
 from greenlet import getcurrent, greenlet
 
 from dimred_dask import __version__
-from dimred_dask.blocks.cluster import current_client
+from dimred_dask.blocks.cluster import current_client, task_slots
 from dimred_dask.blocks.execution import own_passes, run_if_same_version
 from dimred_dask.blocks.matrix import Matrix
 from dimred_dask.blocks.packing import gathered
@@ -96,6 +97,25 @@ class Tasks:
         pending = Pending(awaited)
         self.submit(pending, job, pending.fulfil, priority)
         return pending
+
+    @contextmanager
+    def while_workers_idle(self, find_work: Callable[[], None]) -> Iterator[None]:
+        """Call `find_work` now and after each result, if some workers run jobs and several do not.
+
+        One idle worker would not repay the stages that jobs repeat when they are started apart.
+        """
+        n_slots = task_slots()
+
+        def look() -> None:
+            if 0 < len(self._running) < n_slots - 1:
+                find_work()
+
+        look()
+        self.watchers.append(look)
+        try:
+            yield
+        finally:
+            self.watchers.remove(look)
 
     def alongside(self, work: Callable[[], None]) -> None:
         """Begin work in this process. Whenever it waits for a job, its caller goes on."""

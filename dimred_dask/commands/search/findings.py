@@ -12,7 +12,6 @@ from dimred_dask.commands.search.budget import within_budget
 from dimred_dask.commands.search.first_model import begin_with_a_model, finished
 from dimred_dask.commands.search.setup import Search
 from dimred_dask.engine.candidates import Candidate
-from dimred_dask.engine.folds import Nest
 from dimred_dask.model.model import Model
 from dimred_dask.progress import warn_user
 from dimred_dask.report.wording import Summary
@@ -20,7 +19,7 @@ from dimred_dask.validation.by_class import ByClass, nested_by_class
 from dimred_dask.validation.held_out import HeldOut
 from dimred_dask.validation.nested import OVERALL, all_failed, nested, refit
 from dimred_dask.validation.permutations import null_scores
-from dimred_dask.validation.selection.strategies import Field, requests_of
+from dimred_dask.validation.selection.strategies import Rankings, requests_of
 from dimred_dask.validation.stability import Stability
 
 Orders = dict[str, list[Candidate]]  # each contest's ranking in the last search, on all samples
@@ -77,20 +76,21 @@ def score_grid(search: Search, started: float, run: UPath) -> tuple[Search, Orde
         warn_user(search.prepared.notes, *plan.notes)
         search = replace(search, plan=plan)
     nests = [*search.splits.outer, search.splits.final]
-    meanwhile = partial(_start_stopped_methods, search)
+    meanwhile = partial(_start_tuned_methods, search)
     rankings = search.strategy.rank(search.engine, nests, search.contests, "inner folds", meanwhile)
     return search, {name: rankings[name, search.splits.final] for name in search.contests}
 
 
-def _start_stopped_methods(search: Search, fields: dict[Nest, Field]) -> None:
+def _start_tuned_methods(search: Search, rankings: Rankings) -> None:
     """Their settings are chosen, so their outer folds and last fits need not wait for the rest."""
-    chosen = {
-        nest: list({candidate.name: candidate for candidate in reversed(field.stopped)}.values())
-        for nest, field in fields.items()
-    }
     final = search.splits.final
-    search.fits.start(final.fold, _with_more_to_show(search, chosen[final]))
-    search.engine.start(requests_of(([nest.fold], chosen[nest]) for nest in search.splits.outer))
+    last = [order[0] for (_, nest), order in rankings.items() if order and nest is final]
+    search.fits.start(final.fold, _with_more_to_show(search, last))
+    outer = requests_of(
+        ([nest.fold], order[:1]) for (_, nest), order in rankings.items() if nest is not final
+    )
+    if not search.engine.lacks_room(outer):  # Then the winner is fitted otherwise than the rest.
+        search.engine.start(outer)
 
 
 def judge_choices(search: Search, orders: Orders) -> Judged:

@@ -1,12 +1,12 @@
 """How a winner is picked: by inner folds alone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
 
-from dimred_dask.blocks.cluster import task_slots
 from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine, Request
 from dimred_dask.engine.folds import Fold, Nest, rows_tested_in
@@ -54,35 +54,32 @@ class Strategy:
         nests: Sequence[Nest],
         contests: Contests,
         label: str,
-        meanwhile: Callable[[dict[Nest, Field]], None] | None = None,
+        meanwhile: Callable[[Rankings], None] | None = None,
     ) -> Rankings:
         """In each nest, each contest's candidates that worked: best first, ties as given.
 
-        `meanwhile` may start other work, if the finishers leave some workers idle.
+        If workers stand idle before the end, `meanwhile` is told of the contests that have ended.
         """
         everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
         fields = self.contenders(engine, nests, everyone, label)
-        deciding = {nest: self._deciding(engine, nest, field) for nest, field in fields.items()}
-        requests = requests_of((deciding[nest], field.finishers) for nest, field in fields.items())
-        if meanwhile is not None:
-            engine.start(requests)
-            if 0 < len(engine.tasks.running) < task_slots():
-                meanwhile(fields)
-        engine.run(requests, label)
-        rankings = {}
-        for nest, field in fields.items():
-            folds = deciding[nest]
-            scores = self.merits(engine, folds, field.finishers)
-            merits = dict(zip(field.finishers, scores, strict=True))
-            for name, candidates in contests.items():
-                worked = [c for c in candidates if not np.isnan(merits.get(c, np.nan))]
-                order = sorted(worked, key=lambda c: -round(merits[c], 12))
-                order = self._favouring_copies(engine, folds, order, merits)
-                order = self._by_evidence(engine, folds, order, merits)
-                order = self._by_size(engine, folds, order, merits)
-                entered = set(candidates)
-                rankings[name, nest] = order or [c for c in field.stopped if c in entered]
-        return rankings
+        requests = self._last_requests(engine, fields, everyone)
+        untold = dict(contests)
+
+        def tell_of_those_ended() -> None:
+            ended = {
+                name: untold.pop(name)
+                for name in list(untold)
+                if engine.has(self._last_requests(engine, fields, untold[name]))
+            }
+            assert meanwhile is not None
+            meanwhile(self._rankings(engine, fields, ended))
+
+        with ExitStack() as stack:
+            if meanwhile is not None:
+                engine.start(requests)
+                stack.enter_context(engine.tasks.while_workers_idle(tell_of_those_ended))
+            engine.run(requests, label)
+        return self._rankings(engine, fields, contests)
 
     def contenders(
         self, engine: Engine, nests: Sequence[Nest], everyone: list[Candidate], label: str
@@ -134,6 +131,32 @@ class Strategy:
         elif defined:
             means = fold_scores(engine, defined, candidates).mean(axis=1)
         return np.where(worked, self.metric.sign * means, np.nan)
+
+    def _last_requests(
+        self, engine: Engine, fields: dict[Nest, Field], candidates: Sequence[Candidate]
+    ) -> list[Request]:
+        entered = set(candidates)
+        return requests_of(
+            (self._deciding(engine, nest, field), [c for c in field.finishers if c in entered])
+            for nest, field in fields.items()
+        )
+
+    def _rankings(self, engine: Engine, fields: dict[Nest, Field], contests: Contests) -> Rankings:
+        entered = {name: set(candidates) for name, candidates in contests.items()}
+        everyone = set().union(*entered.values())
+        rankings = {}
+        for nest, field in fields.items():
+            folds = self._deciding(engine, nest, field)
+            finishers = [c for c in field.finishers if c in everyone]
+            merits = dict(zip(finishers, self.merits(engine, folds, finishers), strict=True))
+            for name, candidates in contests.items():
+                worked = [c for c in candidates if not np.isnan(merits.get(c, np.nan))]
+                order = sorted(worked, key=lambda c: -round(merits[c], 12))
+                order = self._favouring_copies(engine, folds, order, merits)
+                order = self._by_evidence(engine, folds, order, merits)
+                order = self._by_size(engine, folds, order, merits)
+                rankings[name, nest] = order or [c for c in field.stopped if c in entered[name]]
+        return rankings
 
     def _deciding(self, engine: Engine, nest: Nest, field: Field) -> list[Fold]:
         """The finishers' folds. One without a rival needs only those that calibrate it."""

@@ -9,7 +9,8 @@ import pytest
 from dimred_dask import InputError, Study, load_model, search
 from dimred_dask.commands.search import findings, first_model, plan
 from dimred_dask.commands.search.first_model import FIRST_MODEL
-from dimred_dask.validation.selection import racing, rounds, strategies
+from dimred_dask.engine import tasks
+from dimred_dask.validation.selection import racing, rounds
 from tests.samples import blobs
 
 X, Y = blobs(1500, 30, spread=0.45)
@@ -142,16 +143,19 @@ def test_the_default_comparison_races_and_a_cluster_changes_nothing(tmp_path, re
 
 @pytest.mark.slow
 @pytest.mark.usefixtures("no_report")
-def test_idle_workers_start_on_stopped_methods_and_nothing_changes(tmp_path, request, monkeypatch):
-    study = STUDY | {"labels": Y, "strategy": "racing", "methods": METHODS | {"lda": {}}}
+@pytest.mark.parametrize("strategy", ["racing", "full"])
+def test_idle_workers_start_on_tuned_methods_and_nothing_changes(
+    strategy, tmp_path, request, monkeypatch
+):
+    study = STUDY | {"labels": Y, "strategy": strategy, "methods": METHODS | {"lda": {}}}
     here = search(X, out=tmp_path / "here", **study)
     started = []
-    start = _then(findings._start_stopped_methods, lambda _, fields: started.append(fields))
-    monkeypatch.setattr(findings, "_start_stopped_methods", start)
-    monkeypatch.setattr(strategies, "task_slots", lambda: 100)
+    start = _then(findings._start_tuned_methods, lambda _, rankings: started.extend(rankings))
+    monkeypatch.setattr(findings, "_start_tuned_methods", start)
+    monkeypatch.setattr(tasks, "task_slots", lambda: 100)
     request.getfixturevalue("client")
     there = search(X, out=tmp_path / "there", **study)
-    assert all(field.stopped for field in started[0].values())
+    assert 0 < len(started) == len(set(started))
     assert (here["methods"], here["fits"]) == (there["methods"], there["fits"])
 
 
