@@ -127,7 +127,7 @@ def _dealt_out(jobs: Sequence[Callable[..., T]], funcs: Any) -> list[Any]:
     slots = cycle(address for address, count in threads.items() for _ in range(count))
     tasks = []
     for job in jobs:
-        with dask.annotate(workers=next(slots, None), allow_other_workers=True):
+        with dask.annotate(workers=next(slots, []), allow_other_workers=True):
             tasks.append(_task(partial(_call_with, job), funcs))
     return tasks
 
