@@ -53,6 +53,7 @@ class Estimate(Protocol):
 
     def effective_count(self) -> float: ...
 
+    @property
     def jackknife_scores(self) -> np.ndarray:
         """The score with each of some parts of the samples left out in turn."""
 
@@ -80,7 +81,7 @@ class Jackknife(IntervalRule):
         score = estimate.score()
         unseen = _UNSEEN_ERRORS * estimate.cost_of_an_error() ** 2
         inflation = INFLATION if estimate.is_nested else 1
-        half = jackknife_half_width(estimate.jackknife_scores(), inflation, unseen)
+        half = jackknife_half_width(estimate.jackknife_scores, inflation, unseen)
         lowest, highest = estimate.bounds
         return Interval(score, float(max(score - half, lowest)), float(min(score + half, highest)))
 
@@ -95,7 +96,7 @@ class JackknifeOfPeople(IntervalRule):
 
     def __call__(self, estimate: Estimate) -> Interval:
         score = float(np.clip(estimate.score(), 0, 1))
-        half = jackknife_half_width(estimate.jackknife_scores(), INFLATION)
+        half = jackknife_half_width(estimate.jackknife_scores, INFLATION)
         least = wilson(score, len(estimate.tested) / 2)
         low = max(min(score - half, least.low), 0.0)
         return Interval(score, low, min(max(score + half, least.high), 1.0))
@@ -118,7 +119,7 @@ class JackknifeOfLogs(IntervalRule):
 
     def __call__(self, estimate: Estimate) -> Interval:
         score = estimate.score()
-        distances = np.maximum(np.abs(estimate.jackknife_scores() - self.perfect), 1e-300)
+        distances = np.maximum(np.abs(estimate.jackknife_scores - self.perfect), 1e-300)
         half = jackknife_half_width(np.log(distances), INFLATION if estimate.is_nested else 1)
         factors = np.exp(min(half, _WIDEST_LOG) * np.array([-1, 1]))
         ends = np.clip(self.perfect + (score - self.perfect) * factors, *estimate.bounds)

@@ -77,6 +77,7 @@ class HeldOutScore:
         by_class = self.metric.weighs_classes_equally
         return effective_count(self.samples, self.tested_rows, by_class, self.worth_of_a_group())
 
+    @cached_property
     def jackknife_scores(self) -> np.ndarray:
         """Each leaves out one of some parts of the tested samples, which keep groups whole."""
         units = _units(self.samples)
@@ -122,7 +123,7 @@ class HeldOutScore:
         varies_as_a_share = self.metric.is_share and not self.metric.clusters
         if not (self.is_nested and varies_as_a_share and self._has_mixed_groups()):
             return 1.0
-        scores = self.jackknife_scores()
+        scores = self.jackknife_scores
         if len(scores) < 2 or np.isnan(scores).any():
             return 1.0
         score = self.score()
@@ -136,9 +137,7 @@ class HeldOutScore:
     def minus(self, baseline: "HeldOutScore") -> Interval:
         """The paired difference, by a jackknife."""
         gap = self.score() - baseline.score()
-        half = jackknife_half_width(
-            self.jackknife_scores() - baseline.jackknife_scores(), INFLATION
-        )
+        half = jackknife_half_width(self.jackknife_scores - baseline.jackknife_scores, INFLATION)
         if half < 1e-9:
             # No sample told them apart. The share of such samples could still be this, at 5%.
             by_class = self.metric.weighs_classes_equally
