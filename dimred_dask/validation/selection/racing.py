@@ -25,7 +25,7 @@ from dimred_dask.validation.selection.strategies import Field, Merits, Strategy,
 _Z = 1.645  # one-sided, at 5%
 _SURE_Z = 3
 _TELLING_ROWS = 500  # tested, before a setting of the default method may stop
-_AMPLE_CASES = 200  # outside the largest class, to calibrate on (Van Calster et al., 2016)
+_AMPLE_CASES = 200  # outside the largest class, for a calibration's three parameters
 _LEAST_GAIN = 0.005  # in points of accuracy; a smaller one changes no answer
 _CATCHING_UP = 0.15  # of its errors, which a setting may yet shed by having more rows
 _AMPLE_ROWS = 12_000  # On fewer, the best setting may not be the best on all.
