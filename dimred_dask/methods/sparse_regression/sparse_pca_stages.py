@@ -13,7 +13,6 @@ from dimred_dask.methods.core.stages import (
     centred,
     column_spread,
     gram,
-    principal,
     tunes_in_float32,
 )
 from dimred_dask.methods.core.training import TrainingSet, stage
@@ -80,7 +79,7 @@ def _problem(data: TrainingSet, kept: bytes, iterates: bool) -> tuple[solver.Pro
 def _exact(data: TrainingSet, floor: float) -> solver.Problem:
     X = centred(data)
     if data.matrix.tall:
-        principal(data)  # refuses data without any variation
+        scatter_trace(data)  # refuses data without any variation
         return solver.Exact(X, floor, None)
     spectrum = significant(gram(data), cut=1e-12)
     whitened = None
