@@ -18,6 +18,7 @@ from dimred_dask.engine.candidates import Candidate
 from dimred_dask.engine.engine import Engine, Request
 from dimred_dask.engine.folds import Fold, Nest, rows_tested_in
 from dimred_dask.steps.samples import Samples
+from dimred_dask.validation.estimates import effective_count
 from dimred_dask.validation.selection.default_method import needed_leads
 from dimred_dask.validation.selection.rounds import Rounds
 from dimred_dask.validation.selection.strategies import Field, Merits, Strategy, requests_of
@@ -67,8 +68,9 @@ class Racing(Strategy):
         if sets_threshold or not samples.has_classes or not len(nest.fold.test):
             return nest.inner
         for folds in filter(_is_telling, self.rounds.of(samples, nest, self.metric)):
-            counts = np.bincount(samples.y[rows_tested_in(folds)])
-            if counts.sum() - counts.max() >= _AMPLE_CASES:
+            rows = rows_tested_in(folds)
+            share = 1 - np.bincount(samples.y[rows]).max() / len(rows)
+            if share * effective_count(samples, rows, by_class=False) >= _AMPLE_CASES:
                 return folds
         return nest.inner
 

@@ -85,6 +85,7 @@ def test_a_beaten_default_method_stops_too_if_enough_samples_show_it(
         (Y, {}, 1),
         (Y == 0, {}, 2),  # One fold has too few cases.
         (Y == 0, {"sensitivity": 0.9}, 3),
+        (Y, {"groups": np.arange(len(Y)) // 10}, 3),
     ],
 )
 def test_a_lone_finisher_meets_only_the_folds_that_calibrate_it(
