@@ -111,7 +111,8 @@ def _head_start(
 
 def _n_longer(V: np.ndarray, multiples: np.ndarray, X: np.ndarray) -> np.ndarray:
     """For each row of `multiples`, how many rows of X V diag(that) are longer than 1."""
-    return np.count_nonzero((X @ V) ** 2 @ (multiples**2).T > 1, axis=0)
+    squares = (X @ V) ** 2
+    return np.array([np.count_nonzero(squares @ of_round**2 > 1) for of_round in multiples])
 
 
 def _mapped(right: np.ndarray, X: np.ndarray, _: np.ndarray) -> tuple:
