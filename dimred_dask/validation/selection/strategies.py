@@ -1,7 +1,6 @@
 """How a winner is picked: by inner folds alone."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from itertools import compress
 
@@ -63,22 +62,21 @@ class Strategy:
         everyone = list(dict.fromkeys(c for candidates in contests.values() for c in candidates))
         fields = self.contenders(engine, nests, everyone, label)
         requests = self._last_requests(engine, fields, everyone)
-        untold = dict(contests)
-
-        def tell_of_those_ended() -> None:
-            ended = {
-                name: untold.pop(name)
-                for name in list(untold)
-                if engine.has(self._last_requests(engine, fields, untold[name]))
-            }
-            assert meanwhile is not None
-            meanwhile(self._rankings(engine, fields, ended))
-
-        with ExitStack() as stack:
-            if meanwhile is not None:
-                engine.start(requests)
-                stack.enter_context(engine.tasks.while_workers_idle(tell_of_those_ended))
+        if meanwhile is None:
             engine.run(requests, label)
+        else:
+            engine.start(requests)
+            untold = {name: self._last_requests(engine, fields, c) for name, c in contests.items()}
+
+            def tell_of_those_ended() -> None:
+                ended = {name: contests[name] for name in untold if engine.has(untold[name])}
+                for name in ended:
+                    del untold[name]
+                if ended:
+                    meanwhile(self._rankings(engine, fields, ended))
+
+            with engine.tasks.while_workers_idle(tell_of_those_ended):
+                engine.run(requests, label)
         return self._rankings(engine, fields, contests)
 
     def contenders(
