@@ -36,7 +36,7 @@ _IN_UNITS = "CPU time over that of scikit-learn's logistic regression"
 
 
 def cells(tiny: bool) -> Iterator[Row]:
-    with _folder() as folder:
+    with temporary_folder() as folder:
         data = inputs.write_counts(folder / "cells.h5ad", *inputs.counts(16_000, 5000))
         peer = measure(
             partial(subprocess.run, [sys.executable, "-c", _LOGISTIC, data], check=True), repeats=2
@@ -66,7 +66,7 @@ def cells(tiny: bool) -> Iterator[Row]:
 
 
 def many_cells(tiny: bool) -> Iterator[Row]:
-    with _folder() as folder:
+    with temporary_folder() as folder:
         data = inputs.write_counts(folder / "cells.h5ad", *inputs.counts(100_000, 20_000))
         work = "Default search of 100,000 x 20,000 counts"
         yield from _scaling(work, 16, 11, "search", data, "--out", folder / "run")
@@ -74,7 +74,7 @@ def many_cells(tiny: bool) -> Iterator[Row]:
 
 def grids(tiny: bool) -> Iterator[Row]:
     search = "search", inputs.DATA / "Yale.mat", *FIVE_GRIDS
-    with _folder() as folder:
+    with temporary_folder() as folder:
         work = "The papers' grids on Yale"
         few = *search, *FEW_FOLDS, "--out", folder / "few"
         yield from _scaling(f"{work}, with few folds", 16, None, *few)
@@ -82,7 +82,7 @@ def grids(tiny: bool) -> Iterator[Row]:
 
 
 def tumours(tiny: bool) -> Iterator[Row]:
-    with _folder() as folder:
+    with temporary_folder() as folder:
         X, y = inputs.tumours(2000, 20_000, 33)
         np.savez(data := folder / "tumours.npz", X=X, y=y)
         work = "Default search of 2,000 x 20,000, in 33 classes"
@@ -95,7 +95,7 @@ def tumours(tiny: bool) -> Iterator[Row]:
 
 def people(tiny: bool) -> Iterator[Row]:
     usages = []
-    with _folder() as folder:
+    with temporary_folder() as folder:
         for count in (100, 1000):
             pictures, names = inputs.people(count)
             np.save(data := folder / f"{count}.npy", pictures)
@@ -126,6 +126,6 @@ def scores_of(run: Path) -> dict[str, float]:
 
 
 @contextmanager
-def _folder() -> Iterator[Path]:
+def temporary_folder() -> Iterator[Path]:
     with tempfile.TemporaryDirectory() as name:
         yield Path(name)

@@ -9,9 +9,7 @@ from dimred_dask.methods.core.base import PREFILTERED, Grid, Selector, feature_c
 from dimred_dask.methods.core.leading import N_AXES
 from dimred_dask.methods.core.results import Scores
 from dimred_dask.methods.core.sizes import Cost, Size
-from dimred_dask.methods.core.stages import (
-    column_spread,
-)
+from dimred_dask.methods.core.stages import column_spread
 from dimred_dask.methods.core.training import TrainingSet
 from dimred_dask.methods.sparse_regression.sparse_pca_stages import Penalty, row_norm_scores
 

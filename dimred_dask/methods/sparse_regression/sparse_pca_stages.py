@@ -9,12 +9,7 @@ from dimred_dask.kernels.eigen import significant
 from dimred_dask.kernels.totals import row_norms
 from dimred_dask.methods.core.leading import N_AXES, centred_view, leading, scatter_trace, scores_on
 from dimred_dask.methods.core.results import Scores, iteration_details
-from dimred_dask.methods.core.stages import (
-    centred,
-    column_spread,
-    gram,
-    tunes_in_float32,
-)
+from dimred_dask.methods.core.stages import centred, column_spread, gram, tunes_in_float32
 from dimred_dask.methods.core.training import TrainingSet, stage
 from dimred_dask.methods.sparse_regression import sparse_pca_solver as solver
 from dimred_dask.methods.sparse_regression.sparse_pca_axes import Modelled
